@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* Commands for IEEE 802.1AE. */
+#ifndef QHCA_MACSEC_H
+#define QHCA_MACSEC_H
+
+#include "qhca/types.h"
+
+#define QHCA_MACSEC_NUM_SAS 4
+#define QHCA_MACSEC_ICV_LENGTH 16
+
+#define QHCA_SECY_OPERATIONAL 0x001 /* the interface is up */
+#define QHCA_SECY_ENCRYPT 0x002
+#define QHCA_SECY_SEND_SCI 0x004
+#define QHCA_SECY_END_STATION 0x008
+#define QHCA_SECY_SCB 0x010
+#define QHCA_SECY_REPLAY_PROTECT 0x020
+#define QHCA_SECY_XPN 0x040 /* fixed when the SecY is made */
+
+/*
+ * Makes the SecY at this index, or updates it. It always protects what it
+ * sends, and validates strictly.
+ */
+struct qhca_cmd_set_secy {
+    qhca_le16 index;
+    qhca_le16 flags;
+    qhca_le32 replay_window;
+    uint8_t sci[8];
+    uint8_t mac[6]; /* of its interface */
+    uint8_t key_length; /* 16 or 32; fixed when the SecY is made */
+    uint8_t encoding_sa;
+    uint8_t reserved[8];
+};
+QHCA_ASSERT_SIZE(qhca_cmd_set_secy, 32);
+
+struct qhca_cmd_rx_sc {
+    qhca_le16 secy;
+    uint8_t active;
+    uint8_t reserved[5];
+    uint8_t sci[8];
+};
+QHCA_ASSERT_SIZE(qhca_cmd_rx_sc, 16);
+
+enum qhca_macsec_level {
+    QHCA_MACSEC_SECY = 0, /* with its transmit channel */
+    QHCA_MACSEC_TX_SA = 1,
+    QHCA_MACSEC_RX_SC = 2,
+    QHCA_MACSEC_RX_SA = 3,
+};
+
+struct qhca_macsec_path {
+    qhca_le16 secy;
+    uint8_t level;
+    uint8_t an; /* SAs only */
+    uint8_t reserved[4];
+    uint8_t sci[8]; /* receive side only */
+};
+QHCA_ASSERT_SIZE(qhca_macsec_path, 16);
+
+#define QHCA_SA_ACTIVE 0x1
+#define QHCA_SA_SET_KEY 0x2 /* makes the SA, with ssci and salt; needs SET_PN */
+#define QHCA_SA_SET_PN 0x4 /* a transmit SA's number never goes back */
+
+struct qhca_cmd_set_sa {
+    struct qhca_macsec_path path;
+    qhca_le64 next_pn;
+    qhca_le32 flags;
+    uint8_t ssci[4];
+    uint8_t salt[12];
+    uint8_t reserved[4];
+    uint8_t key[32];
+};
+QHCA_ASSERT_SIZE(qhca_cmd_set_sa, 80);
+
+/* Each level fills in the fields that it has. */
+struct qhca_macsec_stats {
+    qhca_le64 next_pn;
+    qhca_le64 exhausted; /* 1: the transmit SA has stopped */
+    qhca_le64 out_pkts_protected;
+    qhca_le64 out_pkts_encrypted;
+    qhca_le64 out_octets_protected;
+    qhca_le64 out_octets_encrypted;
+    qhca_le64 out_pkts_too_long;
+    qhca_le64 in_pkts_ok;
+    qhca_le64 in_pkts_not_valid;
+    qhca_le64 in_pkts_late;
+    qhca_le64 in_pkts_not_using_sa;
+    qhca_le64 in_octets_validated;
+    qhca_le64 in_octets_decrypted;
+    qhca_le64 in_pkts_bad_tag;
+    qhca_le64 in_pkts_no_sci;
+    qhca_le64 reserved[17];
+};
+QHCA_ASSERT_SIZE(qhca_macsec_stats, 256);
+
+#endif

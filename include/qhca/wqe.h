@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* Work queue entries. */
+#ifndef QHCA_WQE_H
+#define QHCA_WQE_H
+
+#include "qhca/types.h"
+
+/* Rights of a region, window or QP. */
+#define QHCA_ACCESS_LOCAL_WRITE 0x01
+#define QHCA_ACCESS_REMOTE_WRITE 0x02
+#define QHCA_ACCESS_REMOTE_READ 0x04
+#define QHCA_ACCESS_REMOTE_ATOMIC 0x08
+#define QHCA_ACCESS_MW_BIND 0x10 /* regions only */
+#define QHCA_ACCESS_ZERO_BASED 0x20 /* type 2 windows only */
+#define QHCA_ACCESS_FLUSH_GLOBAL 0x100
+#define QHCA_ACCESS_FLUSH_PERSISTENT 0x200 /* QPs only: no region has it */
+
+/* The low byte of a key belongs to the consumer; the rest names the entry. */
+#define QHCA_KEY_TAG_BITS 8
+#define QHCA_KEY_TAG_MASK 0xffU
+
+#define QHCA_AV_ROCE 1
+
+/* Address vector. Its source address, MAC, VLAN and SecY are the GID entry's. */
+struct qhca_av {
+    uint8_t type; /* QHCA_AV_ROCE */
+    uint8_t sl; /* 0 to 7: the VLAN priority */
+    uint8_t traffic_class;
+    uint8_t hop_limit;
+    qhca_le32 flow_label;
+    qhca_le16 gid_index;
+    qhca_le16 udp_source_port; /* 0: the card derives one from the QPs */
+    uint8_t dmac[6];
+    uint8_t reserved[14];
+    uint8_t dgid[16]; /* IPv4 as ::ffff:a.b.c.d */
+};
+QHCA_ASSERT_SIZE(qhca_av, 48);
+
+enum qhca_wqe_opcode {
+    QHCA_WQE_SEND = 1,
+    QHCA_WQE_SEND_IMM = 2,
+    QHCA_WQE_SEND_INV = 3,
+    QHCA_WQE_WRITE = 4,
+    QHCA_WQE_WRITE_IMM = 5,
+    QHCA_WQE_READ = 6,
+    QHCA_WQE_COMPARE_SWAP = 7,
+    QHCA_WQE_FETCH_ADD = 8,
+    QHCA_WQE_LOCAL_INV = 9,
+    QHCA_WQE_BIND_MW = 10,
+    QHCA_WQE_REG_MR = 11, /* privileged */
+    QHCA_WQE_FLUSH = 12,
+    QHCA_WQE_ATOMIC_WRITE = 13,
+    QHCA_WQE_READ_INV = 14, /* READ, then invalidate the first SGE's key */
+};
+
+#define QHCA_WQE_SIGNALED 0x01
+#define QHCA_WQE_SOLICITED 0x02
+#define QHCA_WQE_FENCE 0x04
+#define QHCA_WQE_INLINE 0x08 /* inline_length bytes in place of SGEs */
+#define QHCA_WQE_INLINE_AV 0x10 /* privileged: an AV precedes the data */
+
+struct qhca_wqe_ctrl {
+    qhca_le32 stamp;
+    uint8_t opcode;
+    uint8_t flags;
+    uint8_t num_sge;
+    uint8_t reserved0;
+    qhca_le64 wr_id;
+    qhca_be32 immediate; /* as on the wire */
+    qhca_le32 invalidate_key; /* SEND_INV, LOCAL_INV */
+    qhca_le32 xrc_srqn;
+    qhca_le16 inline_length;
+    qhca_le16 reserved1;
+};
+QHCA_ASSERT_SIZE(qhca_wqe_ctrl, 32);
+
+/* WRITE, READ, the atomics and ATOMIC_WRITE. */
+struct qhca_wqe_remote {
+    qhca_le64 addr;
+    qhca_le32 rkey;
+    qhca_le32 reserved;
+    qhca_le64 swap_add; /* ATOMIC_WRITE: the eight bytes, in memory order */
+    qhca_le64 compare;
+};
+QHCA_ASSERT_SIZE(qhca_wqe_remote, 32);
+
+#define QHCA_FLUSH_GLOBAL 0x1
+#define QHCA_FLUSH_PERSISTENT 0x2
+#define QHCA_FLUSH_RANGE 0
+#define QHCA_FLUSH_WHOLE_MR 1
+
+struct qhca_wqe_flush {
+    qhca_le64 addr;
+    qhca_le32 rkey;
+    qhca_le32 length;
+    uint8_t placement; /* QHCA_FLUSH_GLOBAL, QHCA_FLUSH_PERSISTENT */
+    uint8_t selectivity; /* QHCA_FLUSH_RANGE or QHCA_FLUSH_WHOLE_MR */
+    uint8_t reserved[14];
+};
+QHCA_ASSERT_SIZE(qhca_wqe_flush, 32);
+
+/* A Q_Key with this bit is replaced by the QP's own. */
+#define QHCA_QKEY_CONTROLLED 0x80000000U
+
+/* Sends on UD and GSI QPs. */
+struct qhca_wqe_datagram {
+    qhca_le32 dest_qpn;
+    qhca_le32 qkey;
+    qhca_le32 ah; /* 0 with QHCA_WQE_INLINE_AV */
+    uint8_t reserved[20];
+};
+QHCA_ASSERT_SIZE(qhca_wqe_datagram, 32);
+
+/* Both window types. Length 0 unbinds a type 1 window, and needs no region. */
+struct qhca_wqe_bind {
+    qhca_le64 addr;
+    qhca_le64 length;
+    qhca_le32 new_key; /* names the window, and gives it its new low byte */
+    qhca_le32 mr_key;
+    qhca_le32 access;
+    qhca_le32 reserved;
+};
+QHCA_ASSERT_SIZE(qhca_wqe_bind, 32);
+
+/*
+ * Fast registration. The region starts in its first page at the low bits of
+ * iova. The card copies the page addresses when it runs the WQE.
+ */
+struct qhca_wqe_reg {
+    qhca_le64 iova;
+    qhca_le64 length;
+    qhca_le64 pages_addr; /* one flat array of le64 */
+    qhca_le32 new_key;
+    qhca_le16 access;
+    uint8_t page_shift;
+    uint8_t reserved;
+};
+QHCA_ASSERT_SIZE(qhca_wqe_reg, 32);
+
+struct qhca_sge {
+    qhca_le64 addr;
+    qhca_le32 length; /* 0 is empty, and its key is not checked */
+    qhca_le32 lkey;
+};
+QHCA_ASSERT_SIZE(qhca_sge, 16);
+
+/*
+ * A send WQE fills one slot: this header, an AV under QHCA_WQE_INLINE_AV, then
+ * SGEs or inline bytes. Zero the header before filling it.
+ */
+struct qhca_send_wqe {
+    struct qhca_wqe_ctrl ctrl;
+    union {
+        struct qhca_wqe_remote remote;
+        struct qhca_wqe_flush flush;
+        struct qhca_wqe_datagram datagram;
+        struct qhca_wqe_bind bind;
+        struct qhca_wqe_reg reg;
+    };
+};
+QHCA_ASSERT_SIZE(qhca_send_wqe, 64);
+
+/* A receive WQE fills one slot: this header, then SGEs. */
+struct qhca_recv_wqe {
+    qhca_le32 stamp;
+    uint8_t num_sge;
+    uint8_t reserved[3];
+    qhca_le64 wr_id;
+};
+QHCA_ASSERT_SIZE(qhca_recv_wqe, 16);
+
+#define QHCA_MIN_SQ_LOG_STRIDE 6
+#define QHCA_MAX_SQ_LOG_STRIDE 10
+#define QHCA_MIN_RQ_LOG_STRIDE 5
+#define QHCA_MAX_RQ_LOG_STRIDE 9
+
+#endif
