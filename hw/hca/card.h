@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The state of a card. */
+#ifndef QHCA_HCA_CARD_H
+#define QHCA_HCA_CARD_H
+
+#include "qhca/regs.h"
+#include "queue/eq.h"
+#include "random.h"
+#include "reason.h"
+#include "table/table.h"
+#include "timer.h"
+
+typedef struct QhcaPort QhcaPort;
+typedef struct QhcaFaults QhcaFaults;
+
+typedef struct QhcaCommandQueue {
+    uint64_t addr;
+    uint32_t entries; /* 0 until it is started */
+    uint32_t producer;
+    uint32_t consumer;
+    bool hung; /* by an injected fault, until reset */
+} QhcaCommandQueue;
+
+typedef struct QhcaScheduler {
+    GQueue ready_uars; /* those with a QP that has work */
+    GQueue owing_qps; /* those that owe an ACK or NAK */
+} QhcaScheduler;
+
+struct QhcaCard {
+    /* These outlive a reset. */
+    QhcaConfig config;
+    const QhcaHostOps *ops;
+    void *host;
+    bool paused;
+    bool run_scheduled;
+    QhcaTimers timers;
+    QhcaRecords records;
+    QhcaFaults *faults;
+    QhcaPort *port;
+    uint64_t counters[QHCA_NUM_COUNTERS];
+    uint64_t reasons[QHCA_REASON_LIMIT];
+
+    QhcaRandom random;
+    bool enabled;
+    bool fatal;
+    uint64_t features; /* those that the driver enabled */
+    QhcaCommandQueue cmdq;
+    QhcaEq eqs[QHCA_NUM_EQS];
+    QhcaScheduler scheduler;
+    QhcaTable tables[QHCA_NUM_OBJECT_KINDS];
+    uint64_t memory_used;
+    GHashTable *connections; /* see table/connection.h */
+    GTree *groups; /* see table/mcast.h */
+    GTree *dm_blocks; /* see table/dm.h */
+};
+
+static inline int64_t qhca_now_ns(const QhcaCard *card)
+{
+    return card->ops->now_ns(card->host);
+}
+
+/* Whether the card may touch guest memory and the wire. */
+static inline bool qhca_is_running(const QhcaCard *card)
+{
+    return !card->paused && !card->fatal;
+}
+
+/* Stops the card until the next reset, and tells the driver. */
+void qhca_fail(QhcaCard *card, const char *cause);
+
+/*
+ * Ends each call from the host that may have left work or started a timer:
+ * asks for qhca_run() if it is needed.
+ */
+void qhca_leave(QhcaCard *card);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Event queues. */
+#ifndef QHCA_HCA_QUEUE_EQ_H
+#define QHCA_HCA_QUEUE_EQ_H
+
+#include "qhca/event.h"
+#include "queue/ring.h"
+
+/*
+ * Embedded in whatever raises events. An event waits here, as a bit, while its
+ * queue is full; so the queue cannot overflow.
+ */
+typedef struct QhcaEventSource {
+    GList link;
+    uint32_t object;
+    uint32_t pending; /* bits by enum qhca_event_type */
+    uint8_t eq;
+} QhcaEventSource;
+
+typedef struct QhcaEq {
+    QhcaRing ring;
+    uint32_t producer;
+    uint32_t consumer;
+    bool armed;
+    GQueue waiting;
+} QhcaEq;
+
+void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
+                      enum qhca_event_type type);
+/* Call before freeing the source. */
+void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source);
+
+/* Writes the waiting events that fit, and interrupts if armed. */
+void qhca_eq_deliver(QhcaCard *card, unsigned index);
+void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer);
+
+void qhca_interrupt(QhcaCard *card, unsigned vector);
+
+#endif

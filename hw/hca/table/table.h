@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Tables of numbered objects, and the memory that they take. */
+#ifndef QHCA_HCA_TABLE_TABLE_H
+#define QHCA_HCA_TABLE_TABLE_H
+
+#include "base.h"
+
+typedef struct QhcaUar QhcaUar;
+
+/* The first member of every object. */
+typedef struct QhcaObject {
+    uint32_t number;
+    uint32_t users; /* objects that depend on it */
+    uint32_t bytes; /* charged to the owner */
+    QhcaUar *owner; /* NULL for UARs and XRC domains */
+} QhcaObject;
+
+typedef struct QhcaTable {
+    GHashTable *objects; /* by number */
+    uint32_t next_index; /* what the next number is made from */
+} QhcaTable;
+
+/* A context: a doorbell page, a share of card memory, and turns of work. */
+struct QhcaUar {
+    QhcaObject object;
+    bool kernel;
+    uint64_t memory_used;
+    GQueue ready_qps;
+    GList ready_link;
+};
+
+typedef struct QhcaPd {
+    QhcaObject object;
+} QhcaPd;
+
+typedef struct QhcaXrcd {
+    QhcaObject object;
+} QhcaXrcd;
+
+typedef enum qhca_object_kind QhcaKind;
+
+const char *qhca_kind_name(QhcaKind kind);
+uint32_t qhca_table_count(const QhcaCard *card, QhcaKind kind);
+void *qhca_table_find(const QhcaCard *card, QhcaKind kind, uint32_t number);
+/* Its objects in the order of their numbers. */
+GPtrArray *qhca_table_list(const QhcaCard *card, QhcaKind kind);
+
+/* Finds an object for a command; with @owner, only one of that context. */
+void *qhca_table_get(QhcaCard *card, QhcaKind kind, uint32_t number,
+                     const QhcaUar *owner, QhcaReason *reason);
+
+#define QHCA_ANY_NUMBER UINT32_MAX
+
+/* A zeroed object of @bytes in its table. A given @number must be free. */
+void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaUar *owner,
+                      uint32_t number, size_t bytes, QhcaReason *reason);
+/* Releases all that the object holds, and frees it. */
+void qhca_object_destroy(QhcaCard *card, QhcaKind kind, void *object);
+
+void qhca_tables_init(QhcaCard *card);
+/* Destroys every object. */
+void qhca_tables_clear(QhcaCard *card);
+void qhca_tables_free(QhcaCard *card);
+
+/* Without @owner, only the card's total counts. */
+bool qhca_memory_available(const QhcaCard *card, const QhcaUar *owner,
+                           uint64_t bytes);
+QhcaReason qhca_memory_charge(QhcaCard *card, QhcaUar *owner, uint64_t bytes);
+void qhca_memory_refund(QhcaCard *card, QhcaUar *owner, uint64_t bytes);
+
+#endif

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A RoCE packet, parsed. */
+#ifndef QHCA_HCA_WIRE_PACKET_H
+#define QHCA_HCA_WIRE_PACKET_H
+
+#include "wire/opcode.h"
+
+#define QHCA_MIN_PATH_MTU 256
+#define QHCA_MAX_PATH_MTU 4096
+#define QHCA_GSI_QPN 1
+#define QHCA_MULTICAST_QPN 0xffffff
+#define QHCA_GRH_BYTES 40
+
+/* The syndrome of the AETH: a kind, and a value in the low five bits. */
+#define QHCA_AETH_KIND_MASK 0xe0
+#define QHCA_AETH_VALUE_MASK 0x1f
+#define QHCA_AETH_ACK 0x00
+#define QHCA_AETH_RNR 0x20
+#define QHCA_AETH_NAK 0x60
+#define QHCA_ACK_NO_CREDITS (QHCA_AETH_ACK | 0x1f) /* "credits are not used" */
+#define QHCA_NAK_SEQUENCE (QHCA_AETH_NAK | 0)
+#define QHCA_NAK_INVALID_REQUEST (QHCA_AETH_NAK | 1)
+#define QHCA_NAK_ACCESS (QHCA_AETH_NAK | 2)
+#define QHCA_NAK_OPERATION (QHCA_AETH_NAK | 3)
+
+/* In host order. Only the headers that the opcode has are meaningful. */
+typedef struct QhcaPacket {
+    /* BTH */
+    uint8_t opcode;
+    bool solicited;
+    bool ack_request;
+    uint16_t pkey;
+    uint32_t dest_qpn;
+    uint32_t psn;
+    /* DETH */
+    uint32_t qkey;
+    uint32_t source_qpn;
+    /* XRCETH */
+    uint32_t xrc_srqn;
+    /* FETH */
+    uint8_t flush_placement;
+    uint8_t flush_selectivity;
+    /* AETH */
+    uint8_t syndrome;
+    uint32_t msn;
+    /* RETH and AtomicETH */
+    uint32_t rkey;
+    uint32_t dma_length;
+    uint64_t addr;
+    uint64_t swap_add;
+    uint64_t compare;
+    /* AtomicAckETH */
+    uint64_t original;
+    uint32_t immediate;
+    uint32_t invalidate_key;
+    /* Without the pad; at most QHCA_MAX_PATH_MTU. */
+    uint32_t payload_length;
+    const uint8_t *payload;
+} QhcaPacket;
+
+/* One life of a GID entry. Once that ends, the binding carries nothing. */
+typedef struct QhcaGidBinding {
+    uint64_t serial; /* never 0, and never used twice */
+    uint16_t index;
+} QhcaGidBinding;
+
+/* Where a QP or an address handle sends. */
+typedef struct QhcaPath {
+    QhcaGidBinding source;
+    uint8_t sgid[QHCA_GID_BYTES];
+    uint8_t dgid[QHCA_GID_BYTES];
+    uint8_t dmac[6];
+    uint8_t sl;
+    uint8_t traffic_class;
+    uint8_t hop_limit;
+    uint16_t udp_source_port; /* 0: derived from the packet's QP numbers */
+    uint32_t flow_label;
+} QhcaPath;
+
+/* How a packet came. */
+typedef struct QhcaArrival {
+    QhcaGidBinding entry;
+    uint8_t sgid[QHCA_GID_BYTES];
+    uint8_t dgid[QHCA_GID_BYTES];
+    bool multicast;
+    bool has_vlan;
+    uint16_t vlan_tci;
+    uint8_t network; /* QHCA_NETWORK_* */
+    /* UD only: the IPv6 header, or 20 zeroes and the IPv4 header. */
+    uint8_t grh[QHCA_GRH_BYTES];
+} QhcaArrival;
+
+#endif
