@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The qhca PCI device: QEMU as a host of the card in hw/hca. */
+#ifndef HW_QHCA_DEVICE_H
+#define HW_QHCA_DEVICE_H
+
+#include "hw/pci/pci_device.h"
+#include "net/net.h"
+#include "system/runstate.h"
+
+#include "hca.h"
+
+#define TYPE_QHCA "qhca"
+OBJECT_DECLARE_SIMPLE_TYPE(QhcaDevice, QHCA)
+
+#define QHCA_NUM_BARS 3
+
+typedef struct QhcaBar {
+    MemoryRegion region;
+    QhcaDevice *device;
+    unsigned index; /* QHCA_BAR_* */
+} QhcaBar;
+
+/* What became of the last frame that the back end could not take at once. */
+typedef enum QhcaTxState {
+    QHCA_TX_READY,
+    QHCA_TX_QUEUED, /* the net layer holds it */
+    QHCA_TX_PURGED, /* the net layer gave it up when the VM stopped */
+    QHCA_TX_SENT,   /* it has left, and the card does not know yet */
+} QhcaTxState;
+
+typedef struct QhcaNet {
+    NICConf conf;
+    NICState *nic;
+    QEMUTimer *link_timer;
+    GByteArray *blocked_frame;
+    QhcaTxState tx_state;
+    bool rx_held; /* a frame came while the card was busy */
+    bool link_up; /* as the card was last told */
+} QhcaNet;
+
+typedef struct QhcaSeed {
+    bool given; /* by the property */
+    uint64_t value;
+    uint8_t drawn[QHCA_SEED_BYTES];
+    uint64_t uses;
+} QhcaSeed;
+
+struct QhcaDevice {
+    PCIDevice parent_obj;
+
+    QhcaConfig config;
+    QhcaCard *card;
+    QhcaBar bars[QHCA_NUM_BARS];
+    QhcaNet net;
+    QhcaSeed seed;
+
+    QEMUBH *bh;
+    QEMUTimer *timer;
+    int64_t deadline_ns; /* the timer may be set for earlier */
+    VMChangeStateEntry *vm_state;
+
+    bool busy; /* between qhca_host_enter() and qhca_host_leave() */
+    bool reset_held;
+    uint32_t held_vectors;
+};
+
+/* host.c */
+bool qhca_host_realize(QhcaDevice *s, Error **errp);
+void qhca_host_unrealize(QhcaDevice *s);
+void qhca_host_reset(QhcaDevice *s);
+
+/*
+ * Bracket each call that lets the card act, so that nothing re-enters it.
+ * What was held meanwhile is left to the bottom half.
+ */
+void qhca_host_enter(QhcaDevice *s);
+void qhca_host_leave(QhcaDevice *s);
+/*
+ * Leaves, and raises the held interrupts at once. The guest chooses where they
+ * are written, so the device may be reset or unplugged on return.
+ */
+void qhca_host_leave_and_interrupt(QhcaDevice *s);
+
+/* dma.c; these and the others with a void pointer are QhcaHostOps. */
+bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
+bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
+                         size_t length);
+
+/* net.c */
+void qhca_net_realize(QhcaDevice *s);
+void qhca_net_unrealize(QhcaDevice *s);
+bool qhca_net_send(void *host, const uint8_t *frame, size_t length);
+void qhca_net_set_mac(void *host, const uint8_t mac[6]);
+/* Tells the card, which the caller has entered, what the link has done. */
+void qhca_net_update(QhcaDevice *s);
+void qhca_net_release_frames(QhcaDevice *s);
+
+/* props.c */
+void qhca_props_class_init(DeviceClass *dc);
+
+/* trace.c */
+bool qhca_host_tracing(void *host, QhcaTraceKind kind);
+void qhca_host_trace(void *host, QhcaTraceKind kind, const char *text);
+
+static inline const char *qhca_device_name(QhcaDevice *s)
+{
+    const char *id = s->parent_obj.qdev.id;
+
+    return id ? id : TYPE_QHCA;
+}
+
+#endif

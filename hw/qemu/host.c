@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * When the card runs, and what it asks of its host. All of it happens under
+ * the big lock: in MMIO on a vCPU thread, or on the main thread.
+ */
+#include "qemu/osdep.h"
+#include "hw/pci/msix.h"
+#include "qapi/error.h"
+#include "qemu/guest-random.h"
+#include "qemu/main-loop.h"
+#include "qemu/rcu.h"
+#include "qemu/timer.h"
+
+#include "qhca/regs.h"
+#include "device.h"
+#include "trace.h"
+
+void qhca_host_enter(QhcaDevice *s)
+{
+    assert(!s->busy);
+    s->busy = true;
+    /* Each DMA takes this lock too, and only the outermost costs a barrier. */
+    rcu_read_lock();
+}
+
+static void qhca_host_release(QhcaDevice *s)
+{
+    rcu_read_unlock();
+    s->busy = false;
+    if (s->reset_held) {
+        qhca_host_reset(s);
+    }
+    if (s->net.rx_held) {
+        qemu_bh_schedule(s->bh);
+    }
+}
+
+void qhca_host_leave(QhcaDevice *s)
+{
+    qhca_host_release(s);
+    if (s->held_vectors) {
+        qemu_bh_schedule(s->bh);
+    }
+}
+
+void qhca_host_leave_and_interrupt(QhcaDevice *s)
+{
+    qhca_host_release(s);
+    /* A reset or unplug that one of them causes clears the rest. */
+    while (s->held_vectors) {
+        unsigned vector = ctz32(s->held_vectors);
+
+        s->held_vectors &= ~BIT(vector);
+        trace_qhca_interrupt(qhca_device_name(s), vector);
+        msix_notify(&s->parent_obj, vector);
+    }
+}
+
+static void qhca_host_interrupt(void *host, unsigned vector)
+{
+    QhcaDevice *s = host;
+
+    assert(vector < QHCA_NUM_VECTORS);
+    s->held_vectors |= BIT(vector);
+}
+
+static void qhca_host_bh(void *opaque)
+{
+    QhcaDevice *s = opaque;
+
+    /* Bottom halves run in a stopped VM too. Resuming schedules another. */
+    if (!runstate_is_running()) {
+        return;
+    }
+    qhca_net_release_frames(s);
+    qhca_host_enter(s);
+    qhca_net_update(s);
+    qhca_run(s->card);
+    qhca_host_leave_and_interrupt(s);
+}
+
+static void qhca_host_schedule(void *host)
+{
+    QhcaDevice *s = host;
+
+    qemu_bh_schedule(s->bh);
+}
+
+static int64_t qhca_host_now_ns(void *host)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+/* Traffic keeps putting the deadline off, so the timer follows it lazily. */
+static void qhca_host_set_timer(void *host, int64_t deadline_ns)
+{
+    QhcaDevice *s = host;
+
+    s->deadline_ns = deadline_ns;
+    if (deadline_ns != QHCA_NO_DEADLINE &&
+        (!timer_pending(s->timer) ||
+         deadline_ns < (int64_t)timer_expire_time_ns(s->timer))) {
+        timer_mod_ns(s->timer, deadline_ns);
+    }
+}
+
+/* Timers run outside the re-entrancy guard, so the work is the BH's. */
+static void qhca_host_timer(void *opaque)
+{
+    QhcaDevice *s = opaque;
+
+    if (s->deadline_ns <= qhca_host_now_ns(s)) {
+        qemu_bh_schedule(s->bh);
+    } else {
+        qhca_host_set_timer(s, s->deadline_ns);
+    }
+}
+
+/*
+ * Resets come from any thread, but -seed is reproducible only within one, so
+ * every seed derives from the one drawn at realize. A given seed is mixed with
+ * the MAC address: a peer with the same keys would hide mistakes.
+ */
+static void qhca_host_get_seed(void *host, uint8_t seed[QHCA_SEED_BYTES])
+{
+    QhcaDevice *s = host;
+    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
+    gsize length = QHCA_SEED_BYTES;
+    uint8_t number[8];
+
+    if (s->seed.given) {
+        g_checksum_update(hash, s->config.mac, sizeof(s->config.mac));
+        stq_le_p(number, s->seed.value);
+    } else {
+        g_checksum_update(hash, s->seed.drawn, sizeof(s->seed.drawn));
+        stq_le_p(number, s->seed.uses++);
+    }
+    g_checksum_update(hash, number, sizeof(number));
+    g_checksum_get_digest(hash, seed, &length);
+}
+
+static const QhcaHostOps qhca_host_ops = {
+    .dma_read = qhca_host_dma_read,
+    .dma_write = qhca_host_dma_write,
+    .interrupt = qhca_host_interrupt,
+    .send_frame = qhca_net_send,
+    .schedule = qhca_host_schedule,
+    .now_ns = qhca_host_now_ns,
+    .set_timer = qhca_host_set_timer,
+    .get_seed = qhca_host_get_seed,
+    .mac_changed = qhca_net_set_mac,
+    .tracing = qhca_host_tracing,
+    .trace = qhca_host_trace,
+};
+
+/* No interrupt stays held in a stopped VM, where saving would miss it. */
+static void qhca_host_vm_state_changed(void *opaque, bool running,
+                                       RunState state)
+{
+    QhcaDevice *s = opaque;
+
+    if (running) {
+        qemu_bh_schedule(s->bh);
+    }
+    qhca_host_enter(s);
+    qhca_set_paused(s->card, !running);
+    qhca_host_leave_and_interrupt(s);
+}
+
+void qhca_host_reset(QhcaDevice *s)
+{
+    /* Another NIC on our hub can reach our reset bit while we send to it. */
+    s->reset_held = s->busy;
+    if (s->reset_held || !s->card) {
+        return;
+    }
+    s->held_vectors = 0;
+    qhca_net_set_mac(s, s->config.mac);
+    s->busy = true;
+    qhca_reset(s->card);
+    s->busy = false;
+}
+
+bool qhca_host_realize(QhcaDevice *s, Error **errp)
+{
+    DeviceState *dev = DEVICE(s);
+    g_autoptr(GError) error = NULL;
+
+    if (s->net.conf.peers.queues > 1) {
+        error_setg(errp, "netdev must have one queue, not %d",
+                   s->net.conf.peers.queues);
+        return false;
+    }
+    if (qemu_guest_getrandom(s->seed.drawn, sizeof(s->seed.drawn), errp) < 0) {
+        return false;
+    }
+    s->deadline_ns = QHCA_NO_DEADLINE;
+    s->bh = qemu_bh_new_guarded(qhca_host_bh, s, &dev->mem_reentrancy_guard);
+    s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, qhca_host_timer, s);
+    s->vm_state =
+        qdev_add_vm_change_state_handler(dev, qhca_host_vm_state_changed, s);
+    qhca_net_realize(s);
+
+    s->card = qhca_new(&s->config, &qhca_host_ops, s, &error);
+    if (!s->card) {
+        error_setg(errp, "%s", error->message);
+        qhca_host_unrealize(s);
+        return false;
+    }
+    qhca_host_enter(s);
+    qhca_set_paused(s->card, !runstate_is_running());
+    qhca_net_update(s);
+    qhca_host_leave(s);
+    return true;
+}
+
+void qhca_host_unrealize(QhcaDevice *s)
+{
+    g_clear_pointer(&s->card, qhca_free);
+    s->held_vectors = 0;
+    /* Purging our frames calls back, and that schedules the bottom half. */
+    qhca_net_unrealize(s);
+    qemu_del_vm_change_state_handler(s->vm_state);
+    timer_free(s->timer);
+    qemu_bh_delete(s->bh);
+}

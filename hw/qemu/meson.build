@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+qhca_qemu_sources = files(
+  'dma.c',
+  'host.c',
+  'net.c',
+  'pci.c',
+  'props.c',
+  'trace.c',
+)
+
+system_ss.add(when: 'CONFIG_QHCA', if_true: [qhca_qemu_sources, qhca_hca_dep])

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The card's port, as a NIC of QEMU's net layer. */
+#include "qemu/osdep.h"
+#include "net/eth.h"
+#include "qemu/main-loop.h"
+#include "qemu/timer.h"
+
+#include "device.h"
+
+/* Socket back ends do not tell their NIC when they connect or disconnect. */
+#define QHCA_LINK_POLL_MS 100
+
+static NetClientState *qhca_net_queue(QhcaDevice *s)
+{
+    return qemu_get_queue(s->net.nic);
+}
+
+static bool qhca_net_link_is_up(QhcaDevice *s)
+{
+    NetClientState *nc = qhca_net_queue(s);
+
+    return !nc->link_down && !(nc->peer && nc->peer->link_down);
+}
+
+static void qhca_net_update_link(QhcaDevice *s)
+{
+    bool up = qhca_net_link_is_up(s);
+
+    if (up != s->net.link_up) {
+        s->net.link_up = up;
+        qhca_set_link(s->card, up);
+    }
+}
+
+/* Runs outside the re-entrancy guard, and also after a reset. */
+static void qhca_net_sent(NetClientState *nc, ssize_t length)
+{
+    QhcaDevice *s = qemu_get_nic_opaque(nc);
+
+    s->net.tx_state = length ? QHCA_TX_SENT : QHCA_TX_PURGED;
+    qemu_bh_schedule(s->bh);
+}
+
+static bool qhca_net_offer(QhcaDevice *s, const uint8_t *frame, size_t length)
+{
+    return qemu_send_packet_async(qhca_net_queue(s), frame, (int)length,
+                                  qhca_net_sent) != 0;
+}
+
+bool qhca_net_send(void *host, const uint8_t *frame, size_t length)
+{
+    QhcaDevice *s = host;
+    QhcaNet *net = &s->net;
+    uint8_t padded[ETH_ZLEN];
+    size_t padded_length = sizeof(padded);
+
+    /* Only after a reset. Queueing it would let resets fill our memory. */
+    if (net->tx_state == QHCA_TX_QUEUED || net->tx_state == QHCA_TX_PURGED) {
+        return false;
+    }
+    if (eth_pad_short_frame(padded, &padded_length, frame, length)) {
+        frame = padded;
+        length = padded_length;
+    }
+    if (qhca_net_offer(s, frame, length)) {
+        return true;
+    }
+    net->tx_state = QHCA_TX_QUEUED;
+    g_byte_array_set_size(net->blocked_frame, 0);
+    g_byte_array_append(net->blocked_frame, frame, length);
+    return false;
+}
+
+/*
+ * A stream back end may have written a part of the purged frame, and would
+ * skip as many bytes of the next. It has to be given the same one again.
+ */
+static void qhca_net_resend(QhcaDevice *s)
+{
+    NetClientState *peer = qhca_net_queue(s)->peer;
+    GByteArray *frame = s->net.blocked_frame;
+
+    /* Its socket may have been replaced while the VM stood still. */
+    qemu_flush_queued_packets(peer);
+    s->net.tx_state = qhca_net_offer(s, frame->data, frame->len) ?
+                          QHCA_TX_SENT :
+                          QHCA_TX_QUEUED;
+}
+
+void qhca_net_update(QhcaDevice *s)
+{
+    NetClientState *peer = qhca_net_queue(s)->peer;
+
+    qhca_net_update_link(s);
+    if (s->net.tx_state == QHCA_TX_PURGED) {
+        qhca_net_resend(s);
+    }
+    /* A back end that loses its peer stops waiting to write, for good. */
+    if (s->net.tx_state == QHCA_TX_QUEUED && peer->link_down) {
+        qemu_flush_queued_packets(peer);
+    }
+    if (s->net.tx_state == QHCA_TX_SENT) {
+        s->net.tx_state = QHCA_TX_READY;
+        qhca_link_writable(s->card);
+    }
+}
+
+/* A multicast socket hands every frame back to its sender. */
+static bool qhca_net_is_echo(QhcaDevice *s, const uint8_t *frame, size_t length)
+{
+    NetClientState *peer = qhca_net_queue(s)->peer;
+
+    return peer &&
+           (peer->info->type == NET_CLIENT_DRIVER_DGRAM ||
+            peer->info->type == NET_CLIENT_DRIVER_SOCKET) &&
+           length >= ETH_HLEN &&
+           !memcmp(frame + ETH_ALEN, s->net.conf.macaddr.a, ETH_ALEN);
+}
+
+static ssize_t qhca_net_receive(NetClientState *nc, const uint8_t *frame,
+                                size_t length)
+{
+    QhcaDevice *s = qemu_get_nic_opaque(nc);
+
+    /* libslirp and hubs answer from within our own send. */
+    if (s->busy) {
+        s->net.rx_held = true;
+        return 0;
+    }
+    if (s->card && !qhca_net_is_echo(s, frame, length)) {
+        qhca_host_enter(s);
+        qhca_net_update_link(s);
+        qhca_receive(s->card, frame, length);
+        qhca_host_leave(s);
+    }
+    /* Returning 0 for an empty frame would stall the link. */
+    return (ssize_t)MAX(length, 1);
+}
+
+void qhca_net_release_frames(QhcaDevice *s)
+{
+    if (s->net.rx_held) {
+        s->net.rx_held = false;
+        qemu_flush_queued_packets(qhca_net_queue(s));
+    }
+}
+
+static void qhca_net_link_changed(NetClientState *nc)
+{
+    QhcaDevice *s = qemu_get_nic_opaque(nc);
+
+    qemu_bh_schedule(s->bh);
+}
+
+static void qhca_net_poll_link(void *opaque)
+{
+    QhcaDevice *s = opaque;
+    bool up = qhca_net_link_is_up(s);
+
+    if (up != s->net.link_up || (!up && s->net.tx_state == QHCA_TX_QUEUED)) {
+        qemu_bh_schedule(s->bh);
+    }
+    timer_mod(s->net.link_timer,
+              qemu_clock_get_ms(QEMU_CLOCK_VIRTUAL) + QHCA_LINK_POLL_MS);
+}
+
+/* QEMU announces this address after a migration, without asking the card. */
+void qhca_net_set_mac(void *host, const uint8_t mac[6])
+{
+    QhcaDevice *s = host;
+
+    memcpy(s->net.conf.macaddr.a, mac, ETH_ALEN);
+    qemu_format_nic_info_str(qhca_net_queue(s), s->net.conf.macaddr.a);
+}
+
+static NetClientInfo qhca_net_info = {
+    .type = NET_CLIENT_DRIVER_NIC,
+    .size = sizeof(NICState),
+    .receive = qhca_net_receive,
+    .link_status_changed = qhca_net_link_changed,
+};
+
+void qhca_net_realize(QhcaDevice *s)
+{
+    DeviceState *dev = DEVICE(s);
+    QhcaNet *net = &s->net;
+
+    qemu_macaddr_default_if_unset(&net->conf.macaddr);
+    memcpy(s->config.mac, net->conf.macaddr.a, ETH_ALEN);
+    net->nic = qemu_new_nic(&qhca_net_info, &net->conf, TYPE_QHCA, dev->id,
+                            &dev->mem_reentrancy_guard, s);
+    qhca_net_set_mac(s, s->config.mac);
+
+    net->blocked_frame = g_byte_array_new();
+    net->link_up = true;
+    net->link_timer = timer_new_ms(QEMU_CLOCK_VIRTUAL, qhca_net_poll_link, s);
+    qhca_net_poll_link(s);
+}
+
+void qhca_net_unrealize(QhcaDevice *s)
+{
+    QhcaNet *net = &s->net;
+
+    timer_free(net->link_timer);
+    /* qemu_del_nic() purges only inbound frames, and frees conf's address. */
+    qemu_purge_queued_packets(qhca_net_queue(s));
+    qhca_net_set_mac(s, s->config.mac);
+    qemu_del_nic(net->nic);
+    g_byte_array_unref(net->blocked_frame);
+}
