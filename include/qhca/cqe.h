@@ -66,6 +66,7 @@ struct qhca_cqe {
     uint8_t status;
     uint8_t flags;
     uint8_t network; /* QHCA_NETWORK_*, with QHCA_CQE_WITH_GRH */
+    qhca_le32 reserved;
     qhca_le32 stamp;
 };
 QHCA_ASSERT_SIZE(qhca_cqe, 64);
