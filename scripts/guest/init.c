@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The initramfs: stacks the guest's read-only disks under a layer of memory,
+ * and hands over to the agent. The first disk is the top of the stack.
+ */
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_DISKS 26
+#define DISK_WAIT_MS 30000
+
+static void check(long result, const char *what)
+{
+    if (result < 0) {
+        fprintf(stderr, "qhca init: %s: %s\n", what, strerror(errno));
+        exit(1);
+    }
+}
+
+static void mount_at(const char *source, const char *target, const char *type,
+                     unsigned long flags, const char *options)
+{
+    mkdir(target, 0755);
+    check(mount(source, target, type, flags, options), target);
+}
+
+/* The launcher names the files so that they sort in the order of loading. */
+static void load_modules(void)
+{
+    struct dirent **entries;
+    int count = scandir("/modules", &entries, NULL, alphasort);
+
+    check(count, "/modules");
+    check(chdir("/modules"), "/modules");
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+
+        if (name[0] != '.') {
+            int fd = open(name, O_RDONLY);
+
+            check(fd, name);
+            check(syscall(SYS_finit_module, fd, "", 0), name);
+            close(fd);
+            unlink(name);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static void mount_root(long disks)
+{
+    char options[512] = "upperdir=/memory/upper,workdir=/memory/work,lowerdir";
+
+    for (int i = 0; i < disks; i++) {
+        char device[16], target[16];
+        size_t used = strlen(options);
+
+        snprintf(device, sizeof(device), "/dev/vd%c", 'a' + i);
+        snprintf(target, sizeof(target), "/disk-%c", 'a' + i);
+        for (int ms = 0; ms < DISK_WAIT_MS && access(device, F_OK); ms++) {
+            usleep(1000);
+        }
+        mount_at(device, target, "erofs", MS_RDONLY, NULL);
+        snprintf(options + used, sizeof(options) - used, "%c%s", i ? ':' : '=',
+                 target);
+    }
+    mount_at("tmpfs", "/memory", "tmpfs", 0, "mode=755");
+    mkdir("/memory/upper", 0755);
+    mkdir("/memory/work", 0755);
+    mount_at("overlay", "/new", "overlay", 0, options);
+}
+
+int main(void)
+{
+    const char *value = getenv("qhca_disks");
+    long disks = value ? strtol(value, NULL, 10) : 0;
+
+    if (disks < 1 || disks > MAX_DISKS) {
+        errno = EINVAL;
+        check(-1, "qhca_disks");
+    }
+    mount_at("devtmpfs", "/dev", "devtmpfs", 0, NULL);
+    load_modules();
+    mount_root(disks);
+
+    check(mount("/dev", "/new/dev", NULL, MS_MOVE, NULL), "/dev");
+    check(chdir("/new"), "/new");
+    check(mount(".", "/", NULL, MS_MOVE, NULL), "/");
+    check(chroot("."), "chroot");
+
+    mount_at("proc", "/proc", "proc", 0, NULL);
+    mount_at("sysfs", "/sys", "sysfs", 0, NULL);
+    mount_at("tmpfs", "/run", "tmpfs", 0, "mode=755");
+    mount_at("tmpfs", "/tmp", "tmpfs", 0, NULL);
+    mount_at("tmpfs", "/dev/shm", "tmpfs", 0, NULL);
+    mount_at("devpts", "/dev/pts", "devpts", 0, NULL);
+    mkdir("/run/lock", 01777);
+    check(symlink("/proc/self/fd", "/dev/fd"), "/dev/fd");
+    check(symlink("fd/0", "/dev/stdin"), "/dev/stdin");
+    check(symlink("fd/1", "/dev/stdout"), "/dev/stdout");
+    check(symlink("fd/2", "/dev/stderr"), "/dev/stderr");
+
+    /* A user's own kernel may lack these. */
+    mount("debugfs", "/sys/kernel/debug", "debugfs", 0, NULL);
+    mount("tracefs", "/sys/kernel/tracing", "tracefs", 0, NULL);
+    mount("cgroup2", "/sys/fs/cgroup", "cgroup2", 0, NULL);
+    mkdir("/dev/hugepages", 0755);
+    mount("hugetlbfs", "/dev/hugepages", "hugetlbfs", 0, NULL);
+
+    check(execl("/usr/lib/qhca/qhca-agent", "qhca-agent", NULL), "qhca-agent");
+    return 1;
+}

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Installs and builds whatever the guests need and the checkout lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import paths
+from ..messages import LauncherError
+from . import driver, host, kernel, payload, qemu, root
+from .steps import together
+
+
+@dataclass(frozen=True)
+class Images:
+    """What a guest boots from."""
+
+    kernel: Path
+    initramfs: Path
+    disks: tuple[Path, ...]  # the topmost first
+
+
+def _images(chosen: kernel.Kernel, packages: Sequence[str]) -> Images:
+    layers = [root.layer_image(packages)] if packages else []
+    disks = (payload.disk(chosen), *layers, chosen.modules_disk, root.IMAGE)
+    return Images(chosen.image, payload.initramfs(chosen), disks)
+
+
+def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
+    chosen = kernel.Kernel(kernel_tree)
+
+    def build_guest() -> None:
+        kernel.build(chosen)
+        root.build()
+        driver.build(chosen)
+        payload.build(chosen)
+        if packages:
+            root.build_layer(packages)
+
+    host.install(host.BUILD_PACKAGES)
+    together(qemu.build, build_guest)
+    return _images(chosen, packages)
+
+
+def last_built(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
+    images = _images(kernel.Kernel(kernel_tree), packages)
+    for file in (paths.QEMU, images.kernel, images.initramfs, *images.disks):
+        if not file.exists():
+            raise LauncherError(f"{file} has not been built: leave --no-build out")
+    return images

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guests' kernel: Debian's, or a user's own build, made ready to boot quickly."""
+
+import lzma
+import re
+import shutil
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import paths
+from ..messages import UsageError
+from . import debian, disks
+from .steps import Step, fingerprint, fresh_folder, replacing, stamp_of, step
+
+# Most of Debian's modules drive hardware that our QEMU does not have.
+USEFUL_MODULE = re.compile(
+    r"kernel/(arch|block|crypto|fs|lib|mm|net|virt)/"
+    r"|kernel/drivers/(block|dax|infiniband/(core|sw|ulp)|md|nvme|target|uio|vfio|vhost|virtio)/"
+    r"|kernel/drivers/net/((bonding|ipvlan|team|vxlan|wireguard)/|[^/]+$)"
+    r"|kernel/drivers/scsi/(scsi_|sd_mod|sg\.|libiscsi|iscsi_|virtio_)"
+    r"|kernel/drivers/(pci/pci-stub|char/hw_random/virtio)"
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One kernel, and the folder for everything that depends on it."""
+
+    tree: Path | None = None  # a user's build; None for Debian's
+
+    @property
+    def name(self) -> str:
+        return f"own-{fingerprint(str(self.tree))}" if self.tree else "stock"
+
+    @property
+    def folder(self) -> Path:
+        return paths.KERNEL / self.name
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "kernel"
+
+    @property
+    def modules_disk(self) -> Path:
+        return self.folder / "modules.img"
+
+    @property
+    def release(self) -> str:
+        return (self.folder / "release").read_text()
+
+    @property
+    def modules_root(self) -> Path:
+        return self.folder / "modules"
+
+    @property
+    def modules(self) -> Path:
+        return self.modules_root / "usr/lib/modules" / self.release
+
+    @property
+    def stamp(self) -> Path:
+        return stamp_of(f"kernel-{self.name}")
+
+
+def _fetch(running: Step) -> None:
+    release = debian.current_kernel(running)
+    version = release.removesuffix("-amd64")
+    packages = [f"linux-image-{release}", f"linux-headers-{release}"]
+    packages += [f"linux-headers-{version}-common", f"linux-kbuild-{version}"]
+    debian.unpack(running, packages, paths.KERNEL_TREE)
+
+
+def _start_modules(kernel: Kernel, release: str, lists: Path) -> None:
+    fresh_folder(kernel.modules_root)
+    (kernel.folder / "release").write_text(release)
+    (kernel.modules / "kernel").mkdir(parents=True)
+    for name in ("modules.builtin", "modules.builtin.modinfo", "modules.order"):
+        shutil.copy(lists / name, kernel.modules)
+
+
+def _add_module(kernel: Kernel, name: Path, content: bytes) -> None:
+    target = kernel.modules / name
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(content)
+
+
+def _decompress_image(running: Step, bzimage: Path, target: Path) -> None:
+    """QEMU boots the bare ELF file, and the guest is spared the decompression."""
+    content = bzimage.read_bytes()
+    offset, length = struct.unpack_from("<II", content, 0x248)
+    start = (content[0x1F1] + 1) * 512 + offset
+    packed = target.with_suffix(".zst")
+    packed.write_bytes(content[start : start + length - 4])  # the last word is the size
+    running.run(["zstd", "--decompress", "--force", "--rm", packed, "-o", target])
+
+
+def _prepare_stock(running: Step, kernel: Kernel) -> None:
+    source = next((paths.KERNEL_TREE / "usr/lib/modules").iterdir())
+    _start_modules(kernel, source.name, source)
+    for module in source.rglob("*.ko.xz"):
+        name = module.relative_to(source)
+        if USEFUL_MODULE.match(str(name)):
+            _add_module(kernel, name.with_suffix(""), lzma.decompress(module.read_bytes()))
+    with replacing(kernel.image) as new:
+        _decompress_image(running, paths.KERNEL_TREE / f"boot/vmlinuz-{source.name}", new)
+
+
+def _own_modules(tree: Path) -> Iterator[Path]:
+    for line in (tree / "modules.order").read_text().split():
+        yield Path(line).with_suffix(".ko")
+
+
+def _prepare_own(kernel: Kernel, tree: Path) -> None:
+    _start_modules(kernel, (tree / "include/config/kernel.release").read_text().strip(), tree)
+    for name in _own_modules(tree):
+        _add_module(kernel, "kernel" / name, (tree / name).read_bytes())
+    with replacing(kernel.image) as new:
+        shutil.copy(tree / "arch/x86/boot/bzImage", new)
+
+
+def _own_inputs(tree: Path) -> list[Path]:
+    files = [tree / name for name in ("arch/x86/boot/bzImage", "Module.symvers", "modules.order")]
+    for file in files:
+        if not file.is_file():
+            raise UsageError(f"--kernel needs a tree built with `make bzImage modules`: no {file}")
+    return files + [tree / name for name in _own_modules(tree)]
+
+
+def build(kernel: Kernel) -> None:
+    inputs = _own_inputs(kernel.tree) if kernel.tree else [stamp_of("kernel-packages")]
+    step("kernel-packages", "fetching the guests' kernel", _fetch, outputs=[paths.KERNEL_TREE])
+
+    def prepare(running: Step) -> None:
+        if kernel.tree:
+            _prepare_own(kernel, kernel.tree)
+        else:
+            _prepare_stock(running, kernel)
+        disks.pack(running, kernel.modules_root, kernel.modules_disk)
+
+    step(
+        kernel.stamp.name,
+        "preparing the kernel and its modules",
+        prepare,
+        inputs=[USEFUL_MODULE.pattern, *inputs],
+        outputs=[kernel.image, kernel.modules_disk],
+    )

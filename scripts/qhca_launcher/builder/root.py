@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guests' root file system, and the layers of packages that users add to it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import paths
+from . import debian, disks, host, sandbox
+from .steps import Step, fingerprint, stamp_of, step
+
+IMAGE = paths.GUEST / "root.img"
+LAYERS = paths.GUEST / "layers"
+
+PACKAGES = (
+    "busybox",
+    "ethtool",
+    "fakeroot",
+    "gcc",
+    "ibverbs-providers",
+    "ibverbs-utils",
+    "iproute2",
+    "iputils-ping",
+    "kmod",
+    "libc6-dev",
+    "libelf1t64",
+    "libibumad-dev",
+    "libibverbs-dev",
+    "librdmacm-dev",
+    "make",
+    "pciutils",
+    "perftest",
+    "procps",
+    "python3",
+    "rdma-core",
+    "rdmacm-utils",
+)
+
+DPKG_OPTIONS = (
+    "force-unsafe-io",
+    "path-exclude=/usr/share/doc/*",
+    "path-include=/usr/share/doc/*/copyright",
+    "path-exclude=/usr/share/locale/*",
+    "path-exclude=/usr/share/man/*",
+)
+
+
+def _bootstrap(running: Step) -> None:
+    root = host.as_root("install the guests' packages")
+    paths.GUEST.mkdir(parents=True, exist_ok=True)
+    running.run([*root, "rm", "-rf", "--one-file-system", paths.GUEST_ROOT, LAYERS])
+    mmdebstrap = [
+        *("mmdebstrap", "--mode=root", "--variant=apt", "--architectures=amd64"),
+        f"--include={','.join(PACKAGES)}",
+        *(f"--aptopt={setting}" for setting in debian.inherited_settings()),
+        *(f"--dpkgopt={option}" for option in DPKG_OPTIONS),
+        *(debian.SUITE, str(sandbox.inside(paths.GUEST_ROOT))),
+        f"deb {debian.mirror()} {debian.SUITE} main",
+    ]
+    running.run([*root, *sandbox.on_host(*mmdebstrap)])
+    # From here on, no root is needed.
+    owner = f"{os.geteuid()}:{os.getegid()}"
+    running.run([*root, "chown", "-hR", owner, paths.GUEST_ROOT])
+
+
+def build() -> None:
+    step(
+        "guest-root",
+        "installing the guests' Debian",
+        _bootstrap,
+        inputs=[PACKAGES, DPKG_OPTIONS],
+        outputs=[paths.GUEST_ROOT],
+    )
+    step(
+        "guest-image",
+        "packing the guests' disk",
+        lambda running: disks.pack(running, paths.GUEST_ROOT, IMAGE),
+        inputs=[stamp_of("guest-root")],
+        outputs=[IMAGE],
+    )
+
+
+def layer_image(packages: Sequence[str]) -> Path:
+    return LAYERS / f"{fingerprint(sorted(set(packages)))}.img"
+
+
+def build_layer(packages: Sequence[str]) -> None:
+    """Makes a disk of what installing the packages changes."""
+    image = layer_image(packages)
+    work = image.with_suffix("")
+    remove_work = sandbox.on_host("rm", "-rf", sandbox.inside(work))
+
+    def install(running: Step) -> None:
+        running.run(remove_work)
+        debian.download_for_guest(running, packages, work / "archives")
+        script = sandbox.inside(paths.SCRIPTS / "guest/install-packages.sh")
+        archives = map(sandbox.inside, sorted(work.glob("archives/*.deb")))
+        running.run(sandbox.in_guest_root(script, *archives, upper=work / "upper"))
+        disks.pack(running, work / "upper", image)
+        running.run(remove_work)
+
+    step(
+        f"packages-{image.stem}",
+        f"installing {', '.join(packages)} for the guests",
+        install,
+        inputs=[stamp_of("guest-root")],
+        outputs=[image],
+    )

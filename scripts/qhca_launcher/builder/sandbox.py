@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Commands under scripts/sandbox.sh, which shows the checkout at a fixed path."""
+
+import os
+from pathlib import Path
+
+from .. import paths
+from ..processes import Word
+
+MOUNT = Path("/mnt")
+SCRIPT = paths.SCRIPTS / "sandbox.sh"
+GUEST_MAKEFILE = paths.SCRIPTS / "guest/Makefile"
+JOBS = len(os.sched_getaffinity(0))
+
+
+def relative(path: Path) -> Path:
+    return path.relative_to(paths.REPO)
+
+
+def inside(path: Path) -> Path:
+    return MOUNT / relative(path)
+
+
+def on_host(*command: Word) -> list[Word]:
+    return [SCRIPT, "--", *command]
+
+
+def in_guest_root(*command: Word, upper: Path | None = None) -> list[Word]:
+    keep: list[Word] = ["--upper", relative(upper)] if upper else []
+    return [SCRIPT, "--guest", *keep, "--", *command]
+
+
+def make(*arguments: Word) -> list[Word]:
+    return ["make", f"-j{JOBS}", "-f", relative(GUEST_MAKEFILE), *arguments]

@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A set of guests that this process owns, from boot to shutdown."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Self, TypeVar
+
+from . import accel, builder, debugger, network
+from .agent import Agent
+from .barrier import Barrier
+from .control import ControlServer
+from .guest import Guest
+from .messages import EXIT_TIMEOUT, LauncherError
+from .options import GuestOptions
+from .qemu_command import Plan
+from .session import Session, no_such_guest
+
+BOOT_SECONDS = 240
+BOOT_SECONDS_PER_GUEST = 30
+
+T = TypeVar("T")
+_unnamed = itertools.count()
+
+
+def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
+    """Builds what these guests need."""
+    session = Session(session_name or f"run-{os.getpid()}-{next(_unnamed)}")
+    make = builder.last_built if options.no_build else builder.build
+    images = make(options.packages, options.kernel)
+    if options.gdb:
+        debugger.fetch_symbols(options.kernel)
+    return Plan(options, images, session, accel.choose(images))
+
+
+class Cluster:
+    """A context manager. The guests die with the thread that enters it, even if that is killed."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.options = plan.options
+        self.session = plan.session
+        self.guests: list[Guest] = []
+        self.failure: LauncherError | None = None
+        self.barrier = Barrier(self.options.count, self._release)
+        self._finished = False
+        self._changed = threading.Condition()
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._launch()
+            self._await_boot()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def guest(self, rank: int) -> Guest:
+        if not 0 <= rank < len(self.guests):
+            raise no_such_guest(rank, len(self.guests))
+        return self.guests[rank]
+
+    def _release(self, rank: int, ticket: int, complaint: str) -> None:
+        self.guests[rank].agent.release(ticket, complaint)
+
+    def _launch(self) -> None:
+        self._cleanup.callback(os.close, self.session.claim())
+        self._cleanup.callback(self._remove_session)
+        self._cleanup.callback(self._stop_guests)
+        for rank, wire in enumerate(network.connect(self.options)):
+            self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
+        self._cleanup.callback(ControlServer(self).close)
+        for guest in self.guests:
+            guest.watch(guest.spawn(guest.command()), self.fail)
+        if seconds := self.options.timeout:
+            error = LauncherError(f"timed out after {seconds:g} s", EXIT_TIMEOUT)
+            timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self.fail, [error])
+            timer.daemon = True
+            timer.start()
+            self._cleanup.callback(timer.cancel)
+        if self.options.gdb:
+            debugger.invite(self.plan)
+
+    def _await_boot(self) -> None:
+        seconds = BOOT_SECONDS + BOOT_SECONDS_PER_GUEST * len(self.guests)
+        try:
+            self.each(Guest.set_up, None if self.options.gdb else seconds)
+        except TimeoutError:
+            late = next(guest for guest in self.guests if "QHCA_DEV" not in guest.env)
+            raise late.failure(f"it was not ready after {seconds} s") from None
+        for guest in self.guests:
+            guest.lower_vcpu_priority()
+
+    def _stop_guests(self) -> None:
+        for guest in self.guests:
+            guest.stop()
+            guest.agent.close(self.failure or LauncherError("the guests have been shut down"))
+            guest.wire.close()
+
+    def _remove_session(self) -> None:
+        if not self.session.failure_file.exists():
+            self.session.remove()
+
+    def fail(self, error: LauncherError) -> None:
+        """Ends all waiting with this error, unless there has been an earlier one."""
+        with self._changed:
+            self.failure = self.failure or error
+            self._changed.notify_all()
+
+    def finish(self) -> None:
+        with self._changed:
+            self._finished = True
+            self._changed.notify_all()
+
+    def _wait_for(self, condition: Callable[[], bool], seconds: float | None = None) -> None:
+        with self._changed:
+            done = self._changed.wait_for(lambda: self.failure or condition(), seconds)
+        if self.failure:
+            raise self.failure
+        if not done:
+            raise TimeoutError
+
+    def wait(self) -> None:
+        """Returns after finish(); raises after fail()."""
+        self._wait_for(lambda: self._finished)
+
+    def gather(self, jobs: Sequence[Callable[[], T]], seconds: float | None = None) -> list[T]:
+        """Runs the jobs at once. Raises as soon as one of them does, or the guests fail."""
+        results: dict[int, T] = {}
+        errors: list[Exception] = []
+
+        def work(number: int) -> None:
+            try:
+                results[number] = jobs[number]()
+            except Exception as error:  # noqa: BLE001 (the caller's thread raises it)
+                errors.append(error)
+            with self._changed:
+                self._changed.notify_all()
+
+        for number in range(len(jobs)):
+            threading.Thread(target=work, args=[number], daemon=True).start()
+        self._wait_for(lambda: bool(errors) or len(results) == len(jobs), seconds)
+        if errors:
+            raise errors[0]
+        return [results[number] for number in range(len(jobs))]
+
+    def each(self, job: Callable[[Guest], T], seconds: float | None = None) -> list[T]:
+        """gather(), with one job for each guest."""
+        return self.gather([partial(job, guest) for guest in self.guests], seconds)

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Install and build whatever is missing or out of date."""
+
+import argparse
+
+from .. import builder
+
+
+def add_arguments(_parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def main(_args: argparse.Namespace) -> int:
+    builder.build()
+    return 0

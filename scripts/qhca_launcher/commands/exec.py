@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run a command as root in one of the guests that `up` started.
+
+Its input, output and exit status are this command's own.
+"""
+
+import argparse
+import os
+from functools import partial
+
+from .. import session
+from ..streams import STDERR, STDOUT, input_chunks, write
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    session.add_argument(parser)
+    parser.add_argument("rank", type=int, metavar="N")
+    parser.add_argument("command", nargs="+", metavar="-- COMMAND")
+
+
+def main(args: argparse.Namespace) -> int:
+    process = session.Session(args.session).start(args.rank, args.command)
+    # Reading a terminal would stop a job that runs in the background.
+    process.feed([] if os.isatty(0) else input_chunks())
+    return process.stream(partial(write, STDOUT), partial(write, STDERR))

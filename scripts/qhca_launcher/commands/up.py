@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Boot guests and leave them running, for exec, shell and down."""
+
+import argparse
+import os
+import signal
+import socket
+import threading
+import traceback
+
+from .. import options, session
+from ..cluster import Cluster, prepare
+from ..messages import EXIT_FAILURE, LauncherError, say
+from ..protocol import Connection, Kind
+from ..qemu_command import Plan
+from ..remote import encode_error, raise_error
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_arguments(parser)
+    session.add_argument(parser)
+
+
+def _keep_guests(plan: Plan, parent: Connection) -> None:
+    """The background process that owns the guests."""
+
+    def stop_unless_accepted() -> None:
+        if not parent.receive():
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=stop_unless_accepted, daemon=True).start()
+    with Cluster(plan) as cluster:
+        # Whoever reads our parent's output must see it end.
+        null = os.open(os.devnull, os.O_RDWR)
+        for fd in range(3):
+            os.dup2(null, fd)
+        parent.send(Kind.REPLY)
+        try:
+            cluster.wait()
+        except LauncherError as error:
+            plan.session.failure_file.write_bytes(encode_error(error))
+
+
+def _start_keeper(plan: Plan) -> Connection:
+    ours, theirs = socket.socketpair()
+    if os.fork():
+        theirs.close()
+        return Connection(ours)
+    parent = Connection(theirs)
+    status = EXIT_FAILURE
+    try:
+        ours.close()
+        os.setsid()
+        _keep_guests(plan, parent)
+        status = 0
+    except LauncherError as error:
+        parent.send(Kind.ERROR, encode_error(error))
+    except Exception:  # noqa: BLE001 (os._exit would hide it)
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def main(args: argparse.Namespace) -> int:
+    plan = prepare(options.from_arguments(args), args.session)
+    keeper = _start_keeper(plan)
+    frame = keeper.receive()
+    if not frame:
+        raise LauncherError("the process that was to keep the guests has died")
+    if frame.kind == Kind.ERROR:
+        raise_error(frame.data)
+    keeper.send(Kind.ACK)
+    for rank, guest in enumerate(plan.session.guests()):
+        env = guest["env"]
+        say(f"guest {rank} is up: {env['QHCA_DEV']} at {env['QHCA_ADDRS'].split()[rank]}")
+    say(f"consoles and QMP sockets are in {plan.session.folder}")
+    return 0

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One guest: its QEMU process, its agent and its logs."""
+
+import os
+import shlex
+import signal
+import subprocess
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from . import network
+from .agent import Agent
+from .messages import LauncherError, quote_tail, say
+from .processes import tied
+from .qemu_command import Plan, qemu_command
+from .qmp import Qmp
+
+SHARE = "/mnt/share"
+CONSOLE_LINES = 120
+STOP_SECONDS = 5
+
+# A guest that spins on a completion queue must not keep the host's CPUs from the cards.
+VCPU_NICENESS = 10
+
+
+def _read(log: Path) -> str:
+    return log.read_text(errors="replace").replace("\r", "") if log.exists() else ""
+
+
+class Guest:
+    def __init__(self, plan: Plan, rank: int, wire: network.Wire, agent: Agent) -> None:
+        self.plan = plan
+        self.rank = rank
+        self.wire = wire
+        self.agent = agent
+        self.process: subprocess.Popen[bytes] | None = None
+        self.folder = "/root"
+        options = plan.options
+        self.env = {
+            "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
+            "HOME": "/root",
+            "USER": "root",
+            "LANG": "C.UTF-8",
+            "QHCA_RANK": str(rank),
+            "QHCA_ADDRS": " ".join(str(options.first_address + n) for n in range(options.count)),
+        }
+
+    def command(self) -> list[str]:
+        return qemu_command(self.plan, self.rank, self.wire, self.agent.guest_end.fileno())
+
+    def spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
+        """Starts a QEMU for this guest, which dies when the calling thread does."""
+        if self.plan.options.show_command:
+            say(f"guest {self.rank}: {shlex.join(command)}")
+        fds = [fd for fd in (self.agent.guest_end.fileno(), self.wire.fd) if fd is not None]
+        with self.plan.session.qemu_log(self.rank).open("ab") as log:
+            return subprocess.Popen(
+                tied(command),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=fds,
+                process_group=0,  # Ctrl-C is for the launcher to handle
+            )
+
+    def watch(self, process: subprocess.Popen[bytes], fail: Callable[[LauncherError], None]) -> None:
+        """Makes this the guest's QEMU. Its end is a failure, unless it has been replaced."""
+
+        def wait() -> None:
+            status = process.wait()
+            if process is self.process:
+                fail(self.failure(self._describe_end(status)))
+
+        self.process = process
+        threading.Thread(target=wait, daemon=True).start()
+
+    def _describe_end(self, status: int) -> str:
+        if status < 0:
+            return f"QEMU was killed by {signal.Signals(-status).name}"
+        if status > 0:
+            return f"QEMU exited with status {status}"
+        if "Kernel panic" in self.console():
+            return "the kernel crashed"
+        return "it was shut down or rebooted"
+
+    def console(self) -> str:
+        return _read(self.plan.session.console_log(self.rank))
+
+    def qemu_output(self) -> str:
+        return _read(self.plan.session.qemu_log(self.rank))
+
+    def failure(self, what: str) -> LauncherError:
+        parts = [f"guest {self.rank}: {what}"]
+        for title, text in (("Its console:", self.console()), ("QEMU said:", self.qemu_output())):
+            if text.strip():
+                parts += [title, quote_tail(text, CONSOLE_LINES)]
+        return LauncherError("\n".join(parts))
+
+    def _setup_env(self) -> dict[str, str]:
+        options = self.plan.options
+        addresses = self.env["QHCA_ADDRS"].split()
+        slirp = options.network == "user"
+        hosts = ["127.0.1.1"] if slirp else addresses
+        return {
+            "NIC": options.nic_of(self.rank),
+            "MAC": network.mac_of(options, self.rank),
+            "ADDRESS": "dhcp" if slirp else f"{addresses[self.rank]}/24",
+            "MTU": str(network.SLIRP_MTU if slirp else network.MTU),
+            "HOSTS": "\n".join(f"{address} guest{rank}" for rank, address in enumerate(hosts)),
+            "HUGE_PAGES": str(options.huge_pages),
+            "SHARE": SHARE if options.share else "",
+        }
+
+    def set_up(self) -> None:
+        """Waits for the guest to boot, and then for its port to be ready."""
+        self.agent.greeted.wait()
+        process = self.plan.session.start(self.rank, ["/usr/lib/qhca/setup"], self._setup_env())
+        result = process.communicate()
+        if result.status:
+            raise self.failure(f"its port did not come up:\n{quote_tail(result.stderr, 20)}")
+        for line in result.stdout.splitlines():
+            name, _, value = line.partition("=")
+            self.env[name] = value
+        if self.plan.options.share:
+            self.folder = SHARE
+
+    def lower_vcpu_priority(self) -> None:
+        niceness = os.getpriority(os.PRIO_PROCESS, 0) + VCPU_NICENESS
+        with Qmp(self.plan.session.qmp_socket(self.rank)) as qmp:
+            for cpu in qmp.execute("query-cpus-fast"):
+                os.setpriority(os.PRIO_PROCESS, cpu["thread-id"], niceness)
+
+    def stop(self) -> None:
+        """Ends QEMU. The disks are read-only, and the share is written through."""
+        process, self.process = self.process, None
+        if process:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            process.kill()
+            process.wait()

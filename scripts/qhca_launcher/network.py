@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the guests' ports are plugged into."""
+
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from .messages import LauncherError
+from .options import GuestOptions
+
+# RDMA's 4096 bytes, with its headers and MACsec's.
+MTU = 4224
+SLIRP_MTU = 1500
+SOCKET_BUFFER = 4 << 20
+
+
+@dataclass(frozen=True)
+class Wire:
+    """One guest's end of the network."""
+
+    netdev: str  # QEMU's -netdev, without the id
+    fd: int | None = None  # the descriptor that it names
+
+    def close(self) -> None:
+        if self.fd is not None:
+            os.close(self.fd)
+
+
+def escape(value: object) -> str:
+    """Keeps a value in a QEMU option from being read as further options."""
+    return str(value).replace(",", ",,")
+
+
+def mac_of(options: GuestOptions, rank: int) -> str:
+    return "52:54:" + (options.first_address + rank).packed.hex(":")
+
+
+def _socket_pair() -> list[Wire]:
+    # QEMU leaves a socket that it has accepted itself blocking; these it does not.
+    wires = []
+    for end in socket.socketpair():
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
+        fd = end.detach()
+        wires.append(Wire(f"stream,server=off,addr.type=fd,addr.str={fd}", fd))
+    return wires
+
+
+def _bridge(count: int) -> list[Wire]:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        script = Path(__file__).with_name("bridge.py")
+        command = ["unshare", "--map-root-user", "--net", sys.executable, "-I", str(script)]
+        done = subprocess.run(
+            [*command, str(theirs.fileno()), str(count)],
+            pass_fds=[theirs.fileno()],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise LauncherError(
+                "more than two guests need user namespaces and access to /dev/net/tun, "
+                f"for their bridge: {done.stderr.strip()}"
+            )
+        _, fds, _, _ = socket.recv_fds(ours, 1, count)
+    return [Wire(f"tap,fd={fd}", fd) for fd in fds]
+
+
+def _existing_tap(name: str) -> Wire:
+    # QEMU would make a missing one, and join it to nothing.
+    if name not in (known for _, known in socket.if_nameindex()):
+        raise LauncherError(f"--network: there is no TAP device {name!r}")
+    return Wire(f"tap,ifname={escape(name)},script=no,downscript=no")
+
+
+def connect(options: GuestOptions) -> list[Wire]:
+    """A wire for each guest, by rank."""
+    if options.network == "user":
+        return [Wire("user")]
+    if options.taps:
+        return [_existing_tap(name) for name in options.taps]
+    if options.count == 1:
+        return [Wire("user,restrict=on,ipv6=off")]  # a link that is up, and leads nowhere
+    return _socket_pair() if options.count == 2 else _bridge(options.count)

@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options that describe a set of guests, shared by run, up and the tests."""
+
+import argparse
+import math
+import re
+from dataclasses import dataclass, fields
+from ipaddress import IPv4Address
+from pathlib import Path
+
+from .messages import UsageError
+
+NIC_KINDS = ("qhca", "rxe")
+MAX_GUESTS = 32
+MAX_CPUS = 64
+MIN_MEMORY_MIB = 256
+PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
+PROPERTY = re.compile(r"[A-Za-z][\w.-]*=.*", re.DOTALL)
+OWN_PROPERTIES = ("id", "bus", "addr", "netdev", "mac", "driver")
+
+
+@dataclass(frozen=True)
+class GuestOptions:
+    """Each field is the option of the same name; add_arguments() describes them."""
+
+    count: int = 2
+    nic: tuple[str, ...] = ("qhca",)
+    share: Path | None = None
+    packages: tuple[str, ...] = ()
+    device_opt: tuple[str, ...] = ()
+    pcap: Path | None = None
+    timeout: float | None = None
+    cpus: int = 1
+    memory: int = 1024
+    huge_pages: int = 0
+    iommu: bool = False
+    network: str = "private"
+    first_address: IPv4Address = IPv4Address("10.77.0.1")
+    kernel: Path | None = None
+    append: tuple[str, ...] = ()
+    gdb: bool = False
+    qemu_arg: tuple[str, ...] = ()
+    show_command: bool = False
+    no_build: bool = False
+
+    def __post_init__(self) -> None:
+        self._check_machines()
+        self._check_nics()
+        self._check_network()
+        for name in self.packages:
+            _require(bool(PACKAGE_NAME.fullmatch(name)), f"--packages: {name!r} is no package name")
+        if self.share:
+            _require(self.share.is_dir(), f"--share: {self.share} is not a folder")
+        if self.pcap:
+            _require(self.pcap.parent.is_dir(), f"--pcap: there is no folder {self.pcap.parent}")
+        if self.timeout is not None:
+            _require(0 < self.timeout < math.inf, "--timeout must be a positive number of seconds")
+
+    def _check_machines(self) -> None:
+        _require(1 <= self.count <= MAX_GUESTS, f"-n must be from 1 to {MAX_GUESTS}")
+        _require(1 <= self.cpus <= MAX_CPUS, f"--cpus must be from 1 to {MAX_CPUS}")
+        _require(self.memory >= MIN_MEMORY_MIB, f"--memory must be at least {MIN_MEMORY_MIB}M")
+        _require(0 <= self.huge_pages < self.memory // 2, "--huge-pages must fit in --memory")
+
+    def _check_nics(self) -> None:
+        for kind in self.nic:
+            _require(kind in NIC_KINDS, f"--nic: {kind!r} is not one of {', '.join(NIC_KINDS)}")
+        _require(
+            len(self.nic) in (1, self.count),
+            f"--nic names {len(self.nic)} kinds for {self.count} guests: give one, or one each",
+        )
+        for setting in self.device_opt:
+            _require(bool(PROPERTY.fullmatch(setting)), f"--device-opt: {setting!r} is no KEY=VALUE")
+            key = setting.partition("=")[0]
+            _require(key not in OWN_PROPERTIES, f"--device-opt: the launcher sets {key} itself")
+        _require("qhca" in self.nic or not self.device_opt, "--device-opt: no guest has the card")
+
+    def _check_network(self) -> None:
+        if self.network == "user":
+            _require(self.count == 1, "--network user joins no guests to each other: use -n 1")
+        elif self.network.startswith("tap:"):
+            _require(
+                len(self.taps) == self.count and all(self.taps),
+                f"--network tap: needs one name for each of the {self.count} guests",
+            )
+        else:
+            _require(self.network == "private", "--network must be private, user or tap:NAME,...")
+        _require(
+            1 <= self.first_address.packed[3] <= 255 - self.count,
+            "--first-address: the guests' addresses must fit in one /24 network",
+        )
+
+    @property
+    def taps(self) -> list[str]:
+        return self.network[4:].split(",") if self.network.startswith("tap:") else []
+
+    def nic_of(self, rank: int) -> str:
+        return self.nic[rank % len(self.nic)]
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise UsageError(complaint)
+
+
+def _words(text: str) -> list[str]:
+    return text.split(",")
+
+
+def _path(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def _mebibytes(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,9})([MG]?)", text.upper())
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 512M or 4G")
+    return int(found[1]) * (1024 if found[2] == "G" else 1)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("guests", argument_default=argparse.SUPPRESS).add_argument
+    add("-n", dest="count", type=int, metavar="N", help="number of guests (default 2)")
+    add("--nic", type=_words, metavar="KIND,...", help="per guest: qhca (default) or rxe")
+    add("--share", type=_path, metavar="DIR", help="a host folder, read-write at /mnt/share")
+    add("--packages", type=_words, action="extend", metavar="A,B", help="more Debian packages")
+    add("--device-opt", action="append", metavar="KEY=VALUE", help="a property of the card")
+    add("--pcap", type=_path, metavar="FILE", help="capture guest 0's wire")
+    add("--timeout", type=float, metavar="SECONDS", help="stop the guests and exit 124")
+    add("--cpus", type=int, metavar="N", help="CPUs of each guest (default 1)")
+    add("--memory", type=_mebibytes, metavar="SIZE", help="memory of each guest (default 1G)")
+    add("--huge-pages", type=int, metavar="N", help="reserve N pages of 2 MiB in each guest")
+    add("--iommu", action="store_true", help="put the guests' devices behind an IOMMU")
+    add("--network", metavar="KIND", help="private (default), user, or tap:NAME,...")
+    add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
+    add("--kernel", type=_path, metavar="PATH", help="boot the kernel that was built in PATH")
+    add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
+    add("--gdb", action="store_true", help="have guest 0 wait for a debugger")
+    add("--qemu-arg", action="append", metavar="WORD", help="add a word to QEMU's command line")
+    add("--show-command", action="store_true", help="print each QEMU command line")
+    add("--no-build", action="store_true", help="use what was last built, even if it is stale")
+
+
+def from_arguments(args: argparse.Namespace) -> GuestOptions:
+    names = {field.name for field in fields(GuestOptions)}
+    given = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in vars(args).items()
+        if name in names
+    }
+    if len(given.get("nic", ())) > 1:
+        given.setdefault("count", len(given["nic"]))
+    return GuestOptions(**given)  # type: ignore[arg-type]

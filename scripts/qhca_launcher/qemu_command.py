@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest's QEMU command line."""
+
+from dataclasses import dataclass
+
+from . import accel, paths
+from .builder import Images
+from .network import Wire, escape, mac_of
+from .options import GuestOptions
+from .session import Session
+
+KERNEL_ARGUMENTS = (
+    "console=ttyS0 loglevel=5",
+    # An oops ends QEMU, and so the run.
+    "oops=panic panic=-1",
+    # The host may leave a guest without a CPU for a long time.
+    "no_timer_check tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1",
+    # These save seconds under emulation.
+    "mitigations=off nokaslr cryptomgr.notests audit=0 init_on_alloc=0 rcupdate.rcu_expedited=1",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that the guests of one set have in common."""
+
+    options: GuestOptions
+    images: Images
+    session: Session
+    accel: str
+
+
+def _boot(plan: Plan) -> list[str]:
+    images = plan.images
+    append = [*KERNEL_ARGUMENTS, f"qhca_disks={len(images.disks)}"]
+    if plan.options.iommu:
+        append.append("intel_iommu=on iommu.strict=1")
+    words = ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
+    words += ["-append", " ".join([*append, *plan.options.append])]
+    for number, disk in enumerate(images.disks):
+        node = f"disk{number}"
+        words += ["-blockdev", f"file,node-name={node},read-only=on,filename={escape(disk)}"]
+        words += ["-device", f"virtio-blk-pci,drive={node},num-queues=1"]
+    return words
+
+
+def _channels(plan: Plan, rank: int, agent_fd: int) -> list[str]:
+    console = escape(plan.session.console_log(rank))
+    monitor = escape(plan.session.qmp_socket(rank))
+    return [
+        *("-chardev", f"file,id=console,append=on,path={console}", "-serial", "chardev:console"),
+        *("-chardev", f"socket,id=qmp,server=on,wait=off,path={monitor}"),
+        *("-mon", "qmp,mode=control"),
+        *("-chardev", f"socket,id=agent,fd={agent_fd}"),
+        *("-device", "virtio-serial-pci,max_ports=2"),
+        *("-device", "virtserialport,chardev=agent,nr=1"),
+    ]
+
+
+def nic_device(options: GuestOptions, rank: int) -> str:
+    common = f"id=nic,bus=nic-slot,netdev=wire,mac={mac_of(options, rank)}"
+    if options.nic_of(rank) == "rxe":
+        return f"virtio-net-pci,{common},romfile="
+    return ",".join(["qhca", common, *map(escape, options.device_opt)])
+
+
+def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:
+    words = ["-netdev", f"{wire.netdev},id=wire"]
+    words += ["-device", "pcie-root-port,id=nic-slot,chassis=1", "-device", nic_device(options, rank)]
+    if options.pcap and rank == 0:
+        words += ["-object", f"filter-dump,id=pcap,netdev=wire,file={escape(options.pcap)}"]
+    return words
+
+
+def qemu_command(plan: Plan, rank: int, wire: Wire, agent_fd: int) -> list[str]:
+    options = plan.options
+    words = [str(paths.QEMU), "-name", f"guest{rank},debug-threads=on"]
+    words += accel.machine_arguments(plan.accel)
+    words += ["-smp", str(options.cpus), "-m", f"{options.memory}M"]
+    if options.iommu:
+        words += ["-device", "intel-iommu,intremap=off"]
+    words += _boot(plan) + _channels(plan, rank, agent_fd) + _port(options, rank, wire)
+    if options.share:
+        folder = f"path={escape(options.share)},security_model=none,multidevs=remap"
+        words += ["-fsdev", f"local,id=share,{folder}"]
+        words += ["-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+    if options.gdb and rank == 0:
+        stub = escape(plan.session.gdb_socket)
+        words += ["-chardev", f"socket,id=gdb,server=on,wait=off,path={stub}"]
+        words += ["-gdb", "chardev:gdb", "-S"]
+    return words + list(options.qemu_arg)
