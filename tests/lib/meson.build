@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+qhca_test_includes = include_directories('.')
+
+# These need only GLib and include/, so that qtests can use them.
+qhca_test_driver_sources = files(
+  'buffer.c',
+  'connect.c',
+  'driver.c',
+  'expect.c',
+  'objects.c',
+  'roce.c',
+  'work.c',
+)
+
+# These need the card.
+qhca_test_sim_sources = files('link.c', 'sim.c')
