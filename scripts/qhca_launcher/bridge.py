@@ -36,7 +36,9 @@ def main(socket_fd: int, count: int) -> None:
     taps = [open_tap(name) for name in names]
     # group_fwd_mask lets MACsec's key agreement through.
     script = ["link add switch up type bridge mcast_snooping 0 group_fwd_mask 8"]
-    script += [f"link set {name} mtu {MTU} txqlen {QUEUE_FRAMES} master switch up" for name in names]
+    script += [
+        f"link set {name} mtu {MTU} txqlen {QUEUE_FRAMES} master switch up" for name in names
+    ]
     subprocess.run(["ip", "-batch", "-"], input="\n".join(script), text=True, check=True)
     socket.send_fds(socket.socket(fileno=socket_fd), [b"\0"], taps)
 

@@ -65,7 +65,9 @@ class Guest:
                 process_group=0,  # Ctrl-C is for the launcher to handle
             )
 
-    def watch(self, process: subprocess.Popen[bytes], fail: Callable[[LauncherError], None]) -> None:
+    def watch(
+        self, process: subprocess.Popen[bytes], fail: Callable[[LauncherError], None]
+    ) -> None:
         """Makes this the guest's QEMU. Its end is a failure, unless it has been replaced."""
 
         def wait() -> None:

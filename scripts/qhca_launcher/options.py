@@ -4,13 +4,16 @@
 import argparse
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from ipaddress import IPv4Address
 from pathlib import Path
+from typing import Any
 
 from .messages import UsageError
 
 NIC_KINDS = ("qhca", "rxe")
+FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
 MAX_CPUS = 64
 MIN_MEMORY_MIB = 256
@@ -35,13 +38,24 @@ class GuestOptions:
     huge_pages: int = 0
     iommu: bool = False
     network: str = "private"
-    first_address: IPv4Address = IPv4Address("10.77.0.1")
+    first_address: IPv4Address = FIRST_ADDRESS
     kernel: Path | None = None
     append: tuple[str, ...] = ()
     gdb: bool = False
     qemu_arg: tuple[str, ...] = ()
     show_command: bool = False
     no_build: bool = False
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "GuestOptions":
+        """Takes lists or single words for tuples, and counts the guests if --nic names each."""
+        values = dict(given)
+        for name, value in given.items():
+            if isinstance(getattr(cls, name, None), tuple):
+                values[name] = (value,) if isinstance(value, str) else tuple(value)
+        if len(values.get("nic", ())) > 1:
+            values.setdefault("count", len(values["nic"]))
+        return cls(**values)
 
     def __post_init__(self) -> None:
         self._check_machines()
@@ -70,7 +84,9 @@ class GuestOptions:
             f"--nic names {len(self.nic)} kinds for {self.count} guests: give one, or one each",
         )
         for setting in self.device_opt:
-            _require(bool(PROPERTY.fullmatch(setting)), f"--device-opt: {setting!r} is no KEY=VALUE")
+            _require(
+                bool(PROPERTY.fullmatch(setting)), f"--device-opt: {setting!r} is no KEY=VALUE"
+            )
             key = setting.partition("=")[0]
             _require(key not in OWN_PROPERTIES, f"--device-opt: the launcher sets {key} itself")
         _require("qhca" in self.nic or not self.device_opt, "--device-opt: no guest has the card")
@@ -143,11 +159,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def from_arguments(args: argparse.Namespace) -> GuestOptions:
     names = {field.name for field in fields(GuestOptions)}
-    given = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in vars(args).items()
-        if name in names
-    }
-    if len(given.get("nic", ())) > 1:
-        given.setdefault("count", len(given["nic"]))
-    return GuestOptions(**given)  # type: ignore[arg-type]
+    return GuestOptions.of({name: value for name, value in vars(args).items() if name in names})

@@ -66,7 +66,12 @@ def nic_device(options: GuestOptions, rank: int) -> str:
 
 def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:
     words = ["-netdev", f"{wire.netdev},id=wire"]
-    words += ["-device", "pcie-root-port,id=nic-slot,chassis=1", "-device", nic_device(options, rank)]
+    words += [
+        "-device",
+        "pcie-root-port,id=nic-slot,chassis=1",
+        "-device",
+        nic_device(options, rank),
+    ]
     if options.pcap and rank == 0:
         words += ["-object", f"filter-dump,id=pcap,netdev=wire,file={escape(options.pcap)}"]
     return words

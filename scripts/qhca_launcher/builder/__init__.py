@@ -43,8 +43,11 @@ def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Imag
 
 
 def last_built(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
-    images = _images(kernel.Kernel(kernel_tree), packages)
-    for file in (paths.QEMU, images.kernel, images.initramfs, *images.disks):
+    """Compiles nothing, though it still installs packages."""
+    chosen = kernel.Kernel(kernel_tree)
+    for file in (paths.QEMU, payload.disk(chosen)):
         if not file.exists():
             raise LauncherError(f"{file} has not been built: leave --no-build out")
-    return images
+    if packages:
+        root.build_layer(packages)
+    return _images(chosen, packages)

@@ -47,7 +47,13 @@ def _add_module(running: Step, kernel: Kernel, root: Path) -> Path:
     (modules / "updates").mkdir(parents=True)
     if driver.module_file(kernel).exists():  # EARLY
         running.run(
-            ["strip", "--strip-debug", "-o", modules / "updates/qhca.ko", driver.module_file(kernel)]
+            [
+                "strip",
+                "--strip-debug",
+                "-o",
+                modules / "updates/qhca.ko",
+                driver.module_file(kernel),
+            ]
         )
     links = [modules / entry.name for entry in kernel.modules.iterdir()]
     for link in links:

@@ -114,5 +114,9 @@ def build() -> None:
         outputs=[paths.QEMU],
     )
     step(
-        "firmware", "fetching firmware", _fetch_firmware, inputs=[FIRMWARE], outputs=[paths.FIRMWARE]
+        "firmware",
+        "fetching firmware",
+        _fetch_firmware,
+        inputs=[FIRMWARE],
+        outputs=[paths.FIRMWARE],
     )

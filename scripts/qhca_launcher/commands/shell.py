@@ -9,8 +9,8 @@ import tty
 from functools import partial
 
 from .. import session
-from ..streams import STDERR, STDOUT, input_chunks, write
 from ..remote import RemoteProcess
+from ..streams import STDERR, STDOUT, input_chunks, write
 
 SHELL = ["bash", "--login"]
 

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The C tests: the Meson build's suite qtest, and all its others as "unit"."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .. import builder, paths
+from ..builder import host, sandbox
+from ..builder.steps import Step, fresh_folder, locked, step
+from .cases import Case, Request, capture
+
+PACKAGES = ("gcc", "libdeflate-dev", "libgcrypt20-dev", "libglib2.0-dev", "meson", "pkg-config")
+OPTIONS = ("--werror", "-Dmachines=disabled")
+TAP_RESULT = re.compile(r"^(not )?ok\b(?: \d+)?(?: -)? ?(.*)$", re.MULTILINE)
+TAP_NOT_RUN = re.compile(r"# (SKIP|TODO)", re.IGNORECASE)
+
+
+def configure() -> None:
+    def action(running: Step) -> None:
+        running.run(["meson", "setup", *OPTIONS, fresh_folder(paths.HOST_BUILD)])
+
+    host.install(PACKAGES)
+    step(
+        "host-configure",
+        "configuring the card's tests",
+        action,
+        inputs=[OPTIONS, str(paths.REPO), [str(f) for f in paths.REPO.glob("tests/*/meson.build")]],
+        outputs=[paths.HOST_BUILD / "build.ninja"],
+    )
+
+
+def cases_of(record: dict[str, Any]) -> Iterator[Case]:
+    """The cases of one test program, from its entry in Meson's log. A skip is a failure."""
+    stdout = record.get("stdout", "")
+    detail = f"{stdout[-3000:]}\n{record.get('stderr', '')[:6000]}"
+    program = record["name"].rpartition(" ")[2]
+    cases = [
+        Case(f"{program} {name}", not failed and not TAP_NOT_RUN.search(name), detail)
+        for failed, name in TAP_RESULT.findall(stdout)
+    ]
+    yield from cases
+    ended_well = record["result"] == "OK"
+    if not cases or (not ended_well and all(case.passed for case in cases)):
+        yield Case(f"{program} ({record['result']})", ended_well, detail)
+
+
+def _run(name: str, selection: str) -> Iterator[Case]:
+    configure()
+    log = paths.HOST_BUILD / f"meson-logs/{name}.json"
+    command = ["meson", "test", "-C", str(paths.HOST_BUILD), selection, f"--logbase={name}"]
+    command.append(f"--num-processes={sandbox.JOBS}")
+    with locked("host-tests", "running the card's tests"):
+        log.unlink(missing_ok=True)
+        passed, output = capture(command, {"QTEST_QEMU_BINARY": os.fspath(paths.QEMU)})
+        lines = log.read_text().splitlines() if log.exists() else []
+    cases = [case for line in lines for case in cases_of(json.loads(line))]
+    yield from cases
+    if not cases or (not passed and all(case.passed for case in cases)):
+        yield Case(f"{name} tests", False, output[-8000:])
+
+
+def unit(_request: Request) -> Iterator[Case]:
+    return _run("unit", "--no-suite=qtest")
+
+
+def qtest(request: Request) -> Iterator[Case]:
+    if request.build:
+        builder.build()
+    return _run("qtest", "--suite=qtest")

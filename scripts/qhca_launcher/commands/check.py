@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run all linters and tests, or those named.
+
+A NAME is a check, "lint" for all linters, or one file of guest or launcher
+tests ("tools" for tests/guest/test_tools.py). A skipped test counts as failed.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from .. import paths
+from ..checks import linters, meson, pytests, tidy
+from ..checks.cases import Case, Check, Request
+from ..messages import LauncherError, UsageError, say
+
+LINTERS: dict[str, Check] = {
+    "clang-format": linters.clang_format,
+    "ruff": linters.ruff,
+    "mypy": linters.mypy,
+    "shellcheck": linters.shellcheck,
+    "sparse": linters.sparse,
+    "clang-tidy": tidy.clang_tidy,
+}
+CHECKS: dict[str, Check] = {
+    **LINTERS,
+    "unit": meson.unit,
+    "qtest": meson.qtest,
+    "launcher": pytests.launcher,
+    "guest": pytests.guest,
+}
+TEST_FOLDERS = {"guest": pytests.GUEST_TESTS, "launcher": pytests.LAUNCHER_TESTS}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help=f"lint, {', '.join(CHECKS)}, or a test file")
+    add("-k", dest="keyword", metavar="EXPRESSION", help="only these of pytest's tests")
+    add("--only", action="append", default=[], metavar="PATH", help="lint only this file or folder")
+    add("--no-build", action="store_true", help="use the QEMU and guests that were last built")
+
+
+def _test_file(name: str) -> tuple[str, Path]:
+    stem = Path(name).stem.removeprefix("test_").replace("-", "_")
+    for check, folder in TEST_FOLDERS.items():
+        if (file := folder / f"test_{stem}.py").is_file():
+            return check, file
+    stems = [file.stem[5:] for folder in TEST_FOLDERS.values() for file in folder.glob("test_*.py")]
+    choices = ", ".join(["lint", *CHECKS, *sorted(stems)])
+    raise UsageError(f"there is no check {name!r}; there are: {choices}")
+
+
+def _select(args: argparse.Namespace) -> dict[str, Request]:
+    whole = Request(keyword=args.keyword, build=not args.no_build)
+    only = [Path(name).resolve() for name in args.only]
+    for path in only:
+        if not path.exists() or paths.REPO not in path.parents:
+            raise UsageError(f"--only: {path} is not in the checkout")
+    selected: dict[str, Request] = {}
+    files: dict[str, list[Path]] = {}
+    for name in args.names or CHECKS:
+        if name == "lint" or name in LINTERS:
+            chosen = LINTERS if name == "lint" else [name]
+            selected |= dict.fromkeys(chosen, replace(whole, files=only))
+        elif name in CHECKS:
+            selected[name] = whole
+        else:
+            check, file = _test_file(name)
+            files.setdefault(check, []).append(file)
+    return {check: replace(whole, files=some) for check, some in files.items()} | selected
+
+
+def _run(name: str, request: Request) -> Iterator[Case]:
+    try:
+        yield from CHECKS[name](request)
+    except LauncherError as error:
+        yield Case(name, False, str(error))
+
+
+def _tally(cases: list[Case]) -> str:
+    passed = sum(case.passed for case in cases)
+    return f"{passed} passed, {len(cases) - passed} failed"
+
+
+def main(args: argparse.Namespace) -> int:
+    os.environ["QHCA_ACCEL"] = "tcg"  # the same on every machine
+    os.environ.pop("QHCA_SESSION", None)
+    everything: list[Case] = []
+    for name, request in _select(args).items():
+        say(f"checking: {name}")
+        started = time.monotonic()
+        cases = list(_run(name, request))
+        for case in cases:
+            if not case.passed and case.detail:
+                print(f"--- {case.name}\n{case.detail.rstrip()}", flush=True)
+        say(f"{name} took {time.monotonic() - started:.0f} s: {_tally(cases)}")
+        everything += cases
+    failed = [case for case in everything if not case.passed]
+    for case in failed:
+        print(f"FAILED {case.name}")
+    print(_tally(everything))
+    return 1 if failed or not everything else 0

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Boot two guests, move data between them by RDMA, and measure it."""
+
+import argparse
+import re
+
+from ..cluster import Cluster, prepare
+from ..messages import LauncherError, quote_tail, say
+from ..options import GuestOptions
+from ..pairs import run_pair
+
+ROUNDS = 200
+RPING_SIZE = 65000
+BANDWIDTH_SIZE = 65536
+TIMEOUT = 300
+
+
+def add_arguments(_parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def _verify(cluster: Cluster, address: str) -> None:
+    """rping's server READs the client's buffer and WRITEs it back; -V compares every byte."""
+    rping = ["rping", "-a", address, "-V", "-C", str(ROUNDS), "-S", str(RPING_SIZE)]
+    # rping exits 0 even if the connection breaks half way, so count its rounds.
+    count = 'set -o pipefail; "$@" -v | grep -c "^ping data: rdma-ping-"'
+    output = run_pair(cluster, [*rping, "-s"], ["bash", "-c", count, "bash", *rping, "-c"])
+    if output.strip() != str(ROUNDS):
+        raise LauncherError(f"only {output.strip()} of {ROUNDS} buffers came back")
+
+
+def _perftest(cluster: Cluster, address: str, tool: str, size: int, count: int) -> list[float]:
+    """The figures in the tool's row of results, after the size and the count."""
+    command = [tool, "--CPU-freq", f"--size={size}", f"--iters={count}"]
+    output = run_pair(cluster, command, [*command, address])
+    row = re.search(rf"^\s*{size}\s+{count}\s+(.*)$", output, re.MULTILINE)
+    if not row:
+        raise LauncherError(f"{tool} gave no result:\n{quote_tail(output, 20)}")
+    return [float(figure) for figure in row[1].split()]
+
+
+def main(_args: argparse.Namespace) -> int:
+    plan = prepare(GuestOptions(timeout=TIMEOUT))
+    say("booting two guests")
+    with Cluster(plan) as cluster:
+        env = cluster.guests[0].env
+        server, client = env["QHCA_ADDRS"].split()
+        print(f"Two guests with {env['QHCA_DEV']}, at {server} and {client} ({plan.accel.upper()})")
+
+        _verify(cluster, server)
+        print(f"data       {ROUNDS} buffers of {RPING_SIZE} bytes READ, WRITTEN back and verified")
+
+        _peak, average, *_ = _perftest(cluster, server, "ib_write_bw", BANDWIDTH_SIZE, 5000)
+        print(f"bandwidth  {average:.0f} MiB/s (RDMA WRITE, {BANDWIDTH_SIZE // 1024} KiB)")
+
+        _least, _most, typical, *_ = _perftest(cluster, server, "ib_write_lat", 2, 1000)
+        print(f"latency    {typical:.0f} microseconds (RDMA WRITE, 2 bytes, one way, median)")
+    return 0

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The fixtures of the guest tests."""
+
+import os
+
+import pytest
+
+from harness import Pool
+from qhca_launcher.options import GuestOptions
+
+FAILED = pytest.StashKey[bool]()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    if (yield).get_result().failed:
+        item.stash[FAILED] = True
+
+
+@pytest.fixture(scope="session")
+def pool():
+    pool = Pool(build=not os.environ.get("QHCA_TEST_NO_BUILD"))
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def boot(pool, request):
+    """boot(**options) gives Guests; the options are GuestOptions' fields.
+
+    An earlier test's guests are reused if their options were the same. With
+    fresh=True they are new, and no later test gets them.
+    """
+    taken = []
+
+    def take(fresh=False, **given):
+        options = GuestOptions.of(given)
+        guests = pool.take(options, fresh)
+        if fresh:
+            guests.discard()
+        taken.append((options, guests))
+        return guests
+
+    yield take
+
+    troubles = []
+    for options, guests in taken:
+        troubles += guests.end_test()
+        if troubles or request.node.stash.get(FAILED, False):
+            guests.discard()
+            for guest in guests:
+                print(f"Guest {guest.rank}'s console:\n{guest.machine.console()[-4000:]}")
+                print(guest.machine.qemu_output()[-4000:])
+        pool.give_back(options, guests)
+    if troubles:
+        pytest.fail("\n".join(troubles), pytrace=False)
+
+
+@pytest.fixture
+def guests(boot):
+    """Two guests with the card, as `qhca run` gives by default."""
+    return boot()
