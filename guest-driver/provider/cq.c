@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Completion queues: everything but polling. */
+#include "qhca.h"
+
+#define QHCA_WC_FLAGS                                                  \
+	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
+	 IBV_WC_EX_WITH_CVLAN)
+
+/* A thread in the middle of a polling batch has the lock already. */
+static bool qhca_cq_in_own_batch(struct qhca_cq *cq)
+{
+	return pthread_equal(atomic_load(&cq->batch_owner), pthread_self());
+}
+
+static void qhca_cq_enter(struct qhca_cq *cq)
+{
+	if (!qhca_cq_in_own_batch(cq))
+		qhca_lock(&cq->lock);
+}
+
+static void qhca_cq_leave(struct qhca_cq *cq)
+{
+	if (!qhca_cq_in_own_batch(cq))
+		qhca_unlock(&cq->lock);
+}
+
+static uint32_t qhca_cq_unpolled(const struct qhca_cq *cq)
+{
+	uint32_t count = 0;
+
+	while (qhca_cqe_at(&cq->ring, cq->consumer + count))
+		count++;
+	return count;
+}
+
+static int qhca_cq_alloc_ring(struct qhca_context *context, struct ibv_pd *pd,
+			      uint32_t entries, struct qhca_ring *ring,
+			      struct qhca_buffer *buffer,
+			      struct qhca_cq_req *req)
+{
+	size_t bytes;
+	int error;
+
+	if (!entries || entries > context->caps.max_cqes)
+		return EINVAL;
+
+	bytes = qhca_ring_shape(ring, entries, sizeof(struct qhca_cqe));
+	error = qhca_buffer_alloc(buffer, context, pd, QHCA_RESOURCE_CQ, bytes);
+	if (!error)
+		req->ring = qhca_ring_place(ring, buffer->addr);
+	return error;
+}
+
+static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
+					   struct ibv_cq_init_attr_ex *attr)
+{
+	bool has_flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS;
+	bool has_pd = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD;
+	struct ibv_pd *pd = has_pd ? attr->parent_domain : NULL;
+	uint32_t flags = has_flags ? attr->flags : 0;
+	struct {
+		struct ibv_create_cq_ex core;
+		struct qhca_cq_req driver;
+	} cmd = {};
+	struct {
+		struct ib_uverbs_ex_create_cq_resp core;
+		struct qhca_create_cq_resp driver;
+	} resp = {};
+	struct qhca_cq *cq;
+	int error;
+
+	if (!check_comp_mask(attr->wc_flags, QHCA_WC_FLAGS) ||
+	    !check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+		return qhca_fail(NULL, EOPNOTSUPP);
+	if (has_pd && !(pd && to_qhca_pd(pd)->parent.pd))
+		return qhca_fail(NULL, EINVAL);
+
+	cq = calloc(1, sizeof(*cq));
+	if (!cq)
+		return NULL;
+
+	cq->context = to_qhca_context(context);
+	error = qhca_cq_alloc_ring(cq->context, pd, attr->cqe, &cq->ring,
+				   &cq->buffer, &cmd.driver);
+	if (error)
+		return qhca_fail(cq, error);
+
+	cq->consumer = QHCA_FIRST_INDEX;
+	qhca_store(&cq->ring.record->consumer, cq->consumer);
+	error = ibv_cmd_create_cq_ex(context, attr, &cq->verbs, &cmd.core,
+				     sizeof(cmd), &resp.core, sizeof(resp), 0);
+	if (error) {
+		qhca_buffer_free(&cq->buffer);
+		return qhca_fail(cq, error);
+	}
+
+	cq->number = resp.driver.cqn;
+	qhca_lock_init(&cq->lock, !flags && !qhca_pd_is_single_threaded(pd));
+	qhca_cq_set_poll_ops(&cq->verbs.cq_ex);
+	return &cq->verbs.cq_ex;
+}
+
+static struct ibv_cq *qhca_create_cq(struct ibv_context *context, int entries,
+				     struct ibv_comp_channel *channel,
+				     int vector)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = entries,
+		.channel = channel,
+		.comp_vector = vector,
+	};
+
+	return ibv_cq_ex_to_cq(qhca_create_cq_ex(context, &attr));
+}
+
+static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
+{
+	struct ibv_pd *pd = cq->buffer.pd ? &cq->buffer.pd->ibv : NULL;
+	struct ib_uverbs_resize_cq_resp resp;
+	struct {
+		struct ibv_resize_cq core;
+		struct qhca_cq_req driver;
+	} cmd = {};
+	struct qhca_buffer buffer;
+	struct qhca_ring ring;
+	uint32_t end;
+	int error;
+
+	if (qhca_cq_unpolled(cq) > (uint32_t)entries)
+		return EINVAL;
+
+	error = qhca_cq_alloc_ring(cq->context, pd, entries, &ring, &buffer,
+				   &cmd.driver);
+	if (error)
+		return error;
+
+	*ring.record = *cq->ring.record;
+	error = ibv_cmd_resize_cq(&cq->verbs.cq, entries, &cmd.core,
+				  sizeof(cmd), &resp, sizeof(resp));
+	if (error) {
+		qhca_buffer_free(&buffer);
+		return error;
+	}
+
+	/* The card goes on in the new ring, after what the old one holds. */
+	end = cq->consumer + qhca_cq_unpolled(cq);
+	for (uint32_t i = cq->consumer; i != end; i++)
+		memcpy(qhca_ring_slot(&ring, i), qhca_ring_slot(&cq->ring, i),
+		       sizeof(struct qhca_cqe));
+
+	qhca_buffer_free(&cq->buffer);
+	cq->buffer = buffer;
+	cq->ring = ring;
+	return 0;
+}
+
+static int qhca_resize_cq(struct ibv_cq *ibv, int entries)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibv);
+	int error;
+
+	qhca_cq_enter(cq);
+	error = qhca_cq_replace_ring(cq, entries);
+	qhca_cq_leave(cq);
+	if (error)
+		errno = error;
+	return error;
+}
+
+static int qhca_destroy_cq(struct ibv_cq *ibv)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibv);
+	int error = ibv_cmd_destroy_cq(ibv);
+
+	if (error)
+		return error;
+
+	qhca_buffer_free(&cq->buffer);
+	free(cq);
+	return 0;
+}
+
+static int qhca_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
+{
+	uint32_t kind = solicited_only ? QHCA_ARM_SOLICITED : QHCA_ARM_ANY;
+	struct qhca_cq *cq = to_qhca_cq(ibv);
+
+	qhca_cq_enter(cq);
+	cq->arm_sequence++;
+	qhca_store(&cq->ring.record->arm, QHCA_ARM(cq->arm_sequence, kind));
+	qhca_doorbell(cq->context->uar, QHCA_UAR_CQ_ARM, cq->number);
+	qhca_cq_leave(cq);
+	return 0;
+}
+
+/*
+ * Takes out the matching entries. The others move up to close the gaps, so
+ * that the card has the room back even if nobody polls.
+ */
+static void qhca_cq_discard(struct qhca_cq *cq, uint32_t number,
+			    bool (*matches)(const struct qhca_cqe *cqe,
+					    uint32_t number))
+{
+	uint32_t discarded = 0;
+
+	qhca_cq_enter(cq);
+	for (uint32_t left = qhca_cq_unpolled(cq); left; left--) {
+		uint32_t index = cq->consumer + left - 1;
+		struct qhca_cqe *cqe = qhca_ring_slot(&cq->ring, index);
+		struct qhca_cqe *to;
+
+		if (matches(cqe, number)) {
+			discarded++;
+		} else if (discarded) {
+			to = qhca_ring_slot(&cq->ring, index + discarded);
+			*to = *cqe;
+			to->stamp = htole32(qhca_stamp(index + discarded));
+		}
+	}
+	cq->consumer += discarded;
+	udma_to_device_barrier();
+	qhca_store(&cq->ring.record->consumer, cq->consumer);
+	qhca_cq_leave(cq);
+}
+
+static bool qhca_cqe_is_of_qp(const struct qhca_cqe *cqe, uint32_t qpn)
+{
+	return le32toh(cqe->qpn) == qpn;
+}
+
+static bool qhca_cqe_is_of_srq(const struct qhca_cqe *cqe, uint32_t srqn)
+{
+	return (cqe->flags & QHCA_CQE_FROM_SRQ) && le32toh(cqe->srqn) == srqn;
+}
+
+void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn)
+{
+	qhca_cq_discard(to_qhca_cq(cq), qpn, qhca_cqe_is_of_qp);
+}
+
+void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn)
+{
+	qhca_cq_discard(to_qhca_cq(cq), srqn, qhca_cqe_is_of_srq);
+}
+
+const struct verbs_context_ops qhca_cq_ops = {
+	.create_cq = qhca_create_cq,
+	.create_cq_ex = qhca_create_cq_ex,
+	.destroy_cq = qhca_destroy_cq,
+	.poll_cq = qhca_poll_cq,
+	.req_notify_cq = qhca_req_notify_cq,
+	.resize_cq = qhca_resize_cq,
+};

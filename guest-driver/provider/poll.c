@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Polling, by ibv_poll_cq() and by ibv_start_poll(). */
+#include "qhca.h"
+
+static const uint8_t qhca_wc_opcodes[UINT8_MAX + 1] = {
+	[QHCA_WQE_SEND] = IBV_WC_SEND,
+	[QHCA_WQE_SEND_IMM] = IBV_WC_SEND,
+	[QHCA_WQE_SEND_INV] = IBV_WC_SEND,
+	[QHCA_WQE_WRITE] = IBV_WC_RDMA_WRITE,
+	[QHCA_WQE_WRITE_IMM] = IBV_WC_RDMA_WRITE,
+	[QHCA_WQE_READ] = IBV_WC_RDMA_READ,
+	[QHCA_WQE_COMPARE_SWAP] = IBV_WC_COMP_SWAP,
+	[QHCA_WQE_FETCH_ADD] = IBV_WC_FETCH_ADD,
+	[QHCA_WQE_LOCAL_INV] = IBV_WC_LOCAL_INV,
+	[QHCA_WQE_BIND_MW] = IBV_WC_BIND_MW,
+	[QHCA_WQE_FLUSH] = IBV_WC_FLUSH,
+	[QHCA_WQE_ATOMIC_WRITE] = IBV_WC_ATOMIC_WRITE,
+	[QHCA_CQE_RECV] = IBV_WC_RECV,
+	[QHCA_CQE_RECV_WRITE_IMM] = IBV_WC_RECV_RDMA_WITH_IMM,
+};
+
+#define QHCA_CQE_WC_FLAGS \
+	(QHCA_CQE_WITH_IMM | QHCA_CQE_WITH_INV | QHCA_CQE_WITH_GRH)
+
+static const uint8_t qhca_wc_flags[QHCA_CQE_WC_FLAGS + 1] = {
+	[QHCA_CQE_WITH_IMM] = IBV_WC_WITH_IMM,
+	[QHCA_CQE_WITH_INV] = IBV_WC_WITH_INV,
+	[QHCA_CQE_WITH_GRH] = IBV_WC_GRH,
+	[QHCA_CQE_WITH_GRH | QHCA_CQE_WITH_IMM] = IBV_WC_GRH | IBV_WC_WITH_IMM,
+};
+
+/* The verbs API keeps an immediate and an invalidated key in one field. */
+static inline __be32 qhca_cqe_immediate(const struct qhca_cqe *cqe)
+{
+	if (cqe->flags & QHCA_CQE_WITH_INV)
+		return (__force __be32)le32toh(cqe->invalidated_key);
+	return (__force __be32)cqe->immediate;
+}
+
+static inline void qhca_cqe_free_slots(const struct qhca_cq *cq,
+				       const struct qhca_cqe *cqe)
+{
+	struct qhca_progress *progress;
+
+	if (cqe->flags & QHCA_CQE_FROM_SRQ)
+		return;
+
+	progress = qhca_handle_progress(&cq->context->handles,
+					le32toh(cqe->handle));
+	qhca_store(cqe->flags & QHCA_CQE_RECEIVE ? &progress->rq_freed :
+						   &progress->sq_freed,
+		   le32toh(cqe->wqe_index) + 1);
+}
+
+static inline void qhca_cq_consume(struct qhca_cq *cq, uint32_t count)
+{
+	cq->consumer += count;
+	/* The card may overwrite the entries as soon as it sees this. */
+	atomic_thread_fence(memory_order_release);
+	qhca_store(&cq->ring.record->consumer, cq->consumer);
+}
+
+static inline void qhca_cqe_to_wc(const struct qhca_cqe *cqe, struct ibv_wc *wc)
+{
+	*wc = (struct ibv_wc){
+		.wr_id = le64toh(cqe->wr_id),
+		.status = cqe->status,
+		.opcode = qhca_wc_opcodes[cqe->opcode],
+		.vendor_err = le16toh(cqe->reason),
+		.byte_len = le32toh(cqe->byte_length),
+		.imm_data = qhca_cqe_immediate(cqe),
+		.qp_num = le32toh(cqe->qpn),
+		.src_qp = le32toh(cqe->source_qpn),
+		.wc_flags = qhca_wc_flags[cqe->flags & QHCA_CQE_WC_FLAGS],
+		.pkey_index = le16toh(cqe->pkey_index),
+		/* On RoCE this is the packet type, and UCX depends on it. */
+		.sl = cqe->network,
+	};
+}
+
+/* Without this, a program would poll for ever after the card is unplugged. */
+static inline bool qhca_cq_is_orphaned(const struct qhca_cq *cq)
+{
+	return qhca_load(&cq->ring.record->flags) & QHCA_CQ_RECORD_DEVICE_GONE;
+}
+
+int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibv);
+	int polled;
+
+	qhca_lock(&cq->lock);
+	for (polled = 0; polled < count; polled++) {
+		const struct qhca_cqe *cqe =
+			qhca_cqe_at(&cq->ring, cq->consumer + polled);
+
+		if (!cqe)
+			break;
+		qhca_cqe_to_wc(cqe, &wc[polled]);
+		qhca_cqe_free_slots(cq, cqe);
+	}
+	if (polled)
+		qhca_cq_consume(cq, polled);
+	else if (QHCA_UNLIKELY(qhca_cq_is_orphaned(cq)))
+		polled = -EIO;
+	qhca_unlock(&cq->lock);
+	return polled;
+}
+
+static inline struct qhca_cq *to_qhca_cq_ex(struct ibv_cq_ex *cq)
+{
+	return container_of(cq, struct qhca_cq, verbs.cq_ex);
+}
+
+/*
+ * The current entry is a copy, so the caller may post more work, destroy its
+ * QP or resize the CQ before it moves on.
+ */
+static inline int qhca_next_poll(struct ibv_cq_ex *ibv)
+{
+	struct qhca_cq *cq = to_qhca_cq_ex(ibv);
+	const struct qhca_cqe *cqe = qhca_cqe_at(&cq->ring, cq->consumer);
+
+	if (!cqe)
+		return qhca_cq_is_orphaned(cq) ? EIO : ENOENT;
+
+	cq->current = *cqe;
+	ibv->wr_id = le64toh(cqe->wr_id);
+	ibv->status = cqe->status;
+	qhca_cqe_free_slots(cq, cqe);
+	qhca_cq_consume(cq, 1);
+	return 0;
+}
+
+static int qhca_start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
+{
+	struct qhca_cq *cq = to_qhca_cq_ex(ibv);
+	int error;
+
+	if (QHCA_UNLIKELY(attr && attr->comp_mask))
+		return EINVAL;
+
+	qhca_lock(&cq->lock);
+	error = qhca_next_poll(ibv);
+	if (error) {
+		qhca_unlock(&cq->lock);
+		return error;
+	}
+	atomic_store_explicit(&cq->batch_owner, pthread_self(),
+			      memory_order_relaxed);
+	return 0;
+}
+
+static void qhca_end_poll(struct ibv_cq_ex *ibv)
+{
+	struct qhca_cq *cq = to_qhca_cq_ex(ibv);
+
+	atomic_store_explicit(&cq->batch_owner, 0, memory_order_relaxed);
+	qhca_unlock(&cq->lock);
+}
+
+#define QHCA_READER(type, name, value)                                    \
+	static type qhca_read_##name(struct ibv_cq_ex *cq)                \
+	{                                                                 \
+		const struct qhca_cqe *cqe = &to_qhca_cq_ex(cq)->current; \
+                                                                          \
+		return value;                                             \
+	}
+
+QHCA_READER(enum ibv_wc_opcode, opcode, qhca_wc_opcodes[cqe->opcode])
+QHCA_READER(uint32_t, vendor_err, le16toh(cqe->reason))
+QHCA_READER(uint32_t, byte_len, le32toh(cqe->byte_length))
+QHCA_READER(__be32, imm_data, qhca_cqe_immediate(cqe))
+QHCA_READER(uint32_t, qp_num, le32toh(cqe->qpn))
+QHCA_READER(uint32_t, src_qp, le32toh(cqe->source_qpn))
+QHCA_READER(unsigned int, wc_flags,
+	    qhca_wc_flags[cqe->flags & QHCA_CQE_WC_FLAGS])
+QHCA_READER(uint8_t, sl, cqe->network)
+QHCA_READER(uint64_t, completion_ts, le64toh(cqe->timestamp_ns))
+QHCA_READER(uint16_t, cvlan, le16toh(cqe->vlan_tci))
+
+/* Ethernet has no LIDs. */
+static uint32_t qhca_read_slid(struct ibv_cq_ex *cq)
+{
+	return 0;
+}
+
+static uint8_t qhca_read_dlid_path_bits(struct ibv_cq_ex *cq)
+{
+	return 0;
+}
+
+void qhca_cq_set_poll_ops(struct ibv_cq_ex *cq)
+{
+	cq->start_poll = qhca_start_poll;
+	cq->next_poll = qhca_next_poll;
+	cq->end_poll = qhca_end_poll;
+	cq->read_opcode = qhca_read_opcode;
+	cq->read_vendor_err = qhca_read_vendor_err;
+	cq->read_byte_len = qhca_read_byte_len;
+	cq->read_imm_data = qhca_read_imm_data;
+	cq->read_qp_num = qhca_read_qp_num;
+	cq->read_src_qp = qhca_read_src_qp;
+	cq->read_wc_flags = qhca_read_wc_flags;
+	cq->read_slid = qhca_read_slid;
+	cq->read_sl = qhca_read_sl;
+	cq->read_dlid_path_bits = qhca_read_dlid_path_bits;
+	cq->read_completion_ts = qhca_read_completion_ts;
+	cq->read_cvlan = qhca_read_cvlan;
+}

@@ -1,0 +1,292 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* The provider's objects. */
+#ifndef QHCA_PROVIDER_H
+#define QHCA_PROVIDER_H
+
+#include <endian.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <ccan/minmax.h>
+#include <infiniband/driver.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <util/mmio.h>
+#include <util/udma_barrier.h>
+#include <util/util.h>
+
+#include "qhca/abi.h"
+#include "qhca/caps.h"
+#include "qhca/cqe.h"
+#include "qhca/uar.h"
+#include "qhca/wqe.h"
+
+#define QHCA_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Just below the wrap, so that every queue that is used crosses it. */
+#define QHCA_FIRST_INDEX 0xfffffffbU
+
+/* The resource_type that a parent domain's allocator is given. */
+enum qhca_resource {
+	QHCA_RESOURCE_QP = 1,
+	QHCA_RESOURCE_CQ = 2,
+	QHCA_RESOURCE_SRQ = 3,
+};
+
+/*
+ * How far a QP's completions have been polled. A CQE names one of these by its
+ * handle. They last as long as the context, so polling never touches a QP.
+ */
+struct qhca_progress {
+	qhca_le32 sq_freed;
+	qhca_le32 rq_freed;
+	uint32_t next_unused;
+};
+
+#define QHCA_HANDLE_BITS 22
+#define QHCA_HANDLES_PER_BLOCK 2048U
+#define QHCA_HANDLE_BLOCKS ((1U << QHCA_HANDLE_BITS) / QHCA_HANDLES_PER_BLOCK)
+
+struct qhca_handles {
+	pthread_mutex_t mutex;
+	uint32_t highest; /* 0 is never given out */
+	uint32_t first_unused;
+	struct qhca_progress *blocks[QHCA_HANDLE_BLOCKS];
+};
+
+struct qhca_context {
+	struct verbs_context verbs;
+	struct qhca_alloc_ucontext_resp caps;
+	uint8_t *uar;
+	size_t page_size;
+	struct qhca_handles handles;
+};
+
+struct qhca_td {
+	struct ibv_td ibv;
+	atomic_uint users;
+};
+
+/* A protection domain, or a parent domain around one. */
+struct qhca_pd {
+	struct ibv_pd ibv;
+	atomic_uint users; /* parent domains and buffers */
+	struct ibv_parent_domain_init_attr parent; /* zero in a plain PD */
+};
+
+struct qhca_ah {
+	struct ibv_ah ibv;
+	uint32_t number;
+};
+
+struct qhca_lock {
+	pthread_spinlock_t spin;
+	bool needed;
+};
+
+struct qhca_buffer {
+	uint8_t *addr;
+	size_t length;
+	struct qhca_pd *pd; /* may be NULL */
+	enum qhca_resource resource;
+	bool from_allocator;
+};
+
+struct qhca_ring {
+	uint8_t *slots; /* NULL if the queue does not exist */
+	struct qhca_ring_record *record;
+	uint32_t mask;
+	uint8_t log_entries;
+	uint8_t log_stride;
+};
+
+/* A send, receive or shared receive queue. */
+struct qhca_wq {
+	struct qhca_ring ring;
+	struct qhca_lock lock;
+	uint32_t head;
+	uint32_t tail; /* what *freed said when last read */
+	const qhca_le32 *freed;
+	uint32_t max_sge;
+};
+
+struct qhca_cq {
+	struct verbs_cq verbs;
+	struct qhca_ring ring;
+	struct qhca_lock lock;
+	uint32_t consumer;
+	uint32_t arm_sequence;
+	uint32_t number;
+	struct qhca_context *context;
+	/* From ibv_start_poll() to ibv_end_poll(). */
+	_Atomic(pthread_t) batch_owner;
+	struct qhca_cqe current;
+	struct qhca_buffer buffer;
+};
+
+struct qhca_srq {
+	struct verbs_srq verbs;
+	struct qhca_wq wq;
+	struct qhca_buffer buffer;
+	uint32_t number;
+};
+
+/* The work requests since ibv_wr_start(). */
+struct qhca_batch {
+	struct qhca_send_wqe *wqe; /* the last one */
+	uint32_t next;
+	int error;
+};
+
+struct qhca_qp {
+	struct verbs_qp verbs;
+	struct qhca_wq sq;
+	struct qhca_batch batch;
+	uint32_t opcodes; /* a bit for each enum qhca_wqe_opcode it can run */
+	uint32_t max_inline;
+	uint8_t *uar;
+	struct qhca_wq rq;
+	uint32_t handle; /* 0 for an XRC target, which has no queues */
+	struct qhca_buffer buffer;
+};
+
+static inline struct qhca_context *to_qhca_context(struct ibv_context *context)
+{
+	return container_of(context, struct qhca_context, verbs.context);
+}
+
+static inline struct qhca_pd *to_qhca_pd(struct ibv_pd *pd)
+{
+	return container_of(pd, struct qhca_pd, ibv);
+}
+
+static inline struct qhca_cq *to_qhca_cq(struct ibv_cq *cq)
+{
+	return container_of(cq, struct qhca_cq, verbs.cq);
+}
+
+static inline struct qhca_srq *to_qhca_srq(struct ibv_srq *srq)
+{
+	return container_of(srq, struct qhca_srq, verbs.srq);
+}
+
+static inline struct qhca_qp *to_qhca_qp(struct ibv_qp *qp)
+{
+	return container_of(qp, struct qhca_qp, verbs.qp);
+}
+
+/* Ends a verb that failed to make its object. */
+static inline void *qhca_fail(void *object, int error)
+{
+	free(object);
+	errno = error;
+	return NULL;
+}
+
+static inline void qhca_lock_init(struct qhca_lock *lock, bool needed)
+{
+	pthread_spin_init(&lock->spin, PTHREAD_PROCESS_PRIVATE);
+	lock->needed = needed;
+}
+
+static inline void qhca_lock(struct qhca_lock *lock)
+{
+	if (lock->needed)
+		pthread_spin_lock(&lock->spin);
+}
+
+static inline void qhca_unlock(struct qhca_lock *lock)
+{
+	if (lock->needed)
+		pthread_spin_unlock(&lock->spin);
+}
+
+static inline bool qhca_pd_is_single_threaded(struct ibv_pd *pd)
+{
+	return pd && to_qhca_pd(pd)->parent.td;
+}
+
+/* Words that the card, or another thread, uses at the same time. */
+static inline uint32_t qhca_load(const qhca_le32 *word)
+{
+	return le32toh(*(const volatile qhca_le32 *)word);
+}
+
+static inline void qhca_store(qhca_le32 *word, uint32_t value)
+{
+	*(volatile qhca_le32 *)word = htole32(value);
+}
+
+static inline void qhca_doorbell(uint8_t *uar, size_t offset, uint32_t queue)
+{
+	udma_to_device_barrier();
+	mmio_write32(uar + offset, queue);
+}
+
+static inline void *qhca_ring_slot(const struct qhca_ring *ring, uint32_t index)
+{
+	return ring->slots + ((size_t)(index & ring->mask) << ring->log_stride);
+}
+
+static inline struct qhca_progress *
+qhca_handle_progress(const struct qhca_handles *handles, uint32_t handle)
+{
+	return &handles->blocks[handle / QHCA_HANDLES_PER_BLOCK]
+			       [handle % QHCA_HANDLES_PER_BLOCK];
+}
+
+/* The CQE at this index, or NULL if the card has not written it yet. */
+static inline struct qhca_cqe *qhca_cqe_at(const struct qhca_ring *ring,
+					   uint32_t index)
+{
+	struct qhca_cqe *cqe = qhca_ring_slot(ring, index);
+
+	if (qhca_load(&cqe->stamp) != qhca_stamp(index))
+		return NULL;
+	udma_from_device_barrier();
+	return cqe;
+}
+
+/* buffer.c */
+int qhca_buffer_alloc(struct qhca_buffer *buffer, struct qhca_context *context,
+		      struct ibv_pd *pd, enum qhca_resource resource,
+		      size_t length);
+void qhca_buffer_free(struct qhca_buffer *buffer);
+size_t qhca_ring_shape(struct qhca_ring *ring, uint32_t entries,
+		       size_t entry_size);
+struct qhca_user_ring qhca_ring_place(struct qhca_ring *ring, uint8_t *addr);
+size_t qhca_rq_shape(struct qhca_wq *wq, const struct qhca_context *context,
+		     uint32_t max_wr, uint32_t max_sge);
+void qhca_wq_rewind(struct qhca_wq *wq, qhca_le32 *freed);
+
+/* handle.c */
+void qhca_handles_init(struct qhca_handles *handles);
+void qhca_handles_cleanup(struct qhca_handles *handles);
+uint32_t qhca_handle_alloc(struct qhca_handles *handles);
+void qhca_handle_free(struct qhca_handles *handles, uint32_t handle);
+
+/* cq.c */
+void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn);
+void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn);
+
+/* poll.c */
+int qhca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc);
+void qhca_cq_set_poll_ops(struct ibv_cq_ex *cq);
+
+/* wr.c */
+void qhca_qp_set_wr_ops(struct ibv_qp_ex *qp);
+
+/* Each file's share of the verbs. */
+extern const struct verbs_context_ops qhca_ah_ops;
+extern const struct verbs_context_ops qhca_cq_ops;
+extern const struct verbs_context_ops qhca_dm_ops;
+extern const struct verbs_context_ops qhca_mr_ops;
+extern const struct verbs_context_ops qhca_mw_ops;
+extern const struct verbs_context_ops qhca_pd_ops;
+extern const struct verbs_context_ops qhca_post_ops;
+extern const struct verbs_context_ops qhca_qp_ops;
+extern const struct verbs_context_ops qhca_srq_ops;
+extern const struct verbs_context_ops qhca_xrc_ops;
+
+#endif

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Shared receive queues. */
+#include "qhca.h"
+
+static int qhca_srq_alloc_ring(struct ibv_pd *pd, uint32_t max_wr,
+			       uint32_t max_sge, struct qhca_wq *wq,
+			       struct qhca_buffer *buffer,
+			       struct qhca_srq_req *req)
+{
+	struct qhca_context *context = to_qhca_context(pd->context);
+	int error;
+
+	if (!max_wr || max_wr > context->caps.max_wrs ||
+	    max_sge > context->caps.max_sges)
+		return EINVAL;
+
+	error = qhca_buffer_alloc(buffer, context, pd, QHCA_RESOURCE_SRQ,
+				  qhca_rq_shape(wq, context, max_wr, max_sge));
+	if (!error)
+		req->ring = qhca_ring_place(&wq->ring, buffer->addr);
+	return error;
+}
+
+static void qhca_srq_get_size(const struct qhca_srq *srq,
+			      struct ibv_srq_attr *attr)
+{
+	attr->max_wr = srq->wq.ring.mask + 1;
+	attr->max_sge = srq->wq.max_sge;
+}
+
+static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
+					  struct ibv_srq_init_attr_ex *attr)
+{
+	struct {
+		struct ibv_create_xsrq core;
+		struct qhca_srq_req driver;
+	} cmd = {};
+	struct {
+		struct ib_uverbs_create_srq_resp core;
+		struct qhca_create_srq_resp driver;
+	} resp = {};
+	struct qhca_srq *srq;
+	int error;
+
+	if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) &&
+	    attr->srq_type != IBV_SRQT_BASIC && attr->srq_type != IBV_SRQT_XRC)
+		return qhca_fail(NULL, EOPNOTSUPP);
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd)
+		return qhca_fail(NULL, EINVAL);
+
+	srq = calloc(1, sizeof(*srq));
+	if (!srq)
+		return NULL;
+
+	error = qhca_srq_alloc_ring(attr->pd, attr->attr.max_wr,
+				    attr->attr.max_sge, &srq->wq, &srq->buffer,
+				    &cmd.driver);
+	if (error)
+		return qhca_fail(srq, error);
+
+	qhca_wq_rewind(&srq->wq, &srq->wq.ring.record->fetched);
+	error = ibv_cmd_create_srq_ex(context, &srq->verbs, attr, &cmd.core,
+				      sizeof(cmd), &resp.core, sizeof(resp));
+	if (error) {
+		qhca_buffer_free(&srq->buffer);
+		return qhca_fail(srq, error);
+	}
+
+	srq->number = resp.driver.srqn;
+	srq->verbs.srq.pd = attr->pd;
+	srq->verbs.srq.srq_context = attr->srq_context;
+	qhca_lock_init(&srq->wq.lock, !qhca_pd_is_single_threaded(attr->pd));
+	qhca_srq_get_size(srq, &attr->attr);
+	return &srq->verbs.srq;
+}
+
+static struct ibv_srq *qhca_create_srq(struct ibv_pd *pd,
+				       struct ibv_srq_init_attr *attr)
+{
+	struct ibv_srq_init_attr_ex attr_ex = {
+		.srq_context = attr->srq_context,
+		.attr = attr->attr,
+		.comp_mask = IBV_SRQ_INIT_ATTR_PD,
+		.pd = pd,
+	};
+	struct ibv_srq *srq = qhca_create_srq_ex(pd->context, &attr_ex);
+
+	attr->attr = attr_ex.attr;
+	return srq;
+}
+
+static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
+			   int mask)
+{
+	struct qhca_wq *wq = &srq->wq;
+	uint32_t fetched = qhca_load(wq->freed);
+	struct {
+		struct ibv_modify_srq core;
+		struct qhca_srq_req driver;
+	} cmd = {};
+	struct qhca_buffer buffer;
+	struct qhca_wq fresh;
+	int error;
+
+	if (wq->head - fetched > attr->max_wr)
+		return EINVAL;
+
+	error = qhca_srq_alloc_ring(srq->verbs.srq.pd, attr->max_wr,
+				    wq->max_sge, &fresh, &buffer, &cmd.driver);
+	if (error)
+		return error;
+
+	for (uint32_t i = fetched; i != wq->head; i++)
+		memcpy(qhca_ring_slot(&fresh.ring, i),
+		       qhca_ring_slot(&wq->ring, i),
+		       (size_t)1 << wq->ring.log_stride);
+	qhca_store(&fresh.ring.record->producer, wq->head);
+	qhca_store(&fresh.ring.record->fetched, fetched);
+
+	error = ibv_cmd_modify_srq(&srq->verbs.srq, attr, mask, &cmd.core,
+				   sizeof(cmd));
+	if (error) {
+		qhca_buffer_free(&buffer);
+		return error;
+	}
+
+	/* The card may have fetched more from the old ring meanwhile. */
+	wq->tail = qhca_load(wq->freed);
+	wq->ring = fresh.ring;
+	wq->freed = &fresh.ring.record->fetched;
+	qhca_buffer_free(&srq->buffer);
+	srq->buffer = buffer;
+	qhca_srq_get_size(srq, attr);
+	return 0;
+}
+
+static int qhca_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr,
+			   int mask)
+{
+	struct qhca_srq *srq = to_qhca_srq(ibv);
+	struct ibv_modify_srq cmd;
+	int error;
+
+	if (!(mask & IBV_SRQ_MAX_WR))
+		return ibv_cmd_modify_srq(ibv, attr, mask, &cmd, sizeof(cmd));
+
+	qhca_lock(&srq->wq.lock);
+	error = qhca_srq_resize(srq, attr, mask);
+	qhca_unlock(&srq->wq.lock);
+	return error;
+}
+
+static int qhca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
+{
+	struct ibv_query_srq cmd;
+	int error = ibv_cmd_query_srq(srq, attr, &cmd, sizeof(cmd));
+
+	if (!error)
+		qhca_srq_get_size(to_qhca_srq(srq), attr);
+	return error;
+}
+
+static int qhca_destroy_srq(struct ibv_srq *ibv)
+{
+	struct qhca_srq *srq = to_qhca_srq(ibv);
+	int error = ibv_cmd_destroy_srq(ibv);
+
+	if (error)
+		return error;
+
+	if (srq->verbs.srq_type == IBV_SRQT_XRC)
+		qhca_cq_discard_srq(srq->verbs.cq, srq->number);
+	qhca_buffer_free(&srq->buffer);
+	free(srq);
+	return 0;
+}
+
+const struct verbs_context_ops qhca_srq_ops = {
+	.create_srq = qhca_create_srq,
+	.create_srq_ex = qhca_create_srq_ex,
+	.destroy_srq = qhca_destroy_srq,
+	.modify_srq = qhca_modify_srq,
+	.query_srq = qhca_query_srq,
+};
