@@ -33,7 +33,7 @@ objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 tools: $(OUT)/tools/init $(OUT)/tools/qhca-agent $(OUT)/tools/qhca-barrier
 
 $(OUT)/tools/init: LDFLAGS := -static -s
-$(OUT)/tools/init: $(call objects,scripts/guest/init.c)
+$(OUT)/tools/init: $(call objects,scripts/guest/init*.c)
 $(OUT)/tools/qhca-agent: $(call objects,scripts/guest/agent*.c)
 $(OUT)/tools/qhca-barrier: $(call objects,scripts/guest/barrier.c)
 $(OUT)/tools/%:

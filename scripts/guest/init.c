@@ -7,7 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,10 +16,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "init.h"
+
 #define MAX_DISKS 26
 #define DISK_WAIT_MS 30000
 
-static void check(long result, const char *what)
+void check(long result, const char *what)
 {
     if (result < 0) {
         fprintf(stderr, "qhca init: %s: %s\n", what, strerror(errno));
@@ -81,24 +83,29 @@ static void mount_root(long disks)
     mount_at("overlay", "/new", "overlay", 0, options);
 }
 
-int main(void)
+static long count_disks(void)
 {
-    const char *value = getenv("qhca_disks");
-    long disks = value ? strtol(value, NULL, 10) : 0;
+    char device[] = "/dev/vda";
+    long count = 0;
 
-    if (disks < 1 || disks > MAX_DISKS) {
-        errno = EINVAL;
-        check(-1, "qhca_disks");
+    while (count < MAX_DISKS && !access(device, F_OK)) {
+        device[strlen(device) - 1]++;
+        count++;
     }
-    mount_at("devtmpfs", "/dev", "devtmpfs", 0, NULL);
-    load_modules();
-    mount_root(disks);
+    return count;
+}
 
+static void switch_root(void)
+{
+    check(umount("/sys"), "/sys");
     check(mount("/dev", "/new/dev", NULL, MS_MOVE, NULL), "/dev");
     check(chdir("/new"), "/new");
     check(mount(".", "/", NULL, MS_MOVE, NULL), "/");
     check(chroot("."), "chroot");
+}
 
+static void mount_system(void)
+{
     mount_at("proc", "/proc", "proc", 0, NULL);
     mount_at("sysfs", "/sys", "sysfs", 0, NULL);
     mount_at("tmpfs", "/run", "tmpfs", 0, "mode=755");
@@ -117,7 +124,28 @@ int main(void)
     mount("cgroup2", "/sys/fs/cgroup", "cgroup2", 0, NULL);
     mkdir("/dev/hugepages", 0755);
     mount("hugetlbfs", "/dev/hugepages", "hugetlbfs", 0, NULL);
+}
 
+int main(void)
+{
+    const char *value = getenv("qhca_disks");
+    long disks = value ? strtol(value, NULL, 10) : 0;
+    bool is_snapshot = getenv("qhca_snapshot");
+
+    if (!is_snapshot && (disks < 1 || disks > MAX_DISKS)) {
+        errno = EINVAL;
+        check(-1, "qhca_disks");
+    }
+    mount_at("devtmpfs", "/dev", "devtmpfs", 0, NULL);
+    mount_at("sysfs", "/sys", "sysfs", 0, NULL);
+    load_modules();
+    if (is_snapshot) {
+        pause_for_snapshot();
+        disks = count_disks();
+    }
+    mount_root(disks);
+    switch_root();
+    mount_system();
     check(execl("/usr/lib/qhca/qhca-agent", "qhca-agent", NULL), "qhca-agent");
     return 1;
 }

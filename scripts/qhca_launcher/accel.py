@@ -28,10 +28,12 @@ PROBE_SIGN = b"qhca init: qhca_disks"
 
 def machine_arguments(accel: str) -> list[str]:
     # Under emulation, AVX and later extensions are slower than what they replace.
-    cpu = "host" if accel == "kvm" else "Westmere"
+    cpu = "host" if accel == "kvm" else "Westmere,+rdrand"
     return [
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
         *("-machine", "q35,sata=off,smbus=off,i8042=off,smm=off", "-accel", accel, "-cpu", cpu),
+        # ACPI's hot-plug would know only the slots that a snapshot was booted with.
+        *("-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"),
     ]
 
 

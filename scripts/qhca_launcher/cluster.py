@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Self, TypeVar
 
-from . import accel, builder, debugger, network
+from . import accel, builder, debugger, network, snapshot
 from .agent import Agent
 from .barrier import Barrier
 from .control import ControlServer
@@ -33,7 +33,8 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     images = make(options.packages, options.kernel)
     if options.gdb:
         debugger.fetch_symbols(options.kernel)
-    return Plan(options, images, session, accel.choose(images))
+    accelerator = accel.choose(images)
+    return Plan(options, images, session, accelerator, snapshot.take(options, images, accelerator))
 
 
 class Cluster:
@@ -77,8 +78,9 @@ class Cluster:
         for rank, wire in enumerate(network.connect(self.options)):
             self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
         self._cleanup.callback(ControlServer(self).close)
+        resume = ["-incoming", f"file:{self.plan.snapshot}"] if self.plan.snapshot else []
         for guest in self.guests:
-            guest.watch(guest.spawn(guest.command()), self.fail)
+            guest.watch(guest.spawn(guest.command() + resume), self.fail)
         if seconds := self.options.timeout:
             error = LauncherError(f"timed out after {seconds:g} s", EXIT_TIMEOUT)
             timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self.fail, [error])

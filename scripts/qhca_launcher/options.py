@@ -41,6 +41,7 @@ class GuestOptions:
     first_address: IPv4Address = FIRST_ADDRESS
     kernel: Path | None = None
     append: tuple[str, ...] = ()
+    cold_boot: bool = False
     gdb: bool = False
     qemu_arg: tuple[str, ...] = ()
     show_command: bool = False
@@ -151,6 +152,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
     add("--kernel", type=_path, metavar="PATH", help="boot the kernel that was built in PATH")
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
+    add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
     add("--gdb", action="store_true", help="have guest 0 wait for a debugger")
     add("--qemu-arg", action="append", metavar="WORD", help="add a word to QEMU's command line")
     add("--show-command", action="store_true", help="print each QEMU command line")

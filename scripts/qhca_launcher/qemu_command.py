@@ -2,6 +2,7 @@
 """A guest's QEMU command line."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import accel, paths
 from .builder import Images
@@ -28,15 +29,23 @@ class Plan:
     images: Images
     session: Session
     accel: str
+    snapshot: Path | None  # to resume from, in place of booting
 
 
-def _boot(plan: Plan) -> list[str]:
-    images = plan.images
-    append = [*KERNEL_ARGUMENTS, f"qhca_disks={len(images.disks)}"]
-    if plan.options.iommu:
+def bare_machine(options: GuestOptions, images: Images, accelerator: str, init: str) -> list[str]:
+    """QEMU with a kernel, but no PCI devices. init is a setting for scripts/guest/init.c."""
+    append = [*KERNEL_ARGUMENTS, init]
+    words = [str(paths.QEMU), *accel.machine_arguments(accelerator)]
+    words += ["-smp", str(options.cpus), "-m", f"{options.memory}M"]
+    if options.iommu:
+        words += ["-device", "intel-iommu,intremap=off"]
         append.append("intel_iommu=on iommu.strict=1")
-    words = ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
-    words += ["-append", " ".join([*append, *plan.options.append])]
+    words += ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
+    return [*words, "-append", " ".join([*append, *options.append])]
+
+
+def _disks(images: Images) -> list[str]:
+    words = []
     for number, disk in enumerate(images.disks):
         node = f"disk{number}"
         words += ["-blockdev", f"file,node-name={node},read-only=on,filename={escape(disk)}"]
@@ -79,12 +88,9 @@ def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:
 
 def qemu_command(plan: Plan, rank: int, wire: Wire, agent_fd: int) -> list[str]:
     options = plan.options
-    words = [str(paths.QEMU), "-name", f"guest{rank},debug-threads=on"]
-    words += accel.machine_arguments(plan.accel)
-    words += ["-smp", str(options.cpus), "-m", f"{options.memory}M"]
-    if options.iommu:
-        words += ["-device", "intel-iommu,intremap=off"]
-    words += _boot(plan) + _channels(plan, rank, agent_fd) + _port(options, rank, wire)
+    words = bare_machine(options, plan.images, plan.accel, f"qhca_disks={len(plan.images.disks)}")
+    words += ["-name", f"guest{rank},debug-threads=on"]
+    words += _disks(plan.images) + _channels(plan, rank, agent_fd) + _port(options, rank, wire)
     if options.share:
         folder = f"path={escape(options.share)},security_model=none,multidevs=remap"
         words += ["-fsdev", f"local,id=share,{folder}"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import paths
 from ..messages import LauncherError
-from . import driver, host, kernel, payload, qemu, root
+from . import driver, host, initramfs, kernel, payload, qemu, root
 from .steps import together
 
 
@@ -23,7 +23,7 @@ class Images:
 def _images(chosen: kernel.Kernel, packages: Sequence[str]) -> Images:
     layers = [root.layer_image(packages)] if packages else []
     disks = (payload.disk(chosen), *layers, chosen.modules_disk, root.IMAGE)
-    return Images(chosen.image, payload.initramfs(chosen), disks)
+    return Images(chosen.image, initramfs.path(chosen), disks)
 
 
 def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
@@ -33,6 +33,7 @@ def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Imag
         kernel.build(chosen)
         root.build()
         driver.build(chosen)
+        initramfs.build(chosen)
         payload.build(chosen)
         if packages:
             root.build_layer(packages)

@@ -14,6 +14,8 @@ from ..messages import UsageError
 from . import debian, disks
 from .steps import Step, fingerprint, fresh_folder, replacing, stamp_of, step
 
+MODULE_LISTS = ("modules.builtin", "modules.builtin.modinfo", "modules.order")
+
 # Most of Debian's modules drive hardware that our QEMU does not have.
 USEFUL_MODULE = re.compile(
     r"kernel/(arch|block|crypto|fs|lib|mm|net|virt)/"
@@ -75,7 +77,7 @@ def _start_modules(kernel: Kernel, release: str, lists: Path) -> None:
     fresh_folder(kernel.modules_root)
     (kernel.folder / "release").write_text(release)
     (kernel.modules / "kernel").mkdir(parents=True)
-    for name in ("modules.builtin", "modules.builtin.modinfo", "modules.order"):
+    for name in MODULE_LISTS:
         shutil.copy(lists / name, kernel.modules)
 
 
@@ -136,6 +138,7 @@ def build(kernel: Kernel) -> None:
             _prepare_own(kernel, kernel.tree)
         else:
             _prepare_stock(running, kernel)
+        running.run(["depmod", "--basedir", kernel.modules_root / "usr", kernel.release])
         disks.pack(running, kernel.modules_root, kernel.modules_disk)
 
     step(
@@ -143,5 +146,5 @@ def build(kernel: Kernel) -> None:
         "preparing the kernel and its modules",
         prepare,
         inputs=[USEFUL_MODULE.pattern, *inputs],
-        outputs=[kernel.image, kernel.modules_disk],
+        outputs=[kernel.image, kernel.modules_disk, kernel.modules_root],
     )

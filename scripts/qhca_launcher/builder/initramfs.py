@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The initramfs: our init, and the modules that it loads."""
+
+import stat
+from pathlib import Path
+
+from .. import paths
+from .kernel import Kernel
+from .steps import replacing, step
+
+INIT = paths.GUEST_OUT / "tools/init"
+
+MODULES = (
+    # For the root file system. EROFS finds crc32c by name, not by symbol.
+    *("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay"),
+    # Wanted later in any case. Here they are part of the snapshot.
+    *("ib_uverbs", "ib_umad", "rdma_ucm", "macsec"),
+)
+
+
+def path(kernel: Kernel) -> Path:
+    return kernel.folder / "initramfs"
+
+
+def _module_files(kernel: Kernel) -> list[str]:
+    """The files of those MODULES that are not built in, each after its dependencies."""
+    needs = {}
+    for line in (kernel.modules / "modules.dep").read_text().splitlines():
+        file, _, dependencies = line.partition(":")
+        needs[Path(file).stem.replace("-", "_")] = [*reversed(dependencies.split()), file]
+    return list(dict.fromkeys(file for name in MODULES for file in needs.get(name, [])))
+
+
+def _cpio_entry(name: str, mode: int, content: bytes = b"") -> bytes:
+    def padded(data: bytes) -> bytes:
+        return data + bytes(-len(data) % 4)
+
+    fields = (0, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0)
+    header = "070701" + "".join(f"{field:08x}" for field in fields)
+    return padded(f"{header}{name}\0".encode()) + padded(content)
+
+
+def _write(kernel: Kernel) -> None:
+    program = stat.S_IFREG | 0o755
+    entries = [
+        _cpio_entry("init", program, INIT.read_bytes()),
+        _cpio_entry("modules", stat.S_IFDIR | 0o755),
+    ]
+    for number, file in enumerate(_module_files(kernel)):
+        name = f"modules/{number:02}-{Path(file).name}"
+        entries.append(_cpio_entry(name, program, (kernel.modules / file).read_bytes()))
+    with replacing(path(kernel)) as new:
+        new.write_bytes(b"".join([*entries, _cpio_entry("TRAILER!!!", 0)]))
+
+
+def build(kernel: Kernel) -> None:
+    step(
+        f"initramfs-{kernel.name}",
+        "packing the initramfs",
+        lambda _running: _write(kernel),
+        inputs=[MODULES, INIT, kernel.stamp],
+        outputs=[path(kernel)],
+    )

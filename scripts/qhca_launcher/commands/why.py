@@ -1,0 +1,33 @@
+"""Say what the cards have refused lately, and why.
+
+Each error completion, NAK, dropped packet and failed command leaves a record.
+Times are since the guest was powered on.
+"""
+
+import argparse
+import json
+
+from .. import session
+from ..card import format_refusal, open_card, ranks_with_card
+from ..messages import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    session.add_argument(parser)
+    parser.add_argument("rank", type=int, nargs="?", metavar="N", help="one guest (default: all)")
+    parser.add_argument("--json", action="store_true", help="print a list of records")
+
+
+def main(args: argparse.Namespace) -> int:
+    target = session.Session(args.session)
+    records = []
+    for rank in ranks_with_card(target) if args.rank is None else [args.rank]:
+        with open_card(target, rank) as card:
+            records += [{"guest": rank, **record} for record in card.table("refusals")]
+    if args.json:
+        print(json.dumps(records, indent=2))
+    elif records:
+        print("\n".join(f"[{record['guest']}] {format_refusal(record)}" for record in records))
+    else:
+        say("nothing has been refused")
+    return 0
