@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A running card as QMP shows it: tables, refusal records and faults."""
 
 from collections.abc import Iterator, Sequence
@@ -16,8 +17,9 @@ TABLES = (
 )
 
 # The card's own sentences give these in hexadecimal.
-HEX_COLUMNS = frozenset(
-    "qpn cqn srqn ah pd xrcd key mr qp srq cq send_cq recv_cq dest_qpn qkey sq_psn rq_psn".split()
+HEX_COLUMNS = (
+    *("qpn", "cqn", "srqn", "ah", "pd", "xrcd", "key", "mr", "qp", "qps", "srq", "cq"),
+    *("send_cq", "recv_cq", "dest_qpn", "qkey", "sq_psn", "rq_psn"),
 )
 
 

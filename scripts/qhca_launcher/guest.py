@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from . import network
+from . import network, postmortem
 from .agent import Agent
 from .messages import LauncherError, quote_tail, say
 from .processes import tied
@@ -95,7 +95,11 @@ class Guest:
 
     def failure(self, what: str) -> LauncherError:
         parts = [f"guest {self.rank}: {what}"]
-        for title, text in (("Its console:", self.console()), ("QEMU said:", self.qemu_output())):
+        for title, text in (
+            ("Its console:", self.console()),
+            ("QEMU said:", self.qemu_output()),
+            ("Its card refused:", postmortem.refusals(self)),
+        ):
             if text.strip():
                 parts += [title, quote_tail(text, CONSOLE_LINES)]
         return LauncherError("\n".join(parts))
@@ -138,6 +142,7 @@ class Guest:
         """Ends QEMU. The disks are read-only, and the share is written through."""
         process, self.process = self.process, None
         if process:
+            postmortem.save_artifacts(self, running=process.poll() is None)
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(STOP_SECONDS)

@@ -19,6 +19,7 @@ MAX_CPUS = 64
 MIN_MEMORY_MIB = 256
 PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
 PROPERTY = re.compile(r"[A-Za-z][\w.-]*=.*", re.DOTALL)
+TRACE_PATTERN = re.compile(r"-?[\w*?]+", re.ASCII)
 OWN_PROPERTIES = ("id", "bus", "addr", "netdev", "mac", "driver")
 
 
@@ -43,6 +44,9 @@ class GuestOptions:
     append: tuple[str, ...] = ()
     cold_boot: bool = False
     gdb: bool = False
+    fault: tuple[str, ...] = ()
+    trace: tuple[str, ...] = ()
+    artifacts: Path | None = None
     qemu_arg: tuple[str, ...] = ()
     show_command: bool = False
     no_build: bool = False
@@ -62,6 +66,7 @@ class GuestOptions:
         self._check_machines()
         self._check_nics()
         self._check_network()
+        self._check_debugging()
         for name in self.packages:
             _require(bool(PACKAGE_NAME.fullmatch(name)), f"--packages: {name!r} is no package name")
         if self.share:
@@ -107,6 +112,22 @@ class GuestOptions:
             "--first-address: the guests' addresses must fit in one /24 network",
         )
 
+    def _check_debugging(self) -> None:
+        for rank, spec in map(_split_fault, self.fault):
+            ranks = range(self.count) if rank is None else [rank]
+            _require(
+                any(each < self.count and self.nic_of(each) == "qhca" for each in ranks),
+                f"--fault: there is no card to give {spec!r} to",
+            )
+        for pattern in self.trace:
+            _require(bool(TRACE_PATTERN.fullmatch(pattern)), f"--trace: {pattern!r} is no pattern")
+        if self.artifacts:
+            usable = self.artifacts.is_dir() or not self.artifacts.exists()
+            _require(usable, f"--artifacts: {self.artifacts} is not a folder")
+
+    def faults_of(self, rank: int) -> list[str]:
+        return [spec for only, spec in map(_split_fault, self.fault) if only in (None, rank)]
+
     @property
     def taps(self) -> list[str]:
         return self.network[4:].split(",") if self.network.startswith("tap:") else []
@@ -118,6 +139,11 @@ class GuestOptions:
 def _require(condition: bool, complaint: str) -> None:
     if not condition:
         raise UsageError(complaint)
+
+
+def _split_fault(text: str) -> tuple[int | None, str]:
+    found = re.fullmatch(r"(\d{1,9}):(.*)", text, re.DOTALL)
+    return (int(found[1]), found[2]) if found else (None, text)
 
 
 def _words(text: str) -> list[str]:
@@ -154,6 +180,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
     add("--gdb", action="store_true", help="have guest 0 wait for a debugger")
+    add("--fault", action="append", metavar="[N:]SPEC", help="a fault, for guest N or for all")
+    add("--trace", action="append", metavar="PATTERN", help="QEMU trace events, such as 'qhca_*'")
+    add("--artifacts", type=_path, metavar="DIR", help="save logs, counters and refusals here")
     add("--qemu-arg", action="append", metavar="WORD", help="add a word to QEMU's command line")
     add("--show-command", action="store_true", help="print each QEMU command line")
     add("--no-build", action="store_true", help="use what was last built, even if it is stale")

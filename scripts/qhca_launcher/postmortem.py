@@ -1,28 +1,34 @@
-"""What the guests have to say before they are stopped: refusals, traces and artifacts."""
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the guests have to say before they are stopped: refusals, logs and tables."""
 
 import json
 import shutil
+import socket
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from . import tracing
+from .agent import encode_start
 from .card import TABLES, Card, Row, format_refusal
-from .guest import Guest
 from .messages import LauncherError, quote_tail, say
+from .protocol import Connection
 from .qmp import Qmp
-from .streams import STDERR, PrefixedLines
+from .remote import RemoteProcess
 
 if TYPE_CHECKING:
-    from .cluster import Cluster
+    from .guest import Guest
 
 SHOWN_RECORDS = 20
+FILES = ("console.log", "qemu.log", "trace.log", "dmesg.log", "refusals.log", "card.json")
 
 # A guest or a QEMU that hangs must not keep the launcher from ending.
 PATIENCE_SECONDS = 10
 
 
-def _tables(guest: Guest, *names: str) -> dict[str, list[Row]]:
+def _tables(guest: "Guest", *names: str) -> dict[str, list[Row]]:
     """Empty if the guest has no card, or its QEMU is gone."""
     monitor = guest.plan.session.qmp_socket(guest.rank)
     with suppress(LauncherError, OSError), Qmp(monitor, PATIENCE_SECONDS) as qmp:
@@ -34,59 +40,54 @@ def _as_text(records: list[Row]) -> str:
     return "".join(f"{format_refusal(record)}\n" for record in records)
 
 
-def explain(cluster: "Cluster") -> None:
-    for guest in cluster.guests:
-        if records := _tables(guest, "refusals").get("refusals"):
-            latest = quote_tail(_as_text(records), SHOWN_RECORDS)
-            say(f"guest {guest.rank}: the card's latest refusals:\n{latest}")
+def refusals(guest: "Guest") -> str:
+    return _as_text(_tables(guest, "refusals").get("refusals", []))
 
 
-def _save_kernel_log(guest: Guest, path: Path) -> None:
-    def save() -> None:
-        with suppress(LauncherError, OSError):
-            path.write_text(guest.plan.session.start(guest.rank, ["dmesg"]).communicate().stdout)
-
-    if guest.agent.greeted.is_set() and guest.process and guest.process.poll() is None:
-        thread = threading.Thread(target=save, daemon=True)
-        thread.start()
-        thread.join(PATIENCE_SECONDS)
+def explain(guests: Sequence["Guest"]) -> None:
+    for guest in guests:
+        if text := refusals(guest):
+            say(f"guest {guest.rank}: its card refused:\n{quote_tail(text, SHOWN_RECORDS)}")
 
 
-def _save_artifacts(guest: Guest, folder: Path) -> None:
+def _kernel_log(guest: "Guest") -> str:
+    """Asks the agent directly, as the session no longer takes requests."""
+    ours, theirs = socket.socketpair()
+    ours.settimeout(PATIENCE_SECONDS)
+    start = encode_start(["dmesg"], guest.env, "/", None)
+    with ours, theirs, suppress(LauncherError, OSError):
+        relay = threading.Thread(
+            target=guest.agent.relay, args=[Connection(theirs), start], daemon=True
+        )
+        relay.start()
+        return RemoteProcess(Connection(ours)).communicate().stdout
+    return ""
+
+
+def _save(guest: "Guest", folder: Path, running: bool) -> None:
     session = guest.plan.session
-    names = ("console.log", "qemu.log", "trace.log", "dmesg.log", "refusals.log", "card.json")
-    console, qemu, trace, dmesg, refusals, card = (folder / name for name in names)
+    console, qemu, trace, dmesg, refused, card = (folder / name for name in FILES)
     folder.mkdir(parents=True, exist_ok=True)
     # An earlier run's file would pass for this one's.
-    for name in names:
+    for name in FILES:
         (folder / name).unlink(missing_ok=True)
     if tables := _tables(guest, *TABLES):
         card.write_text(json.dumps(tables, indent=2) + "\n")
-        refusals.write_text(_as_text(tables["refusals"]))
-    _save_kernel_log(guest, dmesg)
+        refused.write_text(_as_text(tables["refusals"]))
+    if running and guest.agent.greeted.is_set() and (text := _kernel_log(guest)):
+        dmesg.write_text(text)
     for log, copy in (
-        (session.console_log, console),
-        (session.qemu_log, qemu),
-        (session.trace_log, trace),
+        (session.console_log(guest.rank), console),
+        (session.qemu_log(guest.rank), qemu),
+        (tracing.log_file(session, guest.rank), trace),
     ):
-        with suppress(FileNotFoundError):
-            shutil.copyfile(log(guest.rank), copy)
+        if log.exists():
+            shutil.copyfile(log, copy)
 
 
-def show_traces(cluster: "Cluster") -> None:
-    if cluster.options.trace and not cluster.options.artifacts:
-        for guest in cluster.guests:
-            sink = PrefixedLines(guest.rank, STDERR)
-            with cluster.session.trace_log(guest.rank).open("rb") as log:
-                for line in log:
-                    sink(line)
-            sink.flush()
-
-
-def finish(cluster: "Cluster", _kind: object, error: BaseException | None, _trace: object) -> None:
-    """An exit callback, for the last moment at which the guests still run."""
-    if isinstance(error, LauncherError):
-        explain(cluster)
-    if folder := cluster.options.artifacts:
-        for guest in cluster.guests:
-            _save_artifacts(guest, folder / f"guest{guest.rank}")
+def save_artifacts(guest: "Guest", running: bool) -> None:
+    if folder := guest.plan.options.artifacts:
+        try:
+            _save(guest, folder / f"guest{guest.rank}", running)
+        except OSError as error:
+            say(f"guest {guest.rank}: cannot save the artifacts: {error}")

@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import accel, paths
+from . import accel, paths, tracing
 from .builder import Images
 from .network import Wire, escape, mac_of
 from .options import GuestOptions
@@ -70,7 +70,10 @@ def nic_device(options: GuestOptions, rank: int) -> str:
     common = f"id=nic,bus=nic-slot,netdev=wire,mac={mac_of(options, rank)}"
     if options.nic_of(rank) == "rxe":
         return f"virtio-net-pci,{common},romfile="
-    return ",".join(["qhca", common, *map(escape, options.device_opt)])
+    settings = list(options.device_opt)
+    if faults := options.faults_of(rank):
+        settings.append(f"fault={';'.join(faults)}")
+    return ",".join(["qhca", common, *map(escape, settings)])
 
 
 def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:
@@ -99,4 +102,4 @@ def qemu_command(plan: Plan, rank: int, wire: Wire, agent_fd: int) -> list[str]:
         stub = escape(plan.session.gdb_socket)
         words += ["-chardev", f"socket,id=gdb,server=on,wait=off,path={stub}"]
         words += ["-gdb", "chardev:gdb", "-S"]
-    return words + list(options.qemu_arg)
+    return words + tracing.arguments(plan, rank) + list(options.qemu_arg)

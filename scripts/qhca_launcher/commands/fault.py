@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Make a guest's card or link fail on purpose.
 
 docs/faults.md lists the faults and their options.

@@ -7,11 +7,11 @@ Exits 0 if the command did in every guest, and otherwise as the first that faile
 import argparse
 from collections.abc import Sequence
 
-from .. import options, session
+from .. import options, postmortem, session, tracing
 from ..cluster import Cluster, prepare
 from ..console import complaint_in
 from ..guest import CONSOLE_LINES, Guest
-from ..messages import quote_tail, say
+from ..messages import EXIT_FAILURE, quote_tail, say
 from ..streams import STDERR, STDOUT, PrefixedLines
 
 
@@ -57,7 +57,13 @@ def _show_warnings(guest: Guest) -> None:
 
 def main(args: argparse.Namespace) -> int:
     with Cluster(prepare(options.from_arguments(args), args.session)) as cluster:
-        status = run_everywhere(cluster, args.command)
+        status = EXIT_FAILURE
+        try:
+            status = run_everywhere(cluster, args.command)
+        finally:
+            tracing.show(cluster.plan)
+            if status:
+                postmortem.explain(cluster.guests)
         for guest in cluster.guests:
             _show_warnings(guest)
     return status

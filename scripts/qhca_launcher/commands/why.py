@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Say what the cards have refused lately, and why.
 
 Each error completion, NAK, dropped packet and failed command leaves a record.
