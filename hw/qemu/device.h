@@ -58,6 +58,7 @@ struct QhcaDevice {
     QEMUTimer *timer;
     int64_t deadline_ns; /* the timer may be set for earlier */
     VMChangeStateEntry *vm_state;
+    Error *migration_blocker;
 
     bool busy; /* between qhca_host_enter() and qhca_host_leave() */
     bool reset_held;
