@@ -36,18 +36,22 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def attach_qemu_args(argv: list[str]) -> list[str]:
-    """Joins --qemu-arg to its value, which argparse would take for an option."""
-    joined = []
+def parse(argv: list[str]) -> argparse.Namespace:
+    """argparse would take --qemu-arg's value for an option, and drop a command's own "--"."""
+    stand_in = "\0"
+    adapted = []
     words = iter(argv)
     for word in words:
         if word == "--":
-            joined += [word, *words]
+            adapted += [word, *(stand_in if later == "--" else later for later in words)]
         elif word == "--qemu-arg" and (value := next(words, None)) is not None:
-            joined.append(f"{word}={value}")
+            adapted.append(f"{word}={value}")
         else:
-            joined.append(word)
-    return joined
+            adapted.append(word)
+    args = make_parser().parse_args(adapted)
+    if "command" in args:
+        args.command = ["--" if word == stand_in else word for word in args.command]
+    return args
 
 
 def _exit_on_signal(number: int, _frame: FrameType | None) -> None:
@@ -60,7 +64,7 @@ def main(argv: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _exit_on_signal)
-    args = make_parser().parse_args(attach_qemu_args(argv))
+    args = parse(argv)
     try:
         return int(args.main(args))
     except LauncherError as error:

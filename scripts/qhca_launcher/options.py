@@ -10,6 +10,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
+from .builder.kernel import OWN_FILES
 from .messages import UsageError
 
 NIC_KINDS = ("qhca", "rxe")
@@ -77,6 +78,8 @@ class GuestOptions:
             _require(0 < self.timeout < math.inf, "--timeout must be a positive number of seconds")
 
     def _check_machines(self) -> None:
+        for file in [self.kernel / name for name in OWN_FILES] if self.kernel else []:
+            _require(file.is_file(), f"--kernel: no {file}: run `make bzImage modules` there")
         _require(1 <= self.count <= MAX_GUESTS, f"-n must be from 1 to {MAX_GUESTS}")
         _require(1 <= self.cpus <= MAX_CPUS, f"--cpus must be from 1 to {MAX_CPUS}")
         _require(self.memory >= MIN_MEMORY_MIB, f"--memory must be at least {MIN_MEMORY_MIB}M")

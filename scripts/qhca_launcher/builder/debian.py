@@ -4,6 +4,7 @@
 import os
 import re
 import subprocess
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 STATE = paths.BUILD / "apt"
 INHERITED = re.compile(r"Acquire::(Check-Valid-Until|Check-Date|Retries|https?::Proxy\S*) ")
+
+_turn = threading.Lock()  # among our own steps, which need no word of the wait
 
 
 def _output(*command: Word) -> str:
@@ -73,7 +76,7 @@ def _update(running: Step) -> None:
 
 
 def _fetch(running: Step, folder: Path, *arguments: Word) -> None:
-    with locked("apt", "downloading"):
+    with _turn, locked("apt", "downloading"):
         if any((STATE / "lists").glob("*_Packages*")):
             try:
                 running.run(_apt("apt-get", *arguments), cwd=folder)
@@ -85,10 +88,10 @@ def _fetch(running: Step, folder: Path, *arguments: Word) -> None:
         running.run(_apt("apt-get", *arguments), cwd=folder)
 
 
-def download_source(running: Step, package: str) -> Path:
-    """Returns a folder with the tarballs of a source package."""
+def download_source(running: Step, package: str, *options: str) -> Path:
+    """Returns a folder with the files of a source package."""
     folder = fresh_folder(paths.DOWNLOADS / f"{package}-source")
-    _fetch(running, folder, "source", "--download-only", "--tar-only", package)
+    _fetch(running, folder, "source", "--download-only", *options, package)
     return folder
 
 
@@ -121,7 +124,7 @@ def download_for_guest(running: Step, packages: Sequence[str], folder: Path) -> 
 
 def current_kernel(running: Step) -> str:
     """The release that linux-image-amd64 stands for, such as 6.12.48+deb13-amd64."""
-    with locked("apt", "downloading"):
+    with _turn, locked("apt", "downloading"):
         _update(running)
         depends = _output(*_apt("apt-cache", "depends", "linux-image-amd64"))
     if found := re.search(r"linux-image-(\d\S+)", depends):

@@ -25,7 +25,7 @@ def module_file(kernel: Kernel) -> Path:
 
 
 def _fetch_rdma_core(running: Step) -> None:
-    tarball = next(debian.download_source(running, "rdma-core").glob("*.orig.tar.*"))
+    tarball = next(debian.download_source(running, "rdma-core", "--tar-only").glob("*.orig.tar.*"))
     debian.unpack_tarball(running, tarball, fresh_folder(paths.RDMA_CORE))
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
-from ..messages import UsageError
 from . import debian, disks
 from .steps import Step, fingerprint, fresh_folder, replacing, stamp_of, step
 
+OWN_FILES = ("arch/x86/boot/bzImage", "Module.symvers", "modules.order")
 MODULE_LISTS = ("modules.builtin", "modules.builtin.modinfo", "modules.order")
 
 # Most of Debian's modules drive hardware that our QEMU does not have.
@@ -122,11 +122,7 @@ def _prepare_own(kernel: Kernel, tree: Path) -> None:
 
 
 def _own_inputs(tree: Path) -> list[Path]:
-    files = [tree / name for name in ("arch/x86/boot/bzImage", "Module.symvers", "modules.order")]
-    for file in files:
-        if not file.is_file():
-            raise UsageError(f"--kernel needs a tree built with `make bzImage modules`: no {file}")
-    return files + [tree / name for name in _own_modules(tree)]
+    return [*(tree / name for name in OWN_FILES), *(tree / name for name in _own_modules(tree))]
 
 
 def build(kernel: Kernel) -> None:

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Running ./qhca as a user does. The guests have Soft-RoCE: these tests are not of the card."""
+
+import subprocess
+import time
+from pathlib import Path
+
+from qhca_launcher.paths import REPO
+
+QHCA = REPO / "qhca"
+GUESTS = ("--no-build", "--nic", "rxe", "--timeout", "120")
+
+
+def qhca(*arguments, **popen):
+    popen = {"text": True, **popen}
+    if "input" not in popen:
+        popen["stdin"] = subprocess.DEVNULL
+    return subprocess.run(
+        [QHCA, *map(str, arguments)], capture_output=True, timeout=300, check=False, **popen
+    )
+
+
+def start(*arguments, **popen):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([QHCA, *map(str, arguments)], **{**pipes, "text": True, **popen})
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.05)
+
+
+def is_alive(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
