@@ -43,3 +43,28 @@ qhca_hca_sources = files(
   'transport/ud.c',
   'wire/opcode.c',
 )
+
+# The port and the faults.
+qhca_hca_sources += files(
+  'cmd/macsec.c',
+  'cmd/port.c',
+  'fault/frames.c',
+  'fault/points.c',
+  'fault/rules.c',
+  'fault/spec.c',
+  'fault/words.c',
+  'queue/eth.c',
+  'table/gid.c',
+  'table/secy.c',
+  'wire/address.c',
+  'wire/build.c',
+  'wire/describe.c',
+  'wire/frame.c',
+  'wire/icrc.c',
+  'wire/link.c',
+  'wire/macsec.c',
+  'wire/parse.c',
+  'wire/port.c',
+  'wire/send.c',
+  'wire/steer.c',
+)

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Faults on the wire. */
+#include "fault/frames.h"
+
+#include "wire/link.h"
+#include "wire/roce.h"
+#include "wire/steer.h"
+
+/* How far the link may run ahead of its rate, and catch up after a late timer.
+ */
+#define RATE_SLACK_NS QHCA_NS_PER_MS
+#define NS_PER_BYTE_AT_1_MBPS 8000
+
+/* What all the rules together do to a frame. */
+typedef struct Verdict {
+    bool drop;
+    bool duplicate;
+    bool corrupt;
+    uint64_t corruption; /* picks the bit */
+    uint64_t delay_ms;
+    uint64_t reorder_ms;
+} Verdict;
+
+static void apply(QhcaCard *card, QhcaRule *rule, Verdict *verdict)
+{
+    switch (rule->spec.kind) {
+    case QHCA_FAULT_DROP:
+        verdict->drop = true;
+        break;
+    case QHCA_FAULT_DUPLICATE:
+        verdict->duplicate = true;
+        break;
+    case QHCA_FAULT_CORRUPT:
+        verdict->corrupt = true;
+        verdict->corruption = qhca_rule_draw(card, rule) / QHCA_PPM;
+        break;
+    case QHCA_FAULT_DELAY:
+        verdict->delay_ms += rule->spec.ms;
+        break;
+    case QHCA_FAULT_REORDER:
+        verdict->reorder_ms = rule->spec.ms;
+        break;
+    default:
+        qhca_rule_arm(card, rule);
+        break;
+    }
+}
+
+static Verdict judge(QhcaCard *card, QhcaFaultPoint direction,
+                     const QhcaPacket *packet)
+{
+    const QhcaOccasion occasion = {
+        .point = direction,
+        .object =
+            direction == QHCA_FAULT_TX ? packet->source_qpn : packet->dest_qpn,
+        .packet = packet,
+    };
+    const GPtrArray *rules = card->faults->rules;
+    Verdict verdict = { 0 };
+
+    for (unsigned i = 0; i < rules->len; i++) {
+        if (qhca_rule_hits(card, rules->pdata[i], &occasion)) {
+            apply(card, rules->pdata[i], &verdict);
+        }
+    }
+    return verdict;
+}
+
+static void update_timer(QhcaCard *card, QhcaLane *lane)
+{
+    const QhcaHeldFrame *next = g_queue_peek_head(&lane->waiting);
+
+    if (next) {
+        qhca_timer_start(card, &lane->timer, next->release_ns);
+    } else {
+        qhca_timer_stop(card, &lane->timer);
+    }
+}
+
+static void make_due(QhcaLane *lane, QhcaHeldFrame *frame)
+{
+    if (lane->overtaken == frame) {
+        lane->overtaken = NULL;
+    }
+    qhca_unlink(&lane->waiting, &frame->link);
+    qhca_enqueue(&lane->due, &frame->link, frame);
+}
+
+static void make_due_until(QhcaCard *card, QhcaLane *lane, int64_t time_ns)
+{
+    QhcaHeldFrame *frame;
+
+    while ((frame = g_queue_peek_head(&lane->waiting)) &&
+           frame->release_ns <= time_ns) {
+        make_due(lane, frame);
+    }
+    update_timer(card, lane);
+}
+
+static void lane_expired(QhcaCard *card, QhcaTimer *timer)
+{
+    make_due_until(card, QHCA_CONTAINER_OF(timer, QhcaLane, timer),
+                   qhca_now_ns(card));
+}
+
+/* Behind the frames that are released no later. */
+static void insert_waiting(QhcaLane *lane, QhcaHeldFrame *frame)
+{
+    GList *before = lane->waiting.tail;
+
+    while (before &&
+           ((QhcaHeldFrame *)before->data)->release_ns > frame->release_ns) {
+        before = before->prev;
+    }
+    frame->link.data = frame;
+    g_queue_insert_after_link(&lane->waiting, before, &frame->link);
+}
+
+/* The frame that waited to be overtaken now follows one released at this time.
+ */
+static void follow(QhcaLane *lane, int64_t release_ns)
+{
+    QhcaHeldFrame *frame = g_steal_pointer(&lane->overtaken);
+
+    qhca_unlink(&lane->waiting, &frame->link);
+    frame->release_ns = release_ns;
+    insert_waiting(lane, frame);
+}
+
+static QhcaHeldFrame *copy_frame(const uint8_t *bytes, size_t length,
+                                 QhcaGidBinding entry, int64_t release_ns)
+{
+    QhcaHeldFrame *frame = g_malloc(sizeof(*frame) + length);
+
+    memset(frame, 0, sizeof(*frame));
+    frame->release_ns = release_ns;
+    frame->entry = entry;
+    frame->length = length;
+    memcpy(frame->bytes, bytes, length);
+    return frame;
+}
+
+/* Flips a bit near the end, where the ICRC or the ICV is sure to notice. */
+static void corrupt(QhcaHeldFrame *frame, const QhcaPacket *packet,
+                    uint64_t choice)
+{
+    size_t span = (size_t)packet->payload_length + QHCA_ICRC_BYTES;
+
+    frame->bytes[frame->length - 1 - choice / 8 % span] ^= 1U << choice % 8;
+}
+
+static void pass_on(QhcaCard *card, QhcaFaultPoint direction,
+                    const uint8_t *bytes, size_t length, QhcaGidBinding entry)
+{
+    if (qhca_link_check(card)) {
+        return;
+    }
+    if (direction == QHCA_FAULT_TX) {
+        qhca_link_send(card, bytes, length);
+    } else {
+        qhca_steer_resume(card, bytes, length, entry);
+    }
+}
+
+static bool can_release(const QhcaCard *card, QhcaFaultPoint direction)
+{
+    return card->faults->lanes[direction].due.length &&
+           (direction == QHCA_FAULT_RX || qhca_link_has_room(card));
+}
+
+static unsigned release(QhcaCard *card, QhcaFaultPoint direction,
+                        unsigned budget)
+{
+    for (; budget && can_release(card, direction); budget--) {
+        g_autofree QhcaHeldFrame *frame =
+            qhca_dequeue(&card->faults->lanes[direction].due);
+
+        pass_on(card, direction, frame->bytes, frame->length, frame->entry);
+    }
+    return budget;
+}
+
+void qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
+                      const QhcaPacket *packet, const uint8_t *bytes,
+                      size_t length, QhcaGidBinding entry)
+{
+    const unsigned most_frames = 3; /* this one, its copy, an overtaken one */
+    QhcaLane *lane = &card->faults->lanes[direction];
+    Verdict verdict = judge(card, direction, packet);
+    int64_t now_ns, release_ns;
+    QhcaHeldFrame *frame;
+
+    if (verdict.drop) {
+        return;
+    }
+    if (!verdict.delay_ms && !verdict.reorder_ms && !verdict.duplicate &&
+        !verdict.corrupt && !qhca_lane_length(lane)) {
+        pass_on(card, direction, bytes, length, entry);
+        return;
+    }
+
+    now_ns = qhca_now_ns(card);
+    release_ns = now_ns + (int64_t)verdict.delay_ms * QHCA_NS_PER_MS;
+    frame = copy_frame(bytes, length, entry, release_ns);
+    if (verdict.corrupt) {
+        corrupt(frame, packet, verdict.corruption);
+    }
+    if (verdict.duplicate) {
+        insert_waiting(lane,
+                       copy_frame(frame->bytes, length, entry, release_ns));
+    }
+    if (lane->overtaken) {
+        insert_waiting(lane, frame);
+        follow(lane, release_ns);
+    } else {
+        frame->release_ns += (int64_t)verdict.reorder_ms * QHCA_NS_PER_MS;
+        lane->overtaken = verdict.reorder_ms ? frame : NULL;
+        insert_waiting(lane, frame);
+    }
+
+    while (lane->waiting.length > QHCA_MAX_HELD_FRAMES) {
+        make_due(lane, g_queue_peek_head(&lane->waiting));
+    }
+    make_due_until(card, lane, now_ns);
+    release(card, direction, most_frames);
+}
+
+bool qhca_fault_frames_due(const QhcaCard *card)
+{
+    return can_release(card, QHCA_FAULT_RX) || can_release(card, QHCA_FAULT_TX);
+}
+
+unsigned qhca_fault_release_frames(QhcaCard *card, unsigned budget)
+{
+    /* Each direction has its share, and the Ethernet ring gets the rest. */
+    unsigned share = budget / 3 + 1;
+    unsigned used = share - release(card, QHCA_FAULT_RX, share);
+
+    share = MIN(share, budget - MIN(used, budget));
+    used += share - release(card, QHCA_FAULT_TX, share);
+    return budget - MIN(used, budget);
+}
+
+void qhca_fault_pace(QhcaCard *card, size_t length)
+{
+    QhcaFaults *faults = card->faults;
+    QhcaRule *rule = faults->slowest;
+    int64_t now_ns;
+
+    if (!rule) {
+        return;
+    }
+    now_ns = qhca_now_ns(card);
+    faults->link_free_ns =
+        MAX(faults->link_free_ns, now_ns - RATE_SLACK_NS) +
+        (int64_t)(length * NS_PER_BYTE_AT_1_MBPS / rule->spec.mbps);
+    rule->matches++;
+    if (faults->link_free_ns > now_ns + RATE_SLACK_NS) {
+        rule->hits++;
+        qhca_timer_start(card, &faults->throttle, faults->link_free_ns);
+    }
+}
+
+/* That the timer no longer runs is what lets the card send. */
+static void throttle_expired(QhcaCard *card, QhcaTimer *timer)
+{
+}
+
+void qhca_fault_init_frames(QhcaCard *card)
+{
+    card->faults->lanes[QHCA_FAULT_TX].timer.expired = lane_expired;
+    card->faults->lanes[QHCA_FAULT_RX].timer.expired = lane_expired;
+    card->faults->throttle.expired = throttle_expired;
+}
+
+static void stop_throttle(QhcaCard *card)
+{
+    qhca_timer_stop(card, &card->faults->throttle);
+    card->faults->link_free_ns = 0;
+}
+
+void qhca_fault_discard_frames(QhcaCard *card)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(card->faults->lanes); i++) {
+        QhcaLane *lane = &card->faults->lanes[i];
+
+        make_due_until(card, lane, INT64_MAX);
+        while (lane->due.length) {
+            g_free(qhca_dequeue(&lane->due));
+        }
+    }
+    stop_throttle(card);
+}
+
+void qhca_fault_relax(QhcaCard *card)
+{
+    if (!card->faults->slowest) {
+        stop_throttle(card);
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(card->faults->lanes); i++) {
+        if (!(card->faults->points & QHCA_FAULT_POINT(i))) {
+            make_due_until(card, &card->faults->lanes[i], INT64_MAX);
+        }
+    }
+}

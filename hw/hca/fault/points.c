@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Faults inside the card. */
+#include "fault_points.h"
+
+#include "fault/rules.h"
+
+/* Every rule sees the occasion, so none shifts another's count. */
+static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
+                                      uint32_t object)
+{
+    const QhcaOccasion occasion = { .point = point, .object = object };
+    const GPtrArray *rules = card->faults->rules;
+    const QhcaFaultSpec *first = NULL;
+
+    if (!(card->faults->points & QHCA_FAULT_POINT(point))) {
+        return NULL;
+    }
+    for (unsigned i = 0; i < rules->len; i++) {
+        QhcaRule *rule = rules->pdata[i];
+
+        if (qhca_rule_hits(card, rule, &occasion) && !first) {
+            first = &rule->spec;
+        }
+    }
+    return first;
+}
+
+QhcaCommandFault qhca_fault_command(QhcaCard *card, uint16_t opcode)
+{
+    const QhcaFaultSpec *spec = first_hit(card, QHCA_FAULT_AT_COMMAND, opcode);
+
+    if (!spec) {
+        return QHCA_COMMAND_RUNS;
+    }
+    return spec->kind == QHCA_FAULT_HANG_COMMAND ? QHCA_COMMAND_HANGS :
+                                                   QHCA_COMMAND_FAILS;
+}
+
+bool qhca_fault_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status)
+{
+    const QhcaFaultSpec *spec = first_hit(card, QHCA_FAULT_AT_WQE, qpn);
+
+    if (spec) {
+        *status = (uint8_t)spec->status;
+    }
+    return spec != NULL;
+}
+
+bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn)
+{
+    return first_hit(card, QHCA_FAULT_AT_RECEIVE, qpn) != NULL;
+}
+
+bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn)
+{
+    return first_hit(card, QHCA_FAULT_AT_COMPLETION, cqn) != NULL;
+}
+
+bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector)
+{
+    return first_hit(card, QHCA_FAULT_AT_INTERRUPT, vector) != NULL;
+}

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The grammar of a fault: KIND[,PARAMETER=VALUE]... */
+#include "fault/spec.h"
+
+#include "fault/words.h"
+#include "qhca/cqe.h"
+#include "qhca/regs.h"
+
+#define MAX_HOLD_MS 60000
+#define MAX_WAIT_MS 86400000
+#define MAX_MBPS 1000000
+#define DEFAULT_REORDER_MS 2
+#define DEFAULT_FLAP_MS 1000
+
+#define INVALID(error, ...) \
+    g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID, __VA_ARGS__)
+
+typedef enum Parameter {
+    PARAM_DIR,
+    PARAM_QP,
+    PARAM_CQ,
+    PARAM_VECTOR,
+    PARAM_COMMAND,
+    PARAM_OPCODE,
+    PARAM_NTH,
+    PARAM_EVERY,
+    PARAM_COUNT,
+    PARAM_PROBABILITY,
+    PARAM_SEED,
+    PARAM_MS,
+    PARAM_AFTER_MS,
+    PARAM_EVERY_MS,
+    PARAM_MBPS,
+    PARAM_STATUS,
+    NUM_PARAMETERS
+} Parameter;
+
+#define P(id) (1U << PARAM_##id)
+#define FIELD(field) offsetof(QhcaFaultSpec, field)
+
+static const struct {
+    const char *name;
+    size_t field;          /* a uint64_t */
+    QhcaMenuFiller *offer; /* else it is a number */
+    uint64_t min;
+    uint64_t max;
+} parameters[NUM_PARAMETERS] = {
+    [PARAM_DIR] = { "dir", FIELD(points), qhca_offer_directions, 0, 0 },
+    [PARAM_QP] = { "qp", FIELD(object), NULL, 1, QHCA_NUMBER_MASK },
+    [PARAM_CQ] = { "cq", FIELD(object), NULL, 1, QHCA_NUMBER_MASK },
+    [PARAM_VECTOR] = { "vector", FIELD(object), NULL, 0, QHCA_NUM_VECTORS - 1 },
+    [PARAM_COMMAND] = { "command", FIELD(object), qhca_offer_commands, 0, 0 },
+    [PARAM_OPCODE] = { "opcode", FIELD(operations), qhca_offer_operations, 0,
+                       0 },
+    [PARAM_NTH] = { "nth", FIELD(nth), NULL, 1, UINT32_MAX },
+    [PARAM_EVERY] = { "every", FIELD(every), NULL, 1, UINT32_MAX },
+    [PARAM_COUNT] = { "count", FIELD(count), NULL, 1, UINT32_MAX },
+    [PARAM_PROBABILITY] = { "probability", FIELD(probability_ppm), NULL, 0, 0 },
+    [PARAM_SEED] = { "seed", FIELD(seed), NULL, 0, UINT64_MAX },
+    [PARAM_MS] = { "ms", FIELD(ms), NULL, 1, MAX_HOLD_MS },
+    [PARAM_AFTER_MS] = { "after-ms", FIELD(after_ms), NULL, 0, MAX_WAIT_MS },
+    [PARAM_EVERY_MS] = { "every-ms", FIELD(every_ms), NULL, 1, MAX_WAIT_MS },
+    [PARAM_MBPS] = { "mbps", FIELD(mbps), NULL, 1, MAX_MBPS },
+    [PARAM_STATUS] = { "status", FIELD(status), qhca_offer_statuses, 0, 0 },
+};
+
+#define OBJECT (P(QP) | P(CQ) | P(VECTOR) | P(COMMAND))
+#define CHOICE (P(NTH) | P(EVERY) | P(COUNT) | P(PROBABILITY) | P(SEED))
+#define PACKET (P(DIR) | P(QP) | P(OPCODE) | CHOICE)
+#define CLOCK (P(AFTER_MS) | P(EVERY_MS))
+#define AT(point) QHCA_FAULT_POINT(QHCA_FAULT_##point)
+
+static const struct {
+    const char *name;
+    uint32_t points;
+    uint32_t allowed;
+    uint32_t required;
+} kinds[QHCA_NUM_FAULT_KINDS] = {
+    [QHCA_FAULT_DROP] = { "drop", AT(TX), PACKET, 0 },
+    [QHCA_FAULT_DUPLICATE] = { "duplicate", AT(TX), PACKET, 0 },
+    [QHCA_FAULT_REORDER] = { "reorder", AT(TX), PACKET | P(MS), 0 },
+    [QHCA_FAULT_DELAY] = { "delay", AT(TX), PACKET | P(MS), P(MS) },
+    [QHCA_FAULT_CORRUPT] = { "corrupt", AT(TX), PACKET, 0 },
+    [QHCA_FAULT_RATE] = { "rate", 0, P(MBPS), P(MBPS) },
+    [QHCA_FAULT_FAIL_COMMAND] = { "fail-command", AT(AT_COMMAND),
+                                  P(COMMAND) | CHOICE, 0 },
+    [QHCA_FAULT_HANG_COMMAND] = { "hang-command", AT(AT_COMMAND),
+                                  P(COMMAND) | CHOICE, 0 },
+    [QHCA_FAULT_FAIL_WQE] = { "fail-wqe", AT(AT_WQE),
+                              P(QP) | P(STATUS) | CHOICE, 0 },
+    [QHCA_FAULT_RNR] = { "rnr", AT(AT_RECEIVE), P(QP) | CHOICE, 0 },
+    [QHCA_FAULT_CQ_OVERRUN] = { "cq-overrun", AT(AT_COMPLETION), P(CQ) | CHOICE,
+                                0 },
+    [QHCA_FAULT_LOSE_INTERRUPT] = { "lose-interrupt", AT(AT_INTERRUPT),
+                                    P(VECTOR) | CHOICE, 0 },
+    [QHCA_FAULT_FLAP] = { "flap", 0, PACKET | CLOCK | P(MS), 0 },
+    [QHCA_FAULT_FATAL] = { "fatal", 0, PACKET | CLOCK, 0 },
+};
+
+static bool parse_kind(const char *word, QhcaFaultSpec *spec, GError **error)
+{
+    QhcaMenu menu = qhca_menu_open(word);
+    uint64_t kind = 0;
+
+    for (unsigned i = 0; i < QHCA_NUM_FAULT_KINDS; i++) {
+        qhca_menu_offer(&menu, kinds[i].name, i);
+    }
+    if (!qhca_menu_close(&menu, "fault", &kind, error)) {
+        return false;
+    }
+    *spec = (QhcaFaultSpec){ .kind = (QhcaFaultKind)kind,
+                             .points = kinds[kind].points };
+    return true;
+}
+
+static bool parse_value(Parameter parameter, const char *word,
+                        QhcaFaultSpec *spec, GError **error)
+{
+    const char *name = parameters[parameter].name;
+    uint64_t *value = G_STRUCT_MEMBER_P(spec, parameters[parameter].field);
+
+    if (parameter == PARAM_PROBABILITY) {
+        return qhca_parse_probability(word, value, error);
+    }
+    if (parameters[parameter].offer) {
+        QhcaMenu menu = qhca_menu_open(word);
+
+        parameters[parameter].offer(&menu);
+        return qhca_menu_close(&menu, name, value, error);
+    }
+    return qhca_parse_number(name, word, parameters[parameter].min,
+                             parameters[parameter].max, value, error);
+}
+
+static bool parse_parameter(char *word, QhcaFaultSpec *spec, GError **error)
+{
+    g_autofree char *what =
+        g_strconcat(kinds[spec->kind].name, " parameter", NULL);
+    char *equals = strchr(word, '=');
+    uint64_t parameter = 0;
+    QhcaMenu menu;
+
+    if (equals) {
+        *equals = '\0';
+    }
+    menu = qhca_menu_open(word);
+    for (unsigned i = 0; i < NUM_PARAMETERS; i++) {
+        if (kinds[spec->kind].allowed & 1U << i) {
+            qhca_menu_offer(&menu, parameters[i].name, i);
+        }
+    }
+    if (!qhca_menu_close(&menu, what, &parameter, error)) {
+        return false;
+    }
+    if (spec->given & 1U << parameter) {
+        INVALID(error, "'%s' is given twice", word);
+        return false;
+    }
+    spec->given |= 1U << parameter;
+    return parse_value((Parameter)parameter, equals ? equals + 1 : "", spec,
+                       error);
+}
+
+static void fill_defaults(QhcaFaultSpec *spec)
+{
+    uint32_t given = spec->given;
+
+    spec->has_object = given & OBJECT;
+    spec->has_seed = given & P(SEED);
+    if (!spec->points && given & PACKET & ~P(COUNT)) {
+        spec->points = AT(TX);
+    }
+    if (!spec->count && !(given & (P(EVERY) | P(PROBABILITY) | P(EVERY_MS))) &&
+        (given & P(NTH) || kinds[spec->kind].allowed & CLOCK)) {
+        spec->count = 1;
+    }
+    if (!spec->ms) {
+        spec->ms = spec->kind == QHCA_FAULT_FLAP ? DEFAULT_FLAP_MS :
+                                                   DEFAULT_REORDER_MS;
+    }
+    if (!(given & P(STATUS))) {
+        spec->status = QHCA_WC_GENERAL_ERR;
+    }
+}
+
+static bool check_combination(const QhcaFaultSpec *spec, GError **error)
+{
+    uint32_t missing = kinds[spec->kind].required & ~spec->given;
+
+    for (unsigned i = 0; i < NUM_PARAMETERS; i++) {
+        if (missing & 1U << i) {
+            INVALID(error, "'%s' needs the parameter '%s'",
+                    kinds[spec->kind].name, parameters[i].name);
+            return false;
+        }
+    }
+    if (spec->every_ms && spec->points) {
+        INVALID(error, "'every-ms' goes by the clock, so it takes no choice of "
+                       "packets; use 'every' for that");
+        return false;
+    }
+    if (spec->every_ms && spec->kind == QHCA_FAULT_FLAP &&
+        spec->every_ms <= spec->ms) {
+        INVALID(error, "'every-ms' must be above 'ms', which is %" PRIu64,
+                spec->ms);
+        return false;
+    }
+    return true;
+}
+
+bool qhca_fault_parse(const char *text, QhcaFaultSpec *spec, GError **error)
+{
+    g_auto(GStrv) words = NULL;
+
+    if (strnlen(text, QHCA_MAX_FAULT_SPEC + 1) > QHCA_MAX_FAULT_SPEC) {
+        INVALID(error, "a fault takes at most %d characters",
+                QHCA_MAX_FAULT_SPEC);
+        return false;
+    }
+    words = g_strsplit(text, ",", -1);
+    if (!parse_kind(words[0] ? words[0] : "", spec, error)) {
+        return false;
+    }
+    for (unsigned i = 1; words[i]; i++) {
+        if (!parse_parameter(words[i], spec, error)) {
+            return false;
+        }
+    }
+    fill_defaults(spec);
+    return check_combination(spec, error);
+}
+
+bool qhca_fault_check(const char *spec, GError **error)
+{
+    QhcaFaultSpec parsed;
+
+    return qhca_fault_parse(spec, &parsed, error);
+}

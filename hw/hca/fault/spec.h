@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A fault's spec, parsed. */
+#ifndef QHCA_HCA_FAULT_SPEC_H
+#define QHCA_HCA_FAULT_SPEC_H
+
+#include "base.h"
+#include "fault.h"
+
+typedef enum QhcaFaultKind {
+    QHCA_FAULT_DROP,
+    QHCA_FAULT_DUPLICATE,
+    QHCA_FAULT_REORDER,
+    QHCA_FAULT_DELAY,
+    QHCA_FAULT_CORRUPT,
+    QHCA_FAULT_RATE,
+    QHCA_FAULT_FAIL_COMMAND,
+    QHCA_FAULT_HANG_COMMAND,
+    QHCA_FAULT_FAIL_WQE,
+    QHCA_FAULT_RNR,
+    QHCA_FAULT_CQ_OVERRUN,
+    QHCA_FAULT_LOSE_INTERRUPT,
+    QHCA_FAULT_FLAP,
+    QHCA_FAULT_FATAL,
+    QHCA_NUM_FAULT_KINDS
+} QhcaFaultKind;
+
+/* The occasions at which a fault is asked. */
+typedef enum QhcaFaultPoint {
+    QHCA_FAULT_TX,
+    QHCA_FAULT_RX,
+    QHCA_FAULT_AT_COMMAND,
+    QHCA_FAULT_AT_WQE,
+    QHCA_FAULT_AT_RECEIVE,
+    QHCA_FAULT_AT_COMPLETION,
+    QHCA_FAULT_AT_INTERRUPT,
+} QhcaFaultPoint;
+
+#define QHCA_FAULT_POINT(point) (1U << (point))
+
+/* What a spec does not give is 0. */
+typedef struct QhcaFaultSpec {
+    QhcaFaultKind kind;
+    uint32_t given; /* a bit for each parameter */
+
+    /* Which occasions match. */
+    uint64_t points; /* of QHCA_FAULT_POINT(); 0: the clock triggers it */
+    bool has_object;
+    uint64_t object;     /* a QP, CQ, vector or command opcode */
+    uint64_t operations; /* bits by QhcaOperation; 0: any */
+
+    /* Which of the matches are hit. */
+    uint64_t nth;
+    uint64_t every;
+    uint64_t count; /* 0: no limit */
+    uint64_t probability_ppm;
+    bool has_seed;
+    uint64_t seed;
+
+    /* What a hit does. */
+    uint64_t ms;
+    uint64_t after_ms;
+    uint64_t every_ms;
+    uint64_t mbps;
+    uint64_t status;
+} QhcaFaultSpec;
+
+bool qhca_fault_parse(const char *text, QhcaFaultSpec *spec, GError **error);
+
+#endif

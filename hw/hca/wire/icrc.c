@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The invariant CRC, which skips the fields that the network may change. */
+#include "wire/roce.h"
+
+#include <libdeflate.h>
+
+/* The CRC-32 of the eight bytes of 0xff that stand in for InfiniBand's LRH. */
+#define CRC_OF_MASKED_LRH 0x2144df1cU
+
+uint32_t qhca_icrc(const uint8_t *ip, size_t length, bool ipv4)
+{
+    uint8_t
+        masked[QHCA_IPV6_HEADER_BYTES + QHCA_UDP_HEADER_BYTES + QHCA_BTH_BYTES];
+    size_t udp = qhca_ip_header_bytes(ipv4);
+    size_t bth = udp + QHCA_UDP_HEADER_BYTES;
+    size_t masked_bytes = bth + QHCA_BTH_BYTES;
+
+    memcpy(masked, ip, masked_bytes);
+    if (ipv4) {
+        masked[QHCA_IPV4_TOS] = 0xff;
+        masked[QHCA_IPV4_TTL] = 0xff;
+        qhca_put_be16(masked + QHCA_IPV4_CHECKSUM, 0xffff);
+    } else {
+        /* The traffic class and the flow label. */
+        qhca_put_be32(masked, qhca_get_be32(masked) | 0x0fffffff);
+        masked[QHCA_IPV6_HOP_LIMIT] = 0xff;
+    }
+    qhca_put_be16(masked + udp + QHCA_UDP_CHECKSUM, 0xffff);
+    masked[bth + QHCA_BTH_CONGESTION] = 0xff;
+
+    return libdeflate_crc32(
+        libdeflate_crc32(CRC_OF_MASKED_LRH, masked, masked_bytes),
+        ip + masked_bytes, length - masked_bytes);
+}
