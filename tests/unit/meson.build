@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# One program for each test-NAME.c.
+unit_tests = [
+  'commands',
+  'cq',
+  'datagram',
+  'objects',
+  'ordering',
+  'srq',
+  'states',
+  'transfer',
+]
+
+unit_support = static_library(
+  'unit-support', qhca_test_driver_sources, qhca_test_sim_sources,
+  'fixture.c',
+  include_directories: qhca_test_includes,
+  dependencies: qhca_hca_sanitized_dep,
+  build_by_default: false)
+
+foreach name : unit_tests
+  test(name,
+       executable('test-' + name, 'test-' + name + '.c',
+                  include_directories: qhca_test_includes,
+                  link_with: unit_support,
+                  dependencies: qhca_hca_sanitized_dep,
+                  build_by_default: false),
+       env: {'G_SLICE': 'always-malloc'},
+       protocol: 'tap',
+       suite: 'unit',
+       timeout: 300)
+endforeach
