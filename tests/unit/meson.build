@@ -5,16 +5,25 @@ unit_tests = [
   'commands',
   'cq',
   'datagram',
+  'doorbells',
+  'isolation',
+  'keys',
+  'limits',
+  'lossy',
   'objects',
   'ordering',
+  'paging',
+  'requester',
+  'responder',
   'srq',
   'states',
   'transfer',
+  'windows',
 ]
 
 unit_support = static_library(
   'unit-support', qhca_test_driver_sources, qhca_test_sim_sources,
-  'fixture.c',
+  'fixture.c', 'model.c',
   include_directories: qhca_test_includes,
   dependencies: qhca_hca_sanitized_dep,
   build_by_default: false)
