@@ -105,11 +105,9 @@ static void read_arguments(int argc, char **argv)
 
 static void choose_by_name(struct transfer_options *options)
 {
-    const struct operation *operation = operations;
+    const struct operation *operation =
+        operation_named(given['o'] ? given['o'] : "write");
 
-    while (operation->name && !is('o', "write", operation->name)) {
-        operation++;
-    }
     for (int type = IBV_QPT_RC; type <= IBV_QPT_UD; type++) {
         if (is('t', "rc", transport_names[type])) {
             options->transport = type;
@@ -117,9 +115,8 @@ static void choose_by_name(struct transfer_options *options)
     }
     options->operation = operation;
     options->wr_api = is('a', "post", "wr");
-    if (!operation->name || !options->transport ||
-        !(options->wr_api || is('a', "post", "post"))) {
-        fail("unknown --op, --transport or --api; see --help");
+    if (!options->transport || !(options->wr_api || is('a', "post", "post"))) {
+        fail("unknown --transport or --api; see --help");
     }
     /* ibv_post_send() cannot express these. */
     options->wr_api |= operation->opcode == IBV_WR_FLUSH ||

@@ -8,7 +8,7 @@
 #define POOL_OFFSETS 65521
 #define CONTROL_DEPTH (4 * MAX_ROUNDS_IN_FLIGHT)
 
-const struct operation operations[] = {
+static const struct operation operations[] = {
     { "write", IBV_WR_RDMA_WRITE, IBV_QP_EX_WITH_RDMA_WRITE,
       .landing = IN_TARGET_SLOT },
     { "write-imm", IBV_WR_RDMA_WRITE_WITH_IMM,
@@ -27,8 +27,17 @@ const struct operation operations[] = {
     /* A WRITE, then a FLUSH of its range. */
     { "flush", IBV_WR_FLUSH, IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_FLUSH,
       .landing = IN_TARGET_SLOT },
-    {},
 };
+
+const struct operation *operation_named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
+        if (!strcmp(operations[i].name, name)) {
+            return &operations[i];
+        }
+    }
+    fail("no operation is named '%s'", name);
+}
 
 struct message transfer_message(const struct transfer *transfer, uint64_t n)
 {
@@ -291,6 +300,9 @@ struct transfer_result transfer_run(const struct nic *nic,
         transfer_post_receives(&transfer);
     }
     peer_sync(peer);
+    if (options->on_connected) {
+        options->on_connected(&transfer);
+    }
 
     if (peer->leads) {
         transfer_initiate(&transfer, &result);

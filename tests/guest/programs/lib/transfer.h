@@ -34,7 +34,9 @@ struct operation {
     bool one_word;
 };
 
-extern const struct operation operations[]; /* ends with a NULL name */
+const struct operation *operation_named(const char *name);
+
+struct transfer;
 
 struct transfer_options {
     const struct operation *operation;
@@ -47,6 +49,7 @@ struct transfer_options {
     uint64_t seed;
     uint64_t patience;
     bool wr_api, inline_data, srq, events, one_at_a_time, lossy, unchecked;
+    void (*on_connected)(const struct transfer *transfer); /* optional */
 };
 
 struct transfer_result {

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Every operation that Soft-RoCE also has, against it, in both directions."""
+
+import pytest
+
+from programs_support import cases_of, counter, verify
+
+# Rank 0 has the card. It loses frames in both directions, since Soft-RoCE's link cannot.
+LINKS = {
+    "clean": [],
+    "lossy": ["loss=1", "fault=drop,dir=rx,probability=1%"],
+}
+DIRECTIONS = {"qhca-to-rxe": 0, "rxe-to-qhca": 1}
+
+# No --sges with --api wr: Soft-RoCE's provider adds up the lengths of such a list wrongly.
+RELIABLE = [
+    "--op write --size 0:40K --sges 3",
+    "--op write-imm --size 0:40K --api wr",
+    "--op send --size 0:40K --srq --qps 2",
+    "--op send-imm --size 0:200 --inline --gid-index 0",
+    "--op read --size 0:40K --sges 3",
+    "--op fetch-add",
+    "--op compare-swap",
+    "--op atomic-write",
+    "--op flush --size 1:9K",
+]
+UNRELIABLE = [
+    "--transport uc --op write-imm --size 0:12K",
+    "--transport uc --op send-imm --size 0:12K",
+    "--transport ud --op send-imm --size 0:4K",
+]
+
+
+@pytest.fixture(params=LINKS, scope="module")
+def link(request):
+    return request.param
+
+
+@pytest.fixture(params=DIRECTIONS)
+def initiator(request):
+    return DIRECTIONS[request.param]
+
+
+@pytest.fixture
+def mixed(boot, link):
+    return boot(nic=("qhca", "rxe"), device_opt=LINKS[link])
+
+
+@pytest.mark.parametrize("options", RELIABLE)
+def test_reliable(mixed, initiator, options):
+    assert verify(mixed, f"--count 160 --events {options}", initiator)["messages"] == 160
+
+
+@pytest.mark.parametrize("options", UNRELIABLE)
+def test_unreliable(mixed, initiator, options):
+    result = verify(mixed, f"--count 160 --events --lossy {options}", initiator)
+    assert result["received"] > result["messages"] / 2
+
+
+# Soft-RoCE does not promise that a message's last byte lands last.
+@pytest.mark.parametrize(
+    "command", [case for case in cases_of("two-sided") if "last_byte" not in case]
+)
+def test_case(mixed, initiator, command):
+    mixed.run_all(command.split(), env={"QHCA_LEADER": initiator})
+
+
+def test_frames_are_lost_in_both_directions(boot):
+    guests = boot(nic=("qhca", "rxe"), device_opt=LINKS["lossy"])
+    for initiator, sign in enumerate(("packet_seq_err", "out_of_sequence")):
+        before = counter(guests[0], sign)
+        verify(guests, "--count 400 --size 4K --mtu 1024 --events", initiator)
+        assert counter(guests[0], sign) > before

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""rdma-core's own vendor-neutral tests, unedited, checked by name."""
+
+import json
+from pathlib import Path
+
+EXPECTED = Path(__file__).with_name("rdma-core-results.txt")
+
+
+def expected_results():
+    lines = (line.split() for line in EXPECTED.read_text().splitlines())
+    return {words[1]: words[0] for words in lines if words and words[0] != "#"}
+
+
+def test_rdma_core(boot):
+    guests = boot(packages=["python3-pyverbs"], huge_pages=16)
+    outputs = guests.run_all("qhca-rdma-core-tests", timeout=600)
+    outcomes = [json.loads(line) for output in outputs for line in output.stdout.splitlines()]
+    for outcome in outcomes:
+        if outcome["result"] != "pass":
+            print(outcome["result"], outcome["name"], outcome["reason"])
+
+    # The suite skips whatever answers EOPNOTSUPP, so a lost feature shows only by name.
+    assert {outcome["name"]: outcome["result"] for outcome in outcomes} == expected_results()
