@@ -6,20 +6,18 @@ static struct ibv_ah *qhca_create_ah(struct ibv_pd *pd,
 				     struct ibv_ah_attr *attr)
 {
 	struct qhca_ah *ah = calloc(1, sizeof(*ah));
-	struct {
-		struct ib_uverbs_create_ah_resp core;
-		struct qhca_create_ah_resp driver;
-	} resp = {};
+	struct uqhca_create_ah_resp resp = {};
 	int error;
 
 	if (!ah)
 		return NULL;
 
-	error = ibv_cmd_create_ah(pd, &ah->ibv, attr, &resp.core, sizeof(resp));
+	error = ibv_cmd_create_ah(pd, &ah->ibv, attr, &resp.ibv_resp,
+				  sizeof(resp));
 	if (error)
 		return qhca_fail(ah, error);
 
-	ah->number = resp.driver.ah;
+	ah->number = resp.ah;
 	return &ah->ibv;
 }
 

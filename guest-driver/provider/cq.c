@@ -58,14 +58,8 @@ static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
 	bool has_pd = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD;
 	struct ibv_pd *pd = has_pd ? attr->parent_domain : NULL;
 	uint32_t flags = has_flags ? attr->flags : 0;
-	struct {
-		struct ibv_create_cq_ex core;
-		struct qhca_cq_req driver;
-	} cmd = {};
-	struct {
-		struct ib_uverbs_ex_create_cq_resp core;
-		struct qhca_create_cq_resp driver;
-	} resp = {};
+	struct uqhca_create_cq cmd = {};
+	struct uqhca_create_cq_resp resp = {};
 	struct qhca_cq *cq;
 	int error;
 
@@ -81,20 +75,21 @@ static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
 
 	cq->context = to_qhca_context(context);
 	error = qhca_cq_alloc_ring(cq->context, pd, attr->cqe, &cq->ring,
-				   &cq->buffer, &cmd.driver);
+				   &cq->buffer, &cmd.drv_payload);
 	if (error)
 		return qhca_fail(cq, error);
 
 	cq->consumer = QHCA_FIRST_INDEX;
 	qhca_store(&cq->ring.record->consumer, cq->consumer);
-	error = ibv_cmd_create_cq_ex(context, attr, &cq->verbs, &cmd.core,
-				     sizeof(cmd), &resp.core, sizeof(resp), 0);
+	error = ibv_cmd_create_cq_ex(context, attr, &cq->verbs, &cmd.ibv_cmd,
+				     sizeof(cmd), &resp.ibv_resp, sizeof(resp),
+				     0);
 	if (error) {
 		qhca_buffer_free(&cq->buffer);
 		return qhca_fail(cq, error);
 	}
 
-	cq->number = resp.driver.cqn;
+	cq->number = resp.cqn;
 	qhca_lock_init(&cq->lock, !flags && !qhca_pd_is_single_threaded(pd));
 	qhca_cq_set_poll_ops(&cq->verbs.cq_ex);
 	return &cq->verbs.cq_ex;
@@ -117,10 +112,7 @@ static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
 {
 	struct ibv_pd *pd = cq->buffer.pd ? &cq->buffer.pd->ibv : NULL;
 	struct ib_uverbs_resize_cq_resp resp;
-	struct {
-		struct ibv_resize_cq core;
-		struct qhca_cq_req driver;
-	} cmd = {};
+	struct uqhca_resize_cq cmd = {};
 	struct qhca_buffer buffer;
 	struct qhca_ring ring;
 	uint32_t end;
@@ -130,12 +122,12 @@ static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
 		return EINVAL;
 
 	error = qhca_cq_alloc_ring(cq->context, pd, entries, &ring, &buffer,
-				   &cmd.driver);
+				   &cmd.drv_payload);
 	if (error)
 		return error;
 
 	*ring.record = *cq->ring.record;
-	error = ibv_cmd_resize_cq(&cq->verbs.cq, entries, &cmd.core,
+	error = ibv_cmd_resize_cq(&cq->verbs.cq, entries, &cmd.ibv_cmd,
 				  sizeof(cmd), &resp, sizeof(resp));
 	if (error) {
 		qhca_buffer_free(&buffer);

@@ -90,15 +90,12 @@ static const struct {
 static int qhca_get_new_context(struct qhca_context *context)
 {
 	struct ibv_get_context cmd;
-	struct {
-		struct ib_uverbs_get_context_resp core;
-		struct qhca_alloc_ucontext_resp driver;
-	} resp = {};
+	struct uqhca_get_context_resp resp = {};
 	int error;
 
 	error = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd),
-				    &resp.core, sizeof(resp));
-	context->caps = resp.driver;
+				    &resp.ibv_resp, sizeof(resp));
+	context->caps = resp.drv_payload;
 	return error;
 }
 

@@ -16,11 +16,11 @@
 #include <util/udma_barrier.h>
 #include <util/util.h>
 
-#include "qhca/abi.h"
 #include "qhca/caps.h"
 #include "qhca/cqe.h"
 #include "qhca/uar.h"
 #include "qhca/wqe.h"
+#include "uverbs.h"
 
 #define QHCA_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -271,7 +271,7 @@ void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn);
 void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn);
 
 /* poll.c */
-int qhca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc);
+int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
 void qhca_cq_set_poll_ops(struct ibv_cq_ex *cq);
 
 /* wr.c */

@@ -181,10 +181,7 @@ static struct ibv_qp *qhca_create_qp_ex(struct ibv_context *ibv,
 {
 	struct qhca_context *context = to_qhca_context(ibv);
 	struct ib_uverbs_ex_create_qp_resp resp = {};
-	struct {
-		struct ibv_create_qp_ex core;
-		struct qhca_create_qp_req driver;
-	} cmd = {};
+	struct uqhca_create_qp cmd = {};
 	struct qhca_qp *qp;
 	int error;
 
@@ -196,12 +193,13 @@ static struct ibv_qp *qhca_create_qp_ex(struct ibv_context *ibv,
 		return NULL;
 
 	if (attr->qp_type != IBV_QPT_XRC_RECV) {
-		error = qhca_qp_alloc_queues(qp, context, attr, &cmd.driver);
+		error = qhca_qp_alloc_queues(qp, context, attr,
+					     &cmd.drv_payload);
 		if (error)
 			return qhca_fail(qp, error);
 	}
 
-	error = ibv_cmd_create_qp_ex2(ibv, &qp->verbs, attr, &cmd.core,
+	error = ibv_cmd_create_qp_ex2(ibv, &qp->verbs, attr, &cmd.ibv_cmd,
 				      sizeof(cmd), &resp, sizeof(resp));
 	if (error) {
 		qhca_qp_free_queues(qp, context);

@@ -31,14 +31,8 @@ static void qhca_srq_get_size(const struct qhca_srq *srq,
 static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
 					  struct ibv_srq_init_attr_ex *attr)
 {
-	struct {
-		struct ibv_create_xsrq core;
-		struct qhca_srq_req driver;
-	} cmd = {};
-	struct {
-		struct ib_uverbs_create_srq_resp core;
-		struct qhca_create_srq_resp driver;
-	} resp = {};
+	struct uqhca_create_srq cmd = {};
+	struct uqhca_create_srq_resp resp = {};
 	struct qhca_srq *srq;
 	int error;
 
@@ -54,19 +48,20 @@ static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
 
 	error = qhca_srq_alloc_ring(attr->pd, attr->attr.max_wr,
 				    attr->attr.max_sge, &srq->wq, &srq->buffer,
-				    &cmd.driver);
+				    &cmd.drv_payload);
 	if (error)
 		return qhca_fail(srq, error);
 
 	qhca_wq_rewind(&srq->wq, &srq->wq.ring.record->fetched);
-	error = ibv_cmd_create_srq_ex(context, &srq->verbs, attr, &cmd.core,
-				      sizeof(cmd), &resp.core, sizeof(resp));
+	error = ibv_cmd_create_srq_ex(context, &srq->verbs, attr, &cmd.ibv_cmd,
+				      sizeof(cmd), &resp.ibv_resp,
+				      sizeof(resp));
 	if (error) {
 		qhca_buffer_free(&srq->buffer);
 		return qhca_fail(srq, error);
 	}
 
-	srq->number = resp.driver.srqn;
+	srq->number = resp.srqn;
 	srq->verbs.srq.pd = attr->pd;
 	srq->verbs.srq.srq_context = attr->srq_context;
 	qhca_lock_init(&srq->wq.lock, !qhca_pd_is_single_threaded(attr->pd));
@@ -94,10 +89,7 @@ static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
 {
 	struct qhca_wq *wq = &srq->wq;
 	uint32_t fetched = qhca_load(wq->freed);
-	struct {
-		struct ibv_modify_srq core;
-		struct qhca_srq_req driver;
-	} cmd = {};
+	struct uqhca_resize_srq cmd = {};
 	struct qhca_buffer buffer;
 	struct qhca_wq fresh;
 	int error;
@@ -106,7 +98,8 @@ static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
 		return EINVAL;
 
 	error = qhca_srq_alloc_ring(srq->verbs.srq.pd, attr->max_wr,
-				    wq->max_sge, &fresh, &buffer, &cmd.driver);
+				    wq->max_sge, &fresh, &buffer,
+				    &cmd.drv_payload);
 	if (error)
 		return error;
 
@@ -117,7 +110,7 @@ static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
 	qhca_store(&fresh.ring.record->producer, wq->head);
 	qhca_store(&fresh.ring.record->fetched, fetched);
 
-	error = ibv_cmd_modify_srq(&srq->verbs.srq, attr, mask, &cmd.core,
+	error = ibv_cmd_modify_srq(&srq->verbs.srq, attr, mask, &cmd.ibv_cmd,
 				   sizeof(cmd));
 	if (error) {
 		qhca_buffer_free(&buffer);
