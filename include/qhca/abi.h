@@ -32,6 +32,12 @@ struct qhca_create_ah_resp {
     __u32 reserved;
 };
 
+/*
+ * The driver sets this in the flags of a CQ's record (little-endian) when the
+ * device has failed or left: no further entry will come.
+ */
+#define QHCA_CQ_RECORD_DEVICE_GONE 0x80000000U
+
 /* Creation and resizing. */
 struct qhca_cq_req {
     struct qhca_user_ring ring;

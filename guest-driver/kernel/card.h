@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The PCI function: what the Ethernet and the RDMA device share. */
+#ifndef QHCA_CARD_H
+#define QHCA_CARD_H
+
+#include <linux/io.h>
+#include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/spinlock.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "qhca/cmd.h"
+#include "qhca/counters.h"
+#include "qhca/event.h"
+#include "qhca/reasons.h"
+#include "qhca/regs.h"
+#include "ring.h"
+
+#define QHCA_NAME "qhca"
+
+struct qhca_ibdev;
+struct qhca_mailbox;
+
+struct qhca_cmdq {
+	spinlock_t lock; /* one command at a time */
+	struct qhca_mailbox *mailbox;
+	dma_addr_t mailbox_dma;
+	u32 producer;
+};
+
+struct qhca_eq {
+	spinlock_t lock; /* held while an event's handler runs */
+	struct qhca_card *card;
+	struct qhca_ring ring;
+	u32 index;
+	u32 consumer;
+	char irq_name[40];
+};
+
+struct qhca_health {
+	/* Orders probe, removal, resets and recovery; guards the next two. */
+	struct mutex mutex;
+	bool may_recover;
+	unsigned int failed_restarts;
+
+	spinlock_t halt_lock; /* guards setting halted */
+	bool halted;
+
+	struct delayed_work watchdog;
+	struct delayed_work recovery;
+	struct work_struct flush;
+};
+
+struct qhca_card {
+	struct pci_dev *pdev;
+	void __iomem *regs;
+	u32 version;
+	u64 features; /* those enabled */
+	struct qhca_caps caps;
+
+	struct workqueue_struct *wq;
+	struct qhca_health health;
+	struct qhca_cmdq cmdq;
+	struct qhca_eq eqs[QHCA_NUM_EQS];
+	unsigned int num_eqs;
+
+	/* By number. Outside event handlers, the mutex keeps entries alive. */
+	struct mutex queues_mutex;
+	struct xarray cqs;
+	struct xarray qps;
+	struct xarray srqs;
+
+	struct net_device *netdev;
+	/* Replaced at each reset; written under the health mutex and RTNL. */
+	struct qhca_ibdev *ib;
+};
+
+#define qhca_limit(card, name) le32_to_cpu((card)->caps.name)
+#define qhca_has(card, name) (!!((card)->features & QHCA_FEATURE_##name))
+
+static inline u32 qhca_read(struct qhca_card *card, unsigned int reg)
+{
+	return readl(card->regs + reg);
+}
+
+static inline void qhca_write(struct qhca_card *card, unsigned int reg,
+			      u32 value)
+{
+	writel(value, card->regs + reg);
+}
+
+static inline void qhca_format_version(struct qhca_card *card, char *buffer,
+				       size_t size)
+{
+	snprintf(buffer, size, "%u.%u.0", upper_16_bits(card->version),
+		 lower_16_bits(card->version));
+}
+
+/* A halted card has forgotten every object, and does no DMA. */
+static inline bool qhca_halted(struct qhca_card *card)
+{
+	/* Pairs with qhca_halt(). */
+	return smp_load_acquire(&card->health.halted);
+}
+
+/* main.c */
+int qhca_start(struct qhca_card *card);
+
+/* health.c */
+void qhca_health_init(struct qhca_card *card);
+void qhca_health_cancel(struct qhca_card *card);
+void qhca_revive(struct qhca_card *card);
+bool qhca_halt(struct qhca_card *card);
+void qhca_fail(struct qhca_card *card, const char *cause);
+bool qhca_check_health(struct qhca_card *card);
+void qhca_watchdog_start(struct qhca_card *card);
+extern const struct pci_error_handlers qhca_error_handlers;
+
+/* cmd.c: none of the commands sleeps, and none may run with interrupts off. */
+int qhca_cmdq_alloc(struct qhca_card *card);
+void qhca_cmdq_start(struct qhca_card *card);
+int qhca_cmd(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+	     const void *in, size_t in_length, void *out, size_t out_length);
+int qhca_cmd_create(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		    const void *in, size_t in_length, u32 *number);
+int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		   u32 number, void *out, size_t out_length);
+void qhca_cmd_revoke(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		     const void *in, size_t in_length);
+void qhca_cmd_destroy(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		      u32 number);
+int qhca_cmd_destroy_mr(struct qhca_card *card, u32 key);
+int qhca_cmd_map_pages(struct qhca_card *card, u32 key, u64 iova,
+		       const dma_addr_t *pages, unsigned int count);
+
+/* eq.c */
+int qhca_eqs_alloc(struct qhca_card *card);
+void qhca_eqs_free(struct qhca_card *card);
+int qhca_eqs_start(struct qhca_card *card);
+void qhca_eqs_kick(struct qhca_card *card);
+void qhca_eq_synchronize(struct qhca_eq *eq);
+void qhca_forget_queue(struct qhca_card *card, struct xarray *table,
+		       u32 number);
+
+/* counters.c */
+struct qhca_counter_desc {
+	const char *name;
+	u16 group; /* QHCA_COUNTERS_* */
+	u16 number;
+};
+
+extern const struct qhca_counter_desc qhca_counter_descs[];
+extern const unsigned int qhca_num_counter_descs;
+
+int qhca_read_counter_group(struct qhca_card *card, u16 group, u16 first,
+			    u16 count, __le64 *values);
+int qhca_read_counters(struct qhca_card *card, u64 *values);
+const char *qhca_reason_text(u32 reason);
+
+/* ibdev.c */
+int qhca_ib_add(struct qhca_card *card);
+void qhca_ib_remove(struct qhca_card *card);
+
+#endif

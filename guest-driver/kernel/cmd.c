@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The command queue. */
+#include <linux/delay.h>
+#include <linux/ktime.h>
+
+#include "card.h"
+
+#define QHCA_CMD_TIMEOUT_MS 5000
+#define QHCA_CMD_POLL_US 10
+
+/* Commands finish at once, so a queue of one entry loses nothing. */
+struct qhca_mailbox {
+	struct qhca_cmd_desc desc;
+	u8 in[QHCA_CMD_MAX_LENGTH];
+	u8 out[QHCA_CMD_MAX_LENGTH];
+	__le64 pages[QHCA_MAX_MAP_PAGES];
+};
+
+#define qhca_mailbox_addr(cmdq, field) \
+	cpu_to_le64((cmdq)->mailbox_dma + offsetof(struct qhca_mailbox, field))
+
+static const char *const qhca_cmd_names[] = {
+#define QHCA_CMD_NAME(opcode, id) [opcode] = #id,
+	QHCA_COMMANDS(QHCA_CMD_NAME)
+#undef QHCA_CMD_NAME
+};
+
+int qhca_cmdq_alloc(struct qhca_card *card)
+{
+	struct qhca_cmdq *cmdq = &card->cmdq;
+
+	spin_lock_init(&cmdq->lock);
+	cmdq->mailbox = dmam_alloc_coherent(&card->pdev->dev,
+					    sizeof(*cmdq->mailbox),
+					    &cmdq->mailbox_dma, GFP_KERNEL);
+	return cmdq->mailbox ? 0 : -ENOMEM;
+}
+
+/* Takes a halted card to where it runs commands. */
+void qhca_cmdq_start(struct qhca_card *card)
+{
+	struct qhca_cmdq *cmdq = &card->cmdq;
+
+	spin_lock_bh(&cmdq->lock);
+	cmdq->producer = 0;
+	qhca_write(card, QHCA_REG_RESET, QHCA_RESET_CARD);
+	qhca_read(card, QHCA_REG_STATUS);
+	qhca_write(card, QHCA_REG_CMDQ_ADDR_LO,
+		   lower_32_bits(cmdq->mailbox_dma));
+	qhca_write(card, QHCA_REG_CMDQ_ADDR_HI,
+		   upper_32_bits(cmdq->mailbox_dma));
+	qhca_write(card, QHCA_REG_CMDQ_ENTRIES, 1);
+	qhca_revive(card);
+	spin_unlock_bh(&cmdq->lock);
+}
+
+static int qhca_cmd_errno(u32 status, u32 reason)
+{
+	switch (status) {
+	case QHCA_CMD_INVALID:
+		return reason == QHCA_REASON_CMD_NO_SUCH_OBJECT ? -ENOENT :
+								  -EINVAL;
+	case QHCA_CMD_NO_RESOURCES:
+		return -ENOMEM;
+	case QHCA_CMD_BUSY:
+		return -EBUSY;
+	case QHCA_CMD_UNKNOWN_OPCODE:
+	case QHCA_CMD_UNSUPPORTED:
+		return -EOPNOTSUPP;
+	case QHCA_CMD_DMA_FAILED:
+		return -EFAULT;
+	case QHCA_CMD_IN_USE:
+		return -EADDRINUSE;
+	default:
+		return -EIO;
+	}
+}
+
+static bool qhca_cmd_done(const struct qhca_cmd_desc *desc)
+{
+	return le32_to_cpu(READ_ONCE(desc->status)) & QHCA_CMD_DONE;
+}
+
+static int qhca_cmd_wait(struct qhca_card *card, enum qhca_cmd_opcode opcode)
+{
+	const struct qhca_cmd_desc *desc = &card->cmdq.mailbox->desc;
+	ktime_t deadline;
+
+	if (qhca_cmd_done(desc))
+		return 0;
+
+	deadline = ktime_add_ms(ktime_get(), QHCA_CMD_TIMEOUT_MS);
+	for (;;) {
+		/* Read first: a stall after it must not count as a time-out. */
+		bool late = ktime_after(ktime_get(), deadline);
+
+		if (!qhca_check_health(card))
+			return -EIO;
+		if (qhca_cmd_done(desc))
+			return 0;
+		if (late)
+			break;
+		udelay(QHCA_CMD_POLL_US);
+	}
+	pci_err(card->pdev, "command %s timed out\n", qhca_cmd_names[opcode]);
+	qhca_fail(card, "a command timed out");
+	return -ETIMEDOUT;
+}
+
+static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+			   const void *in, size_t in_length, void *out,
+			   size_t out_length)
+{
+	struct qhca_cmdq *cmdq = &card->cmdq;
+	struct qhca_mailbox *mailbox = cmdq->mailbox;
+	u32 status, reason;
+	int err;
+
+	if (qhca_halted(card))
+		return -EIO;
+
+	if (in_length)
+		memcpy(mailbox->in, in, in_length);
+	mailbox->desc = (struct qhca_cmd_desc){
+		.opcode = cpu_to_le16(opcode),
+		.port = QHCA_PORT_NUMBER,
+		.in_addr = qhca_mailbox_addr(cmdq, in),
+		.out_addr = qhca_mailbox_addr(cmdq, out),
+		.in_length = cpu_to_le32(in_length),
+		.out_length = cpu_to_le32(out_length),
+	};
+	qhca_write(card, QHCA_REG_CMDQ_PRODUCER, ++cmdq->producer);
+	err = qhca_cmd_wait(card, opcode);
+	memzero_explicit(mailbox->in, in_length); /* it may hold a key */
+	if (err)
+		return err;
+
+	dma_rmb();
+	status = le32_to_cpu(mailbox->desc.status) & QHCA_CMD_STATUS_MASK;
+	reason = le32_to_cpu(mailbox->desc.reason);
+	if (status != QHCA_CMD_OK) {
+		pci_dbg(card->pdev, "command %s failed: %s\n",
+			qhca_cmd_names[opcode], qhca_reason_text(reason));
+		return qhca_cmd_errno(status, reason);
+	}
+	if (out_length)
+		memcpy(out, mailbox->out, out_length);
+	return 0;
+}
+
+int qhca_cmd(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+	     const void *in, size_t in_length, void *out, size_t out_length)
+{
+	int err;
+
+	spin_lock_bh(&card->cmdq.lock);
+	err = qhca_cmd_locked(card, opcode, in, in_length, out, out_length);
+	spin_unlock_bh(&card->cmdq.lock);
+	return err;
+}
+
+int qhca_cmd_create(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		    const void *in, size_t in_length, u32 *number)
+{
+	struct qhca_cmd_object out;
+	int err;
+
+	err = qhca_cmd(card, opcode, in, in_length, &out, sizeof(out));
+	if (!err)
+		*number = le32_to_cpu(out.number);
+	return err;
+}
+
+int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		   u32 number, void *out, size_t out_length)
+{
+	struct qhca_cmd_object in = { .number = cpu_to_le32(number) };
+
+	return qhca_cmd(card, opcode, &in, sizeof(in), out, out_length);
+}
+
+/*
+ * The caller is about to free what the card was told to let go of. If the card
+ * refused, only a reset makes that safe.
+ */
+static void qhca_cmd_insist(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+			    int err)
+{
+	if (!err || err == -ENOENT || qhca_halted(card))
+		return;
+
+	pci_err(card->pdev, "command %s failed: %pe\n", qhca_cmd_names[opcode],
+		ERR_PTR(err));
+	qhca_fail(card, "the card would not release a resource");
+}
+
+/* Runs a command that takes something from the card, and cannot fail. */
+void qhca_cmd_revoke(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		     const void *in, size_t in_length)
+{
+	qhca_cmd_insist(card, opcode,
+			qhca_cmd(card, opcode, in, in_length, NULL, 0));
+}
+
+void qhca_cmd_destroy(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+		      u32 number)
+{
+	qhca_cmd_insist(card, opcode,
+			qhca_cmd_query(card, opcode, number, NULL, 0));
+}
+
+/* Fails only while windows are bound, which the core knows nothing of. */
+int qhca_cmd_destroy_mr(struct qhca_card *card, u32 key)
+{
+	int err = qhca_cmd_query(card, QHCA_CMD_DESTROY_MR, key, NULL, 0);
+
+	if (err == -EBUSY)
+		return err;
+
+	qhca_cmd_insist(card, QHCA_CMD_DESTROY_MR, err);
+	return 0;
+}
+
+/* Allocates nothing, so it may run under locks that reclaim takes. */
+int qhca_cmd_map_pages(struct qhca_card *card, u32 key, u64 iova,
+		       const dma_addr_t *pages, unsigned int count)
+{
+	struct qhca_cmdq *cmdq = &card->cmdq;
+	struct qhca_cmd_map_pages cmd = {
+		.key = cpu_to_le32(key),
+		.count = cpu_to_le32(count),
+		.iova = cpu_to_le64(iova),
+		.pages_addr = qhca_mailbox_addr(cmdq, pages),
+	};
+	unsigned int i;
+	int err;
+
+	if (WARN_ON(count > QHCA_MAX_MAP_PAGES))
+		return -EINVAL;
+
+	spin_lock_bh(&cmdq->lock);
+	for (i = 0; i < count; i++)
+		cmdq->mailbox->pages[i] = cpu_to_le64(pages[i]);
+	err = qhca_cmd_locked(card, QHCA_CMD_MAP_PAGES, &cmd, sizeof(cmd), NULL,
+			      0);
+	spin_unlock_bh(&cmdq->lock);
+	return err;
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Completion queues: creation, resizing and events. */
+#include <rdma/ib_umem.h>
+
+#include "verbs.h"
+
+/* Pins a process's ring, or allocates the kernel's. */
+static int qhca_cq_make_ring(struct ib_device *device, struct qhca_ring *ring,
+			     u32 entries, struct ib_udata *udata)
+{
+	struct qhca_card *card = to_qhca_card(device);
+	u32 max_entries = qhca_limit(card, max_cqes);
+	struct qhca_cq_req req;
+	int err;
+
+	if (!entries || entries > max_entries)
+		return -EINVAL;
+	if (!udata)
+		return qhca_ring_alloc(card, ring, entries,
+				       sizeof(struct qhca_cqe));
+
+	err = qhca_read_request(udata, &req, sizeof(req));
+	if (err)
+		return err;
+	return qhca_ring_pin(device, ring, &req.ring, entries, max_entries);
+}
+
+int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		   struct uverbs_attr_bundle *attrs)
+{
+	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
+	struct qhca_card *card = to_qhca_card(ibcq->device);
+	struct qhca_cq *cq = to_qhca_cq(ibcq);
+	struct qhca_create_cq_resp resp = {};
+	struct qhca_cmd_create_cq cmd = {};
+	int err;
+
+	/* Every entry has a timestamp. */
+	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
+		return -EOPNOTSUPP;
+
+	/* Some of the kernel's consumers count on the wrap. */
+	cq->eq = &card->eqs[1 + attr->comp_vector % (card->num_eqs - 1)];
+	mutex_init(&cq->resize_mutex);
+	spin_lock_init(&cq->lock);
+	INIT_LIST_HEAD(&cq->work_queues);
+
+	err = qhca_cq_make_ring(ibcq->device, &cq->ring, attr->cqe, udata);
+	if (err)
+		return err;
+	ibcq->cqe = qhca_ring_entries(&cq->ring);
+
+	cmd.uar = cpu_to_le32(qhca_caller_uar(ibcq->device, udata)->number);
+	cmd.eq = cpu_to_le32(cq->eq->index);
+	err = qhca_ring_create_queue(card, &cq->ring, &cmd.ring,
+				     QHCA_CMD_CREATE_CQ, &cmd, sizeof(cmd),
+				     &cq->number);
+	if (err) {
+		qhca_ring_free(card, &cq->ring);
+		return err;
+	}
+
+	resp.cqn = cq->number;
+	err = xa_err(xa_store(&card->cqs, cq->number, cq, GFP_KERNEL));
+	if (!err)
+		err = qhca_respond(udata, &resp, sizeof(resp));
+	if (err)
+		qhca_destroy_cq(ibcq, udata);
+	return err;
+}
+
+/* The provider moves the entries that it has not yet polled. */
+int qhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibcq);
+	struct qhca_ring ring = {};
+	int err;
+
+	if (!udata)
+		return -EOPNOTSUPP;
+
+	err = qhca_cq_make_ring(ibcq->device, &ring, entries, udata);
+	if (err)
+		return err;
+
+	guard(mutex)(&cq->resize_mutex);
+	err = qhca_ring_replace(to_qhca_card(ibcq->device), &cq->ring, &ring,
+				QHCA_CMD_RESIZE_CQ, cq->number);
+	ibcq->cqe = qhca_ring_entries(&cq->ring);
+	return err;
+}
+
+/* A process that only polls makes no call that could tell it otherwise. */
+static void qhca_cq_mark_gone(const struct qhca_ring *ring)
+{
+	const struct sg_table *pages = &ring->umem->sgt_append.sgt;
+	__le32 flags = cpu_to_le32(QHCA_CQ_RECORD_DEVICE_GONE);
+
+	sg_pcopy_from_buffer(pages->sgl, pages->orig_nents, &flags,
+			     sizeof(flags),
+			     ib_umem_offset(ring->umem) +
+				     qhca_ring_record_offset(ring->log_entries,
+							     ring->log_stride) +
+				     offsetof(struct qhca_ring_record, flags));
+}
+
+int qhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	struct qhca_ibdev *dev = to_qhca_ibdev(ibcq->device);
+	struct qhca_cq *cq = to_qhca_cq(ibcq);
+	struct qhca_card *card = dev->card;
+
+	qhca_forget_queue(card, &card->cqs, cq->number);
+	qhca_eq_synchronize(cq->eq);
+	qhca_cmd_destroy(card, QHCA_CMD_DESTROY_CQ, cq->number);
+	if (cq->ring.umem && READ_ONCE(dev->leaving))
+		qhca_cq_mark_gone(&cq->ring);
+	qhca_ring_free(card, &cq->ring);
+	return 0;
+}
+
+/* Under the lock of the CQ's event queue, so that calls never overlap. */
+void qhca_cq_notify(struct qhca_cq *cq)
+{
+	lockdep_assert_held(&cq->eq->lock);
+	WRITE_ONCE(cq->armed, false);
+	if (cq->ibcq.comp_handler)
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+void qhca_cq_event(struct qhca_card *card, const struct qhca_event *event)
+{
+	struct qhca_cq *cq = xa_load(&card->cqs, le32_to_cpu(event->object));
+	struct ib_event error = { .event = IB_EVENT_CQ_ERR };
+
+	if (!cq)
+		return;
+
+	if (event->type == QHCA_EVENT_COMPLETION) {
+		qhca_cq_notify(cq);
+	} else if (cq->ibcq.event_handler) {
+		error.device = cq->ibcq.device;
+		error.element.cq = &cq->ibcq;
+		cq->ibcq.event_handler(&error, cq->ibcq.cq_context);
+	}
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Completions in place of a halted card.
+ *
+ * The kernel's consumers wait without limit for the flush of their work. When
+ * the card can make none, polling makes them from the WQEs still in the rings.
+ */
+#include "verbs.h"
+
+/* Call after posting or arming: either may have come too late for the card. */
+bool qhca_flush_if_halted(struct qhca_card *card)
+{
+	if (!qhca_halted(card))
+		return false;
+
+	queue_work(card->wq, &card->health.flush);
+	return true;
+}
+
+static bool qhca_wq_outstanding(const struct qhca_wq *wq)
+{
+	/* Pairs with qhca_wq_commit(). */
+	return smp_load_acquire(&wq->head) != wq->tail;
+}
+
+bool qhca_flush_pending(struct qhca_cq *cq)
+{
+	struct qhca_wq *wq;
+
+	list_for_each_entry(wq, &cq->work_queues, cq_node)
+		if (qhca_wq_outstanding(wq))
+			return true;
+	return false;
+}
+
+static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)
+{
+	const void *slot = qhca_ring_slot(&wq->ring, wq->tail);
+	const struct qhca_send_wqe *send = slot;
+	const struct qhca_recv_wqe *recv = slot;
+	bool is_send = wq == &wq->qp->sq;
+
+	*wc = (struct ib_wc){
+		.wr_id = le64_to_cpu(is_send ? send->ctrl.wr_id : recv->wr_id),
+		.status = IB_WC_WR_FLUSH_ERR,
+		.opcode = is_send ? IB_WC_SEND : IB_WC_RECV,
+		.vendor_err = QHCA_REASON_CARD_FATAL,
+		.qp = &wq->qp->ibqp,
+		.port_num = QHCA_PORT_NUMBER,
+	};
+	/* Pairs with qhca_wq_tail(). */
+	smp_store_release(&wq->tail, wq->tail + 1);
+}
+
+/* Under the CQ's lock, once the card's own entries are all taken. */
+int qhca_flush_poll(struct qhca_cq *cq, int max, struct ib_wc *wc)
+{
+	struct qhca_wq *wq;
+	int count = 0;
+
+	list_for_each_entry(wq, &cq->work_queues, cq_node)
+		while (count < max && qhca_wq_outstanding(wq))
+			qhca_flush_one(wq, &wc[count++]);
+	return count;
+}
+
+static void qhca_flush_notify_cq(struct qhca_cq *cq)
+{
+	bool due;
+
+	guard(spinlock_irq)(&cq->eq->lock);
+	spin_lock(&cq->lock);
+	due = cq->armed && qhca_cq_has_entries(cq);
+	spin_unlock(&cq->lock);
+	if (due)
+		qhca_cq_notify(cq);
+}
+
+static void qhca_flush_notify_qp(struct qhca_card *card, struct qhca_qp *qp)
+{
+	guard(spinlock_irq)(&card->eqs[QHCA_ASYNC_EQ].lock);
+	if (qp->is_kernel && qp->ibqp.srq && !qp->last_wqe_reported)
+		qhca_qp_report(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
+/* Raises the events that the card would have. A late run finds it restarted. */
+void qhca_flush_queues(struct qhca_card *card)
+{
+	unsigned long number;
+	struct qhca_cq *cq;
+	struct qhca_qp *qp;
+
+	guard(mutex)(&card->queues_mutex);
+	xa_for_each(&card->cqs, number, cq) {
+		if (!qhca_halted(card))
+			return;
+		qhca_flush_notify_cq(cq);
+	}
+	xa_for_each(&card->qps, number, qp) {
+		if (!qhca_halted(card))
+			return;
+		qhca_flush_notify_qp(card, qp);
+	}
+}

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Failure and recovery.
+ *
+ * A card that fails is reset at once, so that its memory can be freed as if
+ * every command had succeeded. The RDMA device is then replaced by a new one;
+ * the Ethernet interface stays, with its addresses.
+ */
+#include "net.h"
+#include "verbs.h"
+
+#define QHCA_WATCHDOG_PERIOD HZ
+#define QHCA_RESTART_DELAY HZ
+#define QHCA_MAX_RESTARTS 5
+
+/* Returns whether the card was running. */
+bool qhca_halt(struct qhca_card *card)
+{
+	struct qhca_health *health = &card->health;
+	unsigned long flags;
+	bool was_running;
+
+	spin_lock_irqsave(&health->halt_lock, flags);
+	was_running = !health->halted;
+	if (was_running) {
+		qhca_write(card, QHCA_REG_RESET, QHCA_RESET_CARD);
+		qhca_read(card, QHCA_REG_STATUS);
+		/* Whoever sees this may free memory: the reset comes first. */
+		smp_store_release(&health->halted, true);
+	}
+	spin_unlock_irqrestore(&health->halt_lock, flags);
+	return was_running;
+}
+
+void qhca_revive(struct qhca_card *card)
+{
+	/* Pairs with qhca_halted(): the command queue is set up by now. */
+	smp_store_release(&card->health.halted, false);
+}
+
+/* May be called from any context. */
+void qhca_fail(struct qhca_card *card, const char *cause)
+{
+	if (!qhca_halt(card))
+		return;
+
+	pci_err(card->pdev, "%s; the card is stopped\n", cause);
+	queue_work(card->wq, &card->health.flush);
+	queue_delayed_work(card->wq, &card->health.recovery, 0);
+}
+
+/* Returns whether the card runs, and starts its recovery if not. */
+bool qhca_check_health(struct qhca_card *card)
+{
+	u32 status;
+
+	if (qhca_halted(card))
+		return false;
+
+	status = qhca_read(card, QHCA_REG_STATUS);
+	if (PCI_POSSIBLE_ERROR(status))
+		qhca_fail(card, "the card does not answer");
+	else if (status & QHCA_STATUS_FATAL)
+		qhca_fail(card, "fatal error");
+	else if (!(status & QHCA_STATUS_READY))
+		qhca_fail(card, "unexpected reset");
+	return !qhca_halted(card);
+}
+
+void qhca_watchdog_start(struct qhca_card *card)
+{
+	queue_delayed_work(card->wq, &card->health.watchdog,
+			   round_jiffies_relative(QHCA_WATCHDOG_PERIOD));
+}
+
+/* Notices what no interrupt reported. */
+static void qhca_watchdog_work(struct work_struct *work)
+{
+	struct qhca_card *card =
+		container_of(work, struct qhca_card, health.watchdog.work);
+
+	if (!qhca_check_health(card))
+		return;
+
+	qhca_eqs_kick(card);
+	qhca_net_kick(card);
+	qhca_watchdog_start(card);
+}
+
+static void qhca_flush_work(struct work_struct *work)
+{
+	qhca_flush_queues(container_of(work, struct qhca_card, health.flush));
+}
+
+static void qhca_stop(struct qhca_card *card)
+{
+	qhca_ib_remove(card);
+	qhca_net_suspend(card);
+	qhca_halt(card);
+	cancel_delayed_work_sync(&card->health.watchdog);
+}
+
+static int qhca_try_restart(struct qhca_card *card)
+{
+	int err;
+
+	err = qhca_start(card);
+	if (err)
+		return err;
+
+	err = qhca_net_resume(card);
+	if (err)
+		return err;
+
+	return qhca_ib_add(card);
+}
+
+static void qhca_restart(struct qhca_card *card)
+{
+	struct qhca_health *health = &card->health;
+	int err = qhca_try_restart(card);
+
+	if (!err) {
+		health->failed_restarts = 0;
+		qhca_watchdog_start(card);
+		pci_info(card->pdev, "the card runs again after a reset\n");
+		return;
+	}
+
+	qhca_stop(card);
+	if (++health->failed_restarts < QHCA_MAX_RESTARTS) {
+		mod_delayed_work(card->wq, &health->recovery,
+				 QHCA_RESTART_DELAY);
+		return;
+	}
+	health->may_recover = false;
+	pci_err(card->pdev,
+		"cannot restart the card (%pe); reset it or reload the driver\n",
+		ERR_PTR(err));
+}
+
+static void qhca_recovery_work(struct work_struct *work)
+{
+	struct qhca_card *card =
+		container_of(work, struct qhca_card, health.recovery.work);
+
+	mutex_lock(&card->health.mutex);
+	if (card->health.may_recover && qhca_halted(card)) {
+		qhca_stop(card);
+		qhca_restart(card);
+	}
+	mutex_unlock(&card->health.mutex);
+}
+
+void qhca_health_init(struct qhca_card *card)
+{
+	struct qhca_health *health = &card->health;
+
+	mutex_init(&health->mutex);
+	spin_lock_init(&health->halt_lock);
+	INIT_DELAYED_WORK(&health->watchdog, qhca_watchdog_work);
+	INIT_DELAYED_WORK(&health->recovery, qhca_recovery_work);
+	INIT_WORK(&health->flush, qhca_flush_work);
+}
+
+void qhca_health_cancel(struct qhca_card *card)
+{
+	disable_delayed_work_sync(&card->health.watchdog);
+	disable_delayed_work_sync(&card->health.recovery);
+	disable_work_sync(&card->health.flush);
+}
+
+static void qhca_reset_prepare(struct pci_dev *pdev)
+{
+	struct qhca_card *card = pci_get_drvdata(pdev);
+
+	mutex_lock(&card->health.mutex);
+	card->health.may_recover = false;
+	qhca_stop(card);
+	mutex_unlock(&card->health.mutex);
+}
+
+static void qhca_reset_done(struct pci_dev *pdev)
+{
+	struct qhca_card *card = pci_get_drvdata(pdev);
+
+	mutex_lock(&card->health.mutex);
+	card->health.may_recover = true;
+	card->health.failed_restarts = 0;
+	qhca_restart(card);
+	mutex_unlock(&card->health.mutex);
+}
+
+const struct pci_error_handlers qhca_error_handlers = {
+	.reset_prepare = qhca_reset_prepare,
+	.reset_done = qhca_reset_done,
+};

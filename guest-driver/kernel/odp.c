@@ -1,0 +1,468 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * On-demand paging.
+ *
+ * The card keeps its own page table for a region. A fault event has pages
+ * entered there, and the MMU notifier has them removed. An explicit region has
+ * one umem; an implicit one has a child umem for each chunk that is in use.
+ *
+ * Lock order: children_mutex, mmap lock, umem_mutex, key_mutex. Reclaim may
+ * take the last two, so nothing allocates under them.
+ */
+#include <rdma/ib_umem_odp.h>
+
+#include "verbs.h"
+
+#define QHCA_CHUNK_SHIFT 22
+#define QHCA_CHUNK_SIZE BIT_ULL(QHCA_CHUNK_SHIFT)
+
+static_assert(ODP_READ_ALLOWED_BIT == QHCA_PAGE_PRESENT);
+static_assert(ODP_WRITE_ALLOWED_BIT == QHCA_PAGE_WRITABLE);
+
+enum qhca_fetch {
+	QHCA_FETCH_RESIDENT, /* only what the process has in memory */
+	QHCA_FETCH_READ,
+	QHCA_FETCH_WRITE,
+};
+
+struct qhca_odp {
+	struct qhca_ibdev *dev;
+	struct ib_pd *pd;
+	struct ib_umem_odp *umem;
+	u64 start; /* in the process */
+	u64 iova; /* of the same byte */
+	u64 length;
+	u32 key;
+
+	struct mutex key_mutex; /* no command names the key after its end */
+	bool key_is_live;
+
+	refcount_t users;
+	struct completion unused;
+
+	struct mutex children_mutex;
+	struct xarray children; /* by chunk */
+	struct work_struct prune_work;
+};
+
+static u64 qhca_odp_iova(const struct qhca_odp *odp, u64 address)
+{
+	return address - odp->start + odp->iova;
+}
+
+static void qhca_odp_unmap(struct qhca_odp *odp, u64 first, u64 last)
+{
+	struct qhca_cmd_unmap_pages cmd = { .key = cpu_to_le32(odp->key) };
+
+	first = max(first, odp->start);
+	last = min(last, odp->start + (odp->length - 1));
+	if (first > last)
+		return;
+
+	cmd.iova = cpu_to_le64(qhca_odp_iova(odp, first));
+	cmd.length = cpu_to_le64(last - first + 1);
+
+	guard(mutex)(&odp->key_mutex);
+	if (odp->key_is_live)
+		qhca_cmd_revoke(odp->dev->card, QHCA_CMD_UNMAP_PAGES, &cmd,
+				sizeof(cmd));
+}
+
+static bool qhca_odp_invalidate(struct mmu_interval_notifier *notifier,
+				const struct mmu_notifier_range *range,
+				unsigned long sequence)
+{
+	struct ib_umem_odp *umem =
+		container_of(notifier, struct ib_umem_odp, notifier);
+	u64 start = max(range->start, ib_umem_start(umem));
+	u64 end = min(range->end, ib_umem_end(umem));
+	u64 page_size = BIT_ULL(umem->page_shift);
+	struct qhca_odp *odp;
+
+	if (!mmu_notifier_range_blockable(range))
+		return false;
+
+	guard(mutex)(&umem->umem_mutex);
+	mmu_interval_set_seq(notifier, sequence);
+	/* The umem has no pages before it has an owner, and none after. */
+	if (!umem->npages)
+		return true;
+
+	odp = umem->private;
+	start = ALIGN_DOWN(start, page_size);
+	end = ALIGN(end, page_size);
+	qhca_odp_unmap(odp, start, end - 1);
+	ib_umem_odp_unmap_dma_pages(umem, start, end);
+	if (!umem->npages && umem != odp->umem)
+		queue_work(odp->dev->card->wq, &odp->prune_work);
+	return true;
+}
+
+static const struct mmu_interval_notifier_ops qhca_odp_notifier_ops = {
+	.invalidate = qhca_odp_invalidate,
+};
+
+/* Takes at most QHCA_MAX_MAP_PAGES pages. */
+static int qhca_odp_fetch_batch(struct qhca_odp *odp, struct ib_umem_odp *umem,
+				u64 address, u64 length, enum qhca_fetch how)
+{
+	u64 first = ALIGN_DOWN(address, BIT_ULL(umem->page_shift));
+	size_t index = (first - ib_umem_start(umem)) >> umem->page_shift;
+	u64 access = ODP_READ_ALLOWED_BIT;
+	int count, err = -ENOENT;
+
+	if (how == QHCA_FETCH_WRITE)
+		access |= ODP_WRITE_ALLOWED_BIT;
+	count = ib_umem_odp_map_dma_and_lock(umem, address, length, access,
+					     how != QHCA_FETCH_RESIDENT);
+	if (count < 0)
+		return count;
+
+	mutex_lock(&odp->key_mutex);
+	if (odp->key_is_live)
+		err = qhca_cmd_map_pages(odp->dev->card, odp->key,
+					 qhca_odp_iova(odp, first),
+					 &umem->dma_list[index], count);
+	mutex_unlock(&odp->key_mutex);
+	mutex_unlock(&umem->umem_mutex);
+	return err;
+}
+
+/* Only a fetch, under the same mutex, can give an empty child pages. */
+static void qhca_odp_prune_child(struct qhca_odp *odp, unsigned long chunk,
+				 struct ib_umem_odp *child)
+{
+	lockdep_assert_held(&odp->children_mutex);
+	if (READ_ONCE(child->npages))
+		return;
+
+	xa_erase(&odp->children, chunk);
+	ib_umem_odp_release(child);
+}
+
+static void qhca_odp_prune_work(struct work_struct *work)
+{
+	struct qhca_odp *odp = container_of(work, struct qhca_odp, prune_work);
+	struct ib_umem_odp *child;
+	unsigned long chunk;
+
+	guard(mutex)(&odp->children_mutex);
+	xa_for_each(&odp->children, chunk, child)
+		qhca_odp_prune_child(odp, chunk, child);
+}
+
+static struct ib_umem_odp *qhca_odp_child(struct qhca_odp *odp,
+					  unsigned long chunk)
+{
+	struct ib_umem_odp *child = xa_load(&odp->children, chunk);
+	int err;
+
+	if (child)
+		return child;
+
+	child = ib_umem_odp_alloc_child(odp->umem, chunk << QHCA_CHUNK_SHIFT,
+					QHCA_CHUNK_SIZE,
+					&qhca_odp_notifier_ops);
+	if (IS_ERR(child))
+		return child;
+
+	child->private = odp;
+	err = xa_insert(&odp->children, chunk, child, GFP_KERNEL);
+	if (err) {
+		ib_umem_odp_release(child);
+		return ERR_PTR(err);
+	}
+	return child;
+}
+
+static int qhca_odp_fetch_implicit(struct qhca_odp *odp, u64 address,
+				   u64 length, enum qhca_fetch how)
+{
+	unsigned long chunk = address >> QHCA_CHUNK_SHIFT;
+	struct ib_umem_odp *child;
+	int err;
+
+	guard(mutex)(&odp->children_mutex);
+	child = qhca_odp_child(odp, chunk);
+	if (IS_ERR(child))
+		return PTR_ERR(child);
+
+	err = qhca_odp_fetch_batch(odp, child, address, length, how);
+	/* A peer can name any address: bad ones must leave nothing behind. */
+	qhca_odp_prune_child(odp, chunk, child);
+	return err;
+}
+
+static bool qhca_odp_contains(const struct qhca_odp *odp, u64 iova, u64 length)
+{
+	return iova >= odp->iova && length <= odp->length &&
+	       iova - odp->iova <= odp->length - length;
+}
+
+static int qhca_odp_fetch(struct qhca_odp *odp, u64 iova, u64 length,
+			  enum qhca_fetch how)
+{
+	u64 batch = (u64)QHCA_MAX_MAP_PAGES << odp->umem->page_shift;
+	u64 address = iova - odp->iova + odp->start;
+	bool implicit = odp->umem->is_implicit_odp;
+	int err = 0;
+
+	if (!qhca_odp_contains(odp, iova, length))
+		return -EFAULT;
+	if (implicit)
+		batch = min(batch, QHCA_CHUNK_SIZE);
+
+	while (length && !err) {
+		u64 step = min(length, batch - (address & (batch - 1)));
+
+		if (implicit)
+			err = qhca_odp_fetch_implicit(odp, address, step, how);
+		else
+			err = qhca_odp_fetch_batch(odp, odp->umem, address,
+						   step, how);
+		address += step;
+		length -= step;
+		cond_resched();
+	}
+	return err;
+}
+
+static struct qhca_odp *qhca_odp_get(struct qhca_ibdev *dev, u32 key)
+{
+	struct qhca_odp *odp;
+
+	xa_lock(&dev->odp_mrs);
+	odp = xa_load(&dev->odp_mrs, key >> QHCA_KEY_TAG_BITS);
+	if (odp)
+		refcount_inc(&odp->users);
+	xa_unlock(&dev->odp_mrs);
+	return odp;
+}
+
+static void qhca_odp_put(struct qhca_odp *odp)
+{
+	if (refcount_dec_and_test(&odp->users))
+		complete(&odp->unused);
+}
+
+static int qhca_odp_resolve(struct qhca_ibdev *dev,
+			    const struct qhca_fault *fault)
+{
+	struct qhca_odp *odp = qhca_odp_get(dev, fault->key);
+	int err = -EPERM;
+
+	if (!odp)
+		return -ENOENT;
+
+	/* Writable if possible: a read must not undo a writer's mapping. */
+	if (odp->umem->umem.writable)
+		err = qhca_odp_fetch(odp, fault->iova, fault->length,
+				     QHCA_FETCH_WRITE);
+	if (err && !fault->write)
+		err = qhca_odp_fetch(odp, fault->iova, fault->length,
+				     QHCA_FETCH_READ);
+	qhca_odp_put(odp);
+	return err;
+}
+
+void qhca_odp_fault_work(struct work_struct *work)
+{
+	struct qhca_fault *slot = container_of(work, struct qhca_fault, work);
+	struct qhca_ibdev *dev = to_qhca_ibdev(slot->qp->ibqp.device);
+	struct qhca_eq *eq = &dev->card->eqs[QHCA_ASYNC_EQ];
+	struct qhca_cmd_resume_qp cmd = {
+		.qpn = cpu_to_le32(slot->qp->number),
+	};
+	struct qhca_fault fault;
+
+	spin_lock_irq(&eq->lock);
+	fault = *slot;
+	spin_unlock_irq(&eq->lock);
+
+	if (slot == &slot->qp->responder_fault)
+		cmd.flags |= cpu_to_le32(QHCA_RESUME_RESPONDER);
+	if (qhca_odp_resolve(dev, &fault))
+		cmd.flags |= cpu_to_le32(QHCA_RESUME_FAILED);
+	if (qhca_cmd(dev->card, QHCA_CMD_RESUME_QP, &cmd, sizeof(cmd), NULL, 0))
+		ibdev_dbg(&dev->ibdev, "cannot resume QP %#x\n",
+			  slot->qp->number);
+}
+
+static int qhca_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
+			     enum qhca_fetch how, bool report)
+{
+	struct qhca_odp *odp =
+		qhca_odp_get(to_qhca_ibdev(pd->device), sge->lkey);
+	int err;
+
+	if (!odp)
+		return -ENOENT;
+
+	/* Another PD's key gets the answer that a wrong one gets. */
+	if (odp->key != sge->lkey || odp->pd != pd) {
+		err = -ENOENT;
+	} else if (how == QHCA_FETCH_WRITE && !odp->umem->umem.writable) {
+		err = -EPERM;
+	} else if (!qhca_odp_contains(odp, sge->addr, sge->length)) {
+		err = -EFAULT;
+	} else {
+		err = qhca_odp_fetch(odp, sge->addr, sge->length, how);
+		if (!report)
+			err = 0;
+	}
+	qhca_odp_put(odp);
+	return err;
+}
+
+/* Always done at once; without the flush flag it is only a hint. */
+int qhca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice,
+		   u32 flags, struct ib_sge *sges, u32 num_sge,
+		   struct uverbs_attr_bundle *attrs)
+{
+	static const enum qhca_fetch fetches[] = {
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH] = QHCA_FETCH_READ,
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE] = QHCA_FETCH_WRITE,
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT] =
+			QHCA_FETCH_RESIDENT,
+	};
+	int err = 0;
+	u32 i;
+
+	if (advice >= ARRAY_SIZE(fetches))
+		return -EOPNOTSUPP;
+
+	for (i = 0; i < num_sge && !err; i++) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		err = qhca_odp_prefetch(pd, &sges[i], fetches[advice],
+					flags & IB_UVERBS_ADVISE_MR_FLAG_FLUSH);
+	}
+	return err;
+}
+
+static struct ib_umem_odp *qhca_odp_umem(struct qhca_odp *odp, int access)
+{
+	struct ib_device *device = &odp->dev->ibdev;
+	u64 skew = odp->start ^ odp->iova;
+
+	if (!odp->start && odp->length == U64_MAX)
+		return odp->iova ? ERR_PTR(-EINVAL) :
+				   ib_umem_odp_alloc_implicit(device, access);
+
+	/* The card's pages and the process's must begin at the same bytes. */
+	if (!odp->length || offset_in_page(skew) ||
+	    odp->length > le64_to_cpu(odp->dev->card->caps.max_mr_size))
+		return ERR_PTR(-EINVAL);
+#ifdef CONFIG_HUGETLB_PAGE
+	if (skew & ~HPAGE_MASK)
+		access &= ~IB_ACCESS_HUGETLB;
+#endif
+	return ib_umem_odp_get(device, odp->start, odp->length, access,
+			       &qhca_odp_notifier_ops);
+}
+
+static void qhca_odp_free(struct qhca_odp *odp)
+{
+	struct ib_umem_odp *child;
+	unsigned long chunk;
+
+	disable_work_sync(&odp->prune_work);
+	xa_for_each(&odp->children, chunk, child)
+		ib_umem_odp_release(child);
+	xa_destroy(&odp->children);
+	ib_umem_odp_release(odp->umem);
+	kfree(odp);
+}
+
+static struct qhca_odp *qhca_odp_alloc(struct ib_pd *pd, u64 start, u64 length,
+				       u64 iova, int access)
+{
+	struct qhca_odp *odp = kzalloc(sizeof(*odp), GFP_KERNEL);
+	struct ib_umem_odp *umem;
+
+	if (!odp)
+		return ERR_PTR(-ENOMEM);
+
+	odp->dev = to_qhca_ibdev(pd->device);
+	odp->pd = pd;
+	odp->start = start;
+	odp->iova = access & IB_ZERO_BASED ? 0 : iova;
+	odp->length = length;
+	mutex_init(&odp->key_mutex);
+	refcount_set(&odp->users, 1);
+	init_completion(&odp->unused);
+	mutex_init(&odp->children_mutex);
+	xa_init(&odp->children);
+	INIT_WORK(&odp->prune_work, qhca_odp_prune_work);
+
+	umem = qhca_odp_umem(odp, access);
+	if (IS_ERR(umem)) {
+		kfree(odp);
+		return ERR_CAST(umem);
+	}
+	umem->private = odp;
+	odp->umem = umem;
+	return odp;
+}
+
+int qhca_odp_register(struct ib_pd *pd, struct qhca_mr *mr, u64 start,
+		      u64 length, u64 iova)
+{
+	struct qhca_cmd_create_mr cmd =
+		qhca_mr_command(pd, QHCA_MR_ON_DEMAND, mr->access);
+	struct qhca_ibdev *dev = to_qhca_ibdev(pd->device);
+	struct qhca_odp *odp;
+	int err;
+
+	odp = qhca_odp_alloc(pd, start, length, iova, mr->access);
+	if (IS_ERR(odp))
+		return PTR_ERR(odp);
+
+	cmd.iova = cpu_to_le64(odp->iova);
+	cmd.length = cpu_to_le64(length);
+	cmd.pages.page_shift = odp->umem->page_shift;
+	err = qhca_mr_create(dev->card, mr, &cmd);
+	if (err)
+		goto err_free;
+
+	odp->key = mr->ibmr.lkey;
+	odp->key_is_live = true;
+	err = xa_err(xa_store(&dev->odp_mrs, odp->key >> QHCA_KEY_TAG_BITS, odp,
+			      GFP_KERNEL));
+	if (err)
+		goto err_destroy;
+
+	mr->odp = odp;
+	return 0;
+
+err_destroy:
+	qhca_cmd_destroy(dev->card, QHCA_CMD_DESTROY_MR, odp->key);
+err_free:
+	qhca_odp_free(odp);
+	return err;
+}
+
+int qhca_odp_deregister(struct qhca_odp *odp)
+{
+	int err;
+
+	mutex_lock(&odp->key_mutex);
+	err = qhca_cmd_destroy_mr(odp->dev->card, odp->key);
+	odp->key_is_live = err;
+	mutex_unlock(&odp->key_mutex);
+	if (err)
+		return err;
+
+	/* The card may have given the number to a new region already. */
+	xa_cmpxchg(&odp->dev->odp_mrs, odp->key >> QHCA_KEY_TAG_BITS, odp, NULL,
+		   0);
+	qhca_odp_put(odp);
+	wait_for_completion(&odp->unused);
+	qhca_odp_free(odp);
+	return 0;
+}
+
+u64 qhca_odp_start(const struct qhca_odp *odp)
+{
+	return odp->start;
+}

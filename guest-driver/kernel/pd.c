@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Protection domains and XRC domains. */
+#include "verbs.h"
+
+int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct qhca_uar *uar = qhca_caller_uar(ibpd->device, udata);
+	struct qhca_cmd_object cmd = { .number = cpu_to_le32(uar->number) };
+
+	return qhca_cmd_create(uar->card, QHCA_CMD_ALLOC_PD, &cmd, sizeof(cmd),
+			       &to_qhca_pd(ibpd)->number);
+}
+
+int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	qhca_cmd_destroy(to_qhca_card(ibpd->device), QHCA_CMD_FREE_PD,
+			 to_qhca_pd(ibpd)->number);
+	return 0;
+}
+
+int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
+{
+	return qhca_cmd_create(to_qhca_card(ibxrcd->device),
+			       QHCA_CMD_ALLOC_XRCD, NULL, 0,
+			       &to_qhca_xrcd(ibxrcd)->number);
+}
+
+int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
+{
+	qhca_cmd_destroy(to_qhca_card(ibxrcd->device), QHCA_CMD_FREE_XRCD,
+			 to_qhca_xrcd(ibxrcd)->number);
+	return 0;
+}

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Posting to the kernel's queues. */
+#include "verbs.h"
+
+static const u8 qhca_wqe_opcodes[] = {
+	[IB_WR_SEND] = QHCA_WQE_SEND,
+	[IB_WR_SEND_WITH_IMM] = QHCA_WQE_SEND_IMM,
+	[IB_WR_SEND_WITH_INV] = QHCA_WQE_SEND_INV,
+	[IB_WR_RDMA_WRITE] = QHCA_WQE_WRITE,
+	[IB_WR_RDMA_WRITE_WITH_IMM] = QHCA_WQE_WRITE_IMM,
+	[IB_WR_RDMA_READ] = QHCA_WQE_READ,
+	[IB_WR_RDMA_READ_WITH_INV] = QHCA_WQE_READ_INV,
+	[IB_WR_ATOMIC_CMP_AND_SWP] = QHCA_WQE_COMPARE_SWAP,
+	[IB_WR_ATOMIC_FETCH_AND_ADD] = QHCA_WQE_FETCH_ADD,
+	[IB_WR_LOCAL_INV] = QHCA_WQE_LOCAL_INV,
+	[IB_WR_REG_MR] = QHCA_WQE_REG_MR,
+};
+
+static void qhca_put_sges(struct qhca_sge *out, const struct ib_sge *in,
+			  int count)
+{
+	int i;
+
+	for (i = 0; i < count; i++) {
+		out[i].addr = cpu_to_le64(in[i].addr);
+		out[i].length = cpu_to_le32(in[i].length);
+		out[i].lkey = cpu_to_le32(in[i].lkey);
+	}
+}
+
+/* With IB_SEND_INLINE, the addresses are the kernel's own. */
+static int qhca_put_inline(struct qhca_qp *qp, struct qhca_wqe_ctrl *ctrl,
+			   u8 *data, const struct ib_send_wr *wr)
+{
+	u32 length = 0;
+	int i;
+
+	for (i = 0; i < wr->num_sge; i++) {
+		const struct ib_sge *sge = &wr->sg_list[i];
+
+		if (sge->length > qp->cap.max_inline_data - length)
+			return -EINVAL;
+		memcpy(data + length, (void *)(uintptr_t)sge->addr,
+		       sge->length);
+		length += sge->length;
+	}
+	ctrl->flags |= QHCA_WQE_INLINE;
+	ctrl->inline_length = cpu_to_le16(length);
+	return 0;
+}
+
+static void qhca_put_datagram(struct qhca_send_wqe *wqe,
+			      const struct ib_ud_wr *wr)
+{
+	struct qhca_av *av = (void *)(wqe + 1);
+
+	wqe->ctrl.flags |= QHCA_WQE_INLINE_AV;
+	wqe->datagram.dest_qpn = cpu_to_le32(wr->remote_qpn);
+	wqe->datagram.qkey = cpu_to_le32(wr->remote_qkey);
+	*av = to_qhca_ah(wr->ah)->av;
+}
+
+static void qhca_put_atomic(struct qhca_wqe_remote *remote,
+			    const struct ib_atomic_wr *wr)
+{
+	remote->addr = cpu_to_le64(wr->remote_addr);
+	remote->rkey = cpu_to_le32(wr->rkey);
+	if (wr->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP) {
+		remote->compare = cpu_to_le64(wr->compare_add);
+		remote->swap_add = cpu_to_le64(wr->swap);
+	} else {
+		remote->swap_add = cpu_to_le64(wr->compare_add);
+	}
+}
+
+static void qhca_put_reg(struct qhca_wqe_reg *reg, const struct ib_reg_wr *wr)
+{
+	struct qhca_card *card = to_qhca_card(wr->mr->device);
+
+	reg->iova = cpu_to_le64(wr->mr->iova);
+	reg->length = cpu_to_le64(wr->mr->length);
+	reg->pages_addr = cpu_to_le64(to_qhca_mr(wr->mr)->pages_dma);
+	reg->new_key = cpu_to_le32(wr->key);
+	reg->access = cpu_to_le16(qhca_access(card, wr->access));
+	reg->page_shift = ilog2(wr->mr->page_size);
+}
+
+/*
+ * Goes by the opcode alone, and leaves it to the card whether the QP can run
+ * it: draining posts an RDMA WRITE to any QP. Returns whether data may follow.
+ */
+static bool qhca_put_operands(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
+			      const struct ib_send_wr *wr)
+{
+	switch (wr->opcode) {
+	case IB_WR_SEND_WITH_IMM:
+		wqe->ctrl.immediate = wr->ex.imm_data;
+		fallthrough;
+	case IB_WR_SEND:
+		if (qhca_is_datagram(qp->ibqp.qp_type))
+			qhca_put_datagram(wqe, ud_wr(wr));
+		return true;
+	case IB_WR_SEND_WITH_INV:
+	case IB_WR_LOCAL_INV:
+		wqe->ctrl.invalidate_key = cpu_to_le32(wr->ex.invalidate_rkey);
+		return wr->opcode == IB_WR_SEND_WITH_INV;
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		qhca_put_atomic(&wqe->remote, atomic_wr(wr));
+		return true;
+	case IB_WR_REG_MR:
+		qhca_put_reg(&wqe->reg, reg_wr(wr));
+		return false;
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+		wqe->ctrl.immediate = wr->ex.imm_data;
+		fallthrough;
+	default:
+		wqe->remote.addr = cpu_to_le64(rdma_wr(wr)->remote_addr);
+		wqe->remote.rkey = cpu_to_le32(rdma_wr(wr)->rkey);
+		return true;
+	}
+}
+
+static int qhca_build_send(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
+			   const struct ib_send_wr *wr)
+{
+	void *data = wqe + 1;
+
+	if (wr->opcode >= ARRAY_SIZE(qhca_wqe_opcodes) ||
+	    !qhca_wqe_opcodes[wr->opcode])
+		return -EINVAL;
+
+	memset(wqe, 0, sizeof(*wqe));
+	wqe->ctrl.opcode = qhca_wqe_opcodes[wr->opcode];
+	wqe->ctrl.wr_id = cpu_to_le64(wr->wr_id);
+	if (wr->send_flags & IB_SEND_SIGNALED)
+		wqe->ctrl.flags |= QHCA_WQE_SIGNALED;
+	if (wr->send_flags & IB_SEND_SOLICITED)
+		wqe->ctrl.flags |= QHCA_WQE_SOLICITED;
+	if (wr->send_flags & IB_SEND_FENCE)
+		wqe->ctrl.flags |= QHCA_WQE_FENCE;
+	if (!qhca_put_operands(qp, wqe, wr))
+		return 0;
+
+	if (wqe->ctrl.flags & QHCA_WQE_INLINE_AV)
+		data += sizeof(struct qhca_av);
+	if (wr->send_flags & IB_SEND_INLINE)
+		return qhca_put_inline(qp, &wqe->ctrl, data, wr);
+	if ((u32)wr->num_sge > qp->sq.max_sge)
+		return -EINVAL;
+
+	wqe->ctrl.num_sge = wr->num_sge;
+	qhca_put_sges(data, wr->sg_list, wr->num_sge);
+	return 0;
+}
+
+static bool qhca_wq_is_full(const struct qhca_wq *wq, u32 tail)
+{
+	return wq->head - tail >= qhca_ring_entries(&wq->ring);
+}
+
+/* Pairs with the poll, which is done with a slot before it moves the tail. */
+static u32 qhca_wq_tail(const struct qhca_wq *wq)
+{
+	return smp_load_acquire(&wq->tail);
+}
+
+static void qhca_wq_commit(struct qhca_wq *wq, __le32 *stamp)
+{
+	dma_wmb();
+	WRITE_ONCE(*stamp, qhca_stamp_le(wq->head));
+	/* Pairs with qhca_wq_outstanding(), whose caller reads the WQE. */
+	smp_store_release(&wq->head, wq->head + 1);
+}
+
+static void qhca_wq_publish(struct qhca_wq *wq)
+{
+	dma_wmb();
+	WRITE_ONCE(qhca_ring_record(&wq->ring)->producer,
+		   cpu_to_le32(wq->head));
+	/* The card may stop, or put the QP in error, as this becomes visible. */
+	mb();
+}
+
+static int qhca_post_one_send(struct qhca_qp *qp, const struct ib_send_wr *wr)
+{
+	struct qhca_send_wqe *wqe = qhca_ring_slot(&qp->sq.ring, qp->sq.head);
+	int err;
+
+	if (qhca_wq_is_full(&qp->sq, qhca_wq_tail(&qp->sq)))
+		return -ENOMEM;
+
+	err = qhca_build_send(qp, wqe, wr);
+	if (!err)
+		qhca_wq_commit(&qp->sq, &wqe->ctrl.stamp);
+	return err;
+}
+
+int qhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		   const struct ib_send_wr **bad_wr)
+{
+	struct qhca_qp *qp = to_qhca_qp(ibqp);
+	const struct ib_send_wr *first = wr;
+	int err = 0;
+
+	*bad_wr = wr;
+	if (!qp->is_kernel || READ_ONCE(qp->state) < IB_QPS_RTS)
+		return -EINVAL;
+
+	guard(spinlock_irqsave)(&qp->sq.lock);
+	for (; wr; wr = wr->next) {
+		err = qhca_post_one_send(qp, wr);
+		if (err)
+			break;
+	}
+	*bad_wr = wr;
+
+	if (wr != first) {
+		qhca_wq_publish(&qp->sq);
+		if (!qhca_flush_if_halted(to_qhca_card(ibqp->device)))
+			qhca_doorbell(ibqp->device, QHCA_UAR_SQ, qp->number);
+	}
+	return err;
+}
+
+/* Posts until a request fails or the slot at @tail is reached. */
+static int qhca_post_receives(struct qhca_wq *wq, u32 tail,
+			      const struct ib_recv_wr *wr,
+			      const struct ib_recv_wr **bad_wr)
+{
+	int err = 0;
+
+	for (; wr; wr = wr->next) {
+		struct qhca_recv_wqe *wqe = qhca_ring_slot(&wq->ring, wq->head);
+
+		if ((u32)wr->num_sge > wq->max_sge)
+			err = -EINVAL;
+		else if (qhca_wq_is_full(wq, tail))
+			err = -ENOMEM;
+		if (err)
+			break;
+
+		wqe->num_sge = wr->num_sge;
+		wqe->wr_id = cpu_to_le64(wr->wr_id);
+		qhca_put_sges((void *)(wqe + 1), wr->sg_list, wr->num_sge);
+		qhca_wq_commit(wq, &wqe->stamp);
+	}
+	*bad_wr = wr;
+	qhca_wq_publish(wq);
+	return err;
+}
+
+int qhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		   const struct ib_recv_wr **bad_wr)
+{
+	struct qhca_qp *qp = to_qhca_qp(ibqp);
+	struct qhca_ring_record *record;
+	int err;
+
+	*bad_wr = wr;
+	if (!qp->is_kernel || ibqp->srq || READ_ONCE(qp->state) == IB_QPS_RESET)
+		return -EINVAL;
+
+	guard(spinlock_irqsave)(&qp->rq.lock);
+	err = qhca_post_receives(&qp->rq, qhca_wq_tail(&qp->rq), wr, bad_wr);
+	if (qhca_flush_if_halted(to_qhca_card(ibqp->device)))
+		return err;
+
+	record = qhca_ring_record(&qp->rq.ring);
+	if (le32_to_cpu(READ_ONCE(record->flags)) & QHCA_RECORD_NEEDS_DOORBELL)
+		qhca_doorbell(ibqp->device, QHCA_UAR_RQ, qp->number);
+	return err;
+}
+
+int qhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+		       const struct ib_recv_wr **bad_wr)
+{
+	struct qhca_wq *wq = &to_qhca_srq(ibsrq)->wq;
+	__le32 fetched;
+
+	*bad_wr = wr;
+	if (wq->ring.umem)
+		return -EINVAL;
+
+	guard(spinlock_irqsave)(&wq->lock);
+	fetched = READ_ONCE(qhca_ring_record(&wq->ring)->fetched);
+	return qhca_post_receives(wq, le32_to_cpu(fetched), wr, bad_wr);
+}

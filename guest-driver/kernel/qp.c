@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Queue pairs: creation, destruction, events and multicast. */
+#include "verbs.h"
+
+static bool qhca_qp_has_sq(const struct ib_qp_init_attr *init)
+{
+	return init->qp_type != IB_QPT_XRC_TGT;
+}
+
+static bool qhca_qp_receives(const struct ib_qp_init_attr *init)
+{
+	return init->qp_type != IB_QPT_XRC_TGT &&
+	       init->qp_type != IB_QPT_XRC_INI;
+}
+
+static bool qhca_qp_has_rq(const struct ib_qp_init_attr *init)
+{
+	return qhca_qp_receives(init) && !init->srq;
+}
+
+/* The card's number for the type, or 0 if this caller cannot have it. */
+static u32 qhca_qp_type(struct qhca_card *card, enum ib_qp_type type,
+			bool is_kernel)
+{
+	bool xrc = qhca_has(card, XRC) && !is_kernel;
+
+	switch (type) {
+	case IB_QPT_RC:
+		return QHCA_QP_RC;
+	case IB_QPT_UC:
+		return qhca_has(card, UC) ? QHCA_QP_UC : 0;
+	case IB_QPT_UD:
+		return QHCA_QP_UD;
+	case IB_QPT_GSI:
+		return is_kernel ? QHCA_QP_GSI : 0;
+	case IB_QPT_XRC_INI:
+		return xrc ? QHCA_QP_XRC_INITIATOR : 0;
+	case IB_QPT_XRC_TGT:
+		return xrc ? QHCA_QP_XRC_TARGET : 0;
+	default:
+		return 0;
+	}
+}
+
+/* Clears the sizes of a queue that the QP lacks, and checks the others. */
+static int qhca_qp_check_sizes(struct qhca_card *card,
+			       struct ib_qp_init_attr *init)
+{
+	struct ib_qp_cap *cap = &init->cap;
+
+	if (!qhca_qp_has_sq(init)) {
+		cap->max_send_wr = 0;
+		cap->max_send_sge = 0;
+		cap->max_inline_data = 0;
+	} else if (!init->send_cq) {
+		return -EINVAL;
+	}
+	if (!qhca_qp_has_rq(init)) {
+		cap->max_recv_wr = 0;
+		cap->max_recv_sge = 0;
+	}
+	if (qhca_qp_receives(init) && !init->recv_cq)
+		return -EINVAL;
+
+	if (max(cap->max_send_wr, cap->max_recv_wr) >
+		    qhca_limit(card, max_wrs) ||
+	    max(cap->max_send_sge, cap->max_recv_sge) >
+		    qhca_limit(card, max_sges) ||
+	    cap->max_inline_data > qhca_limit(card, max_inline))
+		return -EINVAL;
+	return 0;
+}
+
+static int qhca_qp_alloc_rings(struct qhca_card *card, struct qhca_qp *qp,
+			       const struct ib_qp_init_attr *init)
+{
+	const struct ib_qp_cap *cap = &init->cap;
+	size_t slot = sizeof(struct qhca_send_wqe);
+	int err;
+
+	if (qhca_is_datagram(init->qp_type))
+		slot += sizeof(struct qhca_av);
+	slot += umax(cap->max_send_sge * sizeof(struct qhca_sge),
+		     cap->max_inline_data);
+
+	qp->sq.max_sge = cap->max_send_sge;
+	err = qhca_ring_alloc(card, &qp->sq.ring, cap->max_send_wr, slot);
+	if (err || !qhca_qp_has_rq(init))
+		return err;
+
+	return qhca_rq_alloc(card, &qp->rq, cap->max_recv_wr,
+			     cap->max_recv_sge);
+}
+
+static int qhca_qp_pin_rings(struct qhca_card *card, struct qhca_qp *qp,
+			     const struct ib_qp_init_attr *init,
+			     struct ib_udata *udata, __le32 *handle)
+{
+	u32 max_wrs = qhca_limit(card, max_wrs);
+	struct qhca_create_qp_req req;
+	int err;
+
+	if (!qhca_qp_has_sq(init))
+		return 0;
+
+	err = qhca_read_request(udata, &req, sizeof(req));
+	if (err)
+		return err;
+	if (req.reserved)
+		return -EINVAL;
+
+	*handle = cpu_to_le32(req.handle);
+	err = qhca_ring_pin(qp->ibqp.device, &qp->sq.ring, &req.sq,
+			    init->cap.max_send_wr, max_wrs);
+	if (err || !qhca_qp_has_rq(init))
+		return err;
+
+	return qhca_ring_pin(qp->ibqp.device, &qp->rq.ring, &req.rq,
+			     init->cap.max_recv_wr, max_wrs);
+}
+
+static int qhca_qp_create_in_card(struct qhca_card *card, struct qhca_qp *qp,
+				  const struct ib_qp_init_attr *init,
+				  struct qhca_cmd_create_qp *cmd)
+{
+	struct qhca_dma_pages rq_blocks = {};
+	int err;
+
+	cmd->uar = cpu_to_le32(qp->uar->number);
+	if (qp->is_kernel)
+		cmd->flags |= cpu_to_le32(QHCA_QUEUE_PRIVILEGED);
+	if (qhca_qp_has_sq(init)) {
+		cmd->pd = qhca_pd_number(qp->ibqp.pd);
+		cmd->send_cq = qhca_cq_number(init->send_cq);
+		if (qp->signal_all)
+			cmd->flags |= cpu_to_le32(QHCA_QUEUE_SIGNAL_ALL);
+	} else {
+		cmd->xrcd = qhca_xrcd_number(init->xrcd);
+	}
+	if (qhca_qp_receives(init)) {
+		cmd->recv_cq = qhca_cq_number(init->recv_cq);
+		if (init->srq)
+			cmd->srq = cpu_to_le32(to_qhca_srq(init->srq)->number);
+	}
+
+	err = qhca_ring_describe(card, &qp->rq.ring, &cmd->rq, &rq_blocks);
+	if (err)
+		return err;
+
+	err = qhca_ring_create_queue(card, &qp->sq.ring, &cmd->sq,
+				     QHCA_CMD_CREATE_QP, cmd, sizeof(*cmd),
+				     &qp->number);
+	qhca_dma_pages_free(card, &rq_blocks);
+	return err;
+}
+
+static void qhca_wq_init(struct qhca_wq *wq, struct qhca_qp *qp)
+{
+	spin_lock_init(&wq->lock);
+	INIT_LIST_HEAD(&wq->cq_node);
+	wq->qp = qp;
+}
+
+static void qhca_fault_init(struct qhca_fault *fault, struct qhca_qp *qp)
+{
+	INIT_WORK(&fault->work, PTR_IF(QHCA_WITH_ODP, qhca_odp_fault_work));
+	fault->qp = qp;
+}
+
+/* The CQ must know the kernel's queues, to flush them if the card fails. */
+static void qhca_wq_attach(struct qhca_wq *wq, struct ib_cq *ibcq)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibcq);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	list_add_tail(&wq->cq_node, &cq->work_queues);
+}
+
+static void qhca_wq_detach(struct qhca_wq *wq, struct ib_cq *ibcq)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibcq);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	list_del(&wq->cq_node);
+	qhca_cq_purge(cq, wq->qp->number);
+}
+
+static void qhca_wq_discard(struct qhca_wq *wq, struct ib_cq *ibcq)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibcq);
+
+	/* No posting lock: in RESET, posting fails before it reads these. */
+	scoped_guard(spinlock_irqsave, &cq->lock) {
+		qhca_cq_purge(cq, wq->qp->number);
+		wq->head = 0;
+		wq->tail = 0;
+	}
+	qhca_ring_zero(&wq->ring);
+}
+
+/* For a kernel QP that has moved to RESET. */
+void qhca_qp_discard_work(struct qhca_qp *qp)
+{
+	qhca_wq_discard(&qp->sq, qp->ibqp.send_cq);
+	qhca_wq_discard(&qp->rq, qp->ibqp.recv_cq);
+}
+
+static void qhca_qp_release(struct qhca_card *card, struct qhca_qp *qp)
+{
+	qhca_ring_free(card, &qp->rq.ring);
+	qhca_ring_free(card, &qp->sq.ring);
+	qhca_uar_put(qp->uar);
+}
+
+static void qhca_qp_init(struct qhca_qp *qp, const struct ib_qp_init_attr *init,
+			 struct ib_udata *udata)
+{
+	mutex_init(&qp->mutex);
+	qhca_wq_init(&qp->sq, qp);
+	qhca_wq_init(&qp->rq, qp);
+	qhca_fault_init(&qp->requester_fault, qp);
+	qhca_fault_init(&qp->responder_fault, qp);
+	qp->is_kernel = !udata;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->state = IB_QPS_RESET;
+	qp->uar = qhca_uar_get(qhca_caller_uar(qp->ibqp.device, udata));
+}
+
+int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
+		   struct ib_udata *udata)
+{
+	struct qhca_card *card = to_qhca_card(ibqp->device);
+	struct qhca_cmd_create_qp cmd = {
+		.type = cpu_to_le32(qhca_qp_type(card, init->qp_type, !udata)),
+	};
+	struct qhca_qp *qp = to_qhca_qp(ibqp);
+	int err;
+
+	if (!cmd.type || init->create_flags || init->rwq_ind_tbl)
+		return -EOPNOTSUPP;
+	err = qhca_qp_check_sizes(card, init);
+	if (err)
+		return err;
+
+	qhca_qp_init(qp, init, udata);
+	if (udata)
+		err = qhca_qp_pin_rings(card, qp, init, udata, &cmd.handle);
+	else
+		err = qhca_qp_alloc_rings(card, qp, init);
+	if (!err)
+		err = qhca_qp_create_in_card(card, qp, init, &cmd);
+	if (err) {
+		qhca_qp_release(card, qp);
+		return err;
+	}
+
+	ibqp->qp_num = qp->number;
+	init->cap.max_send_wr = qhca_ring_entries(&qp->sq.ring);
+	init->cap.max_recv_wr = qhca_ring_entries(&qp->rq.ring);
+	qp->cap = init->cap;
+	if (qp->is_kernel) {
+		qhca_wq_attach(&qp->sq, init->send_cq);
+		qhca_wq_attach(&qp->rq, init->recv_cq);
+	}
+
+	err = xa_err(xa_store(&card->qps, qp->number, qp, GFP_KERNEL));
+	if (err)
+		qhca_destroy_qp(ibqp, udata);
+	return err;
+}
+
+int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct qhca_card *card = to_qhca_card(ibqp->device);
+	struct qhca_qp *qp = to_qhca_qp(ibqp);
+
+	qhca_forget_queue(card, &card->qps, qp->number);
+	cancel_work_sync(&qp->requester_fault.work);
+	cancel_work_sync(&qp->responder_fault.work);
+	qhca_cmd_destroy(card, QHCA_CMD_DESTROY_QP, qp->number);
+	if (qp->is_kernel) {
+		qhca_wq_detach(&qp->sq, ibqp->send_cq);
+		qhca_wq_detach(&qp->rq, ibqp->recv_cq);
+	}
+	qhca_qp_release(card, qp);
+	return 0;
+}
+
+/* Under the lock of the asynchronous event queue. */
+void qhca_qp_report(struct qhca_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = qp->ibqp.device,
+		.element.qp = &qp->ibqp,
+		.event = type,
+	};
+
+	if (type == IB_EVENT_QP_LAST_WQE_REACHED)
+		qp->last_wqe_reported = true;
+	if (qp->ibqp.event_handler)
+		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
+/* Each side of a QP waits for at most one fault. */
+static void qhca_fault_start(struct qhca_card *card, struct qhca_fault *fault,
+			     const struct qhca_event *event)
+{
+	fault->key = le32_to_cpu(event->fault_key);
+	fault->iova = le64_to_cpu(event->fault_iova);
+	fault->length = le64_to_cpu(event->fault_length);
+	fault->write = le32_to_cpu(event->fault_flags) & QHCA_FAULT_WRITE;
+	if (QHCA_WITH_ODP)
+		queue_work(card->wq, &fault->work);
+}
+
+void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event)
+{
+	static const enum ib_event_type types[] = {
+		[QHCA_EVENT_QP_FATAL] = IB_EVENT_QP_FATAL,
+		[QHCA_EVENT_QP_REQUEST_ERROR] = IB_EVENT_QP_REQ_ERR,
+		[QHCA_EVENT_QP_ACCESS_ERROR] = IB_EVENT_QP_ACCESS_ERR,
+		[QHCA_EVENT_COMM_ESTABLISHED] = IB_EVENT_COMM_EST,
+		[QHCA_EVENT_SQ_DRAINED] = IB_EVENT_SQ_DRAINED,
+		[QHCA_EVENT_LAST_WQE_REACHED] = IB_EVENT_QP_LAST_WQE_REACHED,
+	};
+	struct qhca_qp *qp = xa_load(&card->qps, le32_to_cpu(event->object));
+
+	if (!qp)
+		return;
+
+	if (event->type == QHCA_EVENT_REQUESTER_PAGE_FAULT)
+		qhca_fault_start(card, &qp->requester_fault, event);
+	else if (event->type == QHCA_EVENT_RESPONDER_PAGE_FAULT)
+		qhca_fault_start(card, &qp->responder_fault, event);
+	else
+		qhca_qp_report(qp, types[event->type]);
+}
+
+static int qhca_mcast(struct ib_qp *ibqp, enum qhca_cmd_opcode opcode,
+		      const union ib_gid *gid)
+{
+	struct qhca_cmd_mcast cmd = {
+		.qpn = cpu_to_le32(to_qhca_qp(ibqp)->number),
+	};
+
+	memcpy(cmd.group, gid->raw, sizeof(cmd.group));
+	return qhca_cmd(to_qhca_card(ibqp->device), opcode, &cmd, sizeof(cmd),
+			NULL, 0);
+}
+
+int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return qhca_mcast(ibqp, QHCA_CMD_ATTACH_MCAST, gid);
+}
+
+/*
+ * The core counts attachments by group and LID, and keeps the QP until each is
+ * undone. So this must succeed when the card has already let the group go.
+ */
+int qhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	int err = qhca_mcast(ibqp, QHCA_CMD_DETACH_MCAST, gid);
+
+	if (err == -ENOENT || qhca_halted(to_qhca_card(ibqp->device)))
+		return 0;
+	return err;
+}
