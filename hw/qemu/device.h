@@ -60,6 +60,9 @@ struct QhcaDevice {
     VMChangeStateEntry *vm_state;
     Error *migration_blocker;
 
+    char *waiting_faults; /* specs, for when the VM runs */
+    uint32_t inspect_offset;
+
     bool busy; /* between qhca_host_enter() and qhca_host_leave() */
     bool reset_held;
     uint32_t held_vectors;
@@ -95,6 +98,11 @@ void qhca_net_set_mac(void *host, const uint8_t mac[6]);
 /* Tells the card, which the caller has entered, what the link has done. */
 void qhca_net_update(QhcaDevice *s);
 void qhca_net_release_frames(QhcaDevice *s);
+
+/* monitor.c */
+void qhca_monitor_class_init(ObjectClass *oc);
+/* Gives the waiting faults to the card, which the caller has entered. */
+void qhca_monitor_start_faults(QhcaDevice *s);
 
 /* props.c */
 void qhca_props_class_init(DeviceClass *dc);

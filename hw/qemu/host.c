@@ -153,17 +153,23 @@ static const QhcaHostOps qhca_host_ops = {
     .trace = qhca_host_trace,
 };
 
+static void qhca_host_set_running(QhcaDevice *s, bool running)
+{
+    qhca_set_paused(s->card, !running);
+    if (running) {
+        qhca_monitor_start_faults(s);
+        qemu_bh_schedule(s->bh);
+    }
+}
+
 /* No interrupt stays held in a stopped VM, where saving would miss it. */
 static void qhca_host_vm_state_changed(void *opaque, bool running,
                                        RunState state)
 {
     QhcaDevice *s = opaque;
 
-    if (running) {
-        qemu_bh_schedule(s->bh);
-    }
     qhca_host_enter(s);
-    qhca_set_paused(s->card, !running);
+    qhca_host_set_running(s, running);
     qhca_host_leave_and_interrupt(s);
 }
 
@@ -208,7 +214,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
         return false;
     }
     qhca_host_enter(s);
-    qhca_set_paused(s->card, !runstate_is_running());
+    qhca_host_set_running(s, runstate_is_running());
     qhca_net_update(s);
     qhca_host_leave(s);
     return true;

@@ -157,6 +157,11 @@ static void qhca_instance_init(Object *obj)
     qhca_config_init(&QHCA(obj)->config);
 }
 
+static void qhca_instance_finalize(Object *obj)
+{
+    g_free(QHCA(obj)->waiting_faults);
+}
+
 static void qhca_class_init(ObjectClass *oc, void *data)
 {
     DeviceClass *dc = DEVICE_CLASS(oc);
@@ -175,6 +180,7 @@ static void qhca_class_init(ObjectClass *oc, void *data)
     dc->desc = "RDMA NIC (RoCEv2)";
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     qhca_props_class_init(dc);
+    qhca_monitor_class_init(oc);
 }
 
 static const TypeInfo qhca_types[] = {
@@ -183,6 +189,7 @@ static const TypeInfo qhca_types[] = {
         .parent = TYPE_PCI_DEVICE,
         .instance_size = sizeof(QhcaDevice),
         .instance_init = qhca_instance_init,
+        .instance_finalize = qhca_instance_finalize,
         .class_init = qhca_class_init,
         .interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, { NULL } },
     },

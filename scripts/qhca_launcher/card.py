@@ -18,7 +18,7 @@ TABLES = (
 
 # The card's own sentences give these in hexadecimal.
 HEX_COLUMNS = (
-    *("qpn", "cqn", "srqn", "ah", "pd", "xrcd", "key", "mr", "qp", "qps", "srq", "cq"),
+    *("qpn", "cqn", "srqn", "ah", "pd", "xrcd", "key", "mr", "qp", "srq", "cq"),
     *("send_cq", "recv_cq", "dest_qpn", "qkey", "sq_psn", "rq_psn"),
 )
 

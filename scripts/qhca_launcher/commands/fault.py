@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
             elif args.action == "clear":
                 card.set("clear-fault", args.id)
             elif (faults := card.table("faults")) and not args.json:
-                print(format_table(faults, ("id", "hits", "spec")))
+                print(format_table(faults, list(faults[0])))
             elif args.json:
                 print(json.dumps(faults, indent=2))
             else:
