@@ -6,10 +6,15 @@ unit_tests = [
   'cq',
   'datagram',
   'doorbells',
+  'ethernet',
+  'faults',
+  'frames',
   'isolation',
   'keys',
   'limits',
   'lossy',
+  'macsec',
+  'macsec-vectors',
   'objects',
   'ordering',
   'paging',
@@ -17,13 +22,14 @@ unit_tests = [
   'responder',
   'srq',
   'states',
+  'steering',
   'transfer',
   'windows',
 ]
 
 unit_support = static_library(
   'unit-support', qhca_test_driver_sources, qhca_test_sim_sources,
-  'fixture.c', 'model.c',
+  'fixture.c', 'model.c', 'wire.c',
   include_directories: qhca_test_includes,
   dependencies: qhca_hca_sanitized_dep,
   build_by_default: false)
