@@ -126,7 +126,7 @@ int qhca_cmd_create(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		    const void *in, size_t in_length, u32 *number);
 int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		   u32 number, void *out, size_t out_length);
-void qhca_cmd_revoke(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+void qhca_cmd_insist(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		     const void *in, size_t in_length);
 void qhca_cmd_destroy(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		      u32 number);

@@ -180,33 +180,33 @@ int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 }
 
 /*
- * The caller is about to free what the card was told to let go of. If the card
- * refused, only a reset makes that safe.
+ * The caller goes on as if the card had obeyed, and may free memory that it was
+ * told to let go of. If the card refused, only a reset makes that safe.
  */
-static void qhca_cmd_insist(struct qhca_card *card, enum qhca_cmd_opcode opcode,
-			    int err)
+static void qhca_cmd_check_done(struct qhca_card *card,
+				enum qhca_cmd_opcode opcode, int err)
 {
 	if (!err || err == -ENOENT || qhca_halted(card))
 		return;
 
 	pci_err(card->pdev, "command %s failed: %pe\n", qhca_cmd_names[opcode],
 		ERR_PTR(err));
-	qhca_fail(card, "the card would not release a resource");
+	qhca_fail(card, "the card refused a command that must succeed");
 }
 
-/* Runs a command that takes something from the card, and cannot fail. */
-void qhca_cmd_revoke(struct qhca_card *card, enum qhca_cmd_opcode opcode,
+/* Runs a command whose caller has no way to fail: if need be, the card does. */
+void qhca_cmd_insist(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		     const void *in, size_t in_length)
 {
-	qhca_cmd_insist(card, opcode,
-			qhca_cmd(card, opcode, in, in_length, NULL, 0));
+	qhca_cmd_check_done(card, opcode,
+			    qhca_cmd(card, opcode, in, in_length, NULL, 0));
 }
 
 void qhca_cmd_destroy(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		      u32 number)
 {
-	qhca_cmd_insist(card, opcode,
-			qhca_cmd_query(card, opcode, number, NULL, 0));
+	qhca_cmd_check_done(card, opcode,
+			    qhca_cmd_query(card, opcode, number, NULL, 0));
 }
 
 /* Fails only while windows are bound, which the core knows nothing of. */
@@ -217,7 +217,7 @@ int qhca_cmd_destroy_mr(struct qhca_card *card, u32 key)
 	if (err == -EBUSY)
 		return err;
 
-	qhca_cmd_insist(card, QHCA_CMD_DESTROY_MR, err);
+	qhca_cmd_check_done(card, QHCA_CMD_DESTROY_MR, err);
 	return 0;
 }
 

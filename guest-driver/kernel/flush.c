@@ -68,19 +68,23 @@ static void qhca_flush_notify_cq(struct qhca_cq *cq)
 {
 	bool due;
 
-	guard(spinlock_irq)(&cq->eq->lock);
+	spin_lock_irq(&cq->eq->lock);
 	spin_lock(&cq->lock);
 	due = cq->armed && qhca_cq_has_entries(cq);
 	spin_unlock(&cq->lock);
 	if (due)
 		qhca_cq_notify(cq);
+	spin_unlock_irq(&cq->eq->lock);
 }
 
 static void qhca_flush_notify_qp(struct qhca_card *card, struct qhca_qp *qp)
 {
-	guard(spinlock_irq)(&card->eqs[QHCA_ASYNC_EQ].lock);
+	struct qhca_eq *eq = &card->eqs[QHCA_ASYNC_EQ];
+
+	spin_lock_irq(&eq->lock);
 	if (qp->is_kernel && qp->ibqp.srq && !qp->last_wqe_reported)
 		qhca_qp_report(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	spin_unlock_irq(&eq->lock);
 }
 
 /* Raises the events that the card would have. A late run finds it restarted. */

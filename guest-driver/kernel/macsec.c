@@ -170,7 +170,7 @@ static int qhca_macsec_stop(struct macsec_context *ctx)
 
 	WRITE_ONCE(secy->up, false);
 	cmd = qhca_secy_settings(secy);
-	qhca_cmd_revoke(qhca_macsec_card(ctx), QHCA_CMD_SET_SECY, &cmd,
+	qhca_cmd_insist(qhca_macsec_card(ctx), QHCA_CMD_SET_SECY, &cmd,
 			sizeof(cmd));
 	return 0;
 }
@@ -276,7 +276,7 @@ static void qhca_rx_sc_delete(struct macsec_context *ctx)
 		qhca_rx_sc_settings(qhca_macsec_secy(ctx), ctx->rx_sc);
 
 	cmd.active = 0;
-	qhca_cmd_revoke(qhca_macsec_card(ctx), QHCA_CMD_DELETE_RX_SC, &cmd,
+	qhca_cmd_insist(qhca_macsec_card(ctx), QHCA_CMD_DELETE_RX_SC, &cmd,
 			sizeof(cmd));
 }
 
@@ -306,7 +306,7 @@ static int qhca_macsec_del_rxsc(struct macsec_context *ctx)
 		qhca_secy_settings(qhca_macsec_secy(ctx));
 
 	qhca_rx_sc_delete(ctx);
-	qhca_cmd_revoke(qhca_macsec_card(ctx), QHCA_CMD_SET_SECY, &cmd,
+	qhca_cmd_insist(qhca_macsec_card(ctx), QHCA_CMD_SET_SECY, &cmd,
 			sizeof(cmd));
 	return 0;
 }

@@ -90,7 +90,7 @@ static int qhca_sa_delete(struct macsec_context *ctx,
 {
 	struct qhca_macsec_path path = qhca_macsec_path(ctx, level);
 
-	qhca_cmd_revoke(qhca_macsec_card(ctx), QHCA_CMD_DELETE_SA, &path,
+	qhca_cmd_insist(qhca_macsec_card(ctx), QHCA_CMD_DELETE_SA, &path,
 			sizeof(path));
 	return 0;
 }

@@ -64,7 +64,7 @@ static void qhca_disable_port(struct qhca_net *net)
 	netif_addr_lock_bh(net->netdev);
 	net->started = false;
 	cmd = qhca_port_settings(net);
-	qhca_cmd_revoke(net->card, QHCA_CMD_SET_PORT, &cmd, sizeof(cmd));
+	qhca_cmd_insist(net->card, QHCA_CMD_SET_PORT, &cmd, sizeof(cmd));
 	netif_addr_unlock_bh(net->netdev);
 }
 
@@ -172,7 +172,7 @@ static void qhca_stop_rings(struct qhca_net *net)
 {
 	napi_disable(&net->napi);
 	netif_tx_disable(net->netdev);
-	qhca_cmd_revoke(net->card, QHCA_CMD_STOP_ETH, NULL, 0);
+	qhca_cmd_insist(net->card, QHCA_CMD_STOP_ETH, NULL, 0);
 	qhca_rx_free(net);
 	qhca_tx_free(net);
 }

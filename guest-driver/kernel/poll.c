@@ -105,13 +105,14 @@ int qhca_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 	/* Read first: only then is the ring known to hold the card's last. */
 	bool halted = qhca_halted(card);
 	const struct qhca_cqe *cqe;
+	unsigned long flags;
 	int count = 0;
 	u32 first;
 
 	if (cq->ring.umem)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	first = cq->consumer;
 	while (count < max && (cqe = qhca_cq_entry(cq, cq->consumer))) {
 		count += qhca_decode(card, cqe, &wc[count]);
@@ -122,6 +123,7 @@ int qhca_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 
 	if (halted)
 		count += qhca_flush_poll(cq, max - count, &wc[count]);
+	spin_unlock_irqrestore(&cq->lock, flags);
 	return count;
 }
 
@@ -133,24 +135,29 @@ bool qhca_cq_has_entries(struct qhca_cq *cq)
 		qhca_flush_pending(cq));
 }
 
-int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
 	u32 kind = QHCA_ARM_ANY;
+	unsigned long flags;
+	bool missed;
 
 	if (cq->ring.umem)
 		return -EINVAL;
-	if ((flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED)
+	if ((notify & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED)
 		kind = QHCA_ARM_SOLICITED;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	WRITE_ONCE(cq->armed, true);
 	WRITE_ONCE(qhca_ring_record(&cq->ring)->arm,
 		   cpu_to_le32(QHCA_ARM(++cq->arm_sequence, kind)));
 	if (!qhca_flush_if_halted(to_qhca_card(ibcq->device)))
 		qhca_doorbell(ibcq->device, QHCA_UAR_CQ_ARM, cq->number);
 
-	return (flags & IB_CQ_REPORT_MISSED_EVENTS) && qhca_cq_has_entries(cq);
+	missed = (notify & IB_CQ_REPORT_MISSED_EVENTS) &&
+		 qhca_cq_has_entries(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return missed;
 }
 
 /* Removes the entries of a QP that the card has stopped, and closes the gaps. */

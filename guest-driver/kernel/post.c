@@ -201,13 +201,14 @@ int qhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 {
 	struct qhca_qp *qp = to_qhca_qp(ibqp);
 	const struct ib_send_wr *first = wr;
+	unsigned long flags;
 	int err = 0;
 
 	*bad_wr = wr;
 	if (!qp->is_kernel || READ_ONCE(qp->state) < IB_QPS_RTS)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&qp->sq.lock);
+	spin_lock_irqsave(&qp->sq.lock, flags);
 	for (; wr; wr = wr->next) {
 		err = qhca_post_one_send(qp, wr);
 		if (err)
@@ -220,6 +221,7 @@ int qhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		if (!qhca_flush_if_halted(to_qhca_card(ibqp->device)))
 			qhca_doorbell(ibqp->device, QHCA_UAR_SQ, qp->number);
 	}
+	spin_unlock_irqrestore(&qp->sq.lock, flags);
 	return err;
 }
 
@@ -255,14 +257,16 @@ int qhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 {
 	struct qhca_qp *qp = to_qhca_qp(ibqp);
 	struct qhca_ring_record *record;
+	unsigned long flags;
 	int err;
 
 	*bad_wr = wr;
 	if (!qp->is_kernel || ibqp->srq || READ_ONCE(qp->state) == IB_QPS_RESET)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&qp->rq.lock);
+	spin_lock_irqsave(&qp->rq.lock, flags);
 	err = qhca_post_receives(&qp->rq, qhca_wq_tail(&qp->rq), wr, bad_wr);
+	spin_unlock_irqrestore(&qp->rq.lock, flags);
 	if (qhca_flush_if_halted(to_qhca_card(ibqp->device)))
 		return err;
 
@@ -276,13 +280,17 @@ int qhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr)
 {
 	struct qhca_wq *wq = &to_qhca_srq(ibsrq)->wq;
+	unsigned long flags;
 	__le32 fetched;
+	int err;
 
 	*bad_wr = wr;
 	if (wq->ring.umem)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&wq->lock);
+	spin_lock_irqsave(&wq->lock, flags);
 	fetched = READ_ONCE(qhca_ring_record(&wq->ring)->fetched);
-	return qhca_post_receives(wq, le32_to_cpu(fetched), wr, bad_wr);
+	err = qhca_post_receives(wq, le32_to_cpu(fetched), wr, bad_wr);
+	spin_unlock_irqrestore(&wq->lock, flags);
+	return err;
 }

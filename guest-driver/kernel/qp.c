@@ -171,30 +171,35 @@ static void qhca_fault_init(struct qhca_fault *fault, struct qhca_qp *qp)
 static void qhca_wq_attach(struct qhca_wq *wq, struct ib_cq *ibcq)
 {
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	list_add_tail(&wq->cq_node, &cq->work_queues);
+	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 static void qhca_wq_detach(struct qhca_wq *wq, struct ib_cq *ibcq)
 {
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	list_del(&wq->cq_node);
 	qhca_cq_purge(cq, wq->qp->number);
+	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 static void qhca_wq_discard(struct qhca_wq *wq, struct ib_cq *ibcq)
 {
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
+	unsigned long flags;
 
 	/* No posting lock: in RESET, posting fails before it reads these. */
-	scoped_guard(spinlock_irqsave, &cq->lock) {
-		qhca_cq_purge(cq, wq->qp->number);
-		wq->head = 0;
-		wq->tail = 0;
-	}
+	spin_lock_irqsave(&cq->lock, flags);
+	qhca_cq_purge(cq, wq->qp->number);
+	wq->head = 0;
+	wq->tail = 0;
+	spin_unlock_irqrestore(&cq->lock, flags);
 	qhca_ring_zero(&wq->ring);
 }
 

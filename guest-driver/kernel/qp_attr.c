@@ -128,7 +128,7 @@ int qhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 	/* Draining and teardown depend on these two, whatever the card says. */
 	if (qhca_qp_is_stopping(attr, mask) && qp->is_kernel)
-		qhca_cmd_revoke(card, QHCA_CMD_MODIFY_QP, &cmd, sizeof(cmd));
+		qhca_cmd_insist(card, QHCA_CMD_MODIFY_QP, &cmd, sizeof(cmd));
 	else
 		err = qhca_cmd(card, QHCA_CMD_MODIFY_QP, &cmd, sizeof(cmd),
 			       NULL, 0);

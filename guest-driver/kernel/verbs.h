@@ -348,7 +348,7 @@ int qhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 
 /* poll.c */
 int qhca_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc);
-int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 bool qhca_cq_has_entries(struct qhca_cq *cq);
 void qhca_cq_purge(struct qhca_cq *cq, u32 qpn);
 
