@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from . import network, postmortem
+from . import macsec, network, postmortem
 from .agent import Agent
 from .messages import LauncherError, quote_tail, say
 from .processes import tied
@@ -117,6 +117,7 @@ class Guest:
             "HOSTS": "\n".join(f"{address} guest{rank}" for rank, address in enumerate(hosts)),
             "HUGE_PAGES": str(options.huge_pages),
             "SHARE": SHARE if options.share else "",
+            **macsec.setup_env(options, self.plan.session.name, self.rank),
         }
 
     def set_up(self) -> None:

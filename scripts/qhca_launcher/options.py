@@ -14,6 +14,7 @@ from .builder.kernel import OWN_FILES
 from .messages import UsageError
 
 NIC_KINDS = ("qhca", "rxe")
+MACSEC_CIPHERS = ("gcm-aes-128", "gcm-aes-256", "gcm-aes-xpn-128", "gcm-aes-xpn-256")
 FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
 MAX_CPUS = 64
@@ -41,6 +42,8 @@ class GuestOptions:
     iommu: bool = False
     network: str = "private"
     first_address: IPv4Address = FIRST_ADDRESS
+    macsec: bool = False
+    macsec_cipher: str | None = None
     kernel: Path | None = None
     append: tuple[str, ...] = ()
     cold_boot: bool = False
@@ -103,6 +106,7 @@ class GuestOptions:
     def _check_network(self) -> None:
         if self.network == "user":
             _require(self.count == 1, "--network user joins no guests to each other: use -n 1")
+            _require(not self.cipher, "--macsec: --network user carries no MACsec")
         elif self.network.startswith("tap:"):
             _require(
                 len(self.taps) == self.count and all(self.taps),
@@ -113,6 +117,10 @@ class GuestOptions:
         _require(
             1 <= self.first_address.packed[3] <= 255 - self.count,
             "--first-address: the guests' addresses must fit in one /24 network",
+        )
+        _require(
+            self.macsec_cipher in (None, *MACSEC_CIPHERS),
+            f"--macsec-cipher: {self.macsec_cipher!r} is not one of {', '.join(MACSEC_CIPHERS)}",
         )
 
     def _check_debugging(self) -> None:
@@ -130,6 +138,11 @@ class GuestOptions:
 
     def faults_of(self, rank: int) -> list[str]:
         return [spec for only, spec in map(_split_fault, self.fault) if only in (None, rank)]
+
+    @property
+    def cipher(self) -> str | None:
+        """MACsec's cipher suite; None without MACsec."""
+        return self.macsec_cipher or (MACSEC_CIPHERS[0] if self.macsec else None)
 
     @property
     def taps(self) -> list[str]:
@@ -179,6 +192,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--iommu", action="store_true", help="put the guests' devices behind an IOMMU")
     add("--network", metavar="KIND", help="private (default), user, or tap:NAME,...")
     add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
+    add("--macsec", action="store_true", help="put the guests' addresses inside MACsec")
+    add("--macsec-cipher", metavar="SUITE", help="the same, with this suite (default gcm-aes-128)")
     add("--kernel", type=_path, metavar="PATH", help="boot the kernel that was built in PATH")
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
