@@ -17,7 +17,7 @@ typedef enum qhca_reason QhcaReason;
 #define QHCA_NUMBER_MASK 0xffffffU /* of object numbers, PSNs and MSNs */
 
 #define QHCA_CONTAINER_OF(pointer, type, member) \
-    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 static inline bool qhca_is_zero(const void *data, size_t length)
 {

@@ -22,8 +22,9 @@ typedef struct QhcaCommandQueue {
 } QhcaCommandQueue;
 
 typedef struct QhcaScheduler {
-    GQueue ready_uars; /* those with a QP that has work */
-    GQueue owing_qps; /* those that owe an ACK or NAK */
+    GQueue ready_uars;   /* those with a QP that has work */
+    GQueue flushing_qps; /* these need no link */
+    GQueue owing_qps;    /* those that owe an ACK or NAK */
 } QhcaScheduler;
 
 struct QhcaCard {
@@ -49,9 +50,9 @@ struct QhcaCard {
     QhcaScheduler scheduler;
     QhcaTable tables[QHCA_NUM_OBJECT_KINDS];
     uint64_t memory_used;
-    GHashTable *connections; /* see table/connection.h */
-    GTree *groups; /* see table/mcast.h */
-    GTree *dm_blocks; /* see table/dm.h */
+    GTree *connections; /* see table/connection.h */
+    GTree *groups;      /* see table/mcast.h */
+    GTree *dm_blocks;   /* see table/dm.h */
 };
 
 static inline int64_t qhca_now_ns(const QhcaCard *card)

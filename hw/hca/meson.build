@@ -68,3 +68,4 @@ qhca_hca_sources += files(
   'wire/send.c',
   'wire/steer.c',
 )
+subdir('inspect')

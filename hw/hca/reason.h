@@ -40,12 +40,12 @@ const char *qhca_reason_sentence(unsigned reason);
 void qhca_trace_text(QhcaCard *card, QhcaTraceKind kind, const char *format,
                      ...) G_GNUC_PRINTF(3, 4);
 
-#define QHCA_TRACE(card, kind, ...)                                      \
-    do {                                                                 \
-        if ((card)->ops->tracing &&                                      \
-            (card)->ops->tracing((card)->host, QHCA_TRACE_##kind)) {     \
-            qhca_trace_text(card, QHCA_TRACE_##kind, __VA_ARGS__);       \
-        }                                                                \
+#define QHCA_TRACE(card, kind, ...)                                  \
+    do {                                                             \
+        if ((card)->ops->tracing &&                                  \
+            (card)->ops->tracing((card)->host, QHCA_TRACE_##kind)) { \
+            qhca_trace_text(card, QHCA_TRACE_##kind, __VA_ARGS__);   \
+        }                                                            \
     } while (0)
 
 #endif

@@ -84,7 +84,7 @@ enum qhca_dm_method {
 enum qhca_query_dm_attr {
     QHCA_ATTR_QUERY_DM_HANDLE = 1 << 12,
     QHCA_ATTR_QUERY_DM_MMAP_OFFSET, /* __u64 */
-    QHCA_ATTR_QUERY_DM_LENGTH, /* __u64 */
+    QHCA_ATTR_QUERY_DM_LENGTH,      /* __u64 */
 };
 
 #endif

@@ -6,20 +6,20 @@
 #include "qhca/types.h"
 
 /* X(bit, NAME, name of the device property that switches it off) */
-#define QHCA_FEATURES(X)              \
-    X(0, UC, "uc")                    \
-    X(1, SRQ, "srq")                  \
-    X(2, XRC, "xrc")                  \
-    X(3, ATOMICS, "atomics")          \
-    X(4, FAST_REG, "fast-reg")        \
-    X(5, WINDOWS, "windows")          \
-    X(6, MULTICAST, "multicast")      \
-    X(7, RESIZE, "resize")            \
-    X(8, DEVICE_MEMORY, "dm")         \
-    X(9, ODP, "odp")                  \
-    X(10, FLUSH, "flush")             \
+#define QHCA_FEATURES(X)                \
+    X(0, UC, "uc")                      \
+    X(1, SRQ, "srq")                    \
+    X(2, XRC, "xrc")                    \
+    X(3, ATOMICS, "atomics")            \
+    X(4, FAST_REG, "fast-reg")          \
+    X(5, WINDOWS, "windows")            \
+    X(6, MULTICAST, "multicast")        \
+    X(7, RESIZE, "resize")              \
+    X(8, DEVICE_MEMORY, "dm")           \
+    X(9, ODP, "odp")                    \
+    X(10, FLUSH, "flush")               \
     X(11, ATOMIC_WRITE, "atomic-write") \
-    X(12, MACSEC, "macsec")           \
+    X(12, MACSEC, "macsec")             \
     X(13, CHECKSUM, "checksum")
 
 enum qhca_feature {
@@ -63,7 +63,7 @@ struct qhca_caps {
     qhca_le32 dm_size;
     qhca_le32 max_secys;
     qhca_le32 max_rx_scs; /* of one SecY */
-    qhca_le32 max_mtu; /* Ethernet */
+    qhca_le32 max_mtu;    /* Ethernet */
     uint8_t reserved[144];
 };
 QHCA_ASSERT_SIZE(qhca_caps, 256);

@@ -10,55 +10,55 @@
  * X(opcode, NAME). A command's input is struct qhca_cmd_<name> unless noted.
  * One that makes an object answers with struct qhca_cmd_object.
  */
-#define QHCA_COMMANDS(X)                                                 \
-    X(0x01, QUERY_CAPS) /* no input; out: qhca_caps */                   \
-    X(0x02, ENABLE) /* once, before all below */                         \
-    X(0x03, QUERY_COUNTERS) /* out: le64[count] */                       \
-    X(0x04, CREATE_EQ) /* no output; lasts until reset */                \
-    X(0x10, ALLOC_UAR)                                                   \
-    X(0x11, FREE_UAR) /* qhca_cmd_object */                              \
-    X(0x12, ALLOC_PD) /* qhca_cmd_object: the UAR */                     \
-    X(0x13, FREE_PD) /* qhca_cmd_object */                               \
-    X(0x14, ALLOC_XRCD) /* no input */                                   \
-    X(0x15, FREE_XRCD) /* qhca_cmd_object */                             \
-    X(0x16, CREATE_AH)                                                   \
-    X(0x17, DESTROY_AH) /* qhca_cmd_object */                            \
-    X(0x18, ALLOC_DM) /* the number is its offset in BAR 4 */            \
-    X(0x19, FREE_DM) /* qhca_cmd_object */                               \
-    X(0x20, CREATE_MR) /* the number is its key */                       \
-    X(0x21, REPLACE_MR) /* qhca_cmd_create_mr; gives a new key */        \
-    X(0x22, DESTROY_MR) /* qhca_cmd_object: a key, any low byte */       \
-    X(0x23, ALLOC_MW) /* the number is its key */                        \
-    X(0x24, FREE_MW) /* qhca_cmd_object: a key, any low byte */          \
-    X(0x25, MAP_PAGES)                                                   \
-    X(0x26, UNMAP_PAGES)                                                 \
-    X(0x30, CREATE_CQ)                                                   \
-    X(0x31, RESIZE_CQ) /* qhca_cmd_resize */                             \
-    X(0x32, DESTROY_CQ) /* qhca_cmd_object */                            \
-    X(0x38, CREATE_SRQ)                                                  \
-    X(0x39, ARM_SRQ) /* qhca_cmd_srq_limit */                            \
-    X(0x3a, RESIZE_SRQ) /* qhca_cmd_resize */                            \
-    X(0x3b, QUERY_SRQ) /* qhca_cmd_object; out: qhca_cmd_srq_limit */    \
-    X(0x3c, DESTROY_SRQ) /* qhca_cmd_object */                           \
-    X(0x40, CREATE_QP)                                                   \
-    X(0x41, MODIFY_QP) /* qhca_qp_attr */                                \
-    X(0x42, QUERY_QP) /* qhca_cmd_object; out: qhca_qp_attr */           \
-    X(0x43, DESTROY_QP) /* qhca_cmd_object; leaves its groups */         \
-    X(0x44, RESUME_QP)                                                   \
-    X(0x45, ATTACH_MCAST) /* qhca_cmd_mcast */                           \
-    X(0x46, DETACH_MCAST) /* qhca_cmd_mcast */                           \
-    X(0x50, QUERY_PORT) /* no input; out: qhca_port_attr */              \
-    X(0x51, SET_PORT)                                                    \
-    X(0x52, SET_GID)                                                     \
-    X(0x53, CLEAR_GID) /* qhca_cmd_object: the index */                  \
-    X(0x54, START_ETH)                                                   \
-    X(0x55, STOP_ETH) /* no input; forgets all descriptors */            \
-    X(0x60, SET_SECY) /* these are in macsec.h */                        \
-    X(0x61, DELETE_SECY) /* qhca_cmd_object: the index */                \
-    X(0x62, SET_RX_SC) /* qhca_cmd_rx_sc */                              \
-    X(0x63, DELETE_RX_SC) /* qhca_cmd_rx_sc */                           \
-    X(0x64, SET_SA)                                                      \
-    X(0x65, DELETE_SA) /* qhca_macsec_path */                            \
+#define QHCA_COMMANDS(X)                                                \
+    X(0x01, QUERY_CAPS)     /* no input; out: qhca_caps */              \
+    X(0x02, ENABLE)         /* once, before all below */                \
+    X(0x03, QUERY_COUNTERS) /* out: le64[count] */                      \
+    X(0x04, CREATE_EQ)      /* no output; lasts until reset */          \
+    X(0x10, ALLOC_UAR)                                                  \
+    X(0x11, FREE_UAR)   /* qhca_cmd_object */                           \
+    X(0x12, ALLOC_PD)   /* qhca_cmd_object: the UAR */                  \
+    X(0x13, FREE_PD)    /* qhca_cmd_object */                           \
+    X(0x14, ALLOC_XRCD) /* no input */                                  \
+    X(0x15, FREE_XRCD)  /* qhca_cmd_object */                           \
+    X(0x16, CREATE_AH)                                                  \
+    X(0x17, DESTROY_AH) /* qhca_cmd_object */                           \
+    X(0x18, ALLOC_DM)   /* the number is its offset in BAR 4 */         \
+    X(0x19, FREE_DM)    /* qhca_cmd_object */                           \
+    X(0x20, CREATE_MR)  /* the number is its key */                     \
+    X(0x21, REPLACE_MR) /* qhca_cmd_create_mr; gives a new key */       \
+    X(0x22, DESTROY_MR) /* qhca_cmd_object: a key, any low byte */      \
+    X(0x23, ALLOC_MW)   /* the number is its key */                     \
+    X(0x24, FREE_MW)    /* qhca_cmd_object: a key, any low byte */      \
+    X(0x25, MAP_PAGES)                                                  \
+    X(0x26, UNMAP_PAGES)                                                \
+    X(0x30, CREATE_CQ)                                                  \
+    X(0x31, RESIZE_CQ)  /* qhca_cmd_resize */                           \
+    X(0x32, DESTROY_CQ) /* qhca_cmd_object */                           \
+    X(0x38, CREATE_SRQ)                                                 \
+    X(0x39, ARM_SRQ)     /* qhca_cmd_srq_limit */                       \
+    X(0x3a, RESIZE_SRQ)  /* qhca_cmd_resize */                          \
+    X(0x3b, QUERY_SRQ)   /* qhca_cmd_object; out: qhca_cmd_srq_limit */ \
+    X(0x3c, DESTROY_SRQ) /* qhca_cmd_object */                          \
+    X(0x40, CREATE_QP)                                                  \
+    X(0x41, MODIFY_QP)  /* qhca_qp_attr */                              \
+    X(0x42, QUERY_QP)   /* qhca_cmd_object; out: qhca_qp_attr */        \
+    X(0x43, DESTROY_QP) /* qhca_cmd_object; leaves its groups */        \
+    X(0x44, RESUME_QP)                                                  \
+    X(0x45, ATTACH_MCAST) /* qhca_cmd_mcast */                          \
+    X(0x46, DETACH_MCAST) /* qhca_cmd_mcast */                          \
+    X(0x50, QUERY_PORT)   /* no input; out: qhca_port_attr */           \
+    X(0x51, SET_PORT)                                                   \
+    X(0x52, SET_GID)                                                    \
+    X(0x53, CLEAR_GID) /* qhca_cmd_object: the index */                 \
+    X(0x54, START_ETH)                                                  \
+    X(0x55, STOP_ETH)     /* no input; forgets all descriptors */       \
+    X(0x60, SET_SECY)     /* these are in macsec.h */                   \
+    X(0x61, DELETE_SECY)  /* qhca_cmd_object: the index */              \
+    X(0x62, SET_RX_SC)    /* qhca_cmd_rx_sc */                          \
+    X(0x63, DELETE_RX_SC) /* qhca_cmd_rx_sc */                          \
+    X(0x64, SET_SA)                                                     \
+    X(0x65, DELETE_SA)    /* qhca_macsec_path */                        \
     X(0x66, QUERY_MACSEC) /* qhca_macsec_path; out: qhca_macsec_stats */
 
 enum qhca_cmd_opcode {
@@ -72,7 +72,7 @@ enum qhca_cmd_status {
     QHCA_CMD_UNKNOWN_OPCODE = 1,
     QHCA_CMD_INVALID = 2,
     QHCA_CMD_NO_RESOURCES = 3,
-    QHCA_CMD_BUSY = 4, /* other objects depend on this one */
+    QHCA_CMD_BUSY = 4,        /* other objects depend on this one */
     QHCA_CMD_UNSUPPORTED = 5, /* needs a feature that is not enabled */
     QHCA_CMD_DMA_FAILED = 6,
     QHCA_CMD_IN_USE = 7, /* another context has this connection */
@@ -111,7 +111,7 @@ QHCA_ASSERT_SIZE(qhca_cmd_desc, 64);
 
 struct qhca_page_list {
     qhca_le64 first_block;
-    qhca_le32 count; /* exactly the pages that the bytes need */
+    qhca_le32 count;  /* exactly the pages that the bytes need */
     qhca_le32 offset; /* of the first byte, in the first page */
     uint8_t page_shift;
     uint8_t reserved[7];
@@ -190,10 +190,10 @@ struct qhca_cmd_alloc_dm {
 QHCA_ASSERT_SIZE(qhca_cmd_alloc_dm, 16);
 
 enum qhca_mr_kind {
-    QHCA_MR_PAGES = 1, /* iova, length, access, pages */
+    QHCA_MR_PAGES = 1,    /* iova, length, access, pages */
     QHCA_MR_PHYSICAL = 2, /* access; local only, for privileged queues */
-    QHCA_MR_FAST = 3, /* max_pages; valid after a REG_MR WQE */
-    QHCA_MR_DEVICE = 4, /* iova, length, access, dm, dm_offset */
+    QHCA_MR_FAST = 3,     /* max_pages; valid after a REG_MR WQE */
+    QHCA_MR_DEVICE = 4,   /* iova, length, access, dm, dm_offset */
     /*
      * iova, length, access, pages.page_shift; filled by MAP_PAGES. An iova of
      * 0 with a length of 2^64 - 1 covers a whole address space.
@@ -234,7 +234,7 @@ QHCA_ASSERT_SIZE(qhca_cmd_alloc_mw, 8);
 struct qhca_cmd_map_pages {
     qhca_le32 key;
     qhca_le32 count;
-    qhca_le64 iova; /* of the first page */
+    qhca_le64 iova;       /* of the first page */
     qhca_le64 pages_addr; /* one flat array of le64 */
 };
 QHCA_ASSERT_SIZE(qhca_cmd_map_pages, 24);
@@ -294,9 +294,9 @@ enum qhca_qp_type {
     QHCA_QP_RC = 1,
     QHCA_QP_UC = 2,
     QHCA_QP_UD = 3,
-    QHCA_QP_GSI = 4, /* QP 1; privileged */
+    QHCA_QP_GSI = 4,           /* QP 1; privileged */
     QHCA_QP_XRC_INITIATOR = 5, /* no receive side */
-    QHCA_QP_XRC_TARGET = 6, /* only uar and xrcd */
+    QHCA_QP_XRC_TARGET = 6,    /* only uar and xrcd */
 };
 
 /* The fields of a side that the QP lacks are 0, and so is rq with an SRQ. */
@@ -371,7 +371,7 @@ struct qhca_qp_attr {
 QHCA_ASSERT_SIZE(qhca_qp_attr, 96);
 
 #define QHCA_RESUME_RESPONDER 0x1 /* else the requester */
-#define QHCA_RESUME_FAILED 0x2 /* the work fails as with a bad key */
+#define QHCA_RESUME_FAILED 0x2    /* the work fails as with a bad key */
 
 struct qhca_cmd_resume_qp {
     qhca_le32 qpn;
@@ -398,7 +398,7 @@ struct qhca_port_attr {
 };
 QHCA_ASSERT_SIZE(qhca_port_attr, 64);
 
-#define QHCA_PORT_ENABLED 0x1 /* without it, no frame enters or leaves */
+#define QHCA_PORT_ENABLED 0x1     /* without it, no frame enters or leaves */
 #define QHCA_PORT_PROMISCUOUS 0x2 /* group addresses always pass */
 
 struct qhca_cmd_set_port {

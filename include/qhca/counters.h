@@ -4,32 +4,32 @@
 #define QHCA_COUNTERS_H
 
 /* X(number, NAME, name). Numbers are ABI. */
-#define QHCA_COUNTERS(X)                              \
-    X(0, TX_PACKETS, "tx_roce_packets")               \
-    X(1, TX_BYTES, "tx_roce_bytes")                   \
-    X(2, RX_PACKETS, "rx_roce_packets")               \
-    X(3, RX_BYTES, "rx_roce_bytes")                   \
-    X(4, TX_MULTICAST, "tx_roce_multicast")           \
-    X(5, RX_MULTICAST, "rx_roce_multicast")           \
-    X(6, LOOPBACK_PACKETS, "loopback_packets")        \
-    X(7, ETH_TX_PACKETS, "tx_eth_packets")            \
-    X(8, ETH_TX_BYTES, "tx_eth_bytes")                \
-    X(9, ETH_RX_PACKETS, "rx_eth_packets")            \
-    X(10, ETH_RX_BYTES, "rx_eth_bytes")               \
-    X(11, RX_SEND_REQUESTS, "rx_send_requests")       \
-    X(12, RX_WRITE_REQUESTS, "rx_write_requests")     \
-    X(13, RX_READ_REQUESTS, "rx_read_requests")       \
-    X(14, RX_ATOMIC_REQUESTS, "rx_atomic_requests")   \
+#define QHCA_COUNTERS(X)                                  \
+    X(0, TX_PACKETS, "tx_roce_packets")                   \
+    X(1, TX_BYTES, "tx_roce_bytes")                       \
+    X(2, RX_PACKETS, "rx_roce_packets")                   \
+    X(3, RX_BYTES, "rx_roce_bytes")                       \
+    X(4, TX_MULTICAST, "tx_roce_multicast")               \
+    X(5, RX_MULTICAST, "rx_roce_multicast")               \
+    X(6, LOOPBACK_PACKETS, "loopback_packets")            \
+    X(7, ETH_TX_PACKETS, "tx_eth_packets")                \
+    X(8, ETH_TX_BYTES, "tx_eth_bytes")                    \
+    X(9, ETH_RX_PACKETS, "rx_eth_packets")                \
+    X(10, ETH_RX_BYTES, "rx_eth_bytes")                   \
+    X(11, RX_SEND_REQUESTS, "rx_send_requests")           \
+    X(12, RX_WRITE_REQUESTS, "rx_write_requests")         \
+    X(13, RX_READ_REQUESTS, "rx_read_requests")           \
+    X(14, RX_ATOMIC_REQUESTS, "rx_atomic_requests")       \
     X(15, RETRANSMITTED_PACKETS, "retransmitted_packets") \
-    X(16, REQ_CQE_ERROR, "req_cqe_error")             \
-    X(17, RESP_CQE_ERROR, "resp_cqe_error")           \
-    X(18, COMPLETIONS, "completions")                 \
-    X(19, WQES, "wqes")                               \
-    X(20, DOORBELLS, "doorbells")                     \
-    X(21, COMMANDS, "commands")                       \
-    X(22, INTERRUPTS, "interrupts")                   \
-    X(23, PAGE_FAULTS, "page_faults")                 \
-    X(24, LINK_DOWNED, "link_downed")                 \
+    X(16, REQ_CQE_ERROR, "req_cqe_error")                 \
+    X(17, RESP_CQE_ERROR, "resp_cqe_error")               \
+    X(18, COMPLETIONS, "completions")                     \
+    X(19, WQES, "wqes")                                   \
+    X(20, DOORBELLS, "doorbells")                         \
+    X(21, COMMANDS, "commands")                           \
+    X(22, INTERRUPTS, "interrupts")                       \
+    X(23, PAGE_FAULTS, "page_faults")                     \
+    X(24, LINK_DOWNED, "link_downed")                     \
     X(25, LINK_WAITS, "link_waits")
 
 enum qhca_counter {

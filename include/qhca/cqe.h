@@ -40,7 +40,7 @@ enum qhca_cqe_status {
 #define QHCA_CQE_WITH_VLAN 0x08
 #define QHCA_CQE_SOLICITED 0x10
 #define QHCA_CQE_FROM_SRQ 0x20 /* frees no slot of the QP */
-#define QHCA_CQE_RECEIVE 0x40 /* of a receive queue; valid on errors too */
+#define QHCA_CQE_RECEIVE 0x40  /* of a receive queue; valid on errors too */
 
 #define QHCA_NETWORK_IPV6 1
 #define QHCA_NETWORK_IPV4 2
@@ -49,7 +49,7 @@ struct qhca_cqe {
     qhca_le64 wr_id;
     qhca_le64 timestamp_ns;
     qhca_le32 qpn;
-    qhca_le32 handle; /* as given when the QP (for XRC, the SRQ) was made */
+    qhca_le32 handle;    /* as given when the QP (for XRC, the SRQ) was made */
     qhca_le32 wqe_index; /* frees this slot and those before it */
     qhca_le32 byte_length;
     union {

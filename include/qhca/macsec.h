@@ -25,7 +25,7 @@ struct qhca_cmd_set_secy {
     qhca_le16 flags;
     qhca_le32 replay_window;
     uint8_t sci[8];
-    uint8_t mac[6]; /* of its interface */
+    uint8_t mac[6];     /* of its interface */
     uint8_t key_length; /* 16 or 32; fixed when the SecY is made */
     uint8_t encoding_sa;
     uint8_t reserved[8];
@@ -57,7 +57,9 @@ struct qhca_macsec_path {
 QHCA_ASSERT_SIZE(qhca_macsec_path, 16);
 
 #define QHCA_SA_ACTIVE 0x1
-#define QHCA_SA_SET_KEY 0x2 /* makes the SA, with ssci and salt; needs SET_PN */
+#define QHCA_SA_SET_KEY                                                      \
+    0x2                    /* makes the SA, with ssci and salt; needs SET_PN \
+                            */
 #define QHCA_SA_SET_PN 0x4 /* a transmit SA's number never goes back */
 
 struct qhca_cmd_set_sa {
@@ -88,7 +90,8 @@ struct qhca_macsec_stats {
     qhca_le64 in_octets_decrypted;
     qhca_le64 in_pkts_bad_tag;
     qhca_le64 in_pkts_no_sci;
-    qhca_le64 reserved[17];
+    qhca_le64 in_pkts_delayed;
+    qhca_le64 reserved[16];
 };
 QHCA_ASSERT_SIZE(qhca_macsec_stats, 256);
 

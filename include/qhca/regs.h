@@ -30,13 +30,13 @@
 #define QHCA_NUM_VECTORS 16
 
 /* Every register takes aligned 32-bit accesses only. */
-#define QHCA_REG_MAGIC 0x000 /* RO */
-#define QHCA_MAGIC 0x61636871 /* "qhca" */
+#define QHCA_REG_MAGIC 0x000   /* RO */
+#define QHCA_MAGIC 0x61636871  /* "qhca" */
 #define QHCA_REG_VERSION 0x004 /* RO */
-#define QHCA_REG_STATUS 0x008 /* RO */
-#define QHCA_STATUS_READY 0x1 /* the command queue runs */
-#define QHCA_STATUS_FATAL 0x2 /* stopped until reset; raises vector 0 */
-#define QHCA_REG_RESET 0x00c /* WO: done when a later read returns */
+#define QHCA_REG_STATUS 0x008  /* RO */
+#define QHCA_STATUS_READY 0x1  /* the command queue runs */
+#define QHCA_STATUS_FATAL 0x2  /* stopped until reset; raises vector 0 */
+#define QHCA_REG_RESET 0x00c   /* WO: done when a later read returns */
 #define QHCA_RESET_CARD 0x1
 
 #define QHCA_REG_CMDQ_ADDR_LO 0x020

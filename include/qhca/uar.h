@@ -10,7 +10,7 @@
 
 /* A doorbell is one 32-bit write of the queue's number. */
 #define QHCA_UAR_SQ 0x00
-#define QHCA_UAR_RQ 0x08 /* needed only under QHCA_RECORD_NEEDS_DOORBELL */
+#define QHCA_UAR_RQ 0x08  /* needed only under QHCA_RECORD_NEEDS_DOORBELL */
 #define QHCA_UAR_SRQ 0x10 /* never needed: refreshes the producer index */
 #define QHCA_UAR_CQ_ARM 0x18
 /* One 64-bit read: the clock of CQE timestamps, in nanoseconds. */
@@ -24,11 +24,11 @@ struct qhca_ring_record {
     /* Written by the owner. */
     qhca_le32 producer; /* SQ, RQ, SRQ */
     qhca_le32 consumer; /* CQ */
-    qhca_le32 arm; /* CQ: QHCA_ARM() */
+    qhca_le32 arm;      /* CQ: QHCA_ARM() */
     uint8_t reserved0[52];
     /* Written by the card. */
     qhca_le32 fetched; /* SRQ: the slots before this index are free */
-    qhca_le32 flags; /* RQ: QHCA_RECORD_* */
+    qhca_le32 flags;   /* RQ: QHCA_RECORD_* */
     uint8_t reserved1[56];
 };
 QHCA_ASSERT_SIZE(qhca_ring_record, 128);

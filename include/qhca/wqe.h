@@ -10,7 +10,7 @@
 #define QHCA_ACCESS_REMOTE_WRITE 0x02
 #define QHCA_ACCESS_REMOTE_READ 0x04
 #define QHCA_ACCESS_REMOTE_ATOMIC 0x08
-#define QHCA_ACCESS_MW_BIND 0x10 /* regions only */
+#define QHCA_ACCESS_MW_BIND 0x10    /* regions only */
 #define QHCA_ACCESS_ZERO_BASED 0x20 /* type 2 windows only */
 #define QHCA_ACCESS_FLUSH_GLOBAL 0x100
 #define QHCA_ACCESS_FLUSH_PERSISTENT 0x200 /* QPs only: no region has it */
@@ -21,10 +21,11 @@
 
 #define QHCA_AV_ROCE 1
 
-/* Address vector. Its source address, MAC, VLAN and SecY are the GID entry's. */
+/* Address vector. Its source address, MAC, VLAN and SecY are the GID entry's.
+ */
 struct qhca_av {
     uint8_t type; /* QHCA_AV_ROCE */
-    uint8_t sl; /* 0 to 7: the VLAN priority */
+    uint8_t sl;   /* 0 to 7: the VLAN priority */
     uint8_t traffic_class;
     uint8_t hop_limit;
     qhca_le32 flow_label;
@@ -56,7 +57,7 @@ enum qhca_wqe_opcode {
 #define QHCA_WQE_SIGNALED 0x01
 #define QHCA_WQE_SOLICITED 0x02
 #define QHCA_WQE_FENCE 0x04
-#define QHCA_WQE_INLINE 0x08 /* inline_length bytes in place of SGEs */
+#define QHCA_WQE_INLINE 0x08    /* inline_length bytes in place of SGEs */
 #define QHCA_WQE_INLINE_AV 0x10 /* privileged: an AV precedes the data */
 
 struct qhca_wqe_ctrl {
@@ -66,7 +67,7 @@ struct qhca_wqe_ctrl {
     uint8_t num_sge;
     uint8_t reserved0;
     qhca_le64 wr_id;
-    qhca_be32 immediate; /* as on the wire */
+    qhca_be32 immediate;      /* as on the wire */
     qhca_le32 invalidate_key; /* SEND_INV, LOCAL_INV */
     qhca_le32 xrc_srqn;
     qhca_le16 inline_length;
@@ -93,7 +94,7 @@ struct qhca_wqe_flush {
     qhca_le64 addr;
     qhca_le32 rkey;
     qhca_le32 length;
-    uint8_t placement; /* QHCA_FLUSH_GLOBAL, QHCA_FLUSH_PERSISTENT */
+    uint8_t placement;   /* QHCA_FLUSH_GLOBAL, QHCA_FLUSH_PERSISTENT */
     uint8_t selectivity; /* QHCA_FLUSH_RANGE or QHCA_FLUSH_WHOLE_MR */
     uint8_t reserved[14];
 };

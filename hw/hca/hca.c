@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creation, reset, and the calls that the host makes. */
+#include "cmd/command.h"
+#include "fault_points.h"
+#include "scheduler.h"
+#include "wire/port.h"
+
+/* What one qhca_run() may do. */
+#define RUN_TIMERS 256
+#define RUN_STEPS 64
+#define RUN_ETH_FRAMES 32
+
+static void clear_function(QhcaCard *card)
+{
+    qhca_tables_clear(card);
+    for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
+        QhcaEq *eq = &card->eqs[i];
+
+        while (eq->waiting.head) {
+            qhca_event_cancel(card, eq->waiting.head->data);
+        }
+        qhca_pages_free(card, NULL, &eq->ring.pages);
+        memset(eq, 0, sizeof(*eq));
+    }
+    memset(&card->cmdq, 0, sizeof(card->cmdq));
+    card->enabled = false;
+    card->fatal = false;
+    card->features = 0;
+}
+
+static void draw_seed(QhcaCard *card)
+{
+    uint8_t seed[QHCA_SEED_BYTES];
+
+    card->ops->get_seed(card->host, seed);
+    qhca_random_seed(&card->random, seed);
+}
+
+QhcaCard *qhca_new(const QhcaConfig *config, const QhcaHostOps *ops, void *host,
+                   GError **error)
+{
+    QhcaCard *card = g_new0(QhcaCard, 1);
+
+    if (!qhca_config_check(config, error) ||
+        !qhca_random_open(&card->random, error)) {
+        g_free(card);
+        return NULL;
+    }
+    card->config = *config;
+    card->ops = ops;
+    card->host = host;
+    card->timers.heap = g_ptr_array_new();
+    card->timers.host_deadline_ns = QHCA_NO_DEADLINE;
+    draw_seed(card);
+    qhca_tables_init(card);
+    qhca_faults_new(card);
+    qhca_port_new(card);
+    return card;
+}
+
+void qhca_free(QhcaCard *card)
+{
+    if (!card) {
+        return;
+    }
+    clear_function(card);
+    qhca_port_free(card);
+    qhca_faults_free(card);
+    qhca_tables_free(card);
+    qhca_random_close(&card->random);
+    g_ptr_array_unref(card->timers.heap);
+    g_free(card->records.ring);
+    g_free(card);
+}
+
+void qhca_reset(QhcaCard *card)
+{
+    clear_function(card);
+    draw_seed(card);
+    qhca_port_reset(card);
+
+    /* The host may have cancelled both with the reset. */
+    card->run_scheduled = false;
+    card->timers.host_deadline_ns = QHCA_NO_DEADLINE;
+    card->ops->set_timer(card->host, QHCA_NO_DEADLINE);
+    qhca_leave(card);
+}
+
+void qhca_fail(QhcaCard *card, const char *cause)
+{
+    if (card->fatal) {
+        return;
+    }
+    card->fatal = true;
+    qhca_refuse(card, QHCA_REASON_CARD_FATAL, "fatal error: %s", cause);
+    if (!card->paused) {
+        qhca_interrupt(card, QHCA_ASYNC_EQ);
+    }
+}
+
+void qhca_leave(QhcaCard *card)
+{
+    if (!qhca_is_running(card)) {
+        return;
+    }
+    qhca_timers_sync(card);
+    if (!card->run_scheduled &&
+        (qhca_scheduler_has_work(card) || qhca_port_has_work(card) ||
+         qhca_cmdq_has_work(card))) {
+        card->run_scheduled = true;
+        card->ops->schedule(card->host);
+    }
+}
+
+void qhca_run(QhcaCard *card)
+{
+    card->run_scheduled = false;
+    if (qhca_is_running(card)) {
+        qhca_cmdq_run(card);
+        qhca_timers_run(card, RUN_TIMERS);
+    }
+    /* Ethernet first: RDMA alone can keep the link full. */
+    if (qhca_is_running(card)) {
+        qhca_port_run(card, RUN_ETH_FRAMES);
+    }
+    qhca_scheduler_run(card, RUN_STEPS);
+    qhca_leave(card);
+}
+
+void qhca_receive(QhcaCard *card, const uint8_t *frame, size_t length)
+{
+    if (!qhca_is_running(card)) {
+        qhca_refuse_quietly(card, QHCA_REASON_CARD_FATAL, 0);
+        return;
+    }
+    qhca_port_receive(card, frame, length);
+    qhca_leave(card);
+}
+
+void qhca_link_writable(QhcaCard *card)
+{
+    qhca_port_writable(card);
+    qhca_leave(card);
+}
+
+void qhca_set_link(QhcaCard *card, bool up)
+{
+    qhca_port_set_link(card, up);
+    qhca_leave(card);
+}
+
+void qhca_set_paused(QhcaCard *card, bool paused)
+{
+    if (card->paused == paused) {
+        return;
+    }
+    card->paused = paused;
+    if (paused) {
+        return;
+    }
+    card->run_scheduled = false;
+    card->timers.host_deadline_ns = QHCA_NO_DEADLINE;
+    if (card->fatal) {
+        qhca_interrupt(card, QHCA_ASYNC_EQ);
+    }
+    for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
+        qhca_eq_deliver(card, i);
+    }
+    qhca_leave(card);
+}

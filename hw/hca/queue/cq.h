@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Completion queues. */
+#ifndef QHCA_HCA_QUEUE_CQ_H
+#define QHCA_HCA_QUEUE_CQ_H
+
+#include "card.h"
+#include "qhca/cqe.h"
+
+typedef struct QhcaCq {
+    QhcaObject object;
+    QhcaRing ring;
+    uint32_t producer;
+    uint32_t consumer; /* the last credible one */
+    uint32_t arm_word; /* as at the last doorbell */
+    uint32_t last_solicited;
+    uint8_t armed; /* 0 or QHCA_ARM_* */
+    /* Such a CQE came after the last event. */
+    bool unreported;
+    bool unreported_solicited;
+    bool failed;
+    QhcaEventSource completion_events;
+    QhcaEventSource error_events;
+} QhcaCq;
+
+void qhca_cq_release(QhcaCard *card, void *object);
+
+/* Takes the owner's consumer index, if it is possible. */
+void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq);
+void qhca_cq_arm(QhcaCard *card, QhcaCq *cq);
+
+/* Adds the timestamp. Returns false if the CQ is, or now goes, in error. */
+bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe);
+
+#endif

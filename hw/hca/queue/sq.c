@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Send queues, and the window of WQEs that the card holds parsed. */
+#include "table/qpc.h"
+
+#define NAME "SQ of QP"
+
+QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendQueue *sq = &qp->sq;
+    uint32_t bytes = sizeof(QhcaSendWqe) + qhca_ring_stride(&sq->work.ring) -
+                     sizeof(struct qhca_send_wqe);
+    QhcaReason reason = qhca_memory_charge(card, qp->object.owner, bytes);
+
+    if (!reason) {
+        sq->capacity = 1;
+        sq->slot_bytes = bytes;
+        sq->slots = g_malloc0(bytes);
+    }
+    return reason;
+}
+
+bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendQueue *sq = &qp->sq;
+    QhcaSendQueue old = *sq;
+    size_t more = (size_t)sq->capacity * sq->slot_bytes;
+
+    if (sq->capacity >=
+            MIN(QHCA_SQ_MAX_HELD, qhca_ring_entries(&sq->work.ring)) ||
+        !qhca_memory_available(card, qp->object.owner, more)) {
+        return false;
+    }
+    qhca_memory_charge(card, qp->object.owner, more);
+    sq->capacity *= 2;
+    sq->slots = g_malloc0(2 * more);
+    for (uint32_t i = sq->completed; i != sq->work.fetched; i++) {
+        memcpy(qhca_sq_wqe(sq, i), qhca_sq_wqe(&old, i), sq->slot_bytes);
+    }
+    g_free(old.slots);
+    return true;
+}
+
+void qhca_sq_free(QhcaCard *card, QhcaQp *qp)
+{
+    qhca_memory_refund(card, qp->object.owner,
+                       (size_t)qp->sq.capacity * qp->sq.slot_bytes);
+    g_free(qp->sq.slots);
+}
+
+void qhca_sq_rewind(QhcaSendQueue *sq)
+{
+    qhca_work_ring_rewind(&sq->work);
+    sq->completed = sq->work.fetched;
+    sq->rung = false;
+}
+
+/* A bad index or stamp only waits for the next ring; lost memory is final. */
+static bool ring_ok(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
+{
+    if (reason == QHCA_REASON_DMA_FAILED) {
+        qhca_qp_fail(card, qp, QHCA_EVENT_QP_FATAL);
+    }
+    return !reason;
+}
+
+static bool has_posted_wqe(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendQueue *sq = &qp->sq;
+
+    if (!qhca_work_ring_pending(&sq->work) && sq->rung) {
+        sq->rung = false;
+        ring_ok(
+            card, qp,
+            qhca_work_ring_refresh(card, &sq->work, NAME, qp->object.number));
+    }
+    return qhca_work_ring_pending(&sq->work);
+}
+
+static bool read_header(QhcaCard *card, QhcaQp *qp,
+                        struct qhca_send_wqe *header)
+{
+    return ring_ok(card, qp,
+                   qhca_work_ring_read_header(card, &qp->sq.work, NAME,
+                                              qp->object.number, header,
+                                              sizeof(*header)));
+}
+
+bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendQueue *sq = &qp->sq;
+    struct qhca_send_wqe header;
+
+    /* Twice at most: after a bad stamp, a ring that came since counts. */
+    while (qhca_qp_is_sending(qp) && has_posted_wqe(card, qp)) {
+        if (qhca_sq_held(sq) == sq->capacity && !qhca_sq_grow(card, qp)) {
+            return false;
+        }
+        if (read_header(card, qp, &header)) {
+            qhca_send_wqe_parse(card, qp, &header,
+                                qhca_sq_wqe(sq, sq->work.fetched));
+            sq->work.fetched++;
+            card->counters[QHCA_COUNTER_WQES]++;
+            return true;
+        }
+    }
+    return false;
+}
+
+void qhca_sq_complete(QhcaCard *card, QhcaQp *qp)
+{
+    uint32_t index = qp->sq.completed++;
+    const QhcaSendWqe *wqe = qhca_sq_wqe(&qp->sq, index);
+
+    if (wqe->status || qp->signal_all || (wqe->flags & QHCA_WQE_SIGNALED)) {
+        struct qhca_cqe cqe = {
+            .wr_id = GUINT64_TO_LE(wqe->wr_id),
+            .qpn = GUINT32_TO_LE(qp->object.number),
+            .handle = GUINT32_TO_LE(qp->handle),
+            .wqe_index = GUINT32_TO_LE(index),
+            .byte_length = GUINT32_TO_LE(wqe->length),
+            .reason = GUINT16_TO_LE(wqe->reason),
+            .opcode = wqe->opcode,
+            .status = wqe->status,
+        };
+
+        if (!qhca_cq_post(card, qp->send_cq, &cqe)) {
+            qhca_qp_fail(card, qp, QHCA_EVENT_QP_FATAL);
+        }
+    }
+}
+
+/* Takes a WQE unparsed: a drain posts one that the QP could not even run. */
+static bool fetch_for_flush(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendQueue *sq = &qp->sq;
+    struct qhca_send_wqe header;
+
+    while (has_posted_wqe(card, qp)) {
+        if (read_header(card, qp, &header)) {
+            QhcaSendWqe *wqe = qhca_sq_wqe(sq, sq->work.fetched++);
+
+            memset(wqe, 0, sizeof(*wqe));
+            wqe->wr_id = GUINT64_FROM_LE(header.ctrl.wr_id);
+            if (qhca_wqe_kind(header.ctrl.opcode)->traits) {
+                wqe->opcode = header.ctrl.opcode;
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
+bool qhca_sq_flush_one(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendWqe *wqe;
+
+    if (!qhca_sq_held(&qp->sq) && !fetch_for_flush(card, qp)) {
+        return false;
+    }
+    wqe = qhca_sq_wqe(&qp->sq, qp->sq.completed);
+    wqe->status = QHCA_WC_WR_FLUSH_ERR;
+    wqe->reason =
+        qhca_refuse_quietly(card, QHCA_REASON_WQE_FLUSHED, qp->object.number);
+    qhca_sq_complete(card, qp);
+    return true;
+}

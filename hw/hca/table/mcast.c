@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Multicast groups. */
+#include "table/mcast.h"
+#include "wire/address.h"
+#include "wire/port.h"
+
+/* A member pays for a whole group, since it may be left as the only one. */
+#define MEMBER_BYTES 256
+
+static int compare_addresses(const void *a, const void *b, void *unused)
+{
+    return memcmp(a, b, QHCA_GID_BYTES);
+}
+
+static void free_group(void *data)
+{
+    QhcaGroup *group = data;
+
+    g_ptr_array_unref(group->qps);
+    g_free(group);
+}
+
+GTree *qhca_groups_new(void)
+{
+    return g_tree_new_full(compare_addresses, NULL, NULL, free_group);
+}
+
+QhcaGroup *qhca_group_find(const QhcaCard *card,
+                           const uint8_t address[QHCA_GID_BYTES])
+{
+    return g_tree_lookup(card->groups, address);
+}
+
+bool qhca_mcast_joined(const QhcaCard *card,
+                       const uint8_t group[QHCA_GID_BYTES])
+{
+    return qhca_group_find(card, group) != NULL;
+}
+
+QhcaReason qhca_group_join(QhcaCard *card, QhcaQp *qp,
+                           const uint8_t address[QHCA_GID_BYTES])
+{
+    QhcaGroup *group = qhca_group_find(card, address);
+    QhcaReason reason;
+
+    if (qp->type != QHCA_QP_UD || !qhca_gid_is_group(address)) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_PARAMETER,
+                           "QP 0x%x: joining needs a UD QP and a group address",
+                           qp->object.number);
+    }
+    if (group && g_ptr_array_find(group->qps, qp, NULL)) {
+        return QHCA_OK;
+    }
+    if (group ? group->qps->len >= card->config.max_mcast_qps :
+                (uint32_t)g_tree_nnodes(card->groups) >=
+                    card->config.max_mcast_groups) {
+        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
+                           "QP 0x%x: joining would exceed %s",
+                           qp->object.number,
+                           group ? "max-mcast-qps" : "max-mcast-groups");
+    }
+    reason = qhca_memory_charge(card, qp->object.owner, MEMBER_BYTES);
+    if (reason) {
+        return reason;
+    }
+    if (!group) {
+        group = g_new(QhcaGroup, 1);
+        memcpy(group->address, address, sizeof(group->address));
+        group->qps = g_ptr_array_new();
+        g_tree_insert(card->groups, group->address, group);
+    }
+    g_ptr_array_add(group->qps, qp);
+    qp->groups = g_slist_prepend(qp->groups, group);
+    return QHCA_OK;
+}
+
+static void leave(QhcaCard *card, QhcaQp *qp, QhcaGroup *group)
+{
+    qp->groups = g_slist_remove(qp->groups, group);
+    qhca_memory_refund(card, qp->object.owner, MEMBER_BYTES);
+    g_ptr_array_remove(group->qps, qp);
+    if (!group->qps->len) {
+        g_tree_remove(card->groups, group->address);
+    }
+}
+
+QhcaReason qhca_group_leave(QhcaCard *card, QhcaQp *qp,
+                            const uint8_t address[QHCA_GID_BYTES])
+{
+    QhcaGroup *group = qhca_group_find(card, address);
+
+    if (!group || !g_ptr_array_find(group->qps, qp, NULL)) {
+        return qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
+                           "QP 0x%x has not joined group %s", qp->object.number,
+                           qhca_address_text(address).text);
+    }
+    leave(card, qp, group);
+    return QHCA_OK;
+}
+
+void qhca_groups_leave_all(QhcaCard *card, QhcaQp *qp)
+{
+    while (qp->groups) {
+        leave(card, qp, qp->groups->data);
+    }
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The sparse page table of an on-demand region. */
+#ifndef QHCA_HCA_TABLE_ODP_H
+#define QHCA_HCA_TABLE_ODP_H
+
+#include "card.h"
+
+#define QHCA_ODP_CHUNK_PAGES 512
+
+typedef struct QhcaOdpChunk {
+    uint64_t first_page; /* a multiple of QHCA_ODP_CHUNK_PAGES */
+    uint64_t entries[QHCA_ODP_CHUNK_PAGES]; /* with QHCA_PAGE_* bits */
+} QhcaOdpChunk;
+
+/* Pages are numbered by iova >> shift. */
+typedef struct QhcaOdp {
+    GTree *chunks;
+    uint8_t shift;
+} QhcaOdp;
+
+void qhca_odp_init(QhcaOdp *odp, unsigned shift);
+void qhca_odp_free(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp);
+
+/* 0 for a page that is not present. */
+uint64_t qhca_odp_entry(const QhcaOdp *odp, uint64_t page);
+
+/* @count is from 1 to QHCA_ODP_CHUNK_PAGES. */
+QhcaReason qhca_odp_map(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
+                        uint64_t first_page, const uint64_t *entries,
+                        uint32_t count);
+void qhca_odp_unmap(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
+                    uint64_t first_page, uint64_t last_page);
+
+#endif

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files of the transport share. */
+#ifndef QHCA_HCA_TRANSPORT_INTERNAL_H
+#define QHCA_HCA_TRANSPORT_INTERNAL_H
+
+#include "scheduler.h"
+#include "table/key.h"
+#include "transport/transport.h"
+#include "wire/port.h"
+
+/* A PSN this far ahead, or further, is one from the past. */
+#define QHCA_PSN_HALF (1U << 23)
+#define QHCA_PSN_SPACE (UINT64_C(1) << 24)
+
+/* How far a PSN from the wire is ahead of one of ours, modulo 2^24. */
+static inline uint32_t qhca_psn_distance(uint64_t from, uint32_t psn)
+{
+    return (psn - from) & QHCA_NUMBER_MASK;
+}
+
+static inline uint32_t qhca_packets_for(const QhcaQp *qp, uint32_t length)
+{
+    return length ? (length - 1) / qp->attr.path_mtu + 1 : 1;
+}
+
+/* A packet of the QP's connection, with only its BTH set. */
+static inline QhcaPacket qhca_packet_from(const QhcaQp *qp,
+                                          QhcaOperation operation, uint64_t psn)
+{
+    return (QhcaPacket){
+        .opcode = qhca_qp_service(qp) | operation,
+        .pkey = QHCA_DEFAULT_PKEY,
+        .dest_qpn = qp->attr.dest_qpn,
+        .source_qpn = qp->object.number,
+        .psn = psn & QHCA_NUMBER_MASK,
+    };
+}
+
+static inline QhcaAccessor qhca_requester_accessor(QhcaQp *qp,
+                                                   const QhcaSendWqe *wqe)
+{
+    return (QhcaAccessor){
+        .qp = qp,
+        .pd = qp->pd->object.number,
+        .privileged = qp->privileged,
+        .side = QHCA_REQUESTER,
+        .action = qhca_wqe_kind(wqe->opcode)->name,
+    };
+}
+
+/* For the QP's present message: with an SRQ, receives are that one's. */
+QhcaAccessor qhca_receive_accessor(QhcaCard *card, QhcaQp *qp);
+/* Only for XRC is the PD of a remote access the SRQ's. */
+QhcaAccessor qhca_remote_accessor(QhcaCard *card, QhcaQp *qp,
+                                  const char *action);
+
+/* buffers.c: a list of SGEs as one run of bytes, which holds the range. */
+typedef struct QhcaBuffers {
+    QhcaAccessor who;
+    const QhcaSge *sges;
+    unsigned count;
+} QhcaBuffers;
+
+QhcaReason qhca_buffers_check(QhcaCard *card, const QhcaBuffers *buffers,
+                              uint32_t offset, uint32_t length,
+                              uint32_t rights);
+QhcaReason qhca_buffers_gather(QhcaCard *card, const QhcaBuffers *buffers,
+                               uint32_t offset, uint8_t *data, uint32_t length);
+QhcaReason qhca_buffers_scatter(QhcaCard *card, const QhcaBuffers *buffers,
+                                uint32_t offset, const uint8_t *data,
+                                uint32_t length, bool ends_message);
+
+/* local.c */
+void qhca_local_run(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe);
+QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
+                               uint32_t key);
+
+/* completer.c */
+void qhca_requester_retire(QhcaCard *card, QhcaQp *qp);
+void qhca_requester_fail(QhcaCard *card, QhcaQp *qp,
+                         enum qhca_cqe_status status, QhcaReason reason);
+void qhca_completer_receive(QhcaCard *card, QhcaQp *qp,
+                            const QhcaPacket *packet);
+
+/* retry.c */
+uint32_t qhca_retry_window(const QhcaQp *qp);
+/* A packet has left that asks for an answer up to @end_psn. */
+void qhca_retry_await(QhcaCard *card, QhcaQp *qp, uint64_t end_psn);
+void qhca_retry_progress(QhcaCard *card, QhcaQp *qp, uint32_t packets);
+void qhca_retry_go_back(QhcaCard *card, QhcaQp *qp);
+void qhca_retry_after_loss(QhcaCard *card, QhcaQp *qp, QhcaReason reason);
+void qhca_retry_after_rnr(QhcaCard *card, QhcaQp *qp, unsigned timer_code);
+
+/* responder.c */
+void qhca_responder_receive(QhcaCard *card, QhcaQp *qp,
+                            const QhcaPacket *packet);
+/* Takes @packets PSNs for a request that was carried out. */
+void qhca_responder_accept(QhcaQp *qp, uint32_t packets);
+void qhca_responder_owe_ack(QhcaCard *card, QhcaQp *qp);
+/* Refuses the expected request. A @status completes the receive with it. */
+void qhca_responder_reject(QhcaCard *card, QhcaQp *qp, QhcaReason reason,
+                           uint8_t nak, enum qhca_cqe_status status);
+/* The same, with the NAK that a failed remote access has. */
+void qhca_responder_reject_access(QhcaCard *card, QhcaQp *qp,
+                                  QhcaReason reason);
+void qhca_responder_fail(QhcaCard *card, QhcaQp *qp, uint64_t psn, uint8_t nak,
+                         bool reported);
+uint8_t qhca_access_nak(QhcaReason reason);
+/* The QP's rights, then the key's. Length 0 needs no key, and has no span. */
+QhcaReason qhca_remote_check(QhcaCard *card, const QhcaAccessor *who,
+                             uint32_t rkey, uint64_t addr, uint64_t length,
+                             uint32_t rights, QhcaSpan *span);
+
+/* message.c: SEND and WRITE packets, in sequence. */
+void qhca_message_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
+                          uint32_t flags);
+/* Checks that the QP's receive is sound, and holds bytes up to @end. */
+QhcaReason qhca_receive_check(QhcaCard *card, const QhcaQp *qp, uint64_t end);
+enum qhca_cqe_status qhca_receive_status(QhcaReason reason);
+struct qhca_cqe qhca_receive_cqe(const QhcaPacket *packet, uint32_t length);
+
+/* reply.c: requests that have an answer of their own. */
+void qhca_reply_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet);
+void qhca_reply_repeat(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
+                       uint64_t psn);
+
+/* ud.c */
+void qhca_ud_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
+                     const QhcaArrival *arrival);
+
+#endif

@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Work that changes keys: bind, fast registration, invalidation. */
+#include "transport/internal.h"
+
+#define WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)
+
+static QhcaReason check_unpinned(QhcaCard *card, const QhcaAccessor *who,
+                                 const QhcaMpt *mpt)
+{
+    if (mpt->object.users) {
+        return qhca_key_refuse(card, who, QHCA_REASON_KEY_HAS_WINDOWS,
+                               "%u windows are bound to MR 0x%x",
+                               mpt->object.users, qhca_mpt_key(mpt));
+    }
+    return QHCA_OK;
+}
+
+static QhcaReason check_invalid(QhcaCard *card, const QhcaAccessor *who,
+                                const QhcaMpt *mpt)
+{
+    if (mpt->valid) {
+        return qhca_key_refuse(card, who, QHCA_REASON_KEY_STILL_VALID,
+                               "%s 0x%x is still valid", qhca_mpt_name(mpt),
+                               qhca_mpt_key(mpt));
+    }
+    return QHCA_OK;
+}
+
+static QhcaReason wrong_kind(QhcaCard *card, const QhcaAccessor *who,
+                             const QhcaMpt *mpt, const char *wanted)
+{
+    return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_KIND,
+                           "%s 0x%x is not %s", qhca_mpt_name(mpt),
+                           qhca_mpt_key(mpt), wanted);
+}
+
+/* A peer may end only an access that it was given. */
+static QhcaReason check_remote_invalidation(QhcaCard *card,
+                                            const QhcaAccessor *who,
+                                            const QhcaMpt *mpt)
+{
+    if (mpt->kind == QHCA_MPT_WINDOW_2 &&
+        mpt->window.qpn != who->qp->object.number) {
+        return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_QP,
+                               "MW 0x%x is bound to QP 0x%x", qhca_mpt_key(mpt),
+                               mpt->window.qpn);
+    }
+    if (mpt->kind == QHCA_MR_FAST && !(mpt->access & QHCA_ACCESS_REMOTE)) {
+        return qhca_key_refuse(card, who, QHCA_REASON_KEY_NO_RIGHTS,
+                               "MR 0x%x has no remote right",
+                               qhca_mpt_key(mpt));
+    }
+    return QHCA_OK;
+}
+
+QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
+                               uint32_t key)
+{
+    bool remote = who->side == QHCA_RESPONDER;
+    QhcaReason reason = QHCA_OK;
+    QhcaMpt *mpt = qhca_key_find_any_tag(card, who, key, &reason);
+
+    /* Consumers invalidate what is already invalid, under its next key. */
+    if (mpt && (mpt->valid || remote)) {
+        mpt = qhca_key_find(card, who, key, &reason);
+    }
+    if (!mpt) {
+        return reason;
+    }
+    if (mpt->kind != QHCA_MR_FAST && mpt->kind != QHCA_MPT_WINDOW_2) {
+        return wrong_kind(card, who, mpt, "a fast region or a type 2 window");
+    }
+    if (remote && mpt->valid) {
+        reason = check_remote_invalidation(card, who, mpt);
+    }
+    if (!reason) {
+        reason = check_unpinned(card, who, mpt);
+    }
+    if (!reason) {
+        qhca_mpt_invalidate(mpt);
+    }
+    return reason;
+}
+
+static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
+                             const QhcaMpt *window, const QhcaSendWqe *wqe)
+{
+    bool type_2 = window->kind == QHCA_MPT_WINDOW_2;
+    uint32_t allowed = WINDOW_RIGHTS | (type_2 ? QHCA_ACCESS_ZERO_BASED : 0);
+
+    if (!qhca_mpt_is_window(window)) {
+        return wrong_kind(card, who, window, "a window");
+    }
+    if (wqe->mapping.access & ~allowed) {
+        return qhca_key_refuse(card, who, QHCA_REASON_BIND_INVALID,
+                               "MW 0x%x cannot have the rights 0x%x",
+                               qhca_mpt_key(window), wqe->mapping.access);
+    }
+    if (type_2 && !wqe->mapping.length) {
+        return qhca_key_refuse(card, who, QHCA_REASON_BIND_INVALID,
+                               "type 2 MW 0x%x cannot be empty",
+                               qhca_mpt_key(window));
+    }
+    return type_2 ? check_invalid(card, who, window) : QHCA_OK;
+}
+
+static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
+                              QhcaMpt *window, const QhcaSendWqe *wqe)
+{
+    uint32_t access = wqe->mapping.access;
+    uint32_t needed =
+        QHCA_ACCESS_MW_BIND |
+        (access & QHCA_ACCESS_REMOTE_CHANGE ? QHCA_ACCESS_LOCAL_WRITE : 0);
+    QhcaReason reason = check_bind(card, who, window, wqe);
+    QhcaSpan span = { 0 };
+
+    if (!reason && wqe->mapping.length) {
+        reason =
+            qhca_key_check(card, who, wqe->mapping.mr_key, wqe->mapping.addr,
+                           wqe->mapping.length, needed, &span);
+    }
+    if (reason) {
+        return reason;
+    }
+    qhca_mpt_invalidate(window);
+    if (wqe->mapping.length) {
+        window->window.region = qhca_mpt_find(card, wqe->mapping.mr_key);
+        window->window.region->object.users++;
+        window->window.offset = span.offset;
+        window->window.qpn = who->qp->object.number;
+        window->iova = access & QHCA_ACCESS_ZERO_BASED ? 0 : wqe->mapping.addr;
+        window->length = wqe->mapping.length;
+        window->access = access & WINDOW_RIGHTS;
+        window->valid = true;
+    }
+    return QHCA_OK;
+}
+
+static QhcaReason register_pages(QhcaCard *card, const QhcaAccessor *who,
+                                 QhcaMpt *region, const QhcaSendWqe *wqe)
+{
+    unsigned shift = wqe->mapping.page_shift;
+    uint64_t length = wqe->mapping.length;
+    uint64_t iova = wqe->mapping.addr;
+    uint64_t count;
+    uint32_t offset;
+    QhcaReason reason;
+
+    if (region->kind != QHCA_MR_FAST) {
+        return wrong_kind(card, who, region, "a fast region");
+    }
+    reason = check_invalid(card, who, region);
+    if (reason) {
+        return reason;
+    }
+    if (!qhca_page_shift_valid(shift) ||
+        (length && iova + (length - 1) < iova) ||
+        !qhca_region_access_valid(QHCA_MR_FAST, wqe->mapping.access)) {
+        return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
+                               "%" PRIu64 " bytes at 0x%" PRIx64
+                               " in pages of 2^%u with rights 0x%x",
+                               length, iova, shift, wqe->mapping.access);
+    }
+    offset = iova & ((UINT64_C(1) << shift) - 1);
+    count = length ? qhca_pages_needed(offset, length, shift) : 0;
+    if (count > region->pages.count) {
+        return qhca_key_refuse(card, who, QHCA_REASON_KEY_OUT_OF_RANGE,
+                               "MR 0x%x has room for %u pages, not %" PRIu64,
+                               qhca_mpt_key(region), region->pages.count,
+                               count);
+    }
+    if (count) {
+        reason = qhca_pages_read_array(card, wqe->mapping.pages_addr,
+                                       region->pages.addrs, count, shift);
+    }
+    if (reason) {
+        return reason;
+    }
+    region->pages.offset = offset;
+    region->pages.shift = shift;
+    region->iova = iova;
+    region->length = length;
+    region->access = wqe->mapping.access;
+    region->valid = true;
+    return QHCA_OK;
+}
+
+static QhcaReason remap(QhcaCard *card, const QhcaAccessor *who,
+                        const QhcaSendWqe *wqe)
+{
+    QhcaReason reason = QHCA_OK;
+    QhcaMpt *mpt =
+        qhca_key_find_any_tag(card, who, wqe->mapping.new_key, &reason);
+
+    if (!mpt) {
+        return reason;
+    }
+    reason = wqe->opcode == QHCA_WQE_BIND_MW ?
+                 bind_window(card, who, mpt, wqe) :
+                 register_pages(card, who, mpt, wqe);
+    if (!reason) {
+        mpt->tag = wqe->mapping.new_key & QHCA_KEY_TAG_MASK;
+    }
+    return reason;
+}
+
+void qhca_local_run(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
+{
+    QhcaAccessor who = qhca_requester_accessor(qp, wqe);
+    QhcaReason reason =
+        wqe->opcode == QHCA_WQE_LOCAL_INV ?
+            qhca_key_invalidate(card, &who, wqe->invalidate_key) :
+            remap(card, &who, wqe);
+
+    /* The verbs name for every failed memory management operation. */
+    if (reason) {
+        qhca_wqe_fail(wqe, QHCA_WC_MW_BIND_ERR, reason);
+    }
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The transport, as commands and the scheduler see it. */
+#ifndef QHCA_HCA_TRANSPORT_TRANSPORT_H
+#define QHCA_HCA_TRANSPORT_TRANSPORT_H
+
+#include "table/qpc.h"
+
+void qhca_requester_reset(QhcaCard *card, QhcaQp *qp);
+/* On entering RTS from RTR. */
+void qhca_requester_set_psn(QhcaQp *qp, uint32_t psn);
+/* On entering RTS from SQE, after the flush is complete. */
+void qhca_requester_restart(QhcaQp *qp);
+/* Whether a WQE that has begun is still to complete. */
+bool qhca_requester_is_busy(const QhcaQp *qp);
+/* Raises the event of a QP in SQD that asked for one, once it is not busy. */
+void qhca_requester_check_drained(QhcaCard *card, QhcaQp *qp);
+
+/* On entering RTR. */
+void qhca_responder_set_psn(QhcaQp *qp, uint32_t psn);
+
+/* Each sends at most one packet, and returns whether it did anything. */
+bool qhca_requester_step(QhcaCard *card, QhcaQp *qp);
+bool qhca_reply_step(QhcaCard *card, QhcaQp *qp);
+void qhca_reply_send_ack(QhcaCard *card, QhcaQp *qp);
+
+/* The page that this side waited for is there, or never will be. */
+void qhca_responder_resume(QhcaCard *card, QhcaQp *qp);
+
+#endif
