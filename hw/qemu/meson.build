@@ -10,6 +10,4 @@ qhca_qemu_sources = files(
   'trace.c',
 )
 
-qhca_qemu_sources += files('../hca/inspect/inspect.c', '../hca/inspect/objects.c', '../hca/inspect/port.c', '../hca/inspect/rows.c')
-
 system_ss.add(when: 'CONFIG_QHCA', if_true: [qhca_qemu_sources, qhca_hca_dep])
