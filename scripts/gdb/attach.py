@@ -16,7 +16,7 @@ class ModuleLoad(gdb.Breakpoint):  # type: ignore[misc]
     """Hit once a module is in place, and before it runs."""
 
     def __init__(self, file: str) -> None:
-        super().__init__("do_init_module", internal=True)
+        super().__init__("do_init_module", gdb.BP_HARDWARE_BREAKPOINT, internal=True)
         self._file = file
         self._text = 0
 

@@ -101,8 +101,7 @@ def test_wireshark_decodes_the_capture(boot, tmp_path):
     guests[0].qmp("object-del", id="pcap")
 
     def opcodes(display_filter):
-        # Wireshark guesses at what a payload is, and then finds the tools' filler malformed.
-        command = ["tshark", "-r", capture, "--disable-protocol", "rpcordma", "-Y", display_filter]
+        command = ["tshark", "-r", capture, "-Y", display_filter]
         command += ["-o", "ip.check_checksum:TRUE", "-T", "fields", "-e", "infiniband.bth.opcode"]
         return subprocess.check_output(command, text=True).splitlines()
 

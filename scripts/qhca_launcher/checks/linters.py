@@ -78,6 +78,7 @@ def sparse(request: Request) -> Iterator[Case]:
     # The sandbox's /tmp is new each time, so every file is compiled and checked.
     checker = sandbox.inside(SPARSE / "usr/bin/sparse")
     make = sandbox.make("--silent", "module", "MODULE_OUT=/tmp", "W=1", "C=1", f"CHECK={checker}")
+    make.append("cmd_checkdoc=")  # kernel-doc needs more of Perl than the guests have
     passed, output = capture(sandbox.in_guest_root(*make))
     findings = [
         line.removeprefix("/tmp/")

@@ -15,8 +15,8 @@ BANDWIDTH_SIZE = 65536
 TIMEOUT = 300
 
 
-def add_arguments(_parser: argparse.ArgumentParser) -> None:
-    pass
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--macsec", action="store_true", help="encrypt the link with MACsec")
 
 
 def _verify(cluster: Cluster, address: str) -> None:
@@ -31,7 +31,9 @@ def _verify(cluster: Cluster, address: str) -> None:
 
 def _perftest(cluster: Cluster, address: str, tool: str, size: int, count: int) -> list[float]:
     """The figures in the tool's row of results, after the size and the count."""
-    command = [tool, "--CPU-freq", f"--size={size}", f"--iters={count}"]
+    # Each guest has its own index for the GID of its address.
+    command = ["sh", "-c", 'exec "$@" --gid-index="$QHCA_GID_INDEX"', "sh"]
+    command += [tool, "--CPU-freq", f"--size={size}", f"--iters={count}"]
     output = run_pair(cluster, command, [*command, address])
     row = re.search(rf"^\s*{size}\s+{count}\s+(.*)$", output, re.MULTILINE)
     if not row:
@@ -39,13 +41,14 @@ def _perftest(cluster: Cluster, address: str, tool: str, size: int, count: int) 
     return [float(figure) for figure in row[1].split()]
 
 
-def main(_args: argparse.Namespace) -> int:
-    plan = prepare(GuestOptions(timeout=TIMEOUT))
+def main(args: argparse.Namespace) -> int:
+    plan = prepare(GuestOptions(timeout=TIMEOUT, macsec=args.macsec))
     say("booting two guests")
     with Cluster(plan) as cluster:
         env = cluster.guests[0].env
         server, client = env["QHCA_ADDRS"].split()
-        print(f"Two guests with {env['QHCA_DEV']}, at {server} and {client} ({plan.accel.upper()})")
+        manner = plan.accel.upper() + (", inside MACsec" if args.macsec else "")
+        print(f"Two guests with {env['QHCA_DEV']}, at {server} and {client} ({manner})")
 
         _verify(cluster, server)
         print(f"data       {ROUNDS} buffers of {RPING_SIZE} bytes READ, WRITTEN back and verified")
