@@ -379,10 +379,14 @@ struct qhca_cmd_resume_qp {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_resume_qp, 8);
 
-/* The group is ff00::/8 or ::ffff:224.0.0.0/100. */
+/*
+ * The group is ff00::/8 or ::ffff:224.0.0.0/100. The QP takes its packets only
+ * under the SecY given here, or else only in clear.
+ */
 struct qhca_cmd_mcast {
     qhca_le32 qpn;
-    qhca_le32 reserved;
+    qhca_le16 flags; /* QHCA_GID_MACSEC; ATTACH_MCAST only */
+    qhca_le16 secy;
     uint8_t group[16];
 };
 QHCA_ASSERT_SIZE(qhca_cmd_mcast, 24);

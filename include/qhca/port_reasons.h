@@ -50,6 +50,8 @@
     X(292, GID_SECY_GONE, "gid_secy_gone", "the GID entry's SecY was deleted") \
     X(293, MAD_WRONG_TWIN, "mad_wrong_twin",                                   \
       "a management datagram would be answered under another protection")      \
+    X(294, GROUP_WRONG_SECY, "group_wrong_secy",                               \
+      "the QP joined the group under another protection")                      \
     X(304, ETH_NOT_STARTED, "eth_not_started",                                 \
       "the Ethernet rings are not started")                                    \
     X(305, ETH_BAD_PRODUCER, "eth_bad_producer",                               \

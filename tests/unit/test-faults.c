@@ -51,7 +51,7 @@ static char *take_letters(Pair *p)
     struct qhca_cqe cqe;
 
     while (drv_poll(p->b.qp->recv_cq, &cqe)) {
-        g_string_append_c(letters, (char)cqe.immediate);
+        g_string_append_c(letters, (char)GUINT32_FROM_BE(cqe.immediate));
     }
     return g_string_free(letters, FALSE);
 }

@@ -175,6 +175,7 @@ static void test_replay_window(Secy *s, const void *unused)
     update_secy(s, 0);
     DRV_OK(RECEIVE(s, 11));
     g_assert_cmpuint(STATS(s, RX_SC, rx).in_pkts_late, ==, 4);
+    g_assert_cmpuint(STATS(s, RX_SC, rx).in_pkts_delayed, ==, 1);
     g_assert_cmpuint(STATS(s, RX_SC, rx).in_pkts_ok, ==, 3);
 }
 
@@ -258,7 +259,7 @@ static void test_switched_off(Secy *s, const void *unused)
     set_own_gid(s->drv, 0, DRV_GID_IPV4, 0, 0);
     peer_reconnect(s->peer, (DrvQpInit){ 0 }, drv_default_attr());
     DRV_POST(s->peer->card.qp, SEND, .id = 1);
-    EXPECT_FAILURE(s->peer->card.qp->send_cq, 1, LOC_QP_OP_ERR,
+    EXPECT_FAILURE(s->peer->card.qp->send_cq, 1, RETRY_EXC_ERR,
                    MACSEC_NO_TX_SA);
     PEER_EXPECT_SILENCE(s->peer);
 
@@ -299,6 +300,7 @@ static void test_channels(Secy *s, const void *unused)
 
     /* Without an SCI, the source address finds a channel of any port. */
     s->rx.sci[7] = 11;
+    s->rx.pn = 1;
     s->rx.flags &= ~QHCA_SECY_SEND_SCI;
     install_rx(s->drv, 0, &s->rx);
     DRV_OK(RECEIVE(s, 1));

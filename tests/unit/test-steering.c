@@ -84,6 +84,7 @@ typedef struct Bench {
     DrvSrq *srq; /* XRC only */
     Association sas[2];
     uint32_t next_qpn;
+    const uint8_t *group; /* if packets go to one */
 } Bench;
 
 static Bench bench_open(bool gid_twins)
@@ -147,6 +148,11 @@ static RocePacket prepare_send(Bench *bench, DrvQp *qp, const uint8_t *payload)
     packet.source_qpn = PEER_QPN;
     packet.payload = payload;
     packet.length = LENGTH;
+    if (bench->group) {
+        memcpy(packet.dgid, bench->group, sizeof(packet.dgid));
+        packet.dmac[0] = 1;
+        packet.dest_qpn = ROCE_MULTICAST_QPN;
+    }
     if (qp->type == QHCA_QP_XRC_TARGET) {
         packet.srqn = bench->srq->number;
         drv_post_srq(bench->srq, 1, sge);
@@ -159,7 +165,7 @@ static RocePacket prepare_send(Bench *bench, DrvQp *qp, const uint8_t *payload)
 /* Checks that the data arrives if, and only if, nothing is refused. */
 static enum qhca_reason send_to(Bench *bench, DrvQp *qp, Kind path, Harm harm)
 {
-    uint8_t payload[LENGTH];
+    uint8_t payload[LENGTH] = { 0 };
     RocePacket packet = prepare_send(bench, qp, payload);
     g_autoptr(Frame) frame = NULL;
     enum qhca_reason fate;
@@ -253,6 +259,72 @@ static void test_loopback_table(void)
         }
     }
     g_assert_null(sim_take_frame(to->host));
+}
+
+static void join(DrvQp *qp, const uint8_t *group, int secy)
+{
+    struct qhca_cmd_mcast cmd = { .qpn = qp->number,
+                                  .flags = secy == CLEAR ? 0 : QHCA_GID_MACSEC,
+                                  .secy = MAX(secy, 0) };
+
+    memcpy(cmd.group, group, sizeof(cmd.group));
+    DRV_OK(DRV_CMD(qp->drv, ATTACH_MCAST, &cmd));
+}
+
+static void test_multicast(void)
+{
+    static const uint8_t group[16] = { [10] = 0xff, 0xff, 239, 1, 2, 3 };
+    g_auto(Bench) bench = bench_open(true);
+    Drv *drv = bench.end->drv;
+    DrvQp *qp = open_qp(&bench, QHCA_QP_UD, 0);
+
+    bench.group = group;
+    DRV_REFUSED(SEND_BY(&bench, qp, CLEAR), ETH_NOT_STARTED);
+    join(qp, group, 0);
+    DRV_REFUSED(SEND_BY(&bench, qp, 0), GROUP_NO_GID);
+    set_own_gid(drv, TWIN, DRV_GID_IPV4, 0, 0);
+    set_own_gid(drv, TWIN + 1, DRV_GID_IPV4, 0, 1);
+    for (int joined = 1; joined >= CLEAR; joined--) {
+        join(qp, group, joined);
+        for (int secy = CLEAR; secy < 2; secy++) {
+            drv_check_reason(G_STRLOC, SEND_BY(&bench, qp, secy),
+                             secy == joined ? QHCA_OK : R(GROUP_WRONG_SECY));
+        }
+    }
+    DRV_REFUSED(send_to(&bench, qp, (Kind){ 11, CLEAR }, UNHARMED),
+                GROUP_NO_GID);
+
+    join(qp, group, 0);
+    DRV_OK(drv_cmd_on(drv, QHCA_CMD_DELETE_SECY, 0));
+    install_secy(drv, 0, 2);
+    set_own_gid(drv, TWIN, DRV_GID_IPV4, 0, 0);
+    DRV_REFUSED(SEND_BY(&bench, qp, 0), GROUP_WRONG_SECY);
+}
+
+static void test_protected_multicast_loops_and_leaves(void)
+{
+    g_autoptr(Pair) p = pair_new();
+    End local = end_new(p->a.host);
+    End *members[] = { &local, &p->b };
+    struct qhca_av av = drv_av(2, DRV_GID_IPV4);
+
+    av.dgid[12] = 239;
+    av.dmac[0] = 1;
+    for (unsigned i = 0; i < 2; i++) {
+        install_secy(members[i]->drv, 0, 2 - i);
+        set_own_gid(members[i]->drv, 0, DRV_GID_IPV4, 0, 0);
+        end_open_datagram(members[i], QHCA_QP_UD);
+        join(members[i]->qp, av.dgid, 0);
+        drv_post_recv(members[i]->qp, 1, drv_sge(members[i]->mr, 0, MTU));
+    }
+    end_open_datagram(&p->a, QHCA_QP_UD);
+    DRV_POST(
+        p->a.qp, SEND, .sge = drv_sge(p->a.mr, 0, LENGTH),
+        .datagram = { ROCE_MULTICAST_QPN, DRV_QKEY, drv_ah_new(p->a.pd, av) });
+    for (unsigned i = 0; i < 2; i++) {
+        DRV_EXPECT(members[i]->qp->recv_cq, 1, SUCCESS);
+        DRV_EXPECT_BYTES(members[i]->mr->buf, GRH_BYTES, LENGTH, PATTERN);
+    }
 }
 
 typedef enum Outcome {
@@ -442,6 +514,9 @@ int main(int argc, char **argv)
     ADD("table/ud", QHCA_QP_UD, test_table);
     ADD("table/gsi", QHCA_QP_GSI, test_table);
     g_test_add_func("/steering/table/loopback", test_loopback_table);
+    g_test_add_func("/steering/multicast/fence", test_multicast);
+    g_test_add_func("/steering/multicast/loops-and-leaves",
+                    test_protected_multicast_loops_and_leaves);
     ADD("twins/plain-first", 0, test_protected_twin_wins);
     ADD("twins/protected-first", TWIN, test_protected_twin_wins);
     g_test_add_func("/steering/twins/other-vlan", test_twin_on_another_vlan);

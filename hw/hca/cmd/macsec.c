@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Commands for MACsec. No sentence here may hold a key. */
 #include "cmd/command.h"
+#include "table/mcast.h"
 #include "wire/port_state.h"
 
 #define SECY_FLAGS                                                      \
@@ -102,6 +103,7 @@ static QhcaReason delete_secy(QhcaCard *card, const void *input, void *output)
 
     if (secy) {
         qhca_gids_orphan(card, secy->index);
+        qhca_groups_orphan(card, secy->index);
         qhca_secy_delete(card, secy);
     }
     return reason;
@@ -283,6 +285,7 @@ static void report_rx_sc(struct qhca_macsec_stats *stats, const QhcaRxSc *sc)
     stats->in_pkts_ok = GUINT64_TO_LE(sc->ok);
     stats->in_pkts_not_valid = GUINT64_TO_LE(sc->not_valid);
     stats->in_pkts_late = GUINT64_TO_LE(sc->late);
+    stats->in_pkts_delayed = GUINT64_TO_LE(sc->delayed);
     stats->in_pkts_not_using_sa = GUINT64_TO_LE(sc->not_using_sa);
     stats->in_octets_validated = GUINT64_TO_LE(sc->octets_validated);
     stats->in_octets_decrypted = GUINT64_TO_LE(sc->octets_decrypted);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Commands for queue pairs, except their changes of state. */
 #include "cmd/command.h"
+#include "table/gid.h"
 #include "table/mcast.h"
+#include "table/secy.h"
 #include "transport/transport.h"
 #include "wire/port.h"
 
@@ -232,8 +234,19 @@ static QhcaReason attach_mcast(QhcaCard *card, const void *input, void *output)
     QhcaReason reason = QHCA_OK;
     QhcaQp *qp = qhca_table_get(card, QHCA_OBJECT_QP, GUINT32_FROM_LE(cmd->qpn),
                                 NULL, &reason);
+    uint16_t flags = GUINT16_FROM_LE(cmd->flags);
+    uint16_t secy = GUINT16_FROM_LE(cmd->secy);
 
-    return qp ? qhca_group_join(card, qp, cmd->group) : reason;
+    if (!qp) {
+        return reason;
+    }
+    if (flags == QHCA_GID_MACSEC ? !qhca_secy_find(card, secy) :
+                                   flags || secy) {
+        return QHCA_BAD_PARAMETER(
+            card, "QP 0x%x: joining with flags 0x%x and SecY %u",
+            qp->object.number, flags, secy);
+    }
+    return qhca_group_join(card, qp, cmd->group, flags ? secy : QHCA_NO_SECY);
 }
 
 static QhcaReason detach_mcast(QhcaCard *card, const void *input, void *output)
@@ -255,9 +268,13 @@ const QhcaCommand qhca_qp_commands[] = {
     { QHCA_CMD_RESUME_QP, resume_qp,
       .input_size = sizeof(struct qhca_cmd_resume_qp),
       .features = QHCA_FEATURE_ODP },
-    { QHCA_CMD_ATTACH_MCAST, attach_mcast, QHCA_INPUT(qhca_cmd_mcast),
+    { QHCA_CMD_ATTACH_MCAST, attach_mcast,
+      .input_size = sizeof(struct qhca_cmd_mcast),
       .features = QHCA_FEATURE_MULTICAST },
-    { QHCA_CMD_DETACH_MCAST, detach_mcast, QHCA_INPUT(qhca_cmd_mcast),
+    { QHCA_CMD_DETACH_MCAST, detach_mcast,
+      .input_size = sizeof(struct qhca_cmd_mcast),
+      .reserved = { QHCA_RESERVED(qhca_cmd_mcast, flags),
+                    QHCA_RESERVED(qhca_cmd_mcast, secy) },
       .features = QHCA_FEATURE_MULTICAST },
     { 0 },
 };

@@ -2,7 +2,7 @@
 /* Multicast groups. */
 #include "table/mcast.h"
 #include "wire/address.h"
-#include "wire/port.h"
+#include "wire/port_state.h"
 
 /* A member pays for a whole group, since it may be left as the only one. */
 #define MEMBER_BYTES 256
@@ -17,6 +17,7 @@ static void free_group(void *data)
     QhcaGroup *group = data;
 
     g_ptr_array_unref(group->qps);
+    g_array_unref(group->secys);
     g_free(group);
 }
 
@@ -38,17 +39,19 @@ bool qhca_mcast_joined(const QhcaCard *card,
 }
 
 QhcaReason qhca_group_join(QhcaCard *card, QhcaQp *qp,
-                           const uint8_t address[QHCA_GID_BYTES])
+                           const uint8_t address[QHCA_GID_BYTES], uint16_t secy)
 {
     QhcaGroup *group = qhca_group_find(card, address);
     QhcaReason reason;
+    unsigned member;
 
     if (qp->type != QHCA_QP_UD || !qhca_gid_is_group(address)) {
         return qhca_refuse(card, QHCA_REASON_CMD_BAD_PARAMETER,
                            "QP 0x%x: joining needs a UD QP and a group address",
                            qp->object.number);
     }
-    if (group && g_ptr_array_find(group->qps, qp, NULL)) {
+    if (group && g_ptr_array_find(group->qps, qp, &member)) {
+        g_array_index(group->secys, uint16_t, member) = secy;
         return QHCA_OK;
     }
     if (group ? group->qps->len >= card->config.max_mcast_qps :
@@ -67,18 +70,24 @@ QhcaReason qhca_group_join(QhcaCard *card, QhcaQp *qp,
         group = g_new(QhcaGroup, 1);
         memcpy(group->address, address, sizeof(group->address));
         group->qps = g_ptr_array_new();
+        group->secys = g_array_new(FALSE, FALSE, sizeof(secy));
         g_tree_insert(card->groups, group->address, group);
     }
     g_ptr_array_add(group->qps, qp);
+    g_array_append_val(group->secys, secy);
     qp->groups = g_slist_prepend(qp->groups, group);
     return QHCA_OK;
 }
 
 static void leave(QhcaCard *card, QhcaQp *qp, QhcaGroup *group)
 {
+    unsigned member = 0;
+
     qp->groups = g_slist_remove(qp->groups, group);
     qhca_memory_refund(card, qp->object.owner, MEMBER_BYTES);
-    g_ptr_array_remove(group->qps, qp);
+    g_ptr_array_find(group->qps, qp, &member);
+    g_ptr_array_remove_index(group->qps, member);
+    g_array_remove_index(group->secys, member);
     if (!group->qps->len) {
         g_tree_remove(card->groups, group->address);
     }
@@ -103,4 +112,39 @@ void qhca_groups_leave_all(QhcaCard *card, QhcaQp *qp)
     while (qp->groups) {
         leave(card, qp, qp->groups->data);
     }
+}
+
+static gboolean orphan_members(void *address, void *value, void *secy)
+{
+    GArray *secys = ((QhcaGroup *)value)->secys;
+
+    for (unsigned i = 0; i < secys->len; i++) {
+        if (g_array_index(secys, uint16_t, i) == *(uint16_t *)secy) {
+            g_array_index(secys, uint16_t, i) = QHCA_DELETED_SECY;
+        }
+    }
+    return FALSE;
+}
+
+void qhca_groups_orphan(QhcaCard *card, uint16_t secy)
+{
+    g_tree_foreach(card->groups, orphan_members, &secy);
+}
+
+QhcaReason qhca_group_check_member(QhcaCard *card, const QhcaGroup *group,
+                                   unsigned member, const QhcaArrival *arrival)
+{
+    const QhcaQp *qp = group->qps->pdata[member];
+    uint16_t joined = g_array_index(group->secys, uint16_t, member);
+    uint16_t came = card->port->gids.entries[arrival->entry.index].secy;
+
+    if (came == joined) {
+        return QHCA_OK;
+    }
+    return qhca_refuse(
+        card, QHCA_REASON_GROUP_WRONG_SECY,
+        "QP 0x%x: a packet for group %s came %s, by GID %u, but "
+        "the QP joined under another protection",
+        qp->object.number, qhca_address_text(group->address).text,
+        came == QHCA_NO_SECY ? "in clear" : "protected", arrival->entry.index);
 }

@@ -91,7 +91,9 @@ static void deliver_to_group(QhcaCard *card, const QhcaPacket *packet,
         return;
     }
     for (unsigned i = 0; i < group->qps->len; i++) {
-        deliver(card, group->qps->pdata[i], packet, arrival);
+        if (!qhca_group_check_member(card, group, i, arrival)) {
+            deliver(card, group->qps->pdata[i], packet, arrival);
+        }
     }
 }
 
