@@ -12,7 +12,7 @@ from .messages import say
 from .qemu_command import Plan
 
 STOCK_SYMBOLS = Kernel().folder / "vmlinux"
-GDB_SCRIPT = paths.SCRIPTS / "gdb/attach.py"
+GDB_SCRIPT = paths.SCRIPTS / "gdb_attach.py"
 
 
 def _fetch_stock_symbols(running: Step) -> None:

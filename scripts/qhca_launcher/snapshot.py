@@ -39,7 +39,7 @@ def _save(monitor: Path, process: subprocess.Popen[bytes], file: Path) -> None:
     with Qmp(monitor) as qmp, replacing(file) as new:
         qmp.execute("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
         qmp.execute("migrate", uri=f"file:{new}")
-        _wait_until(lambda: qmp.execute("query-migrate")["status"] == "completed", process)
+        _wait_until(lambda: str(qmp.execute("query-migrate")["status"]) == "completed", process)
 
 
 def _boot_and_save(running: Step, command: list[str], file: Path) -> None:

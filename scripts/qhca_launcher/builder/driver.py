@@ -60,22 +60,20 @@ def build(kernel: Kernel) -> None:
         inputs=[*common, *sorted((paths.SCRIPTS / "guest").glob("*.[ch]"))],
         outputs=[paths.GUEST_OUT / "tools"],
     )
-    if (paths.REPO / "guest-driver/kernel/Kbuild").exists():  # EARLY
-        step(
-            f"module-{kernel.name}",
-            "building the kernel module",
-            lambda running: _make_module(running, kernel),
-            inputs=[*common, kernel.stamp, INCLUDE, paths.REPO / "guest-driver/kernel"],
-            outputs=[module_file(kernel)],
-        )
-    if any(paths.REPO.glob("guest-driver/provider/*.c")):  # EARLY
-        step(
-            "provider",
-            "building the provider",
-            lambda running: _make(running, "provider"),
-            inputs=[*common, stamp_of("rdma-core"), INCLUDE, paths.REPO / "guest-driver/provider"],
-            outputs=[paths.GUEST_OUT / "provider"],
-        )
+    step(
+        f"module-{kernel.name}",
+        "building the kernel module",
+        lambda running: _make_module(running, kernel),
+        inputs=[*common, kernel.stamp, INCLUDE, paths.REPO / "guest-driver/kernel"],
+        outputs=[module_file(kernel)],
+    )
+    step(
+        "provider",
+        "building the provider",
+        lambda running: _make(running, "provider"),
+        inputs=[*common, stamp_of("rdma-core"), INCLUDE, paths.REPO / "guest-driver/provider"],
+        outputs=[paths.GUEST_OUT / "provider"],
+    )
     step(
         "guest-programs",
         "building the test programs",

@@ -37,16 +37,15 @@ def _add_module(running: Step, kernel: Kernel, root: Path) -> None:
     """Adds qhca.ko, and an index of all modules that knows of it."""
     modules = root / "usr/lib/modules" / kernel.release
     (modules / "updates").mkdir(parents=True)
-    if driver.module_file(kernel).exists():  # EARLY
-        running.run(
-            [
-                "strip",
-                "--strip-debug",
-                "-o",
-                modules / "updates/qhca.ko",
-                driver.module_file(kernel),
-            ]
-        )
+    running.run(
+        [
+            "strip",
+            "--strip-debug",
+            "-o",
+            modules / "updates/qhca.ko",
+            driver.module_file(kernel),
+        ]
+    )
     links = [modules / name for name in ("kernel", *MODULE_LISTS)]
     for link in links:
         link.symlink_to(kernel.modules / link.name)
