@@ -19,6 +19,11 @@ def _finish(process: RemoteProcess, command: Sequence[str]) -> str:
     return result.stdout
 
 
+def run_on(cluster: Cluster, rank: int, command: Sequence[str]) -> str:
+    """Returns the standard output of a command, which must succeed."""
+    return _finish(cluster.session.start(rank, command), command)
+
+
 def run_pair(cluster: Cluster, server: Sequence[str], client: Sequence[str]) -> str:
     """Returns the client's standard output. Both must succeed."""
     session = cluster.session
@@ -26,6 +31,6 @@ def run_pair(cluster: Cluster, server: Sequence[str], client: Sequence[str]) -> 
 
     def call() -> str:
         session.start(0, ["qhca-wait-listen", str(serving.pid)]).communicate()
-        return _finish(session.start(1, client), client)
+        return run_on(cluster, 1, client)
 
     return cluster.gather([lambda: _finish(serving, server), call])[1]

@@ -7,3 +7,5 @@ benchmark('refusals',
                      dependencies: qhca_hca_dep,
                      build_by_default: false),
           timeout: 300)
+
+executable('host', 'host.c', dependencies: dependency('glib-2.0'), build_by_default: false)

@@ -2,10 +2,10 @@
 """Boot two guests, move data between them by RDMA, and measure it."""
 
 import argparse
-import re
 
+from .. import perftest
 from ..cluster import Cluster, prepare
-from ..messages import LauncherError, quote_tail, say
+from ..messages import LauncherError, say
 from ..options import GuestOptions
 from ..pairs import run_pair
 
@@ -29,18 +29,6 @@ def _verify(cluster: Cluster, address: str) -> None:
         raise LauncherError(f"only {output.strip()} of {ROUNDS} buffers came back")
 
 
-def _perftest(cluster: Cluster, address: str, tool: str, size: int, count: int) -> list[float]:
-    """The figures in the tool's row of results, after the size and the count."""
-    # Each guest has its own index for the GID of its address.
-    command = ["sh", "-c", 'exec "$@" --gid-index="$QHCA_GID_INDEX"', "sh"]
-    command += [tool, "--CPU-freq", f"--size={size}", f"--iters={count}"]
-    output = run_pair(cluster, command, [*command, address])
-    row = re.search(rf"^\s*{size}\s+{count}\s+(.*)$", output, re.MULTILINE)
-    if not row:
-        raise LauncherError(f"{tool} gave no result:\n{quote_tail(output, 20)}")
-    return [float(figure) for figure in row[1].split()]
-
-
 def main(args: argparse.Namespace) -> int:
     plan = prepare(GuestOptions(timeout=TIMEOUT, macsec=args.macsec))
     say("booting two guests")
@@ -53,9 +41,9 @@ def main(args: argparse.Namespace) -> int:
         _verify(cluster, server)
         print(f"data       {ROUNDS} buffers of {RPING_SIZE} bytes READ, WRITTEN back and verified")
 
-        _peak, average, *_ = _perftest(cluster, server, "ib_write_bw", BANDWIDTH_SIZE, 5000)
+        average = perftest.bandwidth(cluster, "write", BANDWIDTH_SIZE, 5000).mib_per_s
         print(f"bandwidth  {average:.0f} MiB/s (RDMA WRITE, {BANDWIDTH_SIZE // 1024} KiB)")
 
-        _least, _most, typical, *_ = _perftest(cluster, server, "ib_write_lat", 2, 1000)
+        typical = perftest.latency_us(cluster, "write", 1000)
         print(f"latency    {typical:.0f} microseconds (RDMA WRITE, 2 bytes, one way, median)")
     return 0

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The kernel's own RDMA users, by the recipes in examples/."""
+
+import pytest
+
+from software_support import EXAMPLES, MIB, counters, over_rdma
+
+NVME = "/mnt/share/nvme.sh"
+
+
+@pytest.fixture
+def guests(boot):
+    return boot(share=EXAMPLES, packages=["nvme-cli", "nfs-kernel-server"])
+
+
+@pytest.fixture
+def nvme(guests):
+    guests[0].run([NVME, "serve"])
+    guests[1].run([NVME, "connect"])
+    yield guests
+    guests[0].set_property("clear-fault", "all")
+    guests[1].run([NVME, "disconnect"])
+
+
+@pytest.mark.parametrize("example", ["nvme.sh", "nfs.sh", "srp.sh"])
+def test_storage_protocol(guests, example):
+    with over_rdma(guests, 8 * MIB):
+        assert "verified 8 MiB" in guests.run_all([f"/mnt/share/{example}"])[1].stdout
+
+
+@pytest.mark.parametrize("protocol", ["smc", "rds"])
+def test_sockets(guests, protocol):
+    with over_rdma(guests, 2 * MIB):
+        assert "verified 2 MiB" in guests.run_all(["/mnt/share/sockets.py", protocol])[1].stdout
+
+
+def test_rapid_discovery_is_never_a_stale_connection(guests):
+    guests[0].run([NVME, "serve"])
+    found = guests[1].run(
+        f"""modprobe nvme-rdma
+        for _ in $(seq 100); do nvme discover -t rdma -a {guests[0].address}; done"""
+    )
+    assert found.stdout.count("subnqn:  demo") == 100
+
+
+@pytest.mark.parametrize(
+    ("fault", "evidence"),
+    [
+        ("drop,dir=both,probability=2%", "retransmitted_packets"),
+        ("flap,ms=1500", "link_downed"),
+        ("fatal", "card_fatal"),
+    ],
+)
+def test_nvme_survives(nvme, fault, evidence):
+    target, host = nvme
+    before = counters(target).get(evidence, 0)
+    loop = host.start(f"until [ -e /tmp/stop ]; do {NVME} check; done; {NVME} check; rm /tmp/stop")
+    loop.wait_for("verified")
+    target.set_property("fault", fault)
+    host.run("touch /tmp/stop")
+    assert loop.wait().stdout.count("verified 8 MiB") >= 2
+    assert counters(target)[evidence] > before
