@@ -14,6 +14,8 @@ void qhca_srq_release(QhcaCard *card, void *object)
     srq->pd->object.users--;
     if (srq->xrcd) {
         srq->xrcd->object.users--;
+    }
+    if (srq->cq) {
         srq->cq->object.users--;
     }
 }
