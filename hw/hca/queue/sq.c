@@ -3,6 +3,8 @@
 #include "table/qpc.h"
 
 #define NAME "SQ of QP"
+/* Below this much card memory, an idle QP keeps its window. */
+#define ROOMY_BYTES (16 << 20)
 
 QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp)
 {
@@ -85,6 +87,19 @@ static bool read_header(QhcaCard *card, QhcaQp *qp,
                                               sizeof(*header)));
 }
 
+static void shrink_if_idle(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaSendQueue *sq = &qp->sq;
+
+    if (sq->capacity > 1 && !qhca_sq_held(sq) &&
+        card->memory_used > ROOMY_BYTES) {
+        qhca_memory_refund(card, qp->object.owner,
+                           (size_t)(sq->capacity - 1) * sq->slot_bytes);
+        sq->capacity = 1;
+        sq->slots = g_realloc(sq->slots, sq->slot_bytes);
+    }
+}
+
 bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
@@ -103,6 +118,7 @@ bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
             return true;
         }
     }
+    shrink_if_idle(card, qp);
     return false;
 }
 
