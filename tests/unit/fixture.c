@@ -99,6 +99,23 @@ void pair_free(Pair *pair)
     g_free(pair);
 }
 
+void check_idle(Sim *sim)
+{
+    sim_settle(sim);
+    for (unsigned i = 0; i < sim->num_hosts; i++) {
+        SimHost *host = &sim->host[i];
+        uint64_t activity = host->tx.sent + host->dma_count;
+
+        if (host->deadline_ns != QHCA_NO_DEADLINE) {
+            sim->now_ns = MAX(sim->now_ns, host->deadline_ns);
+            sim_run_card(host);
+        }
+        g_assert_cmpint(host->deadline_ns, ==, QHCA_NO_DEADLINE);
+        g_assert_false(host->scheduled);
+        g_assert_cmpuint(host->tx.sent + host->dma_count, ==, activity);
+    }
+}
+
 static SimFate drop_by_mask(SimHost *host, GByteArray *frame)
 {
     uint64_t *mask = host->hooks.data;

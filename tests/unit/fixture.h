@@ -53,6 +53,9 @@ void pair_check_works(Pair *pair);
 void pair_free(Pair *pair);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pair, pair_free)
 
+/* After at most one needless wake-up, no card has a timer or any work. */
+void check_idle(Sim *sim);
+
 /* Makes @host lose the frames whose bits are set, counting from now. */
 void drop_frames(SimHost *host, uint64_t mask);
 

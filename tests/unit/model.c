@@ -12,8 +12,9 @@
 #define LOG_DEPTH 4
 #define DEPTH (1U << LOG_DEPTH)
 #define SLOT 3072U
-#define SHARED 8192U /* the remote region: this, then a slot for each receive \
-                      */
+#define SHARED                                                     \
+    8192U /* the remote region: this, then a slot for each receive \
+           */
 #define ATOMIC_CELLS 4
 
 typedef struct Request {

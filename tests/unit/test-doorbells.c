@@ -183,7 +183,7 @@ static void test_stale_wqes(void)
         EXPECT_COUNTED(qp->drv, BAD_WQE_STAMP, drv_ring_sq(qp));
         check_sends(peer, id, 2);
     }
-    g_assert_cmpint(sim_next_deadline(peer->sim), ==, QHCA_NO_DEADLINE);
+    check_idle(peer->sim);
 }
 
 static void test_stale_receives(void)
@@ -321,7 +321,7 @@ static void test_malformed_sends(void)
     TRY(RC, 10, ctrl.num_sge = QHCA_MAX_SGE + 1, WQE_MALFORMED);
     TRY(RC, 7, ctrl.num_sge = 5, WQE_MALFORMED);
     TRY(RC, 6, ctrl.num_sge = 1, WQE_MALFORMED);
-    TRY(RC, 10, ctrl.opcode = QHCA_WQE_FETCH_ADD, WQE_MALFORMED);
+    TRY(RC, 10, ctrl.opcode = QHCA_WQE_FETCH_ADD, WQE_TOO_LONG);
 
     drv_encode_send(
         &(DrvWr){ QHCA_WQE_WRITE, .inline_data = "x", .inline_length = 1 },

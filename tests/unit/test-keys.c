@@ -225,7 +225,8 @@ static void test_qp_rights(void)
         attr.access &= ~op->remote_right;
         pair_connect(p, QHCA_QP_RC, attr);
         EXPECT_COUNTED(p->b.drv, QP_NO_RIGHTS, drv_post(p->a.qp, &wr));
-        DRV_EXPECT(p->a.qp->send_cq, 0, REM_ACCESS_ERR);
+        /* An operation that the QP does not serve is an invalid request. */
+        DRV_EXPECT(p->a.qp->send_cq, 0, REM_INV_REQ_ERR);
         check_untouched(p);
     }
 }

@@ -79,14 +79,17 @@ static void test_small_tables(void)
 {
     QhcaConfig config = fixture_config();
     g_autoptr(Pair) p = NULL;
+    DrvCq *cq;
 
     config.max_uars = config.max_pds = config.max_xrcds = config.max_qps =
         config.max_srqs = 3;
     config.max_cqs = config.max_mrs = config.max_mws = config.max_ahs = 5;
     p = pair_new_on(1, config);
+    cq = drv_cq_new(p->a.pd, 1);
     fill_tables(p, true);
     /* QP 1 is not counted. */
-    end_open_datagram(&p->a, QHCA_QP_GSI);
+    drv_qp_new(p->a.pd,
+               (DrvQpInit){ QHCA_QP_GSI, .send_cq = cq, .recv_cq = cq });
 }
 
 static enum qhca_reason try_cq(DrvPd *pd, unsigned log_entries)
@@ -188,65 +191,69 @@ static void test_idle_card(void)
     size_t before = __sanitizer_get_current_allocated_bytes();
     g_autoptr(Pair) p = pair_new_on(1, fixture_config());
 
-    g_assert_cmpuint(__sanitizer_get_current_allocated_bytes() - before, <,
-                     8 * MIB);
+    size_t bytes = __sanitizer_get_current_allocated_bytes() - before;
+
+    g_test_message("an idle card takes %zu KiB", bytes / 1024);
+    g_assert_cmpuint(bytes, <, 8 * MIB);
     pair_reconnect(p);
     pair_check_works(p);
-    sim_settle(p->sim);
-    g_assert_cmpint(sim_next_deadline(p->sim), ==, QHCA_NO_DEADLINE);
-    g_assert_false(p->a.host->scheduled);
+    check_idle(p->sim);
 }
 
-/* Every QP gets one WRITE through, on default timers, and then is idle. */
-static void check_many_qps(unsigned count, uint32_t length)
+/* Every QP gets its WRITEs through, on default timers, and then is idle. */
+static void check_many_qps(unsigned count, unsigned log_writes, uint32_t length)
 {
-    size_t before = __sanitizer_get_current_allocated_bytes();
     g_autoptr(Pair) p = pair_new();
-    DrvQpInit inits[2];
-    g_autofree DrvQp **qps = g_new(DrvQp *, count);
+    DrvCq *cq = drv_cq_new(p->a.pd, 14), *far_cq = drv_cq_new(p->b.pd, 1);
+    DrvQpInit near = { .send_cq = cq,
+                       .recv_cq = cq,
+                       .log_entries = log_writes,
+                       .rq_log_stride = 5 };
+    DrvQpInit far = { .send_cq = far_cq, .recv_cq = far_cq, .log_entries = 1 };
     g_autofree bool *done = g_new0(bool, count);
     struct qhca_cqe cqe;
+    size_t bytes;
 
-    for (unsigned side = 0; side < 2; side++) {
-        DrvCq *cq = drv_cq_new(side ? p->b.pd : p->a.pd, 14);
+    p->a.host->tx.stalled = true;
+    for (unsigned i = 0; i < count; i++) {
+        DrvQp *qp = drv_qp_new(p->a.pd, near);
 
-        inits[side] =
-            (DrvQpInit){ .send_cq = cq, .recv_cq = cq, .log_entries = 1 };
+        drv_connect(qp, drv_qp_new(p->b.pd, far), drv_default_attr());
+        for (unsigned left = 1U << log_writes; left--;) {
+            drv_stage(qp, &(DrvWr){ QHCA_WQE_WRITE, i, .unsignaled = left,
+                                    .remote = drv_remote(p->b.mr, 0),
+                                    .sge = drv_sge(p->a.mr, 0, length) });
+        }
+        drv_ring_sq(qp);
     }
-    for (unsigned i = 0; i < count; i++) {
-        qps[i] = drv_qp_new(p->a.pd, inits[0]);
-        drv_connect(qps[i], drv_qp_new(p->b.pd, inits[1]), drv_default_attr());
-    }
-    for (unsigned i = 0; i < count; i++) {
-        DRV_POST(qps[i], WRITE, .id = i, .remote = drv_remote(p->b.mr, 0),
-                 .sge = drv_sge(p->a.mr, 0, length));
-    }
+    p->a.host->tx.stalled = false;
     /* The link is so slow that all of it takes several timeouts. */
     while (sim_step(p->sim)) {
         p->sim->now_ns += DRV_MS;
     }
     for (unsigned i = 0; i < count; i++) {
-        g_assert_true(drv_poll(inits[0].send_cq, &cqe));
+        g_assert_true(drv_poll(cq, &cqe));
         g_assert_cmpuint(cqe.status, ==, QHCA_WC_SUCCESS);
         g_assert_false(done[cqe.wr_id]);
         done[cqe.wr_id] = true;
     }
     g_assert_cmpuint(DRV_COUNTER(p->a.drv, RETRANSMITTED_PACKETS), ==, 0);
-    /* This counts both cards, and the driver too. */
-    g_test_message("%zu KiB",
-                   (__sanitizer_get_current_allocated_bytes() - before) / 1024);
-    g_assert_cmpuint(__sanitizer_get_current_allocated_bytes() - before, <,
-                     64 * MIB);
+
+    bytes = __sanitizer_get_current_allocated_bytes();
+    qhca_reset(p->a.host->card);
+    bytes -= __sanitizer_get_current_allocated_bytes();
+    g_test_message("%u idle QPs take %zu KiB", count, bytes / 1024);
+    g_assert_cmpuint(bytes, <, (64 - 8) * MIB);
 }
 
 static void test_ten_thousand_qps(void)
 {
-    check_many_qps(10000, 8);
+    check_many_qps(10000, 3, 0);
 }
 
 static void test_no_resend_storm(void)
 {
-    check_many_qps(1000, MR_BYTES / 2 + 1);
+    check_many_qps(1000, 1, 10 * MTU);
 }
 
 int main(int argc, char **argv)

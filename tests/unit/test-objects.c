@@ -62,7 +62,7 @@ static void test_bad_rings(void)
     REFUSE(drv, CREATE_CQ, good, ring.log_entries = 32 + 6, CMD_BAD_RING);
     REFUSE(drv, CREATE_CQ, good, ring.log_entries = 255, CMD_BAD_RING);
     REFUSE(drv, CREATE_CQ, good, uar++, CMD_NO_SUCH_OBJECT);
-    REFUSE(drv, CREATE_CQ, good, eq = 2, CMD_BAD_PARAMETER);
+    REFUSE(drv, CREATE_CQ, good, eq = 2, CMD_NO_SUCH_OBJECT);
     REFUSE(drv, CREATE_CQ, good, eq = QHCA_NUM_EQS, CMD_BAD_PARAMETER);
     g_assert_cmpuint(DRV_OBJECTS(drv, CQ), ==, 0);
     DRV_OK(DRV_MAKE(drv, CREATE_CQ, &good, NULL));
@@ -78,7 +78,7 @@ static void test_bad_event_queues(void)
 
     DRV_REFUSED(DRV_CMD(p->a.drv, CREATE_EQ, &cmd), CMD_BAD_RING);
     cmd.ring = drv_ring_desc(&p->a.drv->eq[0]);
-    REFUSE(p->a.drv, CREATE_EQ, cmd, index = QHCA_ASYNC_EQ, CMD_BAD_PARAMETER);
+    REFUSE(p->a.drv, CREATE_EQ, cmd, index = QHCA_ASYNC_EQ, CMD_OBJECT_BUSY);
     REFUSE(p->a.drv, CREATE_EQ, cmd, index = QHCA_NUM_EQS, CMD_BAD_PARAMETER);
     drv_eq_new(p->a.drv, QHCA_NUM_EQS - 1);
 }

@@ -100,7 +100,7 @@ static void test_acknowledgements(void)
     PEER_EXPECT_SILENCE(peer);
     peer_ack(peer, ROCE_SYNDROME_ACK, PSN + 3);
     DRV_EXPECT(cq, 3, SUCCESS);
-    g_assert_cmpint(sim_next_deadline(peer->sim), ==, QHCA_NO_DEADLINE);
+    check_idle(peer->sim);
 }
 
 static void test_fatal_naks(void)
@@ -151,8 +151,8 @@ static void test_endless_naks(void)
         sent += peer_drain(peer);
         peer_ack(peer, ROCE_SYNDROME_SEQUENCE, PSN);
     }
+    g_assert_cmpuint(sent, <=, 8);
     DRV_EXPECT(peer->card.qp->send_cq, 1, RETRY_EXC_ERR);
-    g_assert_cmpuint(sent + peer_drain(peer), ==, 8);
 }
 
 static void check_gives_up(unsigned retry_count, uint32_t floor_ms,

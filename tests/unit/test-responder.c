@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The card's responder, against an odd or hostile peer. */
 #include "fixture.h"
+#include "table/qpc.h"
 
 #define PSN DRV_PSN
 
@@ -359,6 +360,24 @@ static void test_uc_loss(void)
     PEER_EXPECT_SILENCE(peer);
 }
 
+static void test_msn_wrap(void)
+{
+    g_autoptr(Peer) peer = peer_new_rc();
+    /* No command sets it, and 2^32 messages would take too long. */
+    QhcaQp *inside = qhca_table_find(peer->card.host->card, QHCA_OBJECT_QP,
+                                     peer->card.qp->number);
+
+    inside->responder.msn = UINT32_MAX - 1;
+    for (uint32_t i = 0; i < 4; i++) {
+        uint32_t msn = (UINT32_MAX + i) & ROCE_PSN_MASK;
+
+        request(peer, i % 2 ? ROCE_READ_REQUEST : ROCE_WRITE_ONLY, PSN + i, 8);
+        g_assert_cmphex(
+            PEER_EXPECT(peer, i % 2 ? ROCE_READ_ONLY : ROCE_ACK, PSN + i).msn,
+            ==, msn);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -378,5 +397,6 @@ int main(int argc, char **argv)
     g_test_add_func("/responder/receives-on-a-full-link",
                     test_receives_on_a_full_link);
     g_test_add_func("/responder/uc-loss", test_uc_loss);
+    g_test_add_func("/responder/msn-wrap", test_msn_wrap);
     return g_test_run();
 }

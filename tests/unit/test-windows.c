@@ -360,8 +360,8 @@ static void test_bad_registrations(void)
     TRY(new_key = p->b.mr->key, KEY_WRONG_KIND);
     TRY(new_key = drv_fast_mr_new(drv_pd_new(p->b.drv, p->b.pd->uar), 2),
         KEY_WRONG_PD);
-    TRY(length++, WQE_MALFORMED);
-    TRY(iova++, WQE_MALFORMED);
+    TRY(length++, KEY_OUT_OF_RANGE);
+    TRY(iova++, KEY_OUT_OF_RANGE);
     TRY(length = UINT64_MAX, WQE_MALFORMED);
     TRY(page_shift = 64, WQE_MALFORMED);
     TRY(access = QHCA_ACCESS_REMOTE_WRITE, WQE_MALFORMED);
@@ -403,9 +403,28 @@ static void test_bad_invalidations(void)
         g_assert_true(drv_wait(p->a.qp->send_cq, &cqe) &&
                       cqe.status != QHCA_WC_SUCCESS);
     }
+    /* A peer may end only an access that it was given. */
+    pair_reconnect(p);
+    drv_post_recv_list(p->b.qp, 1, NULL, 0);
+    DRV_POST(p->a.qp, SEND_INV, .invalidate_key = local.key);
+    EXPECT_FAILURE(p->b.qp->recv_cq, 1, LOC_ACCESS_ERR, KEY_NO_RIGHTS);
+
     WRITES(&owner, mr.key, mr.iova, 8, SUCCESS);
     pair_check_works(&owner);
     invalidate(owner.b.qp, local.key);
+}
+
+static void test_pins_fast_region(void)
+{
+    g_autoptr(Pair) p = pair_new_kernel();
+    DrvMr mr = fast_register(p, drv_fast_mr_new(p->b.pd, 3), DRV_ACCESS_ALL);
+    struct qhca_wqe_bind segment = binding(&mr, drv_mw_new(p->b.pd, 1));
+
+    segment.length = 8;
+    bind_window(p, segment);
+    FAILS(p, KEY_HAS_WINDOWS, LOCAL_INV, .invalidate_key = mr.key);
+    WRITES(p, segment.new_key, segment.addr, 8, SUCCESS);
+    DRV_EXPECT_BYTES(mr.buf, START, 8, PATTERN);
 }
 
 int main(int argc, char **argv)
@@ -427,5 +446,6 @@ int main(int argc, char **argv)
     g_test_add_func("/windows/no-remap-while-valid", test_no_remap_while_valid);
     g_test_add_func("/windows/bad-registrations", test_bad_registrations);
     g_test_add_func("/windows/bad-invalidations", test_bad_invalidations);
+    g_test_add_func("/windows/pins-fast-region", test_pins_fast_region);
     return g_test_run();
 }
