@@ -284,7 +284,6 @@ static void test_numbers(void)
 {
     g_autoptr(Sim) sim = sim_new(1, NULL, 7);
     uint32_t first[2][SAMPLES], again[2][SAMPLES];
-    unsigned equal = 0;
 
     sim_start(sim);
     sample_numbers(sim->host->drv, first[0], first[1]);
@@ -296,13 +295,20 @@ static void test_numbers(void)
     sample_numbers(sim->host->drv, again[0], again[1]);
     g_assert_cmpmem(first, sizeof(first), again, sizeof(again));
 
-    drv_reg_write(sim->host->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
-    sim_start(sim);
-    sample_numbers(sim->host->drv, again[0], again[1]);
-    for (unsigned i = 0; i < SAMPLES; i++) {
-        equal += first[0][i] == again[0][i] || first[1][i] == again[1][i];
+    /* After a reset, and with another seed, they are all different. */
+    for (unsigned other_seed = 0; other_seed < 2; other_seed++) {
+        if (other_seed) {
+            sim_restart(sim, 8);
+        } else {
+            drv_reg_write(sim->host->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+        }
+        sim_start(sim);
+        sample_numbers(sim->host->drv, again[0], again[1]);
+        for (unsigned i = 0; i < SAMPLES; i++) {
+            g_assert_cmphex(first[0][i], !=, again[0][i]);
+            g_assert_cmphex(first[1][i], !=, again[1][i]);
+        }
     }
-    g_assert_cmpuint(equal, ==, 0);
 }
 
 int main(int argc, char **argv)
