@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* DMA: pages of each size, and addresses that are not RAM. */
+#include "machine.h"
+
+typedef enum Nowhere {
+    OWN_REGISTERS,
+    OWN_DOORBELLS,
+    OTHER_CARD,
+    NO_MEMORY,
+} Nowhere;
+
+static void test_page_sizes(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Drv *drv = machine->card[0].drv;
+
+    machine_start_drivers(machine);
+    for (drv->page_shift = 12; drv->page_shift <= 16; drv->page_shift++) {
+        Pair pair = pair_new(drv, drv);
+
+        pair_exercise(&pair);
+        /* Once around the send ring. */
+        for (unsigned id = 0; id < 1U << pair.qp[0]->sq.log_entries; id++) {
+            DRV_POST(pair.qp[0], WRITE, .id = id);
+            DRV_EXPECT(pair.qp[0]->send_cq, id, SUCCESS);
+        }
+    }
+}
+
+/* The other card's device memory would take any access that reached it. */
+static uint64_t page_at(Machine *machine, Nowhere nowhere)
+{
+    Card *other = &machine->card[1];
+
+    switch (nowhere) {
+    case OWN_REGISTERS:
+        return card_bar(&machine->card[0], QHCA_BAR_REGS);
+    case OWN_DOORBELLS:
+        return card_bar(&machine->card[0], QHCA_BAR_UAR);
+    case OTHER_CARD:
+        return card_bar(other, QHCA_BAR_DM) +
+               drv_dm_new(drv_context_new(other->drv), DRV_PAGE);
+    default:
+        return MACHINE_NO_MEMORY;
+    }
+}
+
+static DrvBuf *buffer_at(Drv *drv, uint64_t page)
+{
+    DrvBuf *buf = drv_buf_new(drv, DRV_PAGE, 0);
+
+    buf->pages[0] = page;
+    return buf;
+}
+
+static void check_buffers(Drv *drv, uint64_t page, uint32_t length)
+{
+    Pair source = pair_new(drv, drv);
+    Pair target = pair_new(drv, drv);
+    DrvMr *mr;
+
+    mr = drv_mr_register(source.qp[0]->pd, buffer_at(drv, page), 0);
+    DRV_POST(source.qp[0], WRITE, .id = 1, .sge = drv_sge(mr, 0, length),
+             .remote = drv_remote(source.mr[1], 0));
+    DRV_REFUSED(DRV_EXPECT(source.qp[0]->send_cq, 1, LOC_PROT_ERR).reason,
+                DMA_FAILED);
+
+    mr =
+        drv_mr_register(target.qp[1]->pd, buffer_at(drv, page), DRV_ACCESS_ALL);
+    drv_fill(target.mr[0]->buf, 0, length, 1);
+    DRV_POST(target.qp[0], WRITE, .id = 2,
+             .sge = drv_sge(target.mr[0], 0, length),
+             .remote = drv_remote(mr, 0));
+    DRV_EXPECT(target.qp[0]->send_cq, 2, REM_OP_ERR);
+}
+
+static void check_ring(Drv *drv, uint64_t page)
+{
+    DrvPd *pd = drv_context_new(drv);
+    struct qhca_cmd_create_qp cmd;
+    DrvQp *qp = drv_qp_prepare(
+        pd, (DrvQpInit){ .log_entries = 1, .sq_log_stride = 6 }, &cmd);
+
+    cmd.sq.pages = drv_buf_list(buffer_at(drv, page));
+    DRV_OK(DRV_MAKE(drv, CREATE_QP, &cmd, &qp->number));
+    drv_qp_start(qp, drv_attr_to(drv_default_attr(), drv->station, qp->number));
+    drv_ring_sq(qp);
+    drv_settle(drv);
+    g_assert_cmpuint(drv_qp_query(qp).state, ==, QHCA_QPS_ERR);
+}
+
+static void check_mailbox(Drv *drv, uint64_t addr)
+{
+    struct qhca_cmd_desc desc = { .opcode = QHCA_CMD_QUERY_CAPS,
+                                  .port = QHCA_PORT_NUMBER,
+                                  .out_addr = addr,
+                                  .out_length = sizeof(struct qhca_caps) };
+
+    DRV_REFUSED(drv_cmd_desc(drv, &desc), DMA_FAILED);
+}
+
+static void test_not_ram(const void *data)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0 CARD1);
+    Drv *drv = machine->card[0].drv;
+    Nowhere nowhere = GPOINTER_TO_UINT(data);
+    Pair bystander;
+    uint64_t page;
+
+    machine_start_drivers(machine);
+    bystander = pair_new(drv, drv);
+    page = page_at(machine, nowhere);
+    /* Words take another path through the device than other lengths do. */
+    check_buffers(drv, page, 4);
+    check_buffers(drv, page, 8);
+    check_buffers(drv, page, 1000);
+    check_ring(drv, page);
+    check_mailbox(drv, page);
+    if (nowhere == OTHER_CARD) {
+        g_assert_cmphex(machine_read(machine, page, 8), ==, 0);
+    }
+    g_assert_cmpuint(DRV_REFUSALS(drv, BAD_REGISTER), ==, 0);
+    g_assert_cmpuint(DRV_REFUSALS(drv, DOORBELL_BAD_ACCESS), ==, 0);
+    pair_exercise(&bystander);
+}
+
+static void test_edges_of_memory(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Drv *drv = machine->card[0].drv;
+
+    machine_start_drivers(machine);
+    check_mailbox(drv, MACHINE_RAM_BASE + MACHINE_RAM_BYTES - 64);
+    check_mailbox(drv, UINT64_MAX - 63);
+    g_assert_cmphex(machine_read(machine, 0, 8), ==, 0);
+}
+
+static void test_bus_master_off(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Card *card = &machine->card[0];
+    Pair pair;
+
+    machine_start_drivers(machine);
+    pair = pair_new(card->drv, card->drv);
+    card_set_bus_master(card, false);
+    pair_post_write(&pair, 1);
+    DRV_EXPECT_NONE(pair.qp[0]->send_cq);
+    DRV_EXPECT_BYTES(pair.mr[1]->buf, 0, PAIR_BYTES, 0);
+    DRV_REFUSED(drv_cmd_on(card->drv, QHCA_CMD_DESTROY_MR, pair.mr[0]->key),
+                CARD_FATAL);
+
+    card_set_bus_master(card, true);
+    drv_reg_write(card->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+    machine_start_drivers(machine);
+    pair = pair_new(card->drv, card->drv);
+    pair_exercise(&pair);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const names[] = {
+        [OWN_REGISTERS] = "/dma/not-ram/own-registers",
+        [OWN_DOORBELLS] = "/dma/not-ram/own-doorbells",
+        [OTHER_CARD] = "/dma/not-ram/other-card",
+        [NO_MEMORY] = "/dma/not-ram/no-memory",
+    };
+
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/dma/page-sizes", test_page_sizes);
+    for (unsigned i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_test_add_data_func(names[i], GUINT_TO_POINTER(i), test_not_ram);
+    }
+    g_test_add_func("/dma/edges-of-memory", test_edges_of_memory);
+    g_test_add_func("/dma/bus-master-off", test_bus_master_off);
+    return g_test_run();
+}

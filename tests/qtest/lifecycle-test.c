@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reset, stop and resume, plug and unplug. */
+#include <linux/pci_regs.h>
+
+#include "machine.h"
+
+#define SLOT_OFF (PCI_EXP_SLTCTL_PWR_IND_OFF | PCI_EXP_SLTCTL_PWR_OFF)
+
+/* Leaves a retry timer running, for a peer that is not there. */
+static DrvQp *start_retrying(Drv *drv)
+{
+    DrvQp *qp = drv_qp_new(drv_context_new(drv), (DrvQpInit){ 0 });
+
+    drv_qp_start(qp, drv_attr_to(drv_default_attr(), 9, 9));
+    DRV_POST(qp, WRITE, .id = 1);
+    DRV_EXPECT_NONE(qp->send_cq);
+    return qp;
+}
+
+/* The interrupt comes from the bottom half, as the retries run out. */
+static void interrupt_at(Card *card, uint64_t addr, uint32_t data)
+{
+    DrvQp *qp = start_retrying(card->drv);
+
+    card_route_vector(card, DRV_COMPLETION_EQ, addr, data);
+    drv_cq_arm(qp->send_cq, QHCA_ARM_ANY);
+    DRV_EXPECT(qp->send_cq, 1, RETRY_EXC_ERR);
+    drv_settle(card->drv);
+}
+
+static uint64_t device_control(const Card *card)
+{
+    return card_capability(card, PCI_CAP_ID_EXP) + PCI_EXP_DEVCTL;
+}
+
+static void reset_by_register(Card *card)
+{
+    drv_reg_write(card->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+}
+
+static void reset_by_flr(Card *card)
+{
+    machine_write(card->machine, device_control(card), PCI_EXP_DEVCTL_BCR_FLR,
+                  2);
+    card_map(card);
+}
+
+static void reset_by_machine(Card *card)
+{
+    QMP_OK(card->machine, "{'execute':'system_reset'}");
+    machine_advance(card->machine, 0);
+    machine_map_cards(card->machine);
+}
+
+static void check_works(Card *card)
+{
+    Pair pair;
+
+    g_assert_cmphex(drv_reg_read(card->drv, QHCA_REG_STATUS), ==, 0);
+    drv_start(card->drv, 1);
+    g_assert_cmpuint(DRV_OBJECTS(card->drv, QP), ==, 0);
+    pair = pair_new(card->drv, card->drv);
+    pair_exercise(&pair);
+}
+
+static void test_resets(void)
+{
+    void (*const resets[])(Card *) = { reset_by_register, reset_by_flr,
+                                       reset_by_machine };
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Card *card = &machine->card[0];
+
+    machine_start_drivers(machine);
+    for (size_t i = 0; i < G_N_ELEMENTS(resets); i++) {
+        DrvQp *qp = start_retrying(card->drv);
+        struct qhca_cqe cqe;
+
+        resets[i](card);
+        g_assert_false(drv_wait(qp->send_cq, &cqe));
+        check_works(card);
+    }
+}
+
+static void test_interrupt_that_resets(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Card *card = &machine->card[0];
+
+    machine_start_drivers(machine);
+    interrupt_at(card, device_control(card), PCI_EXP_DEVCTL_BCR_FLR);
+    card_map(card);
+    check_works(card);
+}
+
+static void test_interrupt_that_unplugs(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Card *card = &machine->card[0];
+
+    machine_start_drivers(machine);
+    interrupt_at(card, card_slot_control(card), SLOT_OFF);
+    EXPECT_TEXT(card_get(card, "mac"), "DeviceNotFound");
+}
+
+static void test_stopped_vm_gets_no_dma(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Drv *drv = machine->card[0].drv;
+    g_autofree uint8_t *before = NULL;
+    Pair pair;
+
+    machine_start_drivers(machine);
+    pair = pair_new(drv, drv);
+    QMP_OK(machine, "{'execute':'stop'}");
+    drv_fill(pair.mr[0]->buf, 0, PAIR_BYTES, 1);
+    drv_stage(pair.qp[0], &(DrvWr){ .opcode = QHCA_WQE_WRITE,
+                                    .id = 1,
+                                    .sge = drv_sge(pair.mr[0], 0, PAIR_BYTES),
+                                    .remote = drv_remote(pair.mr[1], 0) });
+    before = g_memdup2(machine->ram, machine->ram_used);
+    drv_ring_sq(pair.qp[0]);
+    drv_settle(drv);
+    g_assert_cmpmem(machine->ram, machine->ram_used, before, machine->ram_used);
+
+    QMP_OK(machine, "{'execute':'cont'}");
+    drv_ring_sq(pair.qp[0]);
+    pair_expect_write(&pair, 1);
+}
+
+static void plug_and_unplug(Card *card)
+{
+    QMP_OK(card->machine, "{'execute':'device_add','arguments':"
+                          "{'driver':'qhca','id':'nic0','bus':'slot0'}}");
+    card_set_power(card, true);
+    check_works(card);
+    start_retrying(card->drv);
+    card_set_power(card, false);
+    g_assert_false(card->present);
+    machine_advance(card->machine, 10 * DRV_SECOND);
+}
+
+static void test_plug_and_unplug(void)
+{
+    g_autoptr(Machine) machine = machine_new("%s", "");
+
+    EXPECT_TEXT(machine_qmp(machine,
+                            "{'execute':'device_add','arguments':{'driver':"
+                            "'qhca','id':'nic0','bus':'slot0','max-qps':0}}"),
+                "max-qps");
+    for (int cycle = 0; cycle < 5; cycle++) {
+        plug_and_unplug(&machine->card[0]);
+    }
+}
+
+static void test_idle_card_is_small(void)
+{
+    g_autoptr(Machine) without = machine_new("%s", "");
+    g_autoptr(Machine) with = machine_new(CARD0);
+    int64_t kib;
+
+    machine_start_drivers(without);
+    machine_start_drivers(with);
+    kib = (int64_t)(machine_resident_kib(with) - machine_resident_kib(without));
+    g_test_message("an idle card takes %" G_GINT64_FORMAT " KiB", kib);
+    g_assert_cmpint(kib, <, 8192);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/lifecycle/resets", test_resets);
+    g_test_add_func("/lifecycle/interrupt-that-resets",
+                    test_interrupt_that_resets);
+    g_test_add_func("/lifecycle/interrupt-that-unplugs",
+                    test_interrupt_that_unplugs);
+    g_test_add_func("/lifecycle/stopped-vm-gets-no-dma",
+                    test_stopped_vm_gets_no_dma);
+    g_test_add_func("/lifecycle/plug-and-unplug", test_plug_and_unplug);
+    g_test_add_func("/lifecycle/idle-card-is-small", test_idle_card_is_small);
+    return g_test_run();
+}

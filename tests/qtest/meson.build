@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+qhca_qtest_dep = declare_dependency(
+  link_with: static_library('qhca-qtest', qhca_test_driver_sources,
+                            files('card.c', 'machine.c', 'traffic.c'),
+                            c_args: '-DDEFAULT_QEMU="@0@"'.format(
+                              meson.project_source_root() /
+                              'build/qemu/bin/qemu-system-x86_64'),
+                            include_directories: [qhca_includes,
+                                                  qhca_test_includes],
+                            dependencies: glib),
+  include_directories: [qhca_includes, qhca_test_includes],
+  dependencies: glib)
+
+foreach name : ['dma', 'lifecycle', 'monitor', 'net', 'pci', 'props']
+  test(name,
+       executable('qtest-' + name, name + '-test.c',
+                  dependencies: qhca_qtest_dep),
+       args: ['--tap'],
+       protocol: 'tap',
+       suite: 'qtest',
+       timeout: 120)
+endforeach

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The card on QEMU's network back ends. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "machine.h"
+#include "qhca/eth.h"
+
+#define STREAM " -netdev stream,id=wire%d,server=off,addr.type=fd,addr.str=%d"
+#define FLOOD_LOG_FRAMES 7
+#define FLOOD_FRAMES (1U << FLOOD_LOG_FRAMES)
+#define FLOOD_PAYLOAD 4096
+#define PSN_OFFSET (14 + 20 + 8 + 8)
+
+static bool link_is_up(Drv *drv)
+{
+    struct qhca_port_attr port;
+
+    DRV_OK(drv_cmd(drv, QHCA_CMD_QUERY_PORT, NULL, 0, &port, sizeof(port)));
+    return port.link_up;
+}
+
+/* A stream back end connects on a thread, in the host's time. */
+static void start(Machine *machine)
+{
+    while (strstr(machine_qmp(machine,
+                              "{'execute':'human-monitor-command','arguments':"
+                              "{'command-line':'info network'}}"),
+                  "connecting")) {
+        g_usleep(1000);
+    }
+    machine_start_drivers(machine);
+}
+
+static void check_traffic_between_cards(Machine *machine)
+{
+    Pair pair;
+
+    start(machine);
+    pair = pair_new(machine->card[0].drv, machine->card[1].drv);
+    pair_exercise(&pair);
+    for (unsigned slot = 0; slot < MACHINE_SLOTS; slot++) {
+        Drv *drv = machine->card[slot].drv;
+
+        g_assert_cmpuint(DRV_COUNTER(drv, LOOPBACK_PACKETS), ==, 0);
+        g_assert_cmpuint(DRV_COUNTER(drv, RETRANSMITTED_PACKETS), ==, 0);
+    }
+}
+
+static void test_two_cards_on_a_stream(void)
+{
+    g_autoptr(Machine) machine = NULL;
+    int fds[2];
+
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
+    machine =
+        machine_new(STREAM STREAM CARD0 ",netdev=wire0" CARD1 ",netdev=wire1",
+                    0, fds[0], 1, fds[1]);
+    close(fds[0]);
+    close(fds[1]);
+    check_traffic_between_cards(machine);
+}
+
+static void test_two_cards_on_a_hub(void)
+{
+    g_autoptr(Machine) machine = machine_new(
+        "-netdev hubport,id=wire0,hubid=0 -netdev hubport,id=wire1,hubid=0" CARD0
+        ",netdev=wire0" CARD1 ",netdev=wire1");
+
+    check_traffic_between_cards(machine);
+}
+
+/* A card whose link is full, because we do not read our end of it. */
+typedef struct Flood {
+    Machine *machine;
+    Drv *drv;
+    DrvQp *qp;
+    int fd;
+} Flood;
+
+static void flood_set_up(Flood *flood, const void *unused)
+{
+    /* The smallest buffer, so that the link stalls in mid-frame. */
+    int buffer_bytes = 1;
+    int fds[2];
+    DrvPd *pd;
+    DrvWr wr = { .opcode = QHCA_WQE_SEND };
+
+    machine_socket_pair(SOCK_STREAM, fds);
+    g_assert_no_errno(setsockopt(fds[1], SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
+                                 sizeof(buffer_bytes)));
+    flood->machine = machine_new(STREAM CARD0 ",netdev=wire0", 0, fds[1]);
+    close(fds[1]);
+    flood->fd = fds[0];
+    flood->drv = flood->machine->card[0].drv;
+    start(flood->machine);
+
+    pd = drv_context_new(flood->drv);
+    flood->qp = drv_qp_new(
+        pd, (DrvQpInit){ .type = QHCA_QP_UD, .log_entries = FLOOD_LOG_FRAMES });
+    drv_qp_start(flood->qp, drv_default_attr());
+    wr.datagram.dest_qpn = 9;
+    wr.datagram.ah = drv_ah_new(pd, drv_av(9, DRV_GID_IPV4));
+    wr.sge = drv_sge(drv_mr_new(pd, FLOOD_PAYLOAD, 0), 0, FLOOD_PAYLOAD);
+    for (wr.id = 1; wr.id <= FLOOD_FRAMES; wr.id++) {
+        wr.unsignaled = wr.id < FLOOD_FRAMES;
+        drv_post(flood->qp, &wr);
+    }
+    DRV_EXPECT_NONE(flood->qp->send_cq);
+    g_assert_cmpuint(DRV_COUNTER(flood->drv, TX_PACKETS), <, 8);
+}
+
+static void flood_tear_down(Flood *flood, const void *unused)
+{
+    machine_free(flood->machine);
+    if (flood->fd >= 0) {
+        close(flood->fd);
+    }
+}
+
+static void expect_frames(Flood *flood, unsigned first, unsigned end)
+{
+    for (unsigned i = first; i < end; i++) {
+        uint8_t frame[2 * FLOOD_PAYLOAD];
+        uint32_t word;
+        size_t length;
+
+        g_assert_cmpint(recv(flood->fd, &word, 4, MSG_WAITALL), ==, 4);
+        length = GUINT32_FROM_BE(word);
+        g_assert_true(length > FLOOD_PAYLOAD && length < sizeof(frame));
+        g_assert_cmpint(recv(flood->fd, frame, length, MSG_WAITALL), ==,
+                        length);
+        memcpy(&word, frame + PSN_OFFSET, sizeof(word));
+        g_assert_cmphex(GUINT32_FROM_BE(word) & 0xffffff, ==, DRV_PSN + i);
+    }
+}
+
+static void test_full_link_loses_nothing(Flood *flood, const void *unused)
+{
+    expect_frames(flood, 0, FLOOD_FRAMES);
+    DRV_EXPECT(flood->qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
+static void test_stop_on_a_full_link(Flood *flood, const void *unused)
+{
+    for (unsigned done = 0; done < FLOOD_FRAMES; done += 16) {
+        drv_settle(flood->drv);
+        QMP_OK(flood->machine, "{'execute':'stop'}");
+        QMP_OK(flood->machine, "{'execute':'cont'}");
+        expect_frames(flood, done, done + 16);
+    }
+    DRV_EXPECT(flood->qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
+static void test_peer_dies_on_a_full_link(Flood *flood, const void *unused)
+{
+    /* The socket stays full: only its end of file tells of the death. */
+    g_assert_no_errno(shutdown(flood->fd, SHUT_WR));
+    DRV_EXPECT(flood->qp->send_cq, FLOOD_FRAMES, SUCCESS);
+    g_assert_false(link_is_up(flood->drv));
+    /* The card has been told that the frame it waited for is gone. */
+    g_assert_cmpuint(DRV_REFUSALS(flood->drv, LINK_DOWN), >, 0);
+}
+
+static void test_reset_on_a_full_link(Flood *flood, const void *unused)
+{
+    uint64_t sent = DRV_COUNTER(flood->drv, TX_PACKETS);
+    uint8_t byte;
+
+    drv_reg_write(flood->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+    expect_frames(flood, 0, sent);
+    drv_settle(flood->drv);
+    g_assert_cmpint(recv(flood->fd, &byte, 1, MSG_DONTWAIT), ==, -1);
+}
+
+static void test_unplug_on_a_full_link(Flood *flood, const void *unused)
+{
+    card_set_power(&flood->machine->card[0], false);
+    close(flood->fd);
+    flood->fd = -1;
+    machine_advance(flood->machine, DRV_SECOND);
+    EXPECT_TEXT(card_get(&flood->machine->card[0], "mac"), "DeviceNotFound");
+}
+
+static void test_set_link(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Drv *drv = machine->card[0].drv;
+
+    machine_start_drivers(machine);
+    g_assert_true(link_is_up(drv));
+    for (int up = 0; up < 2; up++) {
+        QMP_OK(machine,
+               "{'execute':'set_link','arguments':{'name':'nic0','up':%s}}",
+               up ? "true" : "false");
+        DRV_EXPECT_EVENT(drv, PORT_CHANGE, 0);
+        g_assert_cmpint(link_is_up(drv), ==, up);
+    }
+}
+
+/* Who has 10.0.2.2? Station 1 asks. Returns the descriptor for an answer. */
+static uint64_t send_arp_request(Drv *drv)
+{
+    static const char arp[] = "\xff\xff\xff\xff\xff\xff\x02\0\0\0\0\x01\x08\x06"
+                              "\0\x01\x08\0\x06\x04\0\x01\x02\0\0\0\0\x01"
+                              "\x0a\0\x02\x0f\0\0\0\0\0\0\x0a\0\x02\x02";
+    struct qhca_eth_tx_desc tx = { .addr = drv_mem_dup(drv, arp, sizeof(arp)),
+                                   .length = sizeof(arp) - 1,
+                                   .flags = QHCA_ETH_LAST };
+    struct qhca_eth_rx_desc rx = { .addr = drv_mem_alloc(drv, 2048, 64),
+                                   .capacity = 2048 };
+    struct qhca_cmd_start_eth cmd = {
+        .tx_addr = drv_mem_dup(drv, &tx, sizeof(tx)),
+        .rx_addr = drv_mem_dup(drv, &rx, sizeof(rx)),
+        .tx_entries = 2,
+        .rx_entries = 2,
+    };
+
+    DRV_OK(DRV_CMD(drv, START_ETH, &cmd));
+    drv_reg_write(drv, QHCA_REG_ETH_RX_PRODUCER, 1);
+    drv_reg_write(drv, QHCA_REG_ETH_TX_PRODUCER, 1);
+    drv_settle(drv);
+    return cmd.rx_addr;
+}
+
+static bool has_received(Drv *drv, uint64_t desc)
+{
+    struct qhca_eth_rx_desc rx;
+
+    drv_settle(drv);
+    drv_mem_read(drv, desc, &rx, sizeof(rx));
+    return rx.status == QHCA_ETH_DONE;
+}
+
+static void test_answer_within_send(void)
+{
+    g_autoptr(Machine) machine = machine_new(
+        "-netdev user,id=wire0,restrict=on,ipv6=off" CARD0 ",netdev=wire0");
+    Drv *drv = machine->card[0].drv;
+
+    machine_start_drivers(machine);
+    g_assert_true(has_received(drv, send_arp_request(drv)));
+}
+
+static void test_own_echo_is_dropped(void)
+{
+    g_autoptr(Machine) machine = NULL;
+    uint8_t frame[100];
+    uint64_t desc;
+    int fds[2];
+
+    machine_socket_pair(SOCK_DGRAM, fds);
+    machine =
+        machine_new("-netdev dgram,id=wire0,local.type=fd,local.str=%d" CARD0
+                    ",netdev=wire0",
+                    fds[1]);
+    close(fds[1]);
+    machine_start_drivers(machine);
+    desc = send_arp_request(machine->card[0].drv);
+
+    /* Padded, as on a real wire. */
+    g_assert_cmpint(recv(fds[0], frame, sizeof(frame), 0), ==, 60);
+    g_assert_cmpint(send(fds[0], frame, 60, 0), ==, 60);
+    g_assert_false(has_received(machine->card[0].drv, desc));
+    drv_station_mac(2, frame + 6);
+    g_assert_cmpint(send(fds[0], frame, 60, 0), ==, 60);
+    g_assert_true(has_received(machine->card[0].drv, desc));
+    close(fds[0]);
+}
+
+static void add_flood_test(const char *path,
+                           void (*test)(Flood *, const void *))
+{
+    g_test_add(path, Flood, NULL, flood_set_up, test, flood_tear_down);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/net/two-cards/stream", test_two_cards_on_a_stream);
+    g_test_add_func("/net/two-cards/hub", test_two_cards_on_a_hub);
+    add_flood_test("/net/full/loses-nothing", test_full_link_loses_nothing);
+    add_flood_test("/net/full/stop", test_stop_on_a_full_link);
+    add_flood_test("/net/full/peer-dies", test_peer_dies_on_a_full_link);
+    add_flood_test("/net/full/reset", test_reset_on_a_full_link);
+    add_flood_test("/net/full/unplug", test_unplug_on_a_full_link);
+    g_test_add_func("/net/set-link", test_set_link);
+    g_test_add_func("/net/answer-within-send", test_answer_within_send);
+    g_test_add_func("/net/own-echo-is-dropped", test_own_echo_is_dropped);
+    return g_test_run();
+}
