@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* MACsec offload: SecYs and their receive channels. All under RTNL. */
+#include <linux/etherdevice.h>
 #include <linux/rtnetlink.h>
 #include <net/dst_metadata.h>
 #include <net/macsec.h>
@@ -40,6 +41,31 @@ int qhca_macsec_find(struct qhca_card *card, const struct net_device *netdev)
 	guard(rcu)();
 	secy = qhca_secy_by_netdev(qhca_card_net(card), netdev);
 	return secy ? secy->index : -ENOENT;
+}
+
+static bool qhca_listens_to(struct net_device *netdev, const u8 *group_mac)
+{
+	struct netdev_hw_addr *ha;
+	bool listens = false;
+
+	netif_addr_lock_bh(netdev);
+	netdev_for_each_mc_addr(ha, netdev)
+		listens |= ether_addr_equal_unaligned(ha->addr, group_mac);
+	netif_addr_unlock_bh(netdev);
+	return listens;
+}
+
+/* The first SecY whose interface, or one above it, has joined; or -ENOENT. */
+int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac)
+{
+	struct qhca_secy *secy;
+	unsigned long index;
+
+	guard(rcu)();
+	xa_for_each(&qhca_card_net(card)->macsec.secys, index, secy)
+		if (qhca_listens_to(secy->netdev, group_mac))
+			return secy->index;
+	return -ENOENT;
 }
 
 /* The index of the SecY that must protect a marked frame, or -ENOENT. */

@@ -75,6 +75,7 @@ int qhca_macsec_rx_sc_stats(struct macsec_context *ctx)
 	out->InOctetsValidated = le64_to_cpu(stats.in_octets_validated);
 	out->InOctetsDecrypted = le64_to_cpu(stats.in_octets_decrypted);
 	out->InPktsOK = le64_to_cpu(stats.in_pkts_ok);
+	out->InPktsDelayed = le64_to_cpu(stats.in_pkts_delayed);
 	out->InPktsLate = le64_to_cpu(stats.in_pkts_late);
 	out->InPktsNotValid = le64_to_cpu(stats.in_pkts_not_valid);
 	out->InPktsNotUsingSA = le64_to_cpu(stats.in_pkts_not_using_sa);

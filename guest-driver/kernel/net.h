@@ -119,6 +119,7 @@ void qhca_macsec_enable(struct qhca_net *net);
 int qhca_macsec_restore(struct qhca_net *net);
 void qhca_macsec_rescan_gids(struct qhca_card *card);
 int qhca_macsec_find(struct qhca_card *card, const struct net_device *netdev);
+int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac);
 int qhca_macsec_tx_secy(struct qhca_net *net, const struct sk_buff *skb);
 struct net_device *qhca_macsec_rx_netdev(struct qhca_net *net, u16 index);
 struct qhca_card *qhca_macsec_card(const struct macsec_context *ctx);
@@ -170,6 +171,12 @@ static inline void qhca_macsec_rescan_gids(struct qhca_card *card)
 
 static inline int qhca_macsec_find(struct qhca_card *card,
 				   const struct net_device *netdev)
+{
+	return -ENOENT;
+}
+
+static inline int qhca_macsec_find_listener(struct qhca_card *card,
+					    const u8 *group_mac)
 {
 	return -ENOENT;
 }

@@ -92,9 +92,11 @@ static bool qhca_decode(struct qhca_card *card, const struct qhca_cqe *cqe,
 			wc->opcode = qhca_send_wc_opcodes[cqe->opcode];
 	}
 
+	if (cqe->flags & QHCA_CQE_FROM_SRQ)
+		return true;
+
 	/* Pairs with qhca_wq_tail(). */
-	if (!(cqe->flags & QHCA_CQE_FROM_SRQ))
-		smp_store_release(&wq->tail, le32_to_cpu(cqe->wqe_index) + 1);
+	smp_store_release(&wq->tail, le32_to_cpu(cqe->wqe_index) + 1);
 	return true;
 }
 

@@ -159,9 +159,9 @@ static bool qhca_wq_is_full(const struct qhca_wq *wq, u32 tail)
 	return wq->head - tail >= qhca_ring_entries(&wq->ring);
 }
 
-/* Pairs with the poll, which is done with a slot before it moves the tail. */
 static u32 qhca_wq_tail(const struct qhca_wq *wq)
 {
+	/* The poll is done with a slot before it moves the tail past it. */
 	return smp_load_acquire(&wq->tail);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Queue pairs: creation, destruction, events and multicast. */
+/* Queue pairs: creation, destruction and events. */
 #include "verbs.h"
 
 static bool qhca_qp_has_sq(const struct ib_qp_init_attr *init)
@@ -339,34 +339,4 @@ void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event)
 		qhca_fault_start(card, &qp->responder_fault, event);
 	else
 		qhca_qp_report(qp, types[event->type]);
-}
-
-static int qhca_mcast(struct ib_qp *ibqp, enum qhca_cmd_opcode opcode,
-		      const union ib_gid *gid)
-{
-	struct qhca_cmd_mcast cmd = {
-		.qpn = cpu_to_le32(to_qhca_qp(ibqp)->number),
-	};
-
-	memcpy(cmd.group, gid->raw, sizeof(cmd.group));
-	return qhca_cmd(to_qhca_card(ibqp->device), opcode, &cmd, sizeof(cmd),
-			NULL, 0);
-}
-
-int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	return qhca_mcast(ibqp, QHCA_CMD_ATTACH_MCAST, gid);
-}
-
-/*
- * The core counts attachments by group and LID, and keeps the QP until each is
- * undone. So this must succeed when the card has already let the group go.
- */
-int qhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	int err = qhca_mcast(ibqp, QHCA_CMD_DETACH_MCAST, gid);
-
-	if (err == -ENOENT || qhca_halted(to_qhca_card(ibqp->device)))
-		return 0;
-	return err;
 }

@@ -329,6 +329,8 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 void qhca_qp_discard_work(struct qhca_qp *qp);
 void qhca_qp_report(struct qhca_qp *qp, enum ib_event_type type);
 void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event);
+
+/* mcast.c */
 int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int qhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Multicast groups of UD QPs. */
+#include <net/if_inet6.h>
+#include <net/ip.h>
+#include <net/ipv6.h>
+
+#include "net.h"
+#include "verbs.h"
+
+static struct qhca_cmd_mcast qhca_mcast_command(struct ib_qp *ibqp,
+						const union ib_gid *gid)
+{
+	struct qhca_cmd_mcast cmd = {
+		.qpn = cpu_to_le32(to_qhca_qp(ibqp)->number),
+	};
+
+	memcpy(cmd.group, gid->raw, sizeof(cmd.group));
+	return cmd;
+}
+
+/*
+ * The verb names no interface. But rdma_cm first joins the group on its own,
+ * so a MACsec interface that listens to the group makes the QP protected.
+ */
+static int qhca_mcast_secy(struct qhca_card *card, const union ib_gid *gid)
+{
+	const struct in6_addr *group = (const struct in6_addr *)gid->raw;
+	char mac[ETH_ALEN];
+
+	if (ipv6_addr_v4mapped(group))
+		ip_eth_mc_map(group->s6_addr32[3], mac);
+	else
+		ipv6_eth_mc_map(group, mac);
+	return qhca_macsec_find_listener(card, (const u8 *)mac);
+}
+
+int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	struct qhca_cmd_mcast cmd = qhca_mcast_command(ibqp, gid);
+	struct qhca_card *card = to_qhca_card(ibqp->device);
+	int secy = qhca_mcast_secy(card, gid);
+
+	if (secy >= 0) {
+		cmd.flags = cpu_to_le16(QHCA_GID_MACSEC);
+		cmd.secy = cpu_to_le16(secy);
+	}
+	return qhca_cmd(card, QHCA_CMD_ATTACH_MCAST, &cmd, sizeof(cmd), NULL,
+			0);
+}
+
+/*
+ * The core counts attachments by group and LID, and keeps the QP until each is
+ * undone. So this must succeed when the card has already let the group go.
+ */
+int qhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	struct qhca_cmd_mcast cmd = qhca_mcast_command(ibqp, gid);
+
+	qhca_cmd_insist(to_qhca_card(ibqp->device), QHCA_CMD_DETACH_MCAST, &cmd,
+			sizeof(cmd));
+	return 0;
+}
