@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* SecYs, their channels and associations. */
 #include "wire.h"
+#include "wire/port_state.h"
 
 #define LENGTH 100U
 
@@ -337,6 +338,16 @@ static void test_bad_commands(Secy *s, const void *unused)
     DRV_REFUSED(DRV_CMD(s->drv, SET_SA, &sa), CMD_NO_SUCH_OBJECT);
 }
 
+static void test_keys_are_wiped(Secy *s, const void *unused)
+{
+    struct qhca_macsec_path path = macsec_path(0, QHCA_MACSEC_TX_SA, &s->tx);
+    const QhcaSecy *secy = qhca_secy_find(s->host->card, 0);
+
+    g_assert_nonnull(memmem(secy, sizeof(*secy), s->tx.key, s->tx.key_length));
+    DRV_OK(DRV_CMD(s->drv, DELETE_SA, &path));
+    g_assert_null(memmem(secy, sizeof(*secy), s->tx.key, s->tx.key_length));
+}
+
 static SimFate expect_protected(SimHost *host, GByteArray *frame)
 {
     g_assert_cmpmem(frame->data + 12, 2, "\x88\xe5", 2);
@@ -394,6 +405,7 @@ int main(int argc, char **argv)
     ADD("encoding-sa", 0, test_encoding_sa);
     ADD("switched-off", 0, test_switched_off);
     ADD("channels", 0, test_channels);
+    ADD("keys-are-wiped", 0, test_keys_are_wiped);
     ADD("bad-commands", 0, test_bad_commands);
     g_test_add_func("/macsec/rekey-under-load", test_rekey_under_load);
     return g_test_run();

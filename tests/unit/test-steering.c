@@ -153,7 +153,7 @@ static RocePacket prepare_send(Bench *bench, DrvQp *qp, const uint8_t *payload)
         packet.dmac[0] = 1;
         packet.dest_qpn = ROCE_MULTICAST_QPN;
     }
-    if (qp->type == QHCA_QP_XRC_TARGET) {
+    if (bench->srq) {
         packet.srqn = bench->srq->number;
         drv_post_srq(bench->srq, 1, sge);
     } else {

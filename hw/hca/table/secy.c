@@ -161,13 +161,13 @@ QhcaRxSc *qhca_rx_sc_select(const QhcaCard *card, uint64_t first, uint64_t last,
 
     for (unsigned i = start; i < end; i++) {
         QhcaRxSc *sc = rx_scs->pdata[i];
+        const QhcaSecy *secy = card->port->secys.secys[sc->secy];
         int score;
 
         if (sc->sci > last) {
             break;
         }
-        score = 2 * qhca_mac_equal(qhca_secy_find(card, sc->secy)->mac, dmac) +
-                sc->active;
+        score = 2 * qhca_mac_equal(secy->mac, dmac) + sc->active;
         if (score > best_score) {
             best = sc;
             best_score = score;
