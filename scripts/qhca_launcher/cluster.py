@@ -78,7 +78,7 @@ class Cluster:
         for rank, wire in enumerate(network.connect(self.options)):
             self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
         self._cleanup.callback(ControlServer(self).close)
-        resume = ["-incoming", f"file:{self.plan.snapshot}"] if self.plan.snapshot else []
+        resume = snapshot.resume_arguments(self.plan.snapshot) if self.plan.snapshot else []
         for guest in self.guests:
             guest.watch(guest.spawn(guest.command() + resume), self.fail)
         if seconds := self.options.timeout:

@@ -60,6 +60,11 @@ def _boot_and_save(running: Step, command: list[str], file: Path) -> None:
             process.wait()
 
 
+def resume_arguments(file: Path) -> list[str]:
+    # QEMU would take this for a migration, and announce the guest on the wire.
+    return ["-incoming", f"file:{file}", "-global", "migration.announce-rounds=0"]
+
+
 def take(options: GuestOptions, images: Images, accel: str) -> Path | None:
     """The snapshot for these guests, or None if they must boot for themselves."""
     # These change the machine in ways that a kernel learns of only at boot, or watch the boot.
