@@ -69,3 +69,4 @@ qhca_hca_sources += files(
   'wire/steer.c',
 )
 subdir('inspect')
+subdir('state')

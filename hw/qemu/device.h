@@ -58,7 +58,7 @@ struct QhcaDevice {
     QEMUTimer *timer;
     int64_t deadline_ns; /* the timer may be set for earlier */
     VMChangeStateEntry *vm_state;
-    Error *migration_blocker;
+    OnOffAuto keep_macsec_keys;
 
     char *waiting_faults; /* specs, for when the VM runs */
     uint32_t inspect_offset;
@@ -98,6 +98,9 @@ void qhca_net_set_mac(void *host, const uint8_t mac[6]);
 /* Tells the card, which the caller has entered, what the link has done. */
 void qhca_net_update(QhcaDevice *s);
 void qhca_net_release_frames(QhcaDevice *s);
+
+/* migration.c */
+extern const VMStateDescription qhca_vmstate;
 
 /* monitor.c */
 void qhca_monitor_class_init(ObjectClass *oc);

@@ -3,6 +3,7 @@
 qhca_qemu_sources = files(
   'dma.c',
   'host.c',
+  'migration.c',
   'monitor.c',
   'net.c',
   'pci.c',

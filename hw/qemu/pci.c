@@ -3,7 +3,6 @@
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
-#include "migration/blocker.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 
@@ -112,20 +111,12 @@ static void qhca_pci_realize(PCIDevice *pci, Error **errp)
 {
     QhcaDevice *s = QHCA(pci);
 
-    /* Unlike an unmigratable VMState, this lets a VM be loaded beside us. */
-    error_setg(&s->migration_blocker,
-               "the state of a qhca card cannot be saved");
-    if (migrate_add_blocker(&s->migration_blocker, errp) < 0) {
-        return;
-    }
     if (!qhca_host_realize(s, errp)) {
-        migrate_del_blocker(&s->migration_blocker);
         return;
     }
     qhca_pci_init_bars(s);
     if (!qhca_pci_init_capabilities(s, errp)) {
         qhca_host_unrealize(s);
-        migrate_del_blocker(&s->migration_blocker);
     }
 }
 
@@ -134,7 +125,6 @@ static void qhca_pci_exit(PCIDevice *pci)
     QhcaDevice *s = QHCA(pci);
 
     qhca_host_unrealize(s);
-    migrate_del_blocker(&s->migration_blocker);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
     msix_uninit(pci, &s->bars[0].region, &s->bars[0].region);
@@ -177,6 +167,7 @@ static void qhca_class_init(ObjectClass *oc, void *data)
 
     RESETTABLE_CLASS(oc)->phases.hold = qhca_pci_reset_hold;
 
+    dc->vmsd = &qhca_vmstate;
     dc->desc = "RDMA NIC (RoCEv2)";
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     qhca_props_class_init(dc);

@@ -86,6 +86,8 @@ static const Property qhca_properties[] = {
     DEFINE_NIC_PROPERTIES(QhcaDevice, net.conf),
     DEFINE_PROP("seed", QhcaDevice, seed, qhca_prop_seed, QhcaSeed),
     DEFINE_PROP_BOOL("gid-twins", QhcaDevice, config.gid_twins, false),
+    DEFINE_PROP_ON_OFF_AUTO("keep-macsec-keys", QhcaDevice, keep_macsec_keys,
+                            ON_OFF_AUTO_AUTO),
     QHCA_PERCENT_PROP("loss", loss_ppm),
     QHCA_PERCENT_PROP("duplicate", duplicate_ppm),
     QHCA_PERCENT_PROP("reorder", reorder_ppm),
@@ -103,6 +105,8 @@ static const struct {
 } qhca_property_help[] = {
     { "seed", "Makes keys, object numbers and random faults reproducible" },
     { "gid-twins", "Keep a plain GID usable beside a MACsec one (on/off)" },
+    { "keep-macsec-keys",
+      "Send on with the keys of an incoming migration (on/off/auto)" },
     { "loss", "Percent of the sent RoCE frames to lose" },
     { "duplicate", "Percent of the sent RoCE frames to send twice" },
     { "reorder", "Percent of the sent RoCE frames to send late" },

@@ -95,6 +95,7 @@ extern const QhcaCommand qhca_qp_state_commands[];
 extern const QhcaCommand qhca_port_commands[]; /* port, GIDs and Ethernet */
 extern const QhcaCommand qhca_macsec_commands[];
 
+bool qhca_cmdq_is_possible(uint64_t addr, uint32_t entries);
 void qhca_cmdq_start(QhcaCard *card, uint32_t entries);
 void qhca_cmdq_set_producer(QhcaCard *card, uint32_t producer);
 bool qhca_cmdq_has_work(const QhcaCard *card);

@@ -295,6 +295,12 @@ static void run_next(QhcaCard *card)
     }
 }
 
+bool qhca_cmdq_is_possible(uint64_t addr, uint32_t entries)
+{
+    return qhca_is_power_of_2(entries) && entries <= QHCA_CMDQ_MAX_ENTRIES &&
+           addr % sizeof(struct qhca_cmd_desc) == 0;
+}
+
 void qhca_cmdq_start(QhcaCard *card, uint32_t entries)
 {
     QhcaCommandQueue *cmdq = &card->cmdq;
@@ -302,9 +308,7 @@ void qhca_cmdq_start(QhcaCard *card, uint32_t entries)
     if (cmdq->entries) {
         qhca_refuse(card, QHCA_REASON_CMDQ_BAD_SETUP,
                     "the command queue already runs");
-    } else if (!qhca_is_power_of_2(entries) ||
-               entries > QHCA_CMDQ_MAX_ENTRIES ||
-               cmdq->addr % sizeof(struct qhca_cmd_desc)) {
+    } else if (!qhca_cmdq_is_possible(cmdq->addr, entries)) {
         qhca_refuse(card, QHCA_REASON_CMDQ_BAD_SETUP,
                     "a command queue cannot have %u entries at 0x%" PRIx64,
                     entries, cmdq->addr);

@@ -13,6 +13,7 @@ static QhcaReason join_xrcd(QhcaCard *card, QhcaSrq *srq,
                             const struct qhca_cmd_create_srq *cmd)
 {
     QhcaReason reason;
+    QhcaXrcd *xrcd;
 
     if (!cmd->xrcd) {
         return cmd->cq || cmd->handle ?
@@ -21,16 +22,20 @@ static QhcaReason join_xrcd(QhcaCard *card, QhcaSrq *srq,
                    QHCA_OK;
     }
     reason = qhca_require_features(card, QHCA_FEATURE_XRC);
-    if (!reason) {
-        srq->xrcd = qhca_command_use(card, QHCA_OBJECT_XRCD,
-                                     GUINT32_FROM_LE(cmd->xrcd), NULL, &reason);
+    xrcd = reason ? NULL :
+                    qhca_table_get(card, QHCA_OBJECT_XRCD,
+                                   GUINT32_FROM_LE(cmd->xrcd), NULL, &reason);
+    if (!xrcd) {
+        return reason;
     }
-    if (!reason) {
-        srq->cq =
-            qhca_command_use(card, QHCA_OBJECT_CQ, GUINT32_FROM_LE(cmd->cq),
-                             srq->object.owner, &reason);
+    /* Both or neither, as its release expects. */
+    srq->cq = qhca_command_use(card, QHCA_OBJECT_CQ, GUINT32_FROM_LE(cmd->cq),
+                               srq->object.owner, &reason);
+    if (srq->cq) {
+        srq->xrcd = xrcd;
+        xrcd->object.users++;
+        srq->handle = GUINT32_FROM_LE(cmd->handle);
     }
-    srq->handle = GUINT32_FROM_LE(cmd->handle);
     return reason;
 }
 

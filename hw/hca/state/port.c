@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The port, its GIDs and its Ethernet rings. The link is the host's. */
+#include "state/codec.h"
+#include "wire/link.h"
+#include "wire/port_state.h"
+
+#define MAX_VLAN_ID 4094
+#define MAX_SERIAL (UINT64_C(1) << 62)
+
+static bool is_possible_gid(const QhcaCard *card, const QhcaGidEntry *entry)
+{
+    bool protection_fits =
+        entry->orphaned ?
+            entry->secy < card->config.max_secys :
+            entry->secy == QHCA_NO_SECY || qhca_secy_find(card, entry->secy);
+
+    return protection_fits && entry->serial <= card->port->gids.last_serial &&
+           !QHCA_IS_ZERO(entry->gid) && !qhca_gid_is_group(entry->gid) &&
+           qhca_mac_is_station(entry->mac) &&
+           entry->vlan_id <= (entry->has_vlan ? MAX_VLAN_ID : 0);
+}
+
+/* A QP takes packets by any entry with its serial, so those are one path. */
+static bool shares_serial_rightly(const QhcaGidEntry *entries,
+                                  const QhcaGidEntry *entry)
+{
+    for (const QhcaGidEntry *other = entries; other < entry; other++) {
+        if (other->serial == entry->serial) {
+            return memcmp(other->gid, entry->gid, QHCA_GID_BYTES) == 0 &&
+                   other->vlan_id == entry->vlan_id &&
+                   other->secy == entry->secy;
+        }
+    }
+    return true;
+}
+
+static void code_gid(QhcaCodec *c, QhcaGidEntry *entry)
+{
+    qhca_code_u64(c, &entry->serial);
+    if (!entry->serial) {
+        return;
+    }
+    qhca_code_bytes(c, entry->gid, sizeof(entry->gid));
+    qhca_code_bytes(c, entry->mac, sizeof(entry->mac));
+    qhca_code_bool(c, &entry->has_vlan);
+    qhca_code_bool(c, &entry->orphaned);
+    qhca_code_u16(c, &entry->vlan_id);
+    qhca_code_u16(c, &entry->secy);
+    qhca_code_require(
+        c,
+        is_possible_gid(c->card, entry) &&
+            shares_serial_rightly(c->card->port->gids.entries, entry),
+        "the entry is impossible");
+}
+
+static void code_gids(QhcaCodec *c)
+{
+    QhcaGidTable *gids = &c->card->port->gids;
+    uint64_t last_serial = gids->last_serial;
+
+    /* A reset keeps this count, so a refused one must not get in. */
+    qhca_code_u64(c, &last_serial);
+    if (qhca_code_require(c, last_serial <= MAX_SERIAL,
+                          "too many GIDs have been set")) {
+        gids->last_serial = last_serial;
+    }
+    for (unsigned i = 0; i < c->card->config.max_gids; i++) {
+        qhca_code_enter(c, "GID", i);
+        code_gid(c, &gids->entries[i]);
+    }
+    if (qhca_code_builds(c)) {
+        qhca_gids_reindex(c->card);
+    }
+}
+
+static void code_eth_ring(QhcaCodec *c, QhcaEthRing *ring)
+{
+    qhca_code_u64(c, &ring->addr);
+    ring->entries = qhca_code_count(c, ring->entries, QHCA_ETH_MAX_ENTRIES);
+    qhca_code_u32(c, &ring->producer);
+    qhca_code_u32(c, &ring->consumer);
+    qhca_code_require(c,
+                      qhca_is_power_of_2(ring->entries) &&
+                          ring->addr % QHCA_ETH_DESC_BYTES == 0 &&
+                          ring->producer - ring->consumer <= ring->entries,
+                      "an Ethernet ring is impossible");
+}
+
+static void code_eth(QhcaCodec *c, QhcaEth *eth)
+{
+    if (qhca_code_present(c, eth->tx.entries)) {
+        code_eth_ring(c, &eth->tx);
+        code_eth_ring(c, &eth->rx);
+        qhca_code_bool(c, &eth->tx_incomplete);
+        qhca_code_bool(c, &eth->tx_discarding);
+        qhca_code_bool(c, &eth->armed);
+        qhca_code_bool(c, &eth->completed);
+    }
+}
+
+void qhca_code_port(QhcaCodec *c)
+{
+    QhcaPort *port = c->card->port;
+    uint8_t mac[QHCA_MAC_BYTES];
+
+    qhca_code_enter(c, "port", QHCA_PORT_NUMBER);
+    c->link_was_up = qhca_code_present(c, qhca_link_is_up(c->card));
+    memcpy(mac, port->mac, sizeof(mac));
+    qhca_code_bytes(c, mac, sizeof(mac));
+    qhca_code_u16(c, &port->mtu);
+    qhca_code_u32(c, &port->flags);
+    qhca_code_require(
+        c,
+        port->mtu >= QHCA_ETH_MIN_MTU && port->mtu <= QHCA_ETH_MAX_MTU &&
+            !(port->flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)) &&
+            (qhca_mac_is_station(mac) ||
+             qhca_mac_equal(mac, c->card->config.mac)),
+        "its settings are impossible");
+    if (qhca_code_builds(c)) {
+        qhca_port_set_mac(c->card, mac);
+    }
+    qhca_code_events(c, &port->events, QHCA_EVENT_PORT_CHANGE,
+                     QHCA_EVENT_PORT_CHANGE);
+    code_eth(c, &port->eth);
+    code_gids(c);
+}
+
+void qhca_code_announce_changes(QhcaCodec *c)
+{
+    QhcaCard *card = c->card;
+
+    if (card->enabled && qhca_link_is_up(card) != c->link_was_up) {
+        qhca_event_raise(card, &card->port->events, QHCA_EVENT_PORT_CHANGE);
+    }
+    if (c->mode != QHCA_LOAD_HANDOVER) {
+        qhca_code_spend_keys(card);
+    }
+}

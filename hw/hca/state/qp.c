@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Paths, address handles, QP contexts and multicast groups. */
+#include "cmd/command.h"
+#include "state/codec.h"
+#include "table/connection.h"
+#include "table/mcast.h"
+#include "wire/port_state.h"
+#include "wire/roce.h"
+
+#define MAX_SL 7
+
+/* Its GID entry may have ended since; if not, the two must agree. */
+static bool is_bound_well(const QhcaCard *card, const QhcaPath *path)
+{
+    const QhcaGidTable *gids = &card->port->gids;
+    const QhcaGidEntry *entry;
+
+    if (path->source.index >= card->config.max_gids ||
+        path->source.serial > gids->last_serial) {
+        return false;
+    }
+    entry = &gids->entries[path->source.index];
+    return entry->serial != path->source.serial ||
+           memcmp(entry->gid, path->sgid, QHCA_GID_BYTES) == 0;
+}
+
+static void code_path(QhcaCodec *c, QhcaPath *path)
+{
+    qhca_code_u64(c, &path->source.serial);
+    if (!path->source.serial) {
+        return;
+    }
+    qhca_code_u16(c, &path->source.index);
+    qhca_code_bytes(c, path->sgid, sizeof(path->sgid));
+    qhca_code_bytes(c, path->dgid, sizeof(path->dgid));
+    qhca_code_bytes(c, path->dmac, sizeof(path->dmac));
+    qhca_code_u8(c, &path->sl);
+    qhca_code_u8(c, &path->traffic_class);
+    qhca_code_u8(c, &path->hop_limit);
+    qhca_code_u16(c, &path->udp_source_port);
+    qhca_code_u32(c, &path->flow_label);
+    qhca_code_require(c,
+                      is_bound_well(c->card, path) && path->sl <= MAX_SL &&
+                          path->flow_label <= QHCA_FLOW_LABEL_MASK &&
+                          qhca_gid_is_ipv4(path->sgid) ==
+                              qhca_gid_is_ipv4(path->dgid),
+                      "its path is impossible");
+}
+
+void qhca_code_ah(QhcaCodec *c, uint32_t number, void *object)
+{
+    QhcaAh *ah = object;
+    QhcaPd *pd = qhca_code_name(c, QHCA_OBJECT_PD, ah ? ah->pd : NULL, NULL);
+
+    ah = pd ? qhca_code_object(c, QHCA_OBJECT_AH, pd->object.owner, number, ah,
+                               sizeof(*ah)) :
+              NULL;
+    if (!ah) {
+        return;
+    }
+    if (c->loading) {
+        ah->pd = pd;
+        pd->object.users++;
+    }
+    code_path(c, &ah->path);
+}
+
+static void code_parts(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaUar *uar = qp->object.owner;
+
+    if (qp->type == QHCA_QP_XRC_TARGET) {
+        qp->xrcd = qhca_code_use(c, QHCA_OBJECT_XRCD, qp->xrcd, NULL);
+        return;
+    }
+    qp->pd = qhca_code_use(c, QHCA_OBJECT_PD, qp->pd, uar);
+    qp->send_cq = qhca_code_use(c, QHCA_OBJECT_CQ, qp->send_cq, uar);
+    qhca_code_work_ring(c, uar, &qp->sq.work, qhca_sq_limits(c->card));
+    if (qp->type == QHCA_QP_XRC_INITIATOR) {
+        return;
+    }
+    qp->recv_cq = qhca_code_use(c, QHCA_OBJECT_CQ, qp->recv_cq, uar);
+    if (qhca_code_present(c, qp->srq)) {
+        qp->srq = qhca_code_use(c, QHCA_OBJECT_SRQ, qp->srq, uar);
+        qhca_code_require(c, qp->srq && !qp->srq->xrcd,
+                          "its SRQ serves an XRC domain");
+    } else {
+        qhca_code_work_ring(c, uar, &qp->rq, qhca_rq_limits(c->card));
+    }
+}
+
+/* Preparing a QP rewinds its rings. */
+static void prepare(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaWorkRing sq = qp->sq.work;
+    QhcaWorkRing rq = qp->rq;
+
+    qhca_code_accept(c, qhca_qp_prepare(c->card, qp));
+    qp->sq.work = sq;
+    qp->rq = rq;
+}
+
+static void check_connection(QhcaCodec *c, QhcaQp *qp)
+{
+    const QhcaQpAttr *attr = &qp->attr;
+    bool connected = !qhca_qp_is_datagram(qp) && attr->path.source.serial;
+
+    qhca_code_accept(c, qhca_qp_check_attrs(c->card, attr, connected));
+    qhca_code_require(c, connected || !attr->path_mtu,
+                      "it has a path MTU, but no peer");
+    if (!qhca_qp_is_datagram(qp) && qp->state != QHCA_QPS_ERR) {
+        qhca_code_require(c, connected == qhca_qp_is_receiving(qp),
+                          "its path does not fit its state");
+    }
+    if (connected && qhca_code_require(c, !qhca_gid_is_group(attr->path.dgid),
+                                       "its peer is a group")) {
+        qhca_code_accept(
+            c, qhca_connection_claim(c->card, qp, &attr->path, attr->dest_qpn));
+    }
+}
+
+static void code_attributes(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaQpAttr *attr = &qp->attr;
+
+    qhca_code_u8(c, &qp->state);
+    qhca_code_require(
+        c,
+        qp->state <= QHCA_QPS_ERR &&
+            !(qp->state == QHCA_QPS_SQE && qhca_qp_is_reliable(qp)),
+        "its state is impossible");
+    code_path(c, &attr->path);
+    qhca_code_u32(c, &attr->access);
+    qhca_code_u32(c, &attr->qkey);
+    qhca_code_u32(c, &attr->dest_qpn);
+    qhca_code_u32(c, &attr->path_mtu);
+    qhca_code_u8(c, &attr->timeout);
+    qhca_code_u8(c, &attr->retry_count);
+    qhca_code_u8(c, &attr->rnr_retry);
+    qhca_code_u8(c, &attr->min_rnr_timer);
+    qhca_code_u8(c, &attr->max_rd_atomic);
+    qhca_code_u8(c, &attr->max_dest_rd_atomic);
+    if (qhca_code_builds(c)) {
+        check_connection(c, qp);
+    }
+}
+
+static void code_page_fault(QhcaCodec *c, QhcaPageFault *fault)
+{
+    qhca_code_u64(c, &fault->iova);
+    qhca_code_u64(c, &fault->length);
+    qhca_code_u32(c, &fault->key);
+    qhca_code_bool(c, &fault->write);
+    qhca_code_bool(c, &fault->waiting);
+    qhca_code_bool(c, &fault->failed);
+}
+
+static void code_duties(QhcaCodec *c, QhcaQp *qp)
+{
+    qhca_code_bool(c, &qp->notify_drained);
+    qhca_code_bool(c, &qp->last_wqe_owed);
+    qhca_code_bool(c, &qp->rq_rung);
+    qhca_code_require(c, !qp->rq_rung || qhca_ring_exists(&qp->rq.ring),
+                      "a receive queue that it lacks was rung");
+    code_page_fault(c, &qp->faults[QHCA_REQUESTER]);
+    code_page_fault(c, &qp->faults[QHCA_RESPONDER]);
+    qhca_code_events(c, &qp->events, QHCA_EVENT_QP_FATAL,
+                     QHCA_EVENT_RESPONDER_PAGE_FAULT);
+    qhca_code_turns(c, qp);
+}
+
+static bool has_possible_type(const QhcaQp *qp)
+{
+    bool gsi = qp->type == QHCA_QP_GSI;
+
+    return qp->type >= QHCA_QP_RC && qp->type <= QHCA_QP_XRC_TARGET &&
+           gsi == (qp->object.number == QHCA_GSI_QPN) &&
+           (!gsi || qp->privileged);
+}
+
+void qhca_code_qp(QhcaCodec *c, uint32_t number, void *object)
+{
+    QhcaQp *qp = object;
+    QhcaUar *uar =
+        qhca_code_name(c, QHCA_OBJECT_UAR, qp ? qp->object.owner : NULL, NULL);
+
+    qp = qhca_code_object(c, QHCA_OBJECT_QP, uar, number, qp, sizeof(*qp));
+    if (!qp) {
+        return;
+    }
+    qhca_code_u8(c, &qp->type);
+    qhca_code_bool(c, &qp->privileged);
+    qhca_code_bool(c, &qp->signal_all);
+    qhca_code_u32(c, &qp->handle);
+    qhca_code_require(c, has_possible_type(qp), "its type is impossible");
+    code_parts(c, qp);
+    if (qhca_code_builds(c)) {
+        prepare(c, qp);
+    }
+    code_attributes(c, qp);
+    if (qhca_code_ok(c)) {
+        qhca_code_requester(c, qp);
+        qhca_code_responder(c, qp);
+        code_duties(c, qp);
+    }
+}
+
+static void code_member(QhcaCodec *c, const uint8_t *address, QhcaQp *qp,
+                        uint16_t secy)
+{
+    qp = qhca_code_name(c, QHCA_OBJECT_QP, qp, NULL);
+    qhca_code_u16(c, &secy);
+    qhca_code_require(c,
+                      secy == QHCA_NO_SECY || secy == QHCA_DELETED_SECY ||
+                          qhca_secy_find(c->card, secy),
+                      "a member's SecY does not exist");
+    if (qhca_code_builds(c)) {
+        qhca_code_accept(c, qhca_group_join(c->card, qp, address, secy));
+    }
+}
+
+static void code_group(QhcaCodec *c, const QhcaGroup *group)
+{
+    uint8_t address[QHCA_GID_BYTES] = { 0 };
+    uint32_t count;
+
+    if (group) {
+        memcpy(address, group->address, sizeof(address));
+    }
+    qhca_code_bytes(c, address, sizeof(address));
+    count = qhca_code_count(c, group ? group->qps->len : 0,
+                            c->card->config.max_mcast_qps);
+    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
+        code_member(c, address, group ? group->qps->pdata[i] : NULL,
+                    group ? g_array_index(group->secys, uint16_t, i) : 0);
+    }
+}
+
+void qhca_code_groups(QhcaCodec *c)
+{
+    GTreeNode *node = g_tree_node_first(c->card->groups);
+    uint32_t count;
+
+    qhca_code_enter(c, "group", 0);
+    count = qhca_code_count(c, g_tree_nnodes(c->card->groups),
+                            c->card->config.max_mcast_groups);
+    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
+        qhca_code_enter(c, "group", i);
+        code_group(c, node ? g_tree_node_value(node) : NULL);
+        node = node ? g_tree_node_next(node) : NULL;
+    }
+}

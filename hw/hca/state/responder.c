@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The message that a QP is receiving, and the answers that it owes. */
+#include "state/codec.h"
+#include "transport/internal.h"
+
+static void code_receive(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaRecvWqe *wqe = qp->recv_wqe;
+    const QhcaRing *ring = &qp->rq.ring;
+    size_t room = qhca_ring_exists(ring) ?
+                      qhca_ring_stride(ring) - sizeof(struct qhca_recv_wqe) :
+                      QHCA_MAX_SGE * sizeof(QhcaSge);
+
+    qhca_code_require(c, qp->type != QHCA_QP_XRC_INITIATOR,
+                      "it holds a receive, but has no queue for one");
+    qhca_code_u64(c, &wqe->wr_id);
+    qhca_code_u32(c, &wqe->index);
+    qhca_code_reason(c, &wqe->reason);
+    if (!wqe->reason) {
+        wqe->length = qhca_code_sges(c, wqe->sges, &wqe->num_sge, room);
+    }
+}
+
+static void code_message(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaResponder *resp = &qp->responder;
+
+    if (qhca_code_present(c, resp->message)) {
+        resp->message = qhca_code_present(c, resp->message == QHCA_IS_WRITE) ?
+                            QHCA_IS_WRITE :
+                            QHCA_IS_SEND;
+    }
+    qhca_code_u32(c, &resp->received);
+    qhca_code_u32(c, &resp->write_length);
+    qhca_code_u32(c, &resp->write_rkey);
+    qhca_code_u64(c, &resp->write_addr);
+    qhca_code_u32(c, &resp->xrc_srqn);
+    qhca_code_bool(c, &resp->has_wqe);
+    if (resp->has_wqe) {
+        code_receive(c, qp);
+    }
+}
+
+static bool may_answer(const QhcaQp *qp)
+{
+    return qhca_qp_is_reliable(qp) && qp->type != QHCA_QP_XRC_INITIATOR &&
+           qp->connection;
+}
+
+static bool is_possible_reply(const QhcaCard *card, const QhcaQp *qp,
+                              const QhcaReply *reply)
+{
+    if (!may_answer(qp) || reply->start > reply->next ||
+        reply->next > reply->packets) {
+        return false;
+    }
+    switch (reply->operation) {
+    case QHCA_OP_READ_REQUEST:
+        return reply->length <= card->config.max_message_size &&
+               reply->packets == qhca_packets_for(qp, reply->length);
+    case QHCA_OP_COMPARE_SWAP:
+    case QHCA_OP_FETCH_ADD:
+    case QHCA_OP_ATOMIC_WRITE:
+    case QHCA_OP_FLUSH:
+        return reply->packets == 1 && !reply->length;
+    default:
+        return false;
+    }
+}
+
+static void code_reply(QhcaCodec *c, QhcaQp *qp, QhcaReply *reply)
+{
+    qhca_code_u32(c, &reply->packets);
+    if (!reply->packets) {
+        return;
+    }
+    qhca_code_u64(c, &reply->first_psn);
+    qhca_code_u64(c, &reply->value);
+    qhca_code_u32(c, &reply->rkey);
+    qhca_code_u32(c, &reply->length);
+    qhca_code_u32(c, &reply->pd);
+    qhca_code_u32(c, &reply->msn);
+    qhca_code_u32(c, &reply->start);
+    qhca_code_u32(c, &reply->next);
+    qhca_code_u8(c, &reply->operation);
+    qhca_code_bool(c, &reply->answered);
+    if (qhca_code_builds(c)) {
+        qhca_code_require(c, is_possible_reply(c->card, qp, reply),
+                          "it keeps an impossible reply");
+        qp->responder.replies_due += reply->next < reply->packets;
+    }
+}
+
+void qhca_code_responder(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaResponder *resp = &qp->responder;
+
+    qhca_code_u64(c, &resp->expected_psn);
+    qhca_code_u32(c, &resp->msn);
+    qhca_code_bool(c, &resp->established);
+    code_message(c, qp);
+
+    qhca_code_bool(c, &resp->ack_owed);
+    qhca_code_u8(c, &resp->syndrome);
+    qhca_code_bool(c, &resp->nak_sent);
+    qhca_code_bool(c, &resp->wants_resend);
+    qhca_code_bool(c, &resp->failing);
+    qhca_code_u64(c, &resp->failed_psn);
+    qhca_code_require(c,
+                      may_answer(qp) || !(resp->ack_owed ||
+                                          resp->wants_resend || resp->failing),
+                      "it owes an answer that it cannot give");
+
+    resp->newest_reply =
+        qhca_code_count(c, resp->newest_reply, QHCA_MAX_RD_ATOMIC - 1);
+    for (unsigned i = 0; i < QHCA_MAX_RD_ATOMIC; i++) {
+        code_reply(c, qp, &resp->replies[i]);
+    }
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The stream as a whole, and the registers. */
+#include "cmd/command.h"
+#include "fault.h"
+#include "state/codec.h"
+
+#define MAGIC "qhcastat"
+/* For what takes no card memory: the port, the faults and the records. */
+#define UNCHARGED_BYTES (UINT64_C(16) << 20)
+
+static void code_header(QhcaCodec *c)
+{
+    char magic[] = MAGIC;
+    uint32_t version = QHCA_STATE_VERSION;
+
+    qhca_code_enter(c, "header", 0);
+    qhca_code_bytes(c, magic, strlen(MAGIC));
+    qhca_code_require(c, g_str_equal(magic, MAGIC),
+                      "this is not the state of a qhca card");
+    qhca_code_u32(c, &version);
+    if (qhca_code_builds(c) && (!version || version > QHCA_STATE_VERSION)) {
+        g_set_error(
+            &c->error, QHCA_ERROR, QHCA_ERROR_INVALID,
+            "the state has version %u, but this card reads only up to %u",
+            version, QHCA_STATE_VERSION);
+    }
+    qhca_code_properties(c);
+}
+
+static void code_command_queue(QhcaCodec *c, QhcaCommandQueue *cmdq)
+{
+    qhca_code_u64(c, &cmdq->addr);
+    qhca_code_u32(c, &cmdq->entries);
+    qhca_code_u32(c, &cmdq->producer);
+    qhca_code_u32(c, &cmdq->consumer);
+    qhca_code_bool(c, &cmdq->hung);
+    qhca_code_require(
+        c,
+        (!cmdq->entries || qhca_cmdq_is_possible(cmdq->addr, cmdq->entries)) &&
+            cmdq->producer - cmdq->consumer <= cmdq->entries,
+        "the command queue is impossible");
+}
+
+static void code_function(QhcaCodec *c)
+{
+    QhcaCard *card = c->card;
+
+    qhca_code_enter(c, "function", 0);
+    qhca_code_bytes(c, card->random.seed, sizeof(card->random.seed));
+    if (c->loading) {
+        qhca_random_seed(&card->random, card->random.seed);
+    }
+    qhca_code_bool(c, &card->enabled);
+    qhca_code_bool(c, &card->fatal);
+    qhca_code_u64(c, &card->features);
+    qhca_code_require(c, !(card->features & ~card->config.features),
+                      "a feature is enabled that the card lacks");
+    code_command_queue(c, &card->cmdq);
+    for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
+        qhca_code_enter(c, "EQ", i);
+        qhca_code_eq(c, &card->eqs[i]);
+    }
+}
+
+static void code_card(QhcaCodec *c)
+{
+    qhca_code_faults(c);
+    code_function(c);
+    qhca_code_macsec(c);
+    qhca_code_port(c);
+    qhca_code_tables(c);
+    qhca_code_groups(c);
+    qhca_code_history(c);
+}
+
+size_t qhca_state_max_length(const QhcaCard *card)
+{
+    /* Hosts count in 32 signed bits. */
+    return MIN(((uint64_t)card->config.memory_mib << 20) + UNCHARGED_BYTES,
+               INT32_MAX);
+}
+
+typedef struct Secret {
+    size_t length;
+    uint8_t bytes[];
+} Secret;
+
+static void wipe(void *data)
+{
+    Secret *secret = data;
+
+    explicit_bzero(secret->bytes, secret->length);
+    g_free(secret);
+}
+
+/* It measures first, since a growing buffer would leave copies of the keys. */
+GBytes *qhca_state_save(QhcaCard *card, GError **error)
+{
+    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    QhcaCodec c = { .card = card, .now_ns = qhca_now_ns(card), .ranks = ranks };
+    Secret *secret;
+
+    qhca_code_rank_all(&c);
+    code_header(&c);
+    code_card(&c);
+    secret = c.position <= qhca_state_max_length(card) ?
+                 g_try_malloc(sizeof(*secret) + c.position) :
+                 NULL;
+    if (!secret) {
+        g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID,
+                    "the card's state of %zu bytes is too large to save",
+                    c.position);
+        return NULL;
+    }
+    secret->length = c.position;
+    c.output = secret->bytes;
+    c.position = 0;
+    code_header(&c);
+    code_card(&c);
+    return g_bytes_new_with_free_func(secret->bytes, secret->length, wipe,
+                                      secret);
+}
+
+static void forget_all(QhcaCard *card)
+{
+    qhca_reset(card);
+    qhca_fault_clear(card);
+}
+
+bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
+                     QhcaLoadMode mode, GError **error)
+{
+    QhcaCodec c = {
+        .card = card,
+        .loading = true,
+        .mode = mode,
+        .now_ns = qhca_now_ns(card),
+        .input = stream,
+        .length = length,
+    };
+
+    g_assert(card->paused);
+    code_header(&c);
+    qhca_code_require(&c, length <= qhca_state_max_length(card),
+                      "the stream is too long");
+    if (qhca_code_ok(&c)) {
+        forget_all(card);
+        qhca_code_begin_places(&c);
+        code_card(&c);
+        qhca_code_require(&c, c.position == length,
+                          "the stream goes on past its end");
+        qhca_code_end_places(&c);
+        if (qhca_code_ok(&c)) {
+            qhca_code_announce_changes(&c);
+        } else {
+            forget_all(card);
+        }
+    }
+    if (c.error) {
+        g_propagate_error(error, c.error);
+    }
+    return qhca_code_ok(&c);
+}
