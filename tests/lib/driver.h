@@ -263,6 +263,10 @@ DrvMr *drv_on_demand_mr_new(DrvPd *pd, uint64_t length, uint32_t access);
 /* Maps each page that holds a byte of the range, with QHCA_PAGE_* @flags. */
 enum qhca_reason drv_map_pages(const DrvMr *mr, uint64_t iova, uint64_t length,
                                unsigned flags);
+enum qhca_reason drv_unmap_pages(const DrvMr *mr, uint64_t iova,
+                                 uint64_t length);
+/* Maps what a page fault of @mr asks for, and no more, and resumes its QP. */
+void drv_serve_fault(const DrvMr *mr, const struct qhca_event *event);
 
 DrvCq *drv_cq_new(DrvPd *pd, unsigned log_entries);
 enum qhca_reason drv_cq_resize(DrvCq *cq, unsigned log_entries);

@@ -108,12 +108,13 @@ uint8_t drv_pattern_byte(unsigned seed, uint64_t at)
 
 void drv_fill(const DrvBuf *buf, uint64_t at, size_t length, unsigned seed)
 {
-    g_autofree uint8_t *bytes = g_malloc(length);
+    uint8_t *bytes = g_malloc(length);
 
     for (size_t i = 0; i < length; i++) {
         bytes[i] = drv_pattern_byte(seed, i);
     }
     drv_buf_write(buf, at, bytes, length);
+    g_free(bytes);
 }
 
 void drv_check_bytes(const char *where, const DrvBuf *buf, uint64_t at,

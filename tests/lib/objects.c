@@ -149,6 +149,30 @@ enum qhca_reason drv_map_pages(const DrvMr *mr, uint64_t iova, uint64_t length,
     return DRV_CMD(buf->drv, MAP_PAGES, &cmd);
 }
 
+enum qhca_reason drv_unmap_pages(const DrvMr *mr, uint64_t iova,
+                                 uint64_t length)
+{
+    struct qhca_cmd_unmap_pages cmd = { .key = mr->key,
+                                        .iova = iova,
+                                        .length = length };
+
+    return DRV_CMD(mr->buf->drv, UNMAP_PAGES, &cmd);
+}
+
+void drv_serve_fault(const DrvMr *mr, const struct qhca_event *event)
+{
+    bool responder = event->type == QHCA_EVENT_RESPONDER_PAGE_FAULT;
+    bool write = event->fault_flags & QHCA_FAULT_WRITE;
+    struct qhca_cmd_resume_qp cmd = { event->object,
+                                      responder ? QHCA_RESUME_RESPONDER : 0 };
+
+    g_assert_true(responder || event->type == QHCA_EVENT_REQUESTER_PAGE_FAULT);
+    g_assert_cmphex(event->fault_key, ==, mr->key);
+    DRV_OK(drv_map_pages(mr, event->fault_iova, event->fault_length,
+                         QHCA_PAGE_PRESENT | (write ? QHCA_PAGE_WRITABLE : 0)));
+    DRV_OK(DRV_CMD(mr->buf->drv, RESUME_QP, &cmd));
+}
+
 DrvCq *drv_cq_new(DrvPd *pd, unsigned log_entries)
 {
     struct qhca_cmd_create_cq cmd = { .uar = pd->uar, .eq = DRV_COMPLETION_EQ };

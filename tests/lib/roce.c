@@ -63,20 +63,15 @@ static uint64_t field(Cursor *c, unsigned width, uint64_t value)
 {
     uint64_t result = 0;
 
-    while (width) {
-        unsigned room = 8 - c->bit % 8;
-        unsigned take = MIN(room, width);
-        unsigned mask = (1U << take) - 1;
+    while (width--) {
         size_t at = c->bit / 8;
+        unsigned mask = 0x80U >> c->bit++ % 8;
 
-        width -= take;
-        c->bit += take;
         if (c->out) {
-            c->out[at] = (room == 8 ? 0 : c->out[at]) | (value >> width & mask)
-                                                            << (room - take);
+            c->out[at] = (c->out[at] & ~(2 * mask - 1)) |
+                         (value >> width & 1 ? mask : 0);
         }
-        result = result << take |
-                 (at < c->length ? c->in[at] >> (room - take) & mask : 0);
+        result = result << 1 | (at < c->length && (c->in[at] & mask));
     }
     return result;
 }

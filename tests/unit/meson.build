@@ -46,3 +46,6 @@ foreach name : unit_tests
        suite: 'unit',
        timeout: 300)
 endforeach
+
+test('protections-table', find_program('../mutation/mutate.py'),
+     args: '--check', suite: 'unit')

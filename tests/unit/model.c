@@ -161,6 +161,7 @@ static void post_request(Model *m, Flow *flow)
     }
     wr.unsignaled =
         below(m, 2) && flow->posted % 4 && flow->posted < m->options->requests;
+    wr.xrc_srqn = m->options->xrc ? flow->srq->number : 0;
     request->opcode = wr.opcode;
     request->signaled = !wr.unsignaled;
     drv_post(flow->requester, &wr);
@@ -265,33 +266,76 @@ static bool advance_flow(Model *m, Flow *flow)
     return flow->completed < m->options->requests;
 }
 
+static DrvMr *new_region(Model *m, DrvPd *pd, uint64_t length, uint32_t offset)
+{
+    if (m->options->on_demand) {
+        return drv_on_demand_mr_new(pd, length, DRV_ACCESS_ALL);
+    }
+    return drv_mr_register(pd, drv_buf_new(pd->drv, length, offset),
+                           DRV_ACCESS_ALL);
+}
+
+/* One context: the near end of @out, and the far end of @in. */
+static void open_context(Model *m, Drv *drv, Flow *out, Flow *in, bool with_srq)
+{
+    DrvQpInit init = { .log_entries = LOG_DEPTH };
+    DrvPd *pd = drv_context_new(drv);
+
+    drv->first_index = -below(m, 64);
+    if (m->options->xrc) {
+        DrvQpInit target = { QHCA_QP_XRC_TARGET, .xrcd = drv_xrcd_new(drv) };
+
+        init.type = QHCA_QP_XRC_INITIATOR;
+        out->requester = drv_qp_new(pd, init);
+        in->responder = drv_qp_new(pd, target);
+        in->responder->recv_cq = drv_cq_new(pd, LOG_DEPTH);
+        in->srq =
+            drv_srq_new(pd, LOG_DEPTH, target.xrcd, in->responder->recv_cq);
+    } else {
+        init.srq = in->srq =
+            with_srq ? drv_srq_new(pd, LOG_DEPTH, 0, NULL) : NULL;
+        out->requester = in->responder = drv_qp_new(pd, init);
+    }
+    out->local = new_region(m, pd, DEPTH * SLOT, below(m, DRV_PAGE));
+    in->remote =
+        new_region(m, pd, SHARED + DEPTH * SLOT, 8 * below(m, DRV_PAGE / 8));
+}
+
 static void connect_flows(Model *m, Sim *sim, Flow pair[2], bool with_srq)
 {
     struct qhca_qp_attr attr = drv_default_attr();
 
-    for (unsigned side = 0; side < 2; side++) {
-        Drv *drv = sim->host[side].drv;
-        DrvPd *pd = drv_context_new(drv);
-        Flow *out = &pair[side], *in = &pair[!side];
-
-        drv->first_index = -below(m, 64);
-        in->srq = with_srq ? drv_srq_new(pd, LOG_DEPTH, 0, NULL) : NULL;
-        out->requester = in->responder = drv_qp_new(
-            pd, (DrvQpInit){ .log_entries = LOG_DEPTH, .srq = in->srq });
-        out->local = drv_mr_register(
-            pd, drv_buf_new(drv, DEPTH * SLOT, below(m, DRV_PAGE)),
-            DRV_ACCESS_ALL);
-        in->remote = drv_mr_register(
-            pd,
-            drv_buf_new(drv, SHARED + DEPTH * SLOT, 8 * below(m, DRV_PAGE / 8)),
-            DRV_ACCESS_ALL);
-    }
+    open_context(m, sim->host[0].drv, &pair[0], &pair[1], with_srq);
+    open_context(m, sim->host[1].drv, &pair[1], &pair[0], with_srq);
     attr.av.gid_index = below(m, DRV_NUM_GIDS);
     attr.path_mtu = 256 << below(m, 3);
     attr.sq_psn = ROCE_PSN_MASK - below(m, 200);
     attr.rq_psn = below(m, ROCE_PSN_MASK);
     attr.max_rd_atomic = attr.max_dest_rd_atomic = 1 << below(m, 5);
-    drv_connect(pair[0].requester, pair[1].requester, attr);
+    drv_connect(pair[0].requester, pair[0].responder, attr);
+    if (m->options->xrc) {
+        drv_connect(pair[1].requester, pair[1].responder, attr);
+    }
+}
+
+/* Plays the kernel: may take a page of @mr away, and may serve any faults. */
+static void page(Model *m, const DrvMr *mr)
+{
+    Drv *drv = mr->buf->drv;
+    struct qhca_event event;
+
+    if (below(m, 16) == 0) {
+        DRV_OK(drv_unmap_pages(mr, mr->iova + below(m, mr->buf->length), 1));
+    }
+    while (below(m, 4) == 0 && drv_poll_event(drv, QHCA_ASYNC_EQ, &event)) {
+        for (const Flow *flow = m->flows; flow < m->flows + FLOWS; flow++) {
+            mr = flow->local->buf->drv == drv ? flow->local : flow->remote;
+            if (mr->key == event.fault_key) {
+                drv_serve_fault(mr, &event);
+                m->result.page_faults++;
+            }
+        }
+    }
 }
 
 /* Each card may run, and each link deliver a little. */
@@ -343,7 +387,13 @@ ModelResult model_run(const ModelOptions *options)
         }
         unfinished = false;
         for (unsigned i = 0; i < FLOWS; i++) {
-            unfinished |= advance_flow(m, &m->flows[i]);
+            Flow *flow = &m->flows[i];
+
+            unfinished |= advance_flow(m, flow);
+            if (options->on_demand) {
+                page(m, flow->local);
+                page(m, flow->remote);
+            }
         }
     }
     /* Stragglers on the link must change nothing. */

@@ -17,11 +17,14 @@ typedef struct ModelOptions {
     /* Called between steps, and may replace the cards. May be NULL. */
     void (*between_steps)(Sim *sim, void *data);
     void *data;
+    bool xrc;       /* in place of RC */
+    bool on_demand; /* all regions, whose pages come and go at random */
 } ModelOptions;
 
 typedef struct ModelResult {
     uint64_t completions;
     uint64_t retransmitted;
+    uint64_t page_faults;
     uint64_t digest; /* of each frame and each CQE, with their times */
 } ModelResult;
 

@@ -315,6 +315,26 @@ static void test_bad_properties(void)
     check_bad_property(&config, "max-wrs");
 }
 
+static void test_features_off_for_work(void)
+{
+    g_autoptr(Pair) p = pair_new();
+    const struct qhca_sge result = drv_sge(p->a.mr, 0, 8);
+
+    drv_reg_write(p->b.drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+    p->b.drv->features = 0;
+    drv_start(p->b.drv, 2);
+    p->b = end_new(p->b.host);
+    pair_reconnect(p);
+    DRV_POST(p->b.qp, FETCH_ADD, .remote = drv_remote(p->a.mr, 0),
+             .sge = drv_sge(p->b.mr, 0, 8));
+    EXPECT_FAILURE(p->b.qp->send_cq, 0, LOC_QP_OP_ERR, FEATURE_DISABLED);
+    pair_reconnect(p);
+    EXPECT_COUNTED(p->b.drv, UNSUPPORTED_REQUEST,
+                   DRV_POST(p->a.qp, FETCH_ADD,
+                            .remote = drv_remote(p->b.mr, 0), .sge = result));
+    DRV_EXPECT(p->a.qp->send_cq, 0, REM_INV_REQ_ERR);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -331,5 +351,7 @@ int main(int argc, char **argv)
     g_test_add_func("/commands/reset-under-load", test_reset_under_load);
     g_test_add_func("/commands/pause", test_pause);
     g_test_add_func("/commands/bad-properties", test_bad_properties);
+    g_test_add_func("/commands/features-off-for-work",
+                    test_features_off_for_work);
     return g_test_run();
 }

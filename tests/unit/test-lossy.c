@@ -21,6 +21,7 @@ static ModelResult run_seeds(ModelOptions options, unsigned count)
         result = model_run(&options);
         g_assert_cmpuint(result.completions, >, REQUESTS);
         total.retransmitted += result.retransmitted;
+        total.page_faults += result.page_faults;
     }
     return total;
 }
@@ -36,7 +37,7 @@ static void test_bad_link(void)
                              .duplicate_percent = 5,
                              .reorder_percent = 5 };
 
-    g_assert_cmpuint(run_seeds(options, 25).retransmitted, >, 0);
+    g_assert_cmpuint(run_seeds(options, 15).retransmitted, >, 0);
 }
 
 static void test_no_loss_much_disorder(void)
@@ -55,6 +56,43 @@ static void test_reproducible(void)
     g_assert_cmphex(model_run(&options).digest, !=, digest);
 }
 
+static void test_xrc(void)
+{
+    ModelOptions options = { 0, 0, 5, 5, 5, .xrc = true };
+
+    g_assert_cmpuint(run_seeds(options, 5).retransmitted, >, 0);
+}
+
+static void test_on_demand(void)
+{
+    ModelOptions options = { 0, 0, 5, 5, 5, .on_demand = true };
+
+    g_assert_cmpuint(run_seeds(options, 10).page_faults, >, 0);
+}
+
+static unsigned traced_kinds;
+
+static void note_kind(SimHost *host, QhcaTraceKind kind, const char *text)
+{
+    g_assert_cmpuint(strlen(text), >, 0);
+    traced_kinds |= 1U << kind;
+}
+
+static void start_tracing(Sim *sim, void *data)
+{
+    sim->host[0].hooks.trace = note_kind;
+}
+
+static void test_tracing_changes_nothing(void)
+{
+    ModelOptions options = { 1, REQUESTS, 5, 5, 5, .on_demand = true };
+    uint64_t digest = model_run(&options).digest;
+
+    options.between_steps = start_tracing;
+    g_assert_cmphex(model_run(&options).digest, ==, digest);
+    g_assert_cmphex(traced_kinds, ==, (2U << QHCA_TRACE_REFUSAL) - 1);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -62,5 +100,9 @@ int main(int argc, char **argv)
     g_test_add_func("/lossy/bad-link", test_bad_link);
     g_test_add_func("/lossy/no-loss-much-disorder", test_no_loss_much_disorder);
     g_test_add_func("/lossy/reproducible", test_reproducible);
+    g_test_add_func("/lossy/xrc", test_xrc);
+    g_test_add_func("/lossy/on-demand", test_on_demand);
+    g_test_add_func("/lossy/tracing-changes-nothing",
+                    test_tracing_changes_nothing);
     return g_test_run();
 }

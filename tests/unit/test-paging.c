@@ -14,15 +14,6 @@ static void resume(const DrvQp *qp, uint32_t flags)
     DRV_OK(DRV_CMD(qp->drv, RESUME_QP, &cmd));
 }
 
-static void unmap(const DrvMr *mr, uint64_t at, uint64_t length)
-{
-    struct qhca_cmd_unmap_pages cmd = { .key = mr->key,
-                                        .iova = mr->iova + at,
-                                        .length = length };
-
-    DRV_OK(DRV_CMD(mr->buf->drv, UNMAP_PAGES, &cmd));
-}
-
 /* Plays the kernel for a second, with no more rights than a fault asks for. */
 static unsigned serve_faults(const End *end, const DrvMr *mr)
 {
@@ -32,17 +23,8 @@ static unsigned serve_faults(const End *end, const DrvMr *mr)
     for (unsigned ms = 0; ms < 1000; ms++) {
         drv_advance(end->drv, DRV_MS);
         while (drv_poll_event(end->drv, QHCA_ASYNC_EQ, &event)) {
-            bool responder = event.type == QHCA_EVENT_RESPONDER_PAGE_FAULT;
-
-            g_assert_true(responder ||
-                          event.type == QHCA_EVENT_REQUESTER_PAGE_FAULT);
             g_assert_cmphex(event.object, ==, end->qp->number);
-            g_assert_cmphex(event.fault_key, ==, mr->key);
-            DRV_OK(drv_map_pages(mr, event.fault_iova, event.fault_length,
-                                 event.fault_flags & QHCA_FAULT_WRITE ?
-                                     WRITABLE :
-                                     QHCA_PAGE_PRESENT));
-            resume(end->qp, responder ? QHCA_RESUME_RESPONDER : 0);
+            drv_serve_fault(mr, &event);
             faults++;
         }
     }
@@ -155,7 +137,7 @@ static void test_unmap(void)
     drop_frames(p->a.host, ~UINT64_C(1) & 0xfff);
     write_to(p, mr, LENGTH);
     sim_settle(p->sim);
-    unmap(mr, DRV_PAGE - 1, 2);
+    DRV_OK(drv_unmap_pages(mr, mr->iova + DRV_PAGE - 1, 2));
     mr->buf = drv_buf_new(p->b.drv, MR_BYTES, 0);
     mr->buf->pages[2] = old->pages[2];
     g_assert_cmpuint(serve_faults(&p->b, mr), ==, 1);
@@ -181,8 +163,7 @@ static void test_implicit(void)
         DRV_EXPECT(p->a.qp->send_cq, 0, SUCCESS);
         DRV_EXPECT_BYTES(mr->buf, 0, LENGTH, PATTERN);
     }
-    mr->iova = 0;
-    unmap(mr, 0, UINT64_MAX);
+    DRV_OK(drv_unmap_pages(mr, 0, UINT64_MAX));
     mr->iova = DRV_IOVA;
     write_to(p, mr, 8);
     DRV_EXPECT_EVENT(p->b.drv, RESPONDER_PAGE_FAULT, p->b.qp->number);
@@ -299,6 +280,22 @@ static void test_device_memory_bounds(void)
     g_assert_cmphex(second / 0x10000, !=, dm / 0x10000);
 }
 
+/* The datagram that faults is lost, but not its receive. */
+static void test_datagram_receive(void)
+{
+    g_autoptr(Peer) peer = peer_new(QHCA_QP_UD, drv_default_attr());
+    End *card = &peer->card;
+    DrvMr *mr = drv_on_demand_mr_new(card->pd, MR_BYTES, ACCESS);
+    RocePacket packet = peer_packet(peer, ROCE_UD | ROCE_SEND_ONLY, 0, AT);
+
+    drv_post_recv(card->qp, 1, drv_sge(mr, DRV_PAGE - GRH_BYTES, MTU));
+    peer_send(peer, packet);
+    g_assert_cmpuint(serve_faults(card, mr), ==, 1);
+    peer_send(peer, packet);
+    DRV_EXPECT(card->qp->recv_cq, 1, SUCCESS);
+    DRV_EXPECT_BYTES(mr->buf, DRV_PAGE, AT, PATTERN);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -312,5 +309,6 @@ int main(int argc, char **argv)
     g_test_add_func("/paging/datagram", test_datagram);
     g_test_add_func("/paging/device-memory", test_device_memory);
     g_test_add_func("/paging/device-memory-bounds", test_device_memory_bounds);
+    g_test_add_func("/paging/datagram-receive", test_datagram_receive);
     return g_test_run();
 }

@@ -279,6 +279,26 @@ static void test_xrc_srq_destroyed(void)
     DRV_EXPECT_BYTES(p->b.mr->buf, MTU, SLOT - MTU, 0);
 }
 
+static void test_unreliable(void)
+{
+    for (enum qhca_qp_type type = QHCA_QP_UC; type <= QHCA_QP_UD; type++) {
+        g_autoptr(Peer) peer = peer_new_rc();
+        End *card = &peer->card;
+        DrvSrq *srq = drv_srq_new(card->pd, 1, 0, NULL);
+        unsigned opcode =
+            (type == QHCA_QP_UD ? ROCE_UD : ROCE_UC) | ROCE_SEND_ONLY;
+
+        peer_reconnect(peer, (DrvQpInit){ type, .srq = srq },
+                       drv_default_attr());
+        post_slots(srq, card->mr, 0, 1);
+        peer_send(peer, peer_packet(peer, opcode, DRV_PSN, 8));
+        g_assert_true(DRV_EXPECT(card->qp->recv_cq, 0, SUCCESS).flags &
+                      QHCA_CQE_FROM_SRQ);
+        DRV_EXPECT_BYTES(card->mr->buf, type == QHCA_QP_UD ? GRH_BYTES : 0, 8,
+                         PATTERN);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -293,5 +313,6 @@ int main(int argc, char **argv)
     g_test_add_func("/srq/xrc-rdma", test_xrc_rdma);
     g_test_add_func("/srq/xrc-wrong-domain", test_xrc_wrong_domain);
     g_test_add_func("/srq/xrc-srq-destroyed", test_xrc_srq_destroyed);
+    g_test_add_func("/srq/unreliable", test_unreliable);
     return g_test_run();
 }

@@ -336,6 +336,52 @@ static void test_send_queue_error(void)
     check_send_queue_error(QHCA_QP_GSI, ROCE_UD);
 }
 
+/* Work in flight was cut into packets by these. */
+static void test_fixed_once_connected(void)
+{
+    static const uint32_t masks[] = { QHCA_QP_ATTR_PATH_MTU,
+                                      QHCA_QP_ATTR_DEST_QPN,
+                                      QHCA_QP_ATTR_RQ_PSN,
+                                      QHCA_QP_ATTR_SQ_PSN };
+    g_autoptr(Pair) p = pair_new();
+
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(types); i++) {
+        DrvQp *qp = qp_in_state(&p->a, types[i / 2], QHCA_QPS_RTS + i % 2);
+        struct qhca_qp_attr attr = attr_to_nobody();
+
+        for (size_t j = 0; j < G_N_ELEMENTS(masks); j++) {
+            attr.mask = masks[j];
+            DRV_REFUSED(drv_qp_modify(qp, attr), CMD_BAD_TRANSITION);
+        }
+    }
+}
+
+static void test_restart_in_mid_flush(void)
+{
+    const unsigned log_entries = 9;
+    g_autoptr(Pair) p = pair_new();
+    struct qhca_cqe cqe;
+    DrvQp *qp;
+
+    ends_connect(&p->a, &p->b,
+                 (DrvQpInit){ QHCA_QP_UC, .log_entries = log_entries },
+                 drv_default_attr());
+    qp = p->a.qp;
+    for (unsigned id = 0; id < 1U << log_entries; id++) {
+        drv_stage(qp, &(DrvWr){ id ? QHCA_WQE_WRITE : QHCA_WQE_READ, id });
+    }
+    drv_ring_sq(qp);
+    while (drv_qp_query(qp).state != QHCA_QPS_SQE) {
+        g_assert_true(sim_step(p->sim));
+    }
+    DRV_OK(drv_qp_move(qp, QHCA_QPS_RTS));
+    for (unsigned id = 0; id < 1U << log_entries; id++) {
+        g_assert_true(drv_wait(qp->send_cq, &cqe));
+        g_assert_cmpuint(cqe.wr_id, ==, id);
+    }
+    pair_check_works(p);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -349,5 +395,7 @@ int main(int argc, char **argv)
     g_test_add_func("/states/reset-forgets", test_reset_forgets);
     g_test_add_func("/states/drain", test_drain);
     g_test_add_func("/states/send-queue-error", test_send_queue_error);
+    g_test_add_func("/states/fixed-once-connected", test_fixed_once_connected);
+    g_test_add_func("/states/restart-in-mid-flush", test_restart_in_mid_flush);
     return g_test_run();
 }
