@@ -28,6 +28,7 @@ typedef struct Flow {
     DrvQp *requester;
     DrvQp *responder;
     DrvSrq *srq;
+    uint32_t xrc_srqn;
     DrvMr *local;
     DrvMr *remote;
     uint8_t shared[SHARED];
@@ -161,7 +162,7 @@ static void post_request(Model *m, Flow *flow)
     }
     wr.unsignaled =
         below(m, 2) && flow->posted % 4 && flow->posted < m->options->requests;
-    wr.xrc_srqn = m->options->xrc ? flow->srq->number : 0;
+    wr.xrc_srqn = flow->xrc_srqn;
     request->opcode = wr.opcode;
     request->signaled = !wr.unsignaled;
     drv_post(flow->requester, &wr);
@@ -291,6 +292,7 @@ static void open_context(Model *m, Drv *drv, Flow *out, Flow *in, bool with_srq)
         in->responder->recv_cq = drv_cq_new(pd, LOG_DEPTH);
         in->srq =
             drv_srq_new(pd, LOG_DEPTH, target.xrcd, in->responder->recv_cq);
+        in->xrc_srqn = in->srq->number;
     } else {
         init.srq = in->srq =
             with_srq ? drv_srq_new(pd, LOG_DEPTH, 0, NULL) : NULL;
