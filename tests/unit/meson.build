@@ -21,6 +21,8 @@ unit_tests = [
   'requester',
   'responder',
   'srq',
+  'state',
+  'state-checks',
   'states',
   'steering',
   'transfer',
@@ -29,7 +31,7 @@ unit_tests = [
 
 unit_support = static_library(
   'unit-support', qhca_test_driver_sources, qhca_test_sim_sources,
-  'fixture.c', 'model.c', 'wire.c',
+  'fixture.c', 'model.c', 'scene.c', 'wire.c',
   include_directories: qhca_test_includes,
   dependencies: qhca_hca_sanitized_dep,
   build_by_default: false)
@@ -41,7 +43,8 @@ foreach name : unit_tests
                   link_with: unit_support,
                   dependencies: qhca_hca_sanitized_dep,
                   build_by_default: false),
-       env: {'G_SLICE': 'always-malloc'},
+       env: {'G_SLICE': 'always-malloc',
+             'G_TEST_SRCDIR': meson.current_source_dir()},
        protocol: 'tap',
        suite: 'unit',
        timeout: 300)
