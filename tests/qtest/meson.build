@@ -12,7 +12,7 @@ qhca_qtest_dep = declare_dependency(
   include_directories: [qhca_includes, qhca_test_includes],
   dependencies: glib)
 
-foreach name : ['dma', 'lifecycle', 'monitor', 'net', 'pci', 'props']
+foreach name : ['dma', 'lifecycle', 'migration', 'monitor', 'net', 'pci', 'props']
   test(name,
        executable('qtest-' + name, name + '-test.c',
                   dependencies: qhca_qtest_dep),

@@ -12,6 +12,7 @@
 typedef struct QhcaCodec {
     QhcaCard *card;
     bool loading;
+    uint32_t version; /* of the stream */
     QhcaLoadMode mode;
     int64_t now_ns;
     bool link_was_up;

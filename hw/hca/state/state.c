@@ -11,18 +11,19 @@
 static void code_header(QhcaCodec *c)
 {
     char magic[] = MAGIC;
-    uint32_t version = QHCA_STATE_VERSION;
 
     qhca_code_enter(c, "header", 0);
     qhca_code_bytes(c, magic, strlen(MAGIC));
     qhca_code_require(c, g_str_equal(magic, MAGIC),
                       "this is not the state of a qhca card");
-    qhca_code_u32(c, &version);
-    if (qhca_code_builds(c) && (!version || version > QHCA_STATE_VERSION)) {
+    c->version = QHCA_STATE_VERSION;
+    qhca_code_u32(c, &c->version);
+    if (qhca_code_builds(c) &&
+        (!c->version || c->version > QHCA_STATE_VERSION)) {
         g_set_error(
             &c->error, QHCA_ERROR, QHCA_ERROR_INVALID,
             "the state has version %u, but this card reads only up to %u",
-            version, QHCA_STATE_VERSION);
+            c->version, QHCA_STATE_VERSION);
     }
     qhca_code_properties(c);
 }

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Migration through a socket and through a file, and what it does to keys. */
+#include <glib/gstdio.h>
+
+#include "machine.h"
+#include "qhca/macsec.h"
+
+static void install_key(Drv *drv)
+{
+    struct qhca_cmd_set_secy secy = { .key_length = 16 };
+    struct qhca_cmd_set_sa sa = {
+        .path.level = QHCA_MACSEC_TX_SA,
+        .next_pn = 1,
+        .flags = QHCA_SA_ACTIVE | QHCA_SA_SET_KEY | QHCA_SA_SET_PN,
+    };
+
+    DRV_OK(DRV_CMD(drv, SET_SECY, &secy));
+    DRV_OK(DRV_CMD(drv, SET_SA, &sa));
+}
+
+static bool key_is_spent(Drv *drv)
+{
+    struct qhca_macsec_path path = { .level = QHCA_MACSEC_TX_SA };
+    struct qhca_macsec_stats stats;
+
+    DRV_OK(drv_cmd(drv, QHCA_CMD_QUERY_MACSEC, &path, sizeof(path), &stats,
+                   sizeof(stats)));
+    return stats.exhausted;
+}
+
+static void await(Machine *machine, const char *query, const char *status)
+{
+    const char *reply;
+
+    while (!strstr(reply = machine_qmp(machine, "{'execute':'%s'}", query),
+                   status)) {
+        g_assert_null(strstr(reply, "failed"));
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    }
+}
+
+static void start(Machine *machine, const char *command, const char *uri)
+{
+    QMP_OK(machine, "{'execute':'%s','arguments':{'uri':'%s'}}", command, uri);
+}
+
+static void transfer(Machine *source, Machine *destination, const char *scheme)
+{
+    g_autofree char *folder = g_dir_make_tmp("qhca-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(folder, "state", NULL);
+    g_autofree char *uri = g_strconcat(scheme, path, NULL);
+    bool live = g_str_equal(scheme, "unix:");
+
+    if (live) {
+        start(destination, "migrate-incoming", uri);
+    }
+    start(source, "migrate", uri);
+    await(source, "query-migrate", "completed");
+    if (!live) {
+        start(destination, "migrate-incoming", uri);
+    }
+    await(destination, "query-status", "\"status\": \"running\"");
+    g_unlink(path);
+    g_rmdir(folder);
+}
+
+typedef struct Route {
+    const char *name;
+    const char *scheme;
+    const char *property;
+    bool spends_keys;
+} Route;
+
+static void test_route(const void *data)
+{
+    const Route *route = data;
+    g_autoptr(Machine) source = machine_new(CARD0 ",fault=drop");
+    g_autoptr(Machine) destination =
+        machine_new("-incoming defer" CARD0 ",fault=drop%s", route->property);
+    Drv *drv = source->card[0].drv;
+    Pair pair;
+
+    machine_start_drivers(source);
+    install_key(drv);
+    pair = pair_new(drv, drv);
+    pair_exercise(&pair);
+    QMP_OK(source,
+           "{'execute':'set_link','arguments':{'name':'nic0','up':false}}");
+    transfer(source, destination, route->scheme);
+
+    drv->opaque = &destination->card[0];
+    destination->ram_used = source->ram_used;
+    pair_post_write(&pair, 7);
+    pair_expect_write(&pair, 7);
+    g_assert_cmpint(key_is_spent(drv), ==, route->spends_keys);
+    EXPECT_TEXT(card_get(&destination->card[0], "inspect-faults"),
+                "\"total\": 1");
+    EXPECT_TEXT(card_get(&destination->card[0], "inspect-card"),
+                "\"link_up\": false");
+
+    /* As after a destination that failed. */
+    drv->opaque = &source->card[0];
+    drv->cmdq_producer = drv_reg_read(drv, QHCA_REG_CMDQ_PRODUCER);
+    QMP_OK(source, "{'execute':'cont'}");
+    g_assert_false(key_is_spent(drv));
+}
+
+int main(int argc, char **argv)
+{
+    static const Route routes[] = {
+        { "/migration/socket", "unix:", "", false },
+        { "/migration/file", "file:", "", true },
+        { "/migration/socket-without-keys", "unix:", ",keep-macsec-keys=off",
+          true },
+        { "/migration/file-with-keys", "file:", ",keep-macsec-keys=on", false },
+    };
+
+    g_test_init(&argc, &argv, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
+        g_test_add_data_func(routes[i].name, &routes[i], test_route);
+    }
+    return g_test_run();
+}
