@@ -20,16 +20,7 @@ static int qhca_dm_check(const struct qhca_dm *dm, uint64_t offset,
 {
 	if (offset > dm->length || length > dm->length - offset)
 		return EFAULT;
-	/* Programs written here must also run on cards that need this. */
-	return offset % sizeof(uint32_t) ? EINVAL : 0;
-}
-
-/* Whole words where they are aligned: each access crosses the bus. */
-static size_t qhca_dm_step(uint64_t offset, size_t left)
-{
-	if (offset % sizeof(uint64_t) || left < sizeof(uint64_t))
-		return 1;
-	return sizeof(uint64_t);
+	return (offset | length) % sizeof(uint32_t) ? EINVAL : 0;
 }
 
 static int qhca_memcpy_to_dm(struct ibv_dm *ibv, uint64_t offset,
@@ -37,26 +28,14 @@ static int qhca_memcpy_to_dm(struct ibv_dm *ibv, uint64_t offset,
 {
 	struct qhca_dm *dm = to_qhca_dm(ibv);
 	int error = qhca_dm_check(dm, offset, length);
-	const uint8_t *from = host;
-	size_t step;
+	__le32 word;
 
-	if (error)
-		return error;
-
-	for (size_t done = 0; done < length; done += step) {
-		volatile void *to = dm->addr + offset + done;
-		uint64_t word;
-
-		step = qhca_dm_step(offset + done, length - done);
-		if (step == 1) {
-			*(volatile uint8_t *)to = from[done];
-		} else {
-			memcpy(&word, from + done, sizeof(word));
-			*(volatile uint64_t *)to = word;
-		}
+	for (size_t done = 0; done < length && !error; done += sizeof(word)) {
+		memcpy(&word, (const uint8_t *)host + done, sizeof(word));
+		mmio_write32_le(dm->addr + offset + done, word);
 	}
 	mmio_flush_writes();
-	return 0;
+	return error;
 }
 
 static int qhca_memcpy_from_dm(void *host, struct ibv_dm *ibv, uint64_t offset,
@@ -64,25 +43,13 @@ static int qhca_memcpy_from_dm(void *host, struct ibv_dm *ibv, uint64_t offset,
 {
 	struct qhca_dm *dm = to_qhca_dm(ibv);
 	int error = qhca_dm_check(dm, offset, length);
-	uint8_t *to = host;
-	size_t step;
+	__le32 word;
 
-	if (error)
-		return error;
-
-	for (size_t done = 0; done < length; done += step) {
-		const volatile void *from = dm->addr + offset + done;
-		uint64_t word;
-
-		step = qhca_dm_step(offset + done, length - done);
-		if (step == 1) {
-			to[done] = *(const volatile uint8_t *)from;
-		} else {
-			word = *(const volatile uint64_t *)from;
-			memcpy(to + done, &word, sizeof(word));
-		}
+	for (size_t done = 0; done < length && !error; done += sizeof(word)) {
+		word = mmio_read32_le(dm->addr + offset + done);
+		memcpy((uint8_t *)host + done, &word, sizeof(word));
 	}
-	return 0;
+	return error;
 }
 
 static int qhca_dm_map(struct qhca_dm *dm, uint64_t mmap_offset)
