@@ -179,7 +179,7 @@ static void code_chunk(QhcaCodec *c, QhcaMpt *mpt, QhcaOdpChunk *chunk)
 
 static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
 {
-    g_autofree QhcaOdpChunk *loaded = NULL;
+    QhcaOdpChunk *loaded = NULL;
     QhcaOdp *odp = &mpt->odp;
     GTreeNode *node;
     uint32_t count;
@@ -199,6 +199,7 @@ static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
         code_chunk(c, mpt, loaded ? loaded : g_tree_node_value(node));
         node = loaded ? NULL : g_tree_node_next(node);
     }
+    g_free(loaded);
 }
 
 /* The entry gets its kind as soon as it can be released as one of that kind. */

@@ -6,7 +6,7 @@
 void *qhca_code_name(QhcaCodec *c, QhcaKind kind, void *object,
                      const QhcaUar *owner)
 {
-    uint32_t number = c->loading ? 0 : ((QhcaObject *)object)->number;
+    uint32_t number = object ? ((QhcaObject *)object)->number : 0;
     QhcaReason reason = QHCA_OK;
 
     qhca_code_u32(c, &number);
