@@ -20,14 +20,22 @@ int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	return qhca_cmd_create(to_qhca_card(ibxrcd->device),
-			       QHCA_CMD_ALLOC_XRCD, NULL, 0,
-			       &to_qhca_xrcd(ibxrcd)->number);
+	struct qhca_uar *uar = qhca_caller_uar(ibxrcd->device, udata);
+	struct qhca_xrcd *xrcd = to_qhca_xrcd(ibxrcd);
+	int err;
+
+	err = qhca_cmd_create(uar->card, QHCA_CMD_ALLOC_XRCD, NULL, 0,
+			      &xrcd->number);
+	if (!err)
+		xrcd->uar = qhca_uar_get(uar);
+	return err;
 }
 
 int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	qhca_cmd_destroy(to_qhca_card(ibxrcd->device), QHCA_CMD_FREE_XRCD,
-			 to_qhca_xrcd(ibxrcd)->number);
+	struct qhca_xrcd *xrcd = to_qhca_xrcd(ibxrcd);
+
+	qhca_cmd_destroy(xrcd->uar->card, QHCA_CMD_FREE_XRCD, xrcd->number);
+	qhca_uar_put(xrcd->uar);
 	return 0;
 }

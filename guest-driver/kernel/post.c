@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Posting to the kernel's queues. */
+/* Posting to the kernel's queues. RDS needs bad_wr left alone on success. */
 #include "verbs.h"
 
 static const u8 qhca_wqe_opcodes[] = {
@@ -204,17 +204,19 @@ int qhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	unsigned long flags;
 	int err = 0;
 
-	*bad_wr = wr;
-	if (!qp->is_kernel || READ_ONCE(qp->state) < IB_QPS_RTS)
+	if (!qp->is_kernel || READ_ONCE(qp->state) < IB_QPS_RTS) {
+		*bad_wr = wr;
 		return -EINVAL;
+	}
 
 	spin_lock_irqsave(&qp->sq.lock, flags);
 	for (; wr; wr = wr->next) {
 		err = qhca_post_one_send(qp, wr);
-		if (err)
+		if (err) {
+			*bad_wr = wr;
 			break;
+		}
 	}
-	*bad_wr = wr;
 
 	if (wr != first) {
 		qhca_wq_publish(&qp->sq);
@@ -239,15 +241,16 @@ static int qhca_post_receives(struct qhca_wq *wq, u32 tail,
 			err = -EINVAL;
 		else if (qhca_wq_is_full(wq, tail))
 			err = -ENOMEM;
-		if (err)
+		if (err) {
+			*bad_wr = wr;
 			break;
+		}
 
 		wqe->num_sge = wr->num_sge;
 		wqe->wr_id = cpu_to_le64(wr->wr_id);
 		qhca_put_sges((void *)(wqe + 1), wr->sg_list, wr->num_sge);
 		qhca_wq_commit(wq, &wqe->stamp);
 	}
-	*bad_wr = wr;
 	qhca_wq_publish(wq);
 	return err;
 }
@@ -260,9 +263,11 @@ int qhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	unsigned long flags;
 	int err;
 
-	*bad_wr = wr;
-	if (!qp->is_kernel || ibqp->srq || READ_ONCE(qp->state) == IB_QPS_RESET)
+	if (!qp->is_kernel || ibqp->srq ||
+	    READ_ONCE(qp->state) == IB_QPS_RESET) {
+		*bad_wr = wr;
 		return -EINVAL;
+	}
 
 	spin_lock_irqsave(&qp->rq.lock, flags);
 	err = qhca_post_receives(&qp->rq, qhca_wq_tail(&qp->rq), wr, bad_wr);
@@ -284,9 +289,10 @@ int qhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 	__le32 fetched;
 	int err;
 
-	*bad_wr = wr;
-	if (wq->ring.umem)
+	if (wq->ring.umem) {
+		*bad_wr = wr;
 		return -EINVAL;
+	}
 
 	spin_lock_irqsave(&wq->lock, flags);
 	fetched = READ_ONCE(qhca_ring_record(&wq->ring)->fetched);

@@ -126,7 +126,6 @@ static int qhca_qp_create_in_card(struct qhca_card *card, struct qhca_qp *qp,
 	struct qhca_dma_pages rq_blocks = {};
 	int err;
 
-	cmd->uar = cpu_to_le32(qp->uar->number);
 	if (qp->is_kernel)
 		cmd->flags |= cpu_to_le32(QHCA_QUEUE_PRIVILEGED);
 	if (qhca_qp_has_sq(init)) {
@@ -214,7 +213,6 @@ static void qhca_qp_release(struct qhca_card *card, struct qhca_qp *qp)
 {
 	qhca_ring_free(card, &qp->rq.ring);
 	qhca_ring_free(card, &qp->sq.ring);
-	qhca_uar_put(qp->uar);
 }
 
 static void qhca_qp_init(struct qhca_qp *qp, const struct ib_qp_init_attr *init,
@@ -225,33 +223,43 @@ static void qhca_qp_init(struct qhca_qp *qp, const struct ib_qp_init_attr *init,
 	qhca_wq_init(&qp->rq, qp);
 	qhca_fault_init(&qp->requester_fault, qp);
 	qhca_fault_init(&qp->responder_fault, qp);
-	qp->is_kernel = !udata;
+	/* The core passes no udata for an XRC target, whoever asks for it. */
+	qp->is_kernel = !udata && init->qp_type != IB_QPT_XRC_TGT;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->state = IB_QPS_RESET;
-	qp->uar = qhca_uar_get(qhca_caller_uar(qp->ibqp.device, udata));
+}
+
+static struct qhca_uar *qhca_qp_owner(struct qhca_qp *qp,
+				      const struct ib_qp_init_attr *init,
+				      struct ib_udata *udata)
+{
+	if (init->qp_type == IB_QPT_XRC_TGT)
+		return to_qhca_xrcd(init->xrcd)->uar;
+	return qhca_caller_uar(qp->ibqp.device, udata);
 }
 
 int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		   struct ib_udata *udata)
 {
 	struct qhca_card *card = to_qhca_card(ibqp->device);
-	struct qhca_cmd_create_qp cmd = {
-		.type = cpu_to_le32(qhca_qp_type(card, init->qp_type, !udata)),
-	};
 	struct qhca_qp *qp = to_qhca_qp(ibqp);
+	struct qhca_cmd_create_qp cmd = {};
 	int err;
 
+	qhca_qp_init(qp, init, udata);
+	cmd.type =
+		cpu_to_le32(qhca_qp_type(card, init->qp_type, qp->is_kernel));
 	if (!cmd.type || init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
 	err = qhca_qp_check_sizes(card, init);
 	if (err)
 		return err;
 
-	qhca_qp_init(qp, init, udata);
-	if (udata)
-		err = qhca_qp_pin_rings(card, qp, init, udata, &cmd.handle);
-	else
+	cmd.uar = cpu_to_le32(qhca_qp_owner(qp, init, udata)->number);
+	if (qp->is_kernel)
 		err = qhca_qp_alloc_rings(card, qp, init);
+	else
+		err = qhca_qp_pin_rings(card, qp, init, udata, &cmd.handle);
 	if (!err)
 		err = qhca_qp_create_in_card(card, qp, init, &cmd);
 	if (err) {

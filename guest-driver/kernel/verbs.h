@@ -15,7 +15,7 @@
 
 struct qhca_odp;
 
-/* Outlives its context while a mapping, a DM or an XRC target QP needs it. */
+/* Outlives its context while a mapping, a DM or an XRC domain needs it. */
 struct qhca_uar {
 	struct kref ref;
 	struct qhca_card *card;
@@ -55,6 +55,7 @@ struct qhca_pd {
 
 struct qhca_xrcd {
 	struct ib_xrcd ibxrcd;
+	struct qhca_uar *uar; /* its maker's, which owns its target QPs */
 	u32 number;
 };
 
@@ -131,7 +132,6 @@ struct qhca_qp {
 	struct ib_qp ibqp;
 	struct qhca_wq sq;
 	struct qhca_wq rq;
-	struct qhca_uar *uar;
 	struct ib_qp_cap cap;
 	u32 number;
 	bool is_kernel;
