@@ -196,8 +196,8 @@ static QhcaReason call_handler(QhcaCard *card, const QhcaCommand *command,
     uint32_t room = GUINT32_FROM_LE(desc->out_length);
     size_t size = command->output_size_for ? command->output_size_for(input) :
                                              command->output_size;
-    g_autofree void *output = NULL;
     QhcaReason reason = QHCA_OK;
+    void *output;
 
     if (size > room || room > QHCA_CMD_MAX_LENGTH) {
         return qhca_refuse(card, QHCA_REASON_CMD_BAD_LENGTH,
@@ -215,6 +215,7 @@ static QhcaReason call_handler(QhcaCard *card, const QhcaCommand *command,
     if (!reason && size && qhca_is_running(card)) {
         reason = qhca_dma_write(card, addr, output, size);
     }
+    g_free(output);
     return reason;
 }
 

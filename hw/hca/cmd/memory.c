@@ -106,17 +106,6 @@ static QhcaReason back_region(QhcaCard *card, QhcaMpt *mpt,
     return reason;
 }
 
-static void take_backing(QhcaMpt *mpt, QhcaMpt *old)
-{
-    QhcaMpt taken = *old;
-
-    taken.object = mpt->object;
-    taken.pd = mpt->pd;
-    taken.tag = mpt->tag;
-    *mpt = taken;
-    *old = (QhcaMpt){ .object = old->object, .pd = old->pd };
-}
-
 static QhcaReason check_region(QhcaCard *card, unsigned kind, uint32_t access)
 {
     static const uint64_t features[] = {
@@ -135,39 +124,56 @@ static QhcaReason check_region(QhcaCard *card, unsigned kind, uint32_t access)
     return qhca_require_features(card, features[kind]);
 }
 
-/* @donor, if any, gives its backing to the new region. */
+/* The PD that the command names, if a region of @kind may have its rights. */
+static QhcaPd *check_protection(QhcaCard *card,
+                                const struct qhca_cmd_create_mr *cmd,
+                                unsigned kind, const QhcaUar *owner,
+                                QhcaReason *reason)
+{
+    *reason = check_region(card, kind, GUINT32_FROM_LE(cmd->access));
+    return *reason ? NULL :
+                     qhca_table_get(card, QHCA_OBJECT_PD,
+                                    GUINT32_FROM_LE(cmd->pd), owner, reason);
+}
+
 static QhcaReason make_region(QhcaCard *card,
                               const struct qhca_cmd_create_mr *cmd,
-                              const QhcaUar *owner, QhcaMpt *donor,
-                              void *output)
+                              const QhcaUar *owner, void *output)
 {
-    uint32_t access = GUINT32_FROM_LE(cmd->access);
-    QhcaReason reason =
-        check_region(card, donor ? donor->kind : cmd->kind, access);
-    QhcaMpt *mpt;
-    QhcaPd *pd;
+    QhcaReason reason;
+    QhcaPd *pd = check_protection(card, cmd, cmd->kind, owner, &reason);
+    QhcaMpt *mpt =
+        pd ? qhca_mpt_new(card, QHCA_OBJECT_MR, pd, QHCA_ANY_NUMBER, &reason) :
+             NULL;
 
-    if (reason) {
-        return reason;
-    }
-    pd = qhca_table_get(card, QHCA_OBJECT_PD, GUINT32_FROM_LE(cmd->pd), owner,
-                        &reason);
-    mpt = pd ?
-              qhca_mpt_new(card, QHCA_OBJECT_MR, pd, QHCA_ANY_NUMBER, &reason) :
-              NULL;
     if (!mpt) {
         return reason;
     }
-    if (donor) {
-        take_backing(mpt, donor);
-    } else {
-        reason = back_region(card, mpt, cmd);
-    }
+    reason = back_region(card, mpt, cmd);
     if (reason) {
         qhca_object_destroy(card, QHCA_OBJECT_MR, mpt);
         return reason;
     }
-    mpt->access = access;
+    mpt->access = GUINT32_FROM_LE(cmd->access);
+    return qhca_output_number(output, qhca_mpt_key(mpt));
+}
+
+/* The key stays: applications go on using it after a change of rights. */
+static QhcaReason change_protection(QhcaCard *card, QhcaMpt *mpt,
+                                    const struct qhca_cmd_create_mr *cmd,
+                                    void *output)
+{
+    QhcaReason reason;
+    QhcaPd *pd =
+        check_protection(card, cmd, mpt->kind, mpt->object.owner, &reason);
+
+    if (!pd) {
+        return reason;
+    }
+    mpt->pd->object.users--;
+    mpt->pd = pd;
+    pd->object.users++;
+    mpt->access = GUINT32_FROM_LE(cmd->access);
     return qhca_output_number(output, qhca_mpt_key(mpt));
 }
 
@@ -179,7 +185,7 @@ static QhcaReason create_mr(QhcaCard *card, const void *input, void *output)
         return QHCA_BAD_PARAMETER(card,
                                   "CREATE_MR takes no flags and no old key");
     }
-    return make_region(card, cmd, NULL, NULL, output);
+    return make_region(card, cmd, NULL, output);
 }
 
 static QhcaMpt *get_region(QhcaCard *card, qhca_le32 key, QhcaReason *reason)
@@ -204,9 +210,10 @@ static QhcaReason replace_mr(QhcaCard *card, const void *input, void *output)
                            "MR 0x%x has %u windows bound to it",
                            qhca_mpt_key(old), old->object.users);
     }
-    reason =
-        make_region(card, cmd, old->object.owner,
-                    cmd->flags & QHCA_MR_KEEP_BACKING ? old : NULL, output);
+    if (cmd->flags & QHCA_MR_KEEP_BACKING) {
+        return change_protection(card, old, cmd, output);
+    }
+    reason = make_region(card, cmd, old->object.owner, output);
     if (!reason) {
         qhca_object_destroy(card, QHCA_OBJECT_MR, old);
     }
