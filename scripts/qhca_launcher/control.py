@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .agent import encode_start
 from .messages import LauncherError
+from .migration import migrate
 from .protocol import Connection, Kind
 from .remote import encode_error
 
@@ -33,7 +34,11 @@ def _down(cluster: "Cluster") -> None:
 
 
 # What Session.request() can ask for. Each takes the cluster, and returns what JSON can hold.
-OPERATIONS: dict[str, Callable[..., Any]] = {"describe": _describe, "down": _down}
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "describe": _describe,
+    "down": _down,
+    "migrate": migrate,
+}
 
 
 class ControlServer:

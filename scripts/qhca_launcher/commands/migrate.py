@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Move a running guest to a new QEMU process.
+
+Its commands and connections carry on. docs/migration.md has the details.
+"""
+
+import argparse
+import json
+
+from .. import session
+from ..messages import UsageError, say
+from ..migration import MAX_DOWNTIME_MS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    session.add_argument(parser)
+    parser.add_argument("rank", type=int, metavar="N")
+    parser.add_argument(
+        "--downtime", type=int, default=100, metavar="MS", help="the pause to aim for (default 100)"
+    )
+    parser.add_argument("--json", action="store_true", help="print the times and the size")
+
+
+def main(args: argparse.Namespace) -> int:
+    if not 1 <= args.downtime <= MAX_DOWNTIME_MS:
+        raise UsageError(f"--downtime must be from 1 to {MAX_DOWNTIME_MS}")
+    guests = session.Session(args.session)
+    result = guests.request("migrate", rank=args.rank, downtime_ms=args.downtime)
+    if args.json:
+        print(json.dumps(result))
+    else:
+        say(
+            f"guest {args.rank} has moved: {result['bytes'] >> 20} MiB"
+            f" in {result['seconds']:.1f} s, with a pause of {result['pause_seconds'] * 1000:.0f} ms"
+        )
+    return 0

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Live migration and snapshots of guests that use the card."""
+
+import json
+import signal
+import socket
+import subprocess
+import threading
+
+import pytest
+
+from programs_support import eventually, verify
+from qhca_launcher.messages import LauncherError
+from qhca_launcher.paths import REPO
+from software_support import EXAMPLES, counters
+from vm_support import await_growth, await_migration, migrate, verified_traffic
+
+TEN = pytest.param(10, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("times", [1, TEN])
+@pytest.mark.parametrize("macsec", [False, True], ids=["clear", "macsec"])
+def test_migration_under_traffic(boot, macsec, times):
+    guests = boot(macsec=macsec)
+    with verified_traffic(guests) as flows:
+        for _ in range(times):
+            flows(guests[0])
+            migrate(guests[0])
+        flows(guests[0])
+
+
+@pytest.mark.parametrize("times", [1, TEN])
+def test_migration_under_nvme(boot, times):
+    guests = target, host = boot(packages=["nvme-cli", "nfs-kernel-server"], fresh=True)
+    for guest in guests:
+        for name in ("common.sh", "nvme.sh"):
+            guest.run(f"cat >/tmp/{name}", stdin=(EXAMPLES / name).read_bytes())
+    target.run("sh /tmp/nvme.sh serve")
+    host.run("sh /tmp/nvme.sh connect")
+    loop = host.start("until [ -e /tmp/stop ]; do sh /tmp/nvme.sh check; done")
+    for guest in [target, host] * times:
+        await_growth(host, "rx_read_requests")
+        migrate(guest)
+    host.run("touch /tmp/stop")
+    assert "verified" in loop.wait().stdout
+    assert "verified" in host.run("sh /tmp/nvme.sh check").stdout
+    assert "error recovery" not in host.run("dmesg").stdout
+
+
+def test_source_carries_on_after_a_cancelled_migration(boot):
+    guests = boot(macsec=True)
+    guest, path = guests[0], str(guests.session.folder / "sink")
+
+    def swallow(listener):
+        with listener.accept()[0] as channel:
+            while channel.recv(1 << 20):
+                pass
+
+    states = {"pause-before-switchover": True, "return-path": False}
+    capabilities = [{"capability": name, "state": state} for name, state in states.items()]
+    guest.qmp("migrate-set-capabilities", capabilities=capabilities)
+    guest.qmp("migrate-set-parameters", **{"downtime-limit": 2_000_000})
+    with (
+        socket.create_server(path, family=socket.AF_UNIX) as sink,
+        verified_traffic(guests) as flows,
+    ):
+        threading.Thread(target=swallow, args=[sink], daemon=True).start()
+        flows(guest)
+        guest.qmp("migrate", uri=f"unix:{path}")
+        await_migration(guest, "pre-switchover")
+        assert not guest.qmp("query-status")["running"]
+        guest.qmp("migrate_cancel")
+        await_migration(guest, "cancelled")
+        flows(guest)
+
+
+def test_command_moves_a_guest_with_its_faults(guests):
+    guests[1].set_property("fault", "drop,nth=1000000")
+    old = guests[1].machine.process.pid
+    command = [REPO / "qhca", "migrate", "1", "--json", "--session", guests.session.name]
+    result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert 0 < result["pause_seconds"] < result["seconds"]
+    assert guests[1].machine.process.pid != old
+    faults = guests[1].get_property("inspect-faults")["rows"]
+    guests[1].set_property("clear-fault", "all")
+    assert [fault["spec"] for fault in faults] == ["drop,nth=1000000"]
+    verify(guests, "--op read --count 200")
+
+
+def test_guest_stays_when_the_destination_refuses(guests, monkeypatch):
+    machine = guests[0].machine
+    spawn, old = machine.spawn, machine.process
+    monkeypatch.setattr(
+        machine, "spawn", lambda words: spawn([*words, "-global", "qhca.max-qps=7"])
+    )
+    with pytest.raises(LauncherError, match="max-qps=131072, but this one has max-qps=7"):
+        migrate(guests[0])
+    assert machine.process is old
+    verify(guests, "--op write --count 200")
+
+
+def run_job(guest, command, **arguments):
+    guest.qmp(command, **{"job-id": "job"}, **arguments)
+    eventually(lambda: guest.qmp("query-jobs")[0]["status"], "concluded", seconds=60)
+    assert "error" not in guest.qmp("query-jobs")[0]
+    guest.qmp("job-dismiss", id="job")
+
+
+def add_snapshot_disk(guest, path):
+    path.touch()
+    guest.qmp("blockdev-add", driver="file", filename=str(path), **{"node-name": "file"})
+    run_job(guest, "blockdev-create", options={"driver": "qcow2", "file": "file", "size": 0})
+    guest.qmp("blockdev-add", driver="qcow2", file="file", **{"node-name": "store"})
+    return {"tag": "saved", "vmstate": "store", "devices": ["store"]}
+
+
+def test_snapshot_keeps_objects_and_spends_keys(boot, tmp_path):
+    guests = guest, peer = boot(macsec=True, fresh=True)
+    snapshot = add_snapshot_disk(guest, tmp_path / "snapshots.qcow2")
+    application = guest.start("exec qhca-vm outlive_a_snapshot")
+    application.wait_for("ready")
+    run_job(guest, "snapshot-save", **snapshot)
+    verify(guests, "--op write --count 200")
+
+    run_job(guest, "snapshot-load", **snapshot)
+    sent = counters(guest)["tx_eth_packets"]
+    assert guest.run(["ping", "-c1", "-W1", peer.address], check=False).status == 1
+    assert counters(guest)["tx_eth_packets"] == sent
+    assert "restored from a snapshot" in json.dumps(guest.get_property("inspect-refusals"))
+
+    association = f"sa 1 pn 1 on key 77 {'5a' * 16}"
+    mac = guest.get_property("mac")
+    peer.run(f"ip macsec add macsec0 rx port 1 address {mac} {association}")
+    guest.run(
+        f"ip macsec add macsec0 tx {association}; ip link set macsec0 type macsec encodingsa 1"
+    )
+    application.kill(signal.SIGUSR1)
+    application.wait_for("written")
+    verify(guests, "--op write --count 200")

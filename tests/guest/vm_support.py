@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the tests of migration and of the machine around the card share."""
+
+import itertools
+import socket
+import struct
+from contextlib import contextmanager
+
+from programs_support import eventually
+from software_support import counters
+
+_ports = itertools.count(19000)
+
+
+def migrate(guest):
+    """Moves the guest, and checks that another process runs it now."""
+    old = guest.machine.process
+    print(guest.session.request("migrate", rank=guest.rank, downtime_ms=100))
+    assert old.poll() is not None
+    assert guest.machine.process.poll() is None
+
+
+def await_growth(guest, *names):
+    before = counters(guest)
+    eventually(
+        lambda: [name for name in names if counters(guest).get(name, 0) <= before.get(name, 0)],
+        [],
+        seconds=60,
+    )
+
+
+def await_migration(guest, status):
+    eventually(lambda: guest.qmp("query-migrate").get("status"), status, seconds=60)
+
+
+@contextmanager
+def verified_traffic(guests):
+    """Each guest WRITEs, READs, SENDs and adds to the other. Gives a wait for some of each."""
+    initiators, targets = [], []
+    for rank, op in itertools.product((0, 1), ("write", "read", "send", "fetch-add")):
+        run = f"qhca-verify --op {op} --from {rank} --port {next(_ports)} --events --seconds 3"
+        run += "" if op == "fetch-add" else " --size 1:20000"
+        targets.append(guests[1 - rank].start(f"while :; do {run}; done"))
+        initiators.append(guests[rank].start(f"{run}; until [ -e /tmp/stop ]; do {run}; done"))
+
+    def flows(guest):
+        await_growth(guest, *(f"rx_{op}_requests" for op in ("write", "read", "send", "atomic")))
+
+    before = [error_completions(guest) for guest in guests]
+    yield flows
+    guests.run_all("touch /tmp/stop")
+    for initiator in initiators:
+        assert "verified" in initiator.wait().stdout
+    for target in targets:
+        assert target.running, target.output
+        target.kill()
+    guests.run_all("rm /tmp/stop")
+    assert [error_completions(guest) for guest in guests] == before
+
+
+def error_completions(guest):
+    now = counters(guest)
+    return now.get("req_cqe_error", 0), now.get("resp_cqe_error", 0)
+
+
+class IommuTables:
+    """The VT-d page table of the card, reached behind the guest's back by QEMU's qtest."""
+
+    ROOT_REGISTER = 0xFED90020
+    ADDRESS = ((1 << 52) - 1) & ~0xFFF
+    READ_AND_WRITE = 0x3
+
+    def __init__(self, guest):
+        path = str(guest.session.folder / "qtest")
+        address = {"type": "unix", "data": {"path": path}}
+        backend = {"type": "socket", "data": {"addr": address, "server": True, "wait": False}}
+        guest.qmp("chardev-add", id="qtest", backend=backend)
+        guest.qmp("object-add", id="tester", chardev="qtest", log="none", **{"qom-type": "qtest"})
+        with socket.socket(socket.AF_UNIX) as sock:
+            sock.connect(path)
+            self._stream = sock.makefile("rw")
+
+    def _ask(self, line):
+        print(line, file=self._stream, flush=True)
+        status, *values = self._stream.readline().split()
+        assert status == "OK"
+        return values
+
+    def read(self, address):
+        return int(self._ask(f"readq {address}")[0], 16)
+
+    def write(self, address, value):
+        self._ask(f"writeq {address} {value}")
+
+    def _leaves(self, table, levels):
+        entries = struct.unpack("<512Q", bytes.fromhex(self._ask(f"read {table} 4096")[0][2:]))
+        for index, entry in enumerate(entries):
+            if entry & self.READ_AND_WRITE and levels > 1:
+                yield from self._leaves(entry & self.ADDRESS, levels - 1)
+            elif entry & self.READ_AND_WRITE:
+                yield entry & self.ADDRESS, table + 8 * index
+
+    def entry_for(self, page, bus=1):
+        """Where the entry lies that lets function 0 of this bus reach a physical page."""
+        context = (
+            self.read((self.read(self.ROOT_REGISTER) & self.ADDRESS) + 16 * bus) & self.ADDRESS
+        )
+        levels = 2 + (self.read(context + 8) & 0x7)
+        return dict(self._leaves(self.read(context) & self.ADDRESS, levels))[page]
