@@ -15,13 +15,9 @@ static void change_link(QhcaCard *card, bool *field, bool value)
     bool was_up = qhca_link_is_up(card);
 
     *field = value;
-    if (qhca_link_is_up(card) == was_up) {
-        return;
-    }
-    if (was_up) {
-        card->counters[QHCA_COUNTER_LINK_DOWNED]++;
-    }
-    if (card->enabled) {
+    /* A socket link is down until it connects; no driver saw that. */
+    if (qhca_link_is_up(card) != was_up && card->enabled) {
+        card->counters[QHCA_COUNTER_LINK_DOWNED] += was_up;
         qhca_event_raise(card, &card->port->events, QHCA_EVENT_PORT_CHANGE);
     }
 }
