@@ -18,12 +18,12 @@ serve() {
     echo fd_dev_name=/tmp/srp-disk,fd_dev_size=33554432 >"$store/control"
     echo 1 >"$store/enable"
 
-    # The port's name is the last half of its first GID, and an initiator's
-    # name is its address.
+    # The port's name is the last half of its first GID. Linux names a session
+    # after the address that it came in by.
     group=srpt/$(cut -d: -f5- "/sys/class/infiniband/$QHCA_DEV/ports/1/gids/0")/tpgt_1
-    mkdir -p "$group/lun/lun_0" "$group/acls/$CLIENT/lun_0"
+    mkdir -p "$group/lun/lun_0" "$group/acls/$SERVER/lun_0"
     ln -s "$store" "$group/lun/lun_0/demo"
-    ln -s "$PWD/$group/lun/lun_0" "$group/acls/$CLIENT/lun_0/demo"
+    ln -s "$PWD/$group/lun/lun_0" "$group/acls/$SERVER/lun_0/demo"
     echo 1 >"$group/enable"
     echo $PORT >srpt/discovery_auth/rdma_cm_port
 

@@ -26,7 +26,7 @@
     X(0x18, ALLOC_DM)   /* the number is its offset in BAR 4 */         \
     X(0x19, FREE_DM)    /* qhca_cmd_object */                           \
     X(0x20, CREATE_MR)  /* the number is its key */                     \
-    X(0x21, REPLACE_MR) /* qhca_cmd_create_mr; gives a new key */       \
+    X(0x21, REPLACE_MR) /* qhca_cmd_create_mr; answers the key */       \
     X(0x22, DESTROY_MR) /* qhca_cmd_object: a key, any low byte */      \
     X(0x23, ALLOC_MW)   /* the number is its key */                     \
     X(0x24, FREE_MW)    /* qhca_cmd_object: a key, any low byte */      \
@@ -201,7 +201,7 @@ enum qhca_mr_kind {
     QHCA_MR_ON_DEMAND = 5,
 };
 
-/* REPLACE_MR changes only pd and access. */
+/* REPLACE_MR changes only pd and access, and keeps the key. */
 #define QHCA_MR_KEEP_BACKING 0x1
 
 struct qhca_cmd_create_mr {
