@@ -1,0 +1,41 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Builds $OUT/qhca-fuzz-TARGET for each target. docs/fuzzing.md lists the variables.
+set -eu
+
+root=$(cd "$(dirname "$0")/../.." && pwd)
+: "${OUT:=$root/build/fuzz/default}"
+: "${CC:=clang}"
+: "${CXX:=clang++}"
+: "${LIB_FUZZING_ENGINE:=-fsanitize=fuzzer}"
+: "${CFLAGS:=-O2 -gline-tables-only -fno-omit-frame-pointer \
+-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+-fno-sanitize-coverage=stack-depth \
+'-fsanitize-coverage-allowlist=$root/tests/fuzz/feedback.txt'}"
+: "${CXXFLAGS:=-fsanitize=address,undefined}"
+objects=${WORK:-$OUT}/objects
+program=$OUT/qhca-fuzz
+export CC CFLAGS
+
+# Meson reads the compiler and its flags only once.
+settings="$root $CC $CFLAGS $CXX $CXXFLAGS $LIB_FUZZING_ENGINE"
+if [ "$(cat "$objects/settings" 2>/dev/null)" != "$settings" ]; then
+    rm -rf "$objects" "$program"
+    meson setup --buildtype=plain -Dmachines=disabled -Db_staticpic=false -Db_pie=true \
+        "$objects" "$root"
+    echo "$settings" >"$objects/settings"
+fi
+ninja -C "$objects" ${JOBS:+-j "$JOBS"} libqhca-hca.a tests/fuzz/libqhca-fuzz.a
+
+set -- "$objects/tests/fuzz/libqhca-fuzz.a" "$objects/libqhca-hca.a"
+if [ ! -e "$program" ] || [ -n "$(find "$@" -newer "$program")" ]; then
+    mkdir -p "$OUT"
+    # shellcheck disable=SC2046,SC2086 # these hold lists of words
+    $CXX $CXXFLAGS -o "$program" -Wl,--whole-archive "$1" -Wl,--no-whole-archive "$2" \
+        $LIB_FUZZING_ENGINE $(pkg-config --libs glib-2.0 libdeflate libgcrypt)
+fi
+
+# The program takes its target from its name.
+for target in $(QHCA_FUZZ_LIST=1 "$program"); do
+    ln -f "$program" "$program-$target"
+done

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Making a command's input from the choices of a step. */
+#ifndef QHCA_FUZZ_COMMANDS_H
+#define QHCA_FUZZ_COMMANDS_H
+
+#include "world.h"
+
+typedef struct Draft {
+    Side *side;
+    unsigned opcode;
+    uint8_t object;
+    const uint8_t *choice;
+    uint8_t input[128];
+    size_t length;
+    /* On success, this joins that pool, or that ring takes the other's place.
+     */
+    bool makes;
+    unsigned kind;
+    Object made;
+    DrvRing *resized;
+    DrvRing ring;
+} Draft;
+
+void draft_input(Draft *draft, const void *input, size_t length);
+#define DRAFT(draft, name, ...)                              \
+    draft_input(draft, &(struct qhca_##name){ __VA_ARGS__ }, \
+                sizeof(struct qhca_##name))
+
+/* False if the opcode is for the other. */
+bool draft_object_command(Draft *draft);
+void draft_port_command(Draft *draft);
+
+#endif

@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# build.sh compiles this with the fuzzer's flags, and links it to an engine.
+static_library(
+  'qhca-fuzz',
+  'draft_objects.c',
+  'draft_port.c',
+  'heap.c',
+  'main.c',
+  'model.c',
+  'model_command.c',
+  'model_keys.c',
+  'model_rings.c',
+  'model_wire.c',
+  'mutate.c',
+  'rig_qemu.c',
+  'rig_sim.c',
+  'seeds.c',
+  'step_command.c',
+  'step_wire.c',
+  'step_work.c',
+  'steps.c',
+  'world.c',
+  '../qtest/card.c',
+  '../qtest/machine.c',
+  '../unit/wire.c',
+  qhca_test_driver_sources,
+  qhca_test_sim_sources,
+  c_args: '-DDEFAULT_QEMU="qemu-system-x86_64"',
+  include_directories: [qhca_hca_includes, qhca_test_includes],
+  dependencies: qhca_hca_libraries,
+  build_by_default: false)

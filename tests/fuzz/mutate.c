@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Mutation that knows where steps and their fields begin and end. */
+#include "steps.h"
+
+typedef struct Mutation {
+    const FuzzTarget *target;
+    Step *steps;
+    size_t count;
+    size_t room;
+    uint64_t random;
+} Mutation;
+
+static const size_t field_bytes[] = {
+#define FIELD_BYTES(id, name, type) sizeof(type),
+    STEP_KINDS(FIELD_BYTES)
+#undef FIELD_BYTES
+};
+
+/* Steps of earlier inputs, to cross them with this one. */
+static Step donors[256];
+
+static unsigned below(Mutation *m, size_t limit)
+{
+    m->random = m->random * UINT64_C(6364136223846793005) + 1;
+    return (m->random >> 33) % limit;
+}
+
+static void change_field(Mutation *m, Step *step)
+{
+    size_t size = field_bytes[step->kind % NUM_STEP_KINDS];
+    /* The first fields choose the object and the operation. */
+    uint8_t *field = &step->fields[below(m, below(m, 3) ? size : MIN(size, 4))];
+
+    switch (below(m, 8)) {
+    case 0:
+        *field = 0;
+        break;
+    case 1:
+        *field ^= 1U << below(m, 8);
+        break;
+    case 2:
+    case 3:
+        *field = below(m, 256);
+        break;
+    default:
+        *field = below(m, 16);
+        break;
+    }
+}
+
+static Step new_step(Mutation *m)
+{
+    Step step = { .card = below(m, 4) == 0, .hurry = below(m, 4) == 0 };
+
+    do {
+        step.kind = below(m, NUM_STEP_KINDS);
+    } while (!(m->target->step_kinds & 1U << step.kind));
+    for (unsigned changes = below(m, 6); changes; changes--) {
+        change_field(m, &step);
+    }
+    return step;
+}
+
+static void remove_step(Mutation *m, size_t at)
+{
+    m->count--;
+    memmove(&m->steps[at], &m->steps[at + 1], (m->count - at) * sizeof(Step));
+}
+
+static void insert_step(Mutation *m, Step step)
+{
+    size_t at;
+
+    if (m->count == m->room) {
+        remove_step(m, below(m, m->count));
+    }
+    at = below(m, m->count + 1);
+    memmove(&m->steps[at + 1], &m->steps[at], (m->count - at) * sizeof(Step));
+    m->steps[at] = step;
+    m->count++;
+}
+
+static void mutate_once(Mutation *m)
+{
+    size_t at = below(m, m->count);
+    Step *step = &m->steps[at];
+    Step *donor = &donors[below(m, G_N_ELEMENTS(donors))];
+
+    switch (below(m, 16)) {
+    case 0:
+        insert_step(m, new_step(m));
+        break;
+    case 1:
+        insert_step(m, *step);
+        break;
+    case 2:
+    case 3:
+        insert_step(m, *donor);
+        break;
+    case 4:
+    case 5:
+        if (m->count > 1) {
+            remove_step(m, at);
+        }
+        break;
+    case 6:
+        *(below(m, 2) ? &step->card : &step->hurry) ^= 1;
+        break;
+    case 7:
+        /* The engine knows the values that the card has compared. */
+        at = field_bytes[step->kind % NUM_STEP_KINDS];
+        fuzz_mutate_bytes(step->fields, at, at);
+        break;
+    default:
+        change_field(m, step);
+        break;
+    }
+}
+
+size_t steps_mutate(const FuzzTarget *target, uint8_t *data, size_t size,
+                    size_t max_size, unsigned seed)
+{
+    Mutation m = { target, (Step *)data, size / sizeof(Step),
+                   MIN(max_size / sizeof(Step), target->max_steps), seed };
+
+    if (!m.room) {
+        return 0;
+    }
+    m.count = MIN(m.count, m.room);
+    if (m.count) {
+        donors[below(&m, G_N_ELEMENTS(donors))] = m.steps[below(&m, m.count)];
+        mutate_once(&m);
+    } else {
+        insert_step(&m, new_step(&m));
+    }
+    return m.count * sizeof(Step);
+}

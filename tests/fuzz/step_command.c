@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Running commands, as a kernel with bugs would. */
+#include "commands.h"
+
+static const struct {
+    uint16_t opcode;
+    const char *name;
+} commands[] = {
+#define COMMAND(opcode, id) { opcode, #id },
+    QHCA_COMMANDS(COMMAND)
+#undef COMMAND
+};
+
+void draft_input(Draft *draft, const void *input, size_t length)
+{
+    memcpy(draft->input, input, length);
+    draft->length = length;
+}
+
+struct qhca_cmd_desc side_descriptor(Side *side, unsigned opcode,
+                                     size_t in_length)
+{
+    return (struct qhca_cmd_desc){
+        .opcode = opcode,
+        .port = QHCA_PORT_NUMBER,
+        .in_addr = side->drv->in_addr,
+        .out_addr = side->drv->out_addr,
+        .in_length = in_length,
+        .out_length = QHCA_CMD_MAX_LENGTH,
+    };
+}
+
+static bool submit(Side *side, struct qhca_cmd_desc desc, uint32_t *made)
+{
+    Drv *drv = side->drv;
+    uint64_t addr =
+        drv->cmdq_addr + drv->cmdq_producer % DRV_CMDQ_ENTRIES * sizeof(desc);
+
+    drv_mem_write(drv, addr, &desc, sizeof(desc));
+    drv_reg_write(drv, QHCA_REG_CMDQ_PRODUCER, ++drv->cmdq_producer);
+    drv_mem_read(drv, addr, &desc, sizeof(desc));
+    if (made) {
+        drv_mem_read(drv, drv->out_addr, made, sizeof(*made));
+    }
+    return desc.status == (QHCA_CMD_DONE | QHCA_CMD_OK);
+}
+
+bool side_command(Side *side, struct qhca_cmd_desc desc, const void *input,
+                  uint32_t *made)
+{
+    drv_mem_write(side->drv, side->drv->in_addr, input, desc.in_length);
+    return submit(side, desc, made);
+}
+
+static void record_success(Draft *draft, uint32_t number)
+{
+    Object *made = &draft->made;
+
+    if (draft->resized) {
+        *draft->resized = draft->ring;
+    }
+    if (!draft->makes) {
+        return;
+    }
+    made->number = number;
+    if (draft->kind == QHCA_OBJECT_QP) {
+        made->qp->number = number;
+    } else if (draft->kind == QHCA_OBJECT_CQ) {
+        made->cq->number = number;
+    } else if (draft->kind == QHCA_OBJECT_SRQ) {
+        made->srq->number = number;
+    } else if (draft->kind == QHCA_OBJECT_PD) {
+        made->pd->number = number;
+    }
+    side_add(draft->side, draft->kind, *made);
+}
+
+static void narrate_input(const Draft *draft)
+{
+    fprintf(stderr, "      input:");
+    for (size_t at = 0; at < draft->length; at += sizeof(uint32_t)) {
+        uint32_t word;
+
+        memcpy(&word, draft->input + at, sizeof(word));
+        fprintf(stderr, " %x", word);
+    }
+    fputc('\n', stderr);
+}
+
+void step_command(Side *side, const CommandStep *step)
+{
+    Draft draft = { side, PICK(commands, step->command).opcode, step->object,
+                    step->choice };
+    struct qhca_cmd_desc desc;
+    uint32_t number;
+
+    NARRATE("command %s", PICK(commands, step->command).name);
+    if (!draft_object_command(&draft)) {
+        draft_port_command(&draft);
+    }
+    desc = side_descriptor(side, draft.opcode, draft.length);
+    patch_apply(&step->input[0], draft.input, draft.length);
+    patch_apply(&step->input[1], draft.input, draft.length);
+    if (fuzz_narrating) {
+        narrate_input(&draft);
+    }
+    if (step->descriptor.how % 8) {
+        NARRATE("      in the descriptor:");
+    }
+    patch_apply(&step->descriptor, &desc,
+                offsetof(struct qhca_cmd_desc, reason));
+    drv_mem_write(side->drv, side->drv->in_addr, draft.input,
+                  sizeof(draft.input));
+    if (submit(side, desc, &number) && desc.opcode == draft.opcode) {
+        record_success(&draft, number);
+    }
+}

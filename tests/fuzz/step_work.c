@@ -1,0 +1,386 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a process can do: fill its rings, spoil them, and ring any doorbell. */
+#include "world.h"
+
+#define MAX_COPIES 10 /* more than a ring holds */
+
+static const char *const opcode_names[] = {
+    "opcode 0",  "SEND",         "SEND_IMM", "SEND_INV",
+    "WRITE",     "WRITE_IMM",    "READ",     "COMPARE_SWAP",
+    "FETCH_ADD", "LOCAL_INV",    "BIND_MW",  "REG_MR",
+    "FLUSH",     "ATOMIC_WRITE", "READ_INV", "opcode 15",
+};
+
+uint32_t choose_length(uint8_t choice, uint64_t whole)
+{
+    const uint32_t edges[] = {
+        64,         0,     1,         8,    7,        256,
+        512,        513,   1024,      1025, 2500,     4096,
+        4097,       whole, whole + 1, 40,   1U << 31, (1U << 31) + 1,
+        UINT32_MAX,
+    };
+
+    return choice < G_N_ELEMENTS(edges) ? edges[choice] : choice;
+}
+
+uint32_t choose_access(uint8_t choice)
+{
+    return DRV_ACCESS_REMOTE ^ (choice & 0x3f) ^ (choice >> 6 << 8);
+}
+
+static const Object *span_region(Side *side, const Object *qp, const Span *span)
+{
+    const Object *region = SIDE_PICK(side, MR, span->key);
+
+    if (region == SIDE_PICK(side, MR, KEY_MAIN) && qp->uar != region->uar) {
+        return SIDE_PICK(side, MR,
+                         qp->uar == BYSTANDER_UAR ? KEY_BYSTANDER : KEY_KERNEL);
+    }
+    return region;
+}
+
+static uint32_t span_key(const Object *region, const Span *span)
+{
+    return (region->number & ~QHCA_KEY_TAG_MASK) |
+           ((region->number + span->tag % 4) & QHCA_KEY_TAG_MASK);
+}
+
+struct qhca_sge span_resolve(Side *side, const Object *qp, const Span *span)
+{
+    const Object *region = span_region(side, qp, span);
+    uint32_t length = choose_length(span->length, region->length);
+    uint64_t start = region->mr->iova, end = start + region->length;
+    const uint64_t places[] = {
+        start,
+        end - length,
+        end - length + 1,
+        start - 1,
+        end,
+        (start | (DRV_PAGE - 1)) - 7,
+        0,
+        -(uint64_t)length,
+        start - 8,
+        start + 4,
+        -(uint64_t)8,
+    };
+    struct qhca_sge sge = { .length = length, .lkey = span_key(region, span) };
+
+    if (region == SIDE_PICK(side, MR, KEY_PHYSICAL)) {
+        sge.addr = side_address(side, span->place, start);
+    } else if (span->place < G_N_ELEMENTS(places)) {
+        sge.addr = places[span->place];
+    } else {
+        sge.addr = start + span->place * 8;
+    }
+    return sge;
+}
+
+/* Cuts the bytes of @whole into pieces, some of which may be empty. */
+static unsigned split(struct qhca_sge whole, uint8_t choice,
+                      struct qhca_sge *sges)
+{
+    static const uint8_t counts[] = { 1, 0, 2, 3, 4, 7, 12, 13, 30, 31 };
+    unsigned count = PICK(counts, choice);
+
+    for (unsigned i = 0; i < count; i++) {
+        sges[i] = whole;
+        sges[i].length = whole.length / (count - i);
+        whole.addr += sges[i].length;
+        whole.length -= sges[i].length;
+    }
+    return count;
+}
+
+static void address_datagram(Side *side, const Object *qp, const SendStep *step,
+                             DrvWr *wr, struct qhca_av *av)
+{
+    const Object *ah = SIDE_PICK(side, AH, step->choice % 8);
+    bool gsi = qp->qp->type == QHCA_QP_GSI;
+    const uint32_t qpns[] = {
+        SIDE_PICK(side->peer, QP, gsi ? QP_GSI : QP_UD)->number,
+        ROCE_MULTICAST_QPN,
+        qp->number,
+        SIDE_PICK(side->peer, QP, step->remote.place)->number,
+    };
+    const uint32_t qkeys[] = { gsi ? DRV_GSI_QKEY : DRV_QKEY,
+                               QHCA_QKEY_CONTROLLED, 1 };
+
+    wr->datagram =
+        (struct qhca_wqe_datagram){ PICK(qpns, step->remote.key),
+                                    PICK(qkeys, step->remote.tag), ah->number };
+    if (gsi != !!(step->flags & QHCA_WQE_INLINE_AV)) {
+        *av = world_av(side->peer->index + 1, step->choice % 8);
+        wr->av = av;
+        wr->datagram.ah = 0;
+    }
+}
+
+static void fill_segment(Side *side, const Object *qp, const SendStep *step,
+                         struct qhca_sge local, DrvWr *wr)
+{
+    Side *far = qp == SIDE_PICK(side, QP, QP_LOOPBACK) ? side : side->peer;
+    struct qhca_sge remote = span_resolve(far, qp, &step->remote);
+    struct qhca_sge own = span_resolve(side, qp, &step->remote);
+
+    wr->invalidate_key =
+        wr->opcode == QHCA_WQE_LOCAL_INV ? own.lkey : remote.lkey;
+    wr->xrc_srqn = SIDE_PICK(far, SRQ, step->choice % 8 + 1)->number;
+    if (wr->opcode == QHCA_WQE_BIND_MW) {
+        wr->bind =
+            (struct qhca_wqe_bind){ local.addr, local.length, own.lkey,
+                                    local.lkey, choose_access(step->choice) };
+    } else if (wr->opcode == QHCA_WQE_REG_MR) {
+        wr->reg = (struct qhca_wqe_reg){
+            own.addr,
+            own.length,
+            side_address(side, step->local.place, side->fast_pages),
+            own.lkey,
+            choose_access(step->choice) ^ QHCA_ACCESS_LOCAL_WRITE,
+            QHCA_MIN_PAGE_SHIFT,
+        };
+    } else if (wr->opcode == QHCA_WQE_FLUSH) {
+        wr->flush =
+            (struct qhca_wqe_flush){ remote.addr, remote.lkey, remote.length,
+                                     (step->choice + 1) % 4,
+                                     step->choice / 4 % 2 };
+    } else {
+        wr->remote = (struct qhca_wqe_remote){ remote.addr, remote.lkey,
+                                               .swap_add = step->choice };
+    }
+    NARRATE("      other end: key 0x%x at 0x%" PRIx64,
+            wr->opcode >= QHCA_WQE_LOCAL_INV && wr->opcode <= QHCA_WQE_REG_MR ?
+                own.lkey :
+                remote.lkey,
+            remote.addr);
+}
+
+/* Steps play every owner but the second. */
+static bool can_fill(const Object *owner, const DrvRing *ring)
+{
+    if (owner->uar == BYSTANDER_UAR || !ring->buf) {
+        NARRATE("nothing: it has no such ring");
+        return false;
+    }
+    return true;
+}
+
+static void post_copies(Side *side, DrvRing *ring, DrvWqe *wqe, size_t length,
+                        uint8_t choice)
+{
+    for (unsigned i = 0; i <= choice % MAX_COPIES; i++) {
+        wqe->recv.wr_id = ++side->next_wr_id; /* a send has it there too */
+        drv_ring_push(ring, wqe, length);
+    }
+}
+
+void step_send(Side *side, const SendStep *step)
+{
+    static const uint8_t inline_bytes[DRV_MAX_WQE / 2 + 64];
+    const Object *qp = SIDE_PICK(side, QP, step->qp);
+    unsigned opcode = (step->opcode + 1) % G_N_ELEMENTS(opcode_names);
+    Span span = step->local;
+    struct qhca_sge sges[QHCA_MAX_SGE + 1], local;
+    DrvWr wr = { opcode, .sges = sges, .immediate = step->choice };
+    struct qhca_av av;
+    DrvWqe wqe;
+    size_t length;
+
+    if (!can_fill(qp, &qp->qp->sq)) {
+        return;
+    }
+    if (opcode == QHCA_WQE_COMPARE_SWAP || opcode == QHCA_WQE_FETCH_ADD) {
+        span.length ^= 3; /* 8 bytes become the default */
+    }
+    local = span_resolve(side, qp, &span);
+    wr.num_sge = split(local, step->sges, sges);
+    wr.unsignaled = step->flags & QHCA_WQE_SIGNALED;
+    wr.flags = step->flags & (QHCA_WQE_SOLICITED | QHCA_WQE_FENCE);
+    if (step->flags & QHCA_WQE_INLINE) {
+        wr.inline_data = inline_bytes;
+        wr.inline_length = MIN(local.length, sizeof(inline_bytes));
+    }
+    NARRATE("post %u %s to QP 0x%x, flags 0x%x: %u bytes in %u SGEs of key 0x%x"
+            " at 0x%" PRIx64,
+            1 + step->copies % MAX_COPIES, opcode_names[opcode], qp->number,
+            (step->flags ^ QHCA_WQE_SIGNALED) & 0x1f, local.length, wr.num_sge,
+            local.lkey, local.addr);
+    if (qp->qp->type == QHCA_QP_UD || qp->qp->type == QHCA_QP_GSI) {
+        address_datagram(side, qp, step, &wr, &av);
+    } else {
+        fill_segment(side, qp, step, local, &wr);
+        av = world_av(side->peer->index + 1, DRV_GID_IPV4);
+        wr.av = step->flags & QHCA_WQE_INLINE_AV ? &av : NULL;
+    }
+    length = drv_encode_send(&wr, &wqe);
+    patch_apply(&step->patch, &wqe, length);
+    post_copies(side, &qp->qp->sq, &wqe, length, step->copies);
+    if (step->no_doorbell % 2 == 0) {
+        drv_ring_sq(qp->qp);
+    }
+}
+
+/* The QP's own ring, or else an SRQ's. */
+static DrvRing *receive_ring(Side *side, const Object *qp)
+{
+    if (qp->qp->rq.buf) {
+        return &qp->qp->rq;
+    }
+    return &SIDE_PICK(side, SRQ, qp->qp->type == QHCA_QP_XRC_TARGET)->srq->ring;
+}
+
+void step_receive(Side *side, const ReceiveStep *step)
+{
+    const Object *qp = SIDE_PICK(side, QP, step->qp);
+    DrvRing *ring = receive_ring(side, qp);
+    struct qhca_sge sges[QHCA_MAX_SGE + 1];
+    struct qhca_sge local = span_resolve(side, qp, &step->local);
+    unsigned count = split(local, step->sges, sges);
+    DrvWqe wqe;
+    size_t length = drv_encode_recv(0, sges, count, &wqe);
+
+    if (!can_fill(qp, ring)) {
+        return;
+    }
+    NARRATE("post %u receives for QP 0x%x: %u bytes in %u SGEs of key 0x%x at "
+            "0x%" PRIx64,
+            1 + step->copies % MAX_COPIES, qp->number, local.length, count,
+            local.lkey, local.addr);
+    patch_apply(&step->patch, &wqe, length);
+    /* Takes back the receives of the live state, so that this one is next. */
+    if (step->copies < 128 && ring->index == ring->first_index + 2) {
+        ring->index = ring->first_index;
+    }
+    post_copies(side, ring, &wqe, length, step->copies);
+    if (drv_record_get(ring, DRV_RECORD(flags))) {
+        drv_doorbell(side->drv, qp->uar, QHCA_UAR_RQ, qp->number);
+    }
+}
+
+void step_doorbell(Side *side, const DoorbellStep *step)
+{
+    static const uint8_t kinds[] = { QHCA_OBJECT_QP, QHCA_OBJECT_QP,
+                                     QHCA_OBJECT_SRQ, QHCA_OBJECT_CQ };
+    const Object *queue = side_pick(side, PICK(kinds, step->bell), step->queue);
+    const uint32_t pages[] = { queue->uar, 0, 1, BYSTANDER_UAR + 1,
+                               side->drv->caps.max_uars - 1 };
+    uint32_t page = PICK(pages, step->page);
+    uint64_t offset = step->bell % G_N_ELEMENTS(kinds) * 8;
+    uint64_t value = queue->number;
+    unsigned size = sizeof(uint32_t);
+
+    switch (step->distortion % 16) {
+    case 1:
+        value ^= 1U << step->distortion / 8;
+        break;
+    case 2:
+        offset += 4 << step->distortion / 16 % 8;
+        break;
+    case 3:
+        size = 1U << step->distortion / 16 % 4;
+        value &= UINT64_MAX >> (64 - 8 * size);
+        break;
+    default:
+        break;
+    }
+    page = page == BYSTANDER_UAR ? 1 : page;
+    NARRATE("ring UAR %u at 0x%" PRIx64 " with 0x%" PRIx64
+            " (%u bytes), for a queue of UAR %u",
+            page, offset, value, size, queue->uar);
+    side->drv->backend->bar_write(side->drv->opaque, QHCA_BAR_UAR,
+                                  (uint64_t)page * QHCA_UAR_STRIDE + offset,
+                                  value, size);
+}
+
+void step_scribble(Side *side, const ScribbleStep *step)
+{
+    static const struct {
+        const char *name;
+        unsigned bell;
+        int field; /* of the record; or else the stamp of the latest WQE */
+    } fields[] = {
+        { "SQ producer", QHCA_UAR_SQ, DRV_RECORD(producer) },
+        { "SQ stamp", QHCA_UAR_SQ, -1 },
+        { "receive producer", QHCA_UAR_RQ, DRV_RECORD(producer) },
+        { "receive stamp", QHCA_UAR_RQ, -1 },
+        { "CQ consumer", QHCA_UAR_CQ_ARM, DRV_RECORD(consumer) },
+        { "CQ arm word", QHCA_UAR_CQ_ARM, DRV_RECORD(arm) },
+    };
+    static const uint32_t distances[] = { 1, 2, -1, 8, 9, -8, 33, 1U << 31, 0 };
+    unsigned bell = PICK(fields, step->field).bell;
+    int field = PICK(fields, step->field).field;
+    const Object *queue = bell == QHCA_UAR_CQ_ARM ?
+                              SIDE_PICK(side, CQ, step->queue) :
+                              SIDE_PICK(side, QP, step->queue);
+    DrvRing *ring = bell == QHCA_UAR_CQ_ARM ? &queue->cq->ring :
+                    bell == QHCA_UAR_SQ     ? &queue->qp->sq :
+                                              receive_ring(side, queue);
+    uint32_t value = ring->index + PICK(distances, step->value);
+
+    if (!can_fill(queue, ring)) {
+        return;
+    }
+    value = field < 0 ? qhca_stamp(value - 1) : value;
+    NARRATE("set the %s of 0x%x to 0x%x, at index 0x%x",
+            PICK(fields, step->field).name, queue->number, value, ring->index);
+    if (field < 0) {
+        drv_buf_write(ring->buf, drv_ring_slot(ring, ring->index - 1), &value,
+                      sizeof(value));
+    } else {
+        drv_record_set(ring, field, value);
+    }
+    if (step->no_doorbell % 2 == 0) {
+        drv_doorbell(side->drv, queue->uar, bell, queue->number);
+    }
+}
+
+static void answer_page_fault(Side *side, const struct qhca_event *event,
+                              uint8_t answer)
+{
+    const DrvBuf *buf = SIDE_PICK(side, MR, KEY_ON_DEMAND)->mr->buf;
+    uint64_t page = buf->pages[event->fault_iova / DRV_PAGE % buf->count] |
+                    QHCA_PAGE_PRESENT |
+                    (answer % 4 == 1 ? 0 : QHCA_PAGE_WRITABLE);
+    struct qhca_cmd_map_pages map = { event->fault_key, 1,
+                                      event->fault_iova / DRV_PAGE * DRV_PAGE };
+    struct qhca_cmd_resume_qp resume = {
+        event->object,
+        (event->type == QHCA_EVENT_RESPONDER_PAGE_FAULT) |
+            (answer % 4 == 2 ? QHCA_RESUME_FAILED : 0),
+    };
+
+    if (answer % 4 < 2) {
+        map.pages_addr = side_store(side, &page, sizeof(page));
+        side_command(side,
+                     side_descriptor(side, QHCA_CMD_MAP_PAGES, sizeof(map)),
+                     &map, NULL);
+    }
+    side_command(side,
+                 side_descriptor(side, QHCA_CMD_RESUME_QP, sizeof(resume)),
+                 &resume, NULL);
+}
+
+void step_poll(Side *side, const PollStep *step)
+{
+    const Object *cq = SIDE_PICK(side, CQ, step->cq);
+    struct qhca_event event;
+    struct qhca_cqe cqe;
+
+    if (!can_fill(cq, &cq->cq->ring)) {
+        return;
+    }
+    NARRATE("%s CQ 0x%x, and handle events", step->arm % 4 ? "arm" : "poll",
+            cq->number);
+    while (step->arm % 4 == 0 && drv_poll(cq->cq, &cqe)) {
+        NARRATE("      wr_id 0x%" PRIx64 ": status %u", cqe.wr_id, cqe.status);
+    }
+    if (step->arm % 4) {
+        drv_cq_arm(cq->cq, step->arm % 4);
+    }
+    for (unsigned i = 0; i < 8; i++) {
+        if (drv_poll_event(side->drv, i % 2, &event) &&
+            (event.type == QHCA_EVENT_REQUESTER_PAGE_FAULT ||
+             event.type == QHCA_EVENT_RESPONDER_PAGE_FAULT)) {
+            answer_page_fault(side, &event, step->page_fault_answer);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * An input is a list of steps of 32 bytes. Their fields are choices, not
+ * values: each picks from the live objects or from a table, modulo its size. So
+ * any bytes are a step, and zeroes ask for ordinary work that succeeds.
+ */
+#ifndef QHCA_FUZZ_STEPS_H
+#define QHCA_FUZZ_STEPS_H
+
+#include "fuzz.h"
+
+/* X(NAME, name, type of its fields) */
+#define STEP_KINDS(X)                   \
+    X(SEND, send, SendStep)             \
+    X(RECEIVE, receive, ReceiveStep)    \
+    X(DOORBELL, doorbell, DoorbellStep) \
+    X(SCRIBBLE, scribble, ScribbleStep) \
+    X(POLL, poll, PollStep)             \
+    X(COMMAND, command, CommandStep)    \
+    X(ACCESS, access, AccessStep)       \
+    X(PACKET, packet, PacketStep)       \
+    X(ETHERNET, ethernet, EthernetStep) \
+    X(WAIT, wait, SimpleStep)           \
+    X(LINK, link, SimpleStep)           \
+    X(RACE, race, SimpleStep)           \
+    X(FAULT, fault, FaultStep)          \
+    X(RESET, reset, SimpleStep)         \
+    X(HOST, host, SimpleStep)
+
+typedef enum StepKind {
+#define STEP_ENUM(id, name, type) STEP_##id,
+    STEP_KINDS(STEP_ENUM)
+#undef STEP_ENUM
+    NUM_STEP_KINDS
+} StepKind;
+
+#define KIND(id) (1U << STEP_##id)
+
+/* An edit of the finished bytes, which reaches what no choice does. */
+typedef struct Patch {
+    uint8_t how; /* modulo 8; 0: none */
+    uint8_t at;
+    uint8_t value[4];
+} Patch;
+
+/* Bytes in or near a region or window. */
+typedef struct Span {
+    uint8_t key;
+    uint8_t tag; /* added to the key's low byte, modulo 4 */
+    uint8_t place;
+    uint8_t length;
+} Span;
+
+typedef struct SendStep {
+    uint8_t qp;
+    uint8_t opcode;
+    uint8_t flags; /* QHCA_WQE_*, with SIGNALED inverted */
+    uint8_t sges;
+    Span local;
+    Span remote;    /* or the window or fast region that is changed */
+    uint8_t choice; /* destination, rights or flush type, as the opcode needs */
+    uint8_t copies;
+    uint8_t no_doorbell;
+    Patch patch;
+} SendStep;
+
+typedef struct ReceiveStep {
+    uint8_t qp;
+    uint8_t sges;
+    uint8_t copies;
+    Span local;
+    Patch patch;
+} ReceiveStep;
+
+typedef struct DoorbellStep {
+    uint8_t bell;
+    uint8_t queue;
+    uint8_t page;
+    uint8_t distortion;
+} DoorbellStep;
+
+typedef struct ScribbleStep {
+    uint8_t field;
+    uint8_t queue;
+    uint8_t value;
+    uint8_t no_doorbell;
+} ScribbleStep;
+
+typedef struct PollStep {
+    uint8_t cq;
+    uint8_t arm;
+    uint8_t page_fault_answer;
+} PollStep;
+
+typedef struct CommandStep {
+    uint8_t command;
+    uint8_t object;
+    uint8_t choice[5];
+    Patch input[2];
+    Patch descriptor;
+} CommandStep;
+
+typedef struct AccessStep {
+    uint8_t target;
+    uint8_t offset;
+    uint8_t size;
+    uint8_t read;
+    uint8_t value[4];
+} AccessStep;
+
+typedef struct PacketStep {
+    uint8_t qp;
+    uint8_t operation;
+    uint8_t psn;
+    uint8_t payload;
+    uint8_t syndrome;
+    uint8_t flags;
+    uint8_t path;
+    uint8_t protection;
+    uint8_t damage;
+    uint8_t copies;
+    Span remote;
+    Patch patch[2];
+} PacketStep;
+
+typedef struct EthernetStep {
+    uint8_t action;
+    uint8_t content;
+    uint8_t length;
+    uint8_t fragments;
+    uint8_t flags;
+    uint8_t address;
+    Patch patch;
+} EthernetStep;
+
+typedef struct FaultStep {
+    uint8_t spec;
+    uint8_t option[2];
+    Patch patch;
+} FaultStep;
+
+typedef struct SimpleStep {
+    uint8_t what;
+    uint8_t amount;
+    uint8_t value;
+} SimpleStep;
+
+typedef struct Step {
+    uint8_t kind;
+    uint8_t card;
+    uint8_t hurry; /* odd: the next step comes before the cards have run */
+    union {
+#define STEP_MEMBER(id, name, type) type name;
+        STEP_KINDS(STEP_MEMBER)
+#undef STEP_MEMBER
+        uint8_t fields[29];
+    };
+} Step;
+
+G_STATIC_ASSERT(sizeof(Step) == 32);
+
+#define PICK(table, choice) ((table)[(choice) % G_N_ELEMENTS(table)])
+
+void patch_apply(const Patch *patch, void *bytes, size_t length);
+
+size_t steps_mutate(const FuzzTarget *target, uint8_t *data, size_t size,
+                    size_t max_size, unsigned seed);
+void steps_make_seeds(const FuzzTarget *target);
+
+#endif

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The live state that each input starts from, on simulated cards or QEMU's. */
+#ifndef QHCA_FUZZ_WORLD_H
+#define QHCA_FUZZ_WORLD_H
+
+#include "roce.h"
+#include "sim.h"
+#include "steps.h"
+
+/* The objects of each card, in the order in which steps choose them. */
+enum {
+    QP_RC,
+    QP_MACSEC,
+    QP_UC,
+    QP_UD,
+    QP_KERNEL,
+    QP_XRC,
+    QP_XRC_TARGET,
+    QP_GSI,
+    QP_LOOPBACK, /* RC, with an SRQ and a small CQ */
+    QP_INIT,
+    QP_ERROR,
+    QP_BYSTANDER,
+    NUM_QPS,
+};
+
+enum {
+    KEY_MAIN, /* as a choice, this means the QP's own region */
+    KEY_READ_ONLY,
+    KEY_OTHER_PD,
+    KEY_WINDOW_1,
+    KEY_WINDOW_2, /* bound to QP_RC */
+    KEY_FREE_WINDOW,
+    KEY_ON_DEMAND, /* its first page is present */
+    KEY_DEVICE,
+    KEY_KERNEL,
+    KEY_PHYSICAL,
+    KEY_FAST,
+    KEY_FREE_FAST,
+    KEY_USER_PHYSICAL, /* which no user QP may use */
+    KEY_DESTROYED,
+    KEY_BYSTANDER,
+    NUM_KEYS,
+};
+
+enum {
+    PD_USER,
+    PD_KERNEL,
+    PD_OTHER,
+    PD_BYSTANDER,
+};
+
+enum {
+    GID_MACSEC = DRV_NUM_GIDS,
+    GID_BYSTANDER, /* IPv6, with a VLAN and its own SecY */
+    GID_VLAN,
+    NUM_GIDS,
+};
+
+#define NUM_SECYS 2
+#define BYSTANDER_UAR 2
+#define REGION_BYTES 6000
+
+typedef struct Object {
+    uint32_t number;
+    uint32_t uar;
+    union {
+        DrvPd *pd;
+        DrvMr *mr; /* also of a window */
+        DrvCq *cq;
+        DrvSrq *srq;
+        DrvQp *qp;
+    };
+    uint64_t length; /* of a region or window */
+    uint8_t gid;     /* of a QP */
+} Object;
+
+typedef struct Pool {
+    unsigned count;
+    Object at[24];
+} Pool;
+
+typedef struct World World;
+typedef struct Side Side;
+
+/* One card and its driver. */
+struct Side {
+    World *world;
+    Side *peer;
+    unsigned index;
+    Drv *drv;
+    /* Windows are among the MRs. Destroyed objects stay, as stale numbers. */
+    Pool pools[QHCA_NUM_OBJECT_KINDS];
+    struct Eth *eth;
+    uint64_t fast_pages; /* an array for REG_MR */
+    uint64_t bystander_start;
+    uint64_t bystander_end;
+    uint64_t bars[3]; /* their addresses */
+    uint64_t next_wr_id;
+    uint64_t next_pn;
+};
+
+/* What differs between the hosts of the cards. */
+typedef struct Rig {
+    void (*settle)(World *world);
+    bool (*has_ram)(Side *side);
+    /* The PSN that the QP waits for, from its peer's requester or responder. */
+    uint32_t (*awaited_psn)(Side *side, uint32_t qpn, bool response);
+    void (*inject)(Side *side, const GByteArray *frame);
+    void (*add_fault)(Side *side, const char *spec);
+    /* Undoes all that could fail the driver's start, faults too. */
+    void (*calm)(Side *side);
+    void (*wait)(Side *side, const SimpleStep *step);
+    void (*link)(Side *side, const SimpleStep *step);
+    void (*host)(Side *side, const SimpleStep *step);
+    /* The rest may be NULL. */
+    void (*race)(Side *side, const SimpleStep *step);
+    /* The card is about to get this frame, validly protected by @secy. */
+    void (*foresee_frame)(Side *side, const GByteArray *clear, int secy);
+} Rig;
+
+struct World {
+    const Rig *rig;
+    Side sides[2];
+};
+
+/* world.c */
+
+/* The sides have their drivers and BARs. */
+void world_build(World *world);
+void side_add(Side *side, unsigned kind, Object object);
+/* Choices from 128 up count back from the newest object. */
+Object *side_pick(Side *side, unsigned kind, uint8_t choice);
+#define SIDE_PICK(side, KIND, choice) \
+    side_pick(side, QHCA_OBJECT_##KIND, choice)
+/* @good for most choices; else no memory, a BAR, or memory that is in use. */
+uint64_t side_address(Side *side, uint8_t choice, uint64_t good);
+/* A copy in pages of its own. */
+uint64_t side_store(Side *side, const void *data, size_t length);
+struct qhca_cmd_set_gid world_gid(unsigned station, unsigned index);
+struct qhca_av world_av(unsigned to_station, unsigned gid_index);
+struct Association world_association(unsigned station, unsigned secy,
+                                     unsigned an);
+void world_group(unsigned choice, uint8_t group[16]);
+
+/* steps.c */
+
+void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
+               size_t size);
+
+/* The files step_*.c */
+
+#define STEP_FUNCTION(id, name, type) \
+    void step_##name(Side *side, const type *step);
+STEP_KINDS(STEP_FUNCTION)
+#undef STEP_FUNCTION
+
+/* The bytes that @span chooses, of which @qp's own region is the default. */
+struct qhca_sge span_resolve(Side *side, const Object *qp, const Span *span);
+uint32_t choose_length(uint8_t choice, uint64_t whole);
+uint32_t choose_access(uint8_t choice);
+/* Runs a command without judging it. False unless it has succeeded. */
+bool side_command(Side *side, struct qhca_cmd_desc desc, const void *input,
+                  uint32_t *made);
+struct qhca_cmd_desc side_descriptor(Side *side, unsigned opcode,
+                                     size_t in_length);
+
+#endif
