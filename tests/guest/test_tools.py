@@ -12,6 +12,8 @@ PORT = "-d $QHCA_DEV -g $QHCA_GID_INDEX"
 PERFTEST = "-F -d $QHCA_DEV -x $QHCA_GID_INDEX"
 BANDWIDTH_TOOLS = ["ib_send_bw", "ib_write_bw", "ib_read_bw"]
 LATENCY_TOOLS = ["ib_send_lat", "ib_write_lat", "ib_read_lat"]
+PERFTESTS = [tool + option for tool in BANDWIDTH_TOOLS + LATENCY_TOOLS for option in ("", " -R")]
+ALWAYS_AT_ALL_SIZES = ("ib_send_bw", "ib_write_bw -R", "ib_read_bw")
 
 
 def pair(guests, command, server_rank=0):
@@ -67,10 +69,22 @@ def test_connection_manager(guests, tool):
         assert "return status 0" in result.output
 
 
-@pytest.mark.parametrize("connection", ["", "-R"])
-@pytest.mark.parametrize("tool", BANDWIDTH_TOOLS + LATENCY_TOOLS)
-def test_perftest_at_all_sizes(guests, tool, connection):
-    _, client = pair(guests, f"{tool} {PERFTEST} -a -n 5 {connection}")
+@pytest.mark.parametrize("command", PERFTESTS)
+def test_perftest(guests, command):
+    _, client = pair(guests, f"{command} {PERFTEST} -s 100000 -n 20")
+    assert measured_sizes(client, 20) == [100000]
+
+
+# perftest times the CPU's clock anew for each size, which is most of such a run.
+@pytest.mark.parametrize(
+    "command",
+    [
+        pytest.param(command, marks=() if command in ALWAYS_AT_ALL_SIZES else pytest.mark.slow)
+        for command in PERFTESTS
+    ],
+)
+def test_perftest_at_all_sizes(guests, command):
+    _, client = pair(guests, f"{command} {PERFTEST} -a -n 5")
     assert measured_sizes(client, 5) == [2**power for power in range(1, 24)]
 
 
@@ -89,7 +103,10 @@ class TestAgainstSoftRoce:
 
     @pytest.mark.parametrize("tool", BANDWIDTH_TOOLS)
     def test_bandwidth(self, mixed, tool, server_rank):
-        _, client = pair(mixed, f"{tool} {PERFTEST} -n 100", server_rank)
+        # perftest asks for as many READs in flight as the peer can answer, even if its own
+        # device allows fewer: Soft-RoCE's 128 against the card's 16.
+        depth = "--outs=16" if tool == "ib_read_bw" else ""
+        _, client = pair(mixed, f"{tool} {PERFTEST} -n 100 {depth}", server_rank)
         assert measured_sizes(client, 100) == [65536]
 
 

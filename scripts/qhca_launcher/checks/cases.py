@@ -18,6 +18,7 @@ class Request:
     files: Sequence[Path] = ()  # only these, if any
     keyword: str | None = None  # pytest's -k
     build: bool = True
+    slow: bool = False  # also the tests that are marked so
 
 
 @dataclass(frozen=True)

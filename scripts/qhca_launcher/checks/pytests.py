@@ -35,6 +35,7 @@ def _run(request: Request, folder: Path) -> Iterator[Case]:
         command = [paths.SYSTEM_PYTHON, "-m", "pytest", "--tb=short", "-rs", "--durations=5"]
         command += ["--no-header", "--continue-on-collection-errors", f"--junitxml={report.name}"]
         command += ["-k", request.keyword] if request.keyword else []
+        command += [] if request.slow else ["-m", "not slow"]
         done = subprocess.run(
             tied([*command, *(request.files or [folder])]),
             cwd=paths.REPO,

@@ -38,6 +38,7 @@ TEST_FOLDERS = {"guest": pytests.GUEST_TESTS, "launcher": pytests.LAUNCHER_TESTS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"lint, {', '.join(CHECKS)}, or a test file")
+    add("--all", "--slow", dest="slow", action="store_true", help="run the slow tests too")
     add("-k", dest="keyword", metavar="EXPRESSION", help="only these of pytest's tests")
     add("--only", action="append", default=[], metavar="PATH", help="lint only this file or folder")
     add("--no-build", action="store_true", help="use the QEMU and guests that were last built")
@@ -54,7 +55,7 @@ def _test_file(name: str) -> tuple[str, Path]:
 
 
 def _select(args: argparse.Namespace) -> dict[str, Request]:
-    whole = Request(keyword=args.keyword, build=not args.no_build)
+    whole = Request(keyword=args.keyword, build=not args.no_build, slow=args.slow)
     only = [Path(name).resolve() for name in args.only]
     for path in only:
         if not path.exists() or paths.REPO not in path.parents:

@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""--gdb, used as the launcher tells the user to."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from launch import start
+
+
+@pytest.mark.slow  # downloads the kernel's symbols
+def test_breakpoint_in_the_module_is_hit_with_source_lines():
+    with start("run", "--no-build", "-n", 1, "--gdb", "--timeout", 300, "--", "true") as run:
+        try:
+            invitation = next(line for line in run.stderr if line.startswith("    gdb "))
+            steps = ["break qhca_probe", "continue", "print pdev->vendor", "detach"]
+            command = [*shlex.split(invitation), "--batch", *(f"-ex={step}" for step in steps)]
+            output = subprocess.check_output(command, text=True, timeout=300)
+            assert run.wait(120) == 0
+        finally:
+            run.kill()
+    assert re.search(r"Breakpoint 1, qhca_probe .* at \S+/main\.c:\d+\n\d+\t", output)
+    assert "No such file" not in output
+    assert f"$1 = {0x1AF4}" in output
