@@ -37,7 +37,7 @@ NVME_HOST = """
 """
 MAKE_MARKED = f"(yes {MARKER} || true) | head -c 256k >/tmp/marked"
 FIND_GID = """
-    cd /sys/class/infiniband/$DEVICE/ports/1
+    cd /sys/class/infiniband/$QHCA_DEV/ports/1
     for try in {1..200}; do
         for index in {0..7}; do
             { read -r gid <gids/$index && read -r netdev <gid_attrs/ndevs/$index; } 2>/dev/null &&
@@ -65,12 +65,14 @@ def channel_of(peer):
 
 
 def protect(guests, cipher="gcm-aes-128", options="encrypt on"):
-    """Sets up macsec0 with stock iproute2, and gives each guest's variables for it."""
+    """Sets up macsec0 with stock iproute2, and gives its GID index in each guest."""
     started = []
     for guest, peer in zip(guests, reversed(guests), strict=True):
         offloaded = guest.device == "qhca_0"
-        device = guest.device if offloaded else "rxe_macsec"
+        # Soft-RoCE moves to macsec0: it receives only on the interface that it was made on.
         script = f"""
+            {"" if offloaded else "rdma link delete $QHCA_DEV"}
+            [ ! -e /sys/class/net/macsec0 ] || ip link delete macsec0
             ip -batch - <<END
             link add link {guest.netdev} macsec0 type macsec cipher {cipher} {options}
             {"macsec offload macsec0 mac" if offloaded else ""}
@@ -79,10 +81,10 @@ def protect(guests, cipher="gcm-aes-128", options="encrypt on"):
             macsec add {channel_of(peer)} {association(peer.rank, cipher)}
             addr add {ADDRESSES[guest.rank]}/16 dev macsec0
             link set macsec0 up\nEND
-            {"" if offloaded else f"rdma link add {device} type rxe netdev macsec0"}
+            {"" if offloaded else "rdma link add $QHCA_DEV type rxe netdev macsec0"}
         """
-        started.append((device, guest.start(script + FIND_GID, env={"DEVICE": device})))
-    return [{"DEVICE": device, "GID": each.wait().stdout.strip()} for device, each in started]
+        started.append(guest.start(script + FIND_GID))
+    return [int(each.wait().stdout) for each in started]
 
 
 class Link:
@@ -90,10 +92,10 @@ class Link:
 
     def __init__(self, guests, *settings):
         self.guests = guests
-        self.envs = protect(guests, *settings)
+        self.gids = protect(guests, *settings)
 
     def start(self, rank, command, server_rank):
-        env = {**self.envs[rank], "SERVER": ADDRESSES[server_rank]}
+        env = {"GID": self.gids[rank], "SERVER": ADDRESSES[server_rank]}
         return self.guests[rank].start(command, env=env)
 
     def start_pair(self, server, client, server_rank=0):
@@ -127,9 +129,9 @@ class Link:
 
     def all_traffic(self, server_rank=0):
         self.rping(server_rank)
-        ud = self.tool("ibv_ud_pingpong -d $DEVICE -g $GID -n 20", server_rank)
+        ud = self.tool("ibv_ud_pingpong -d $QHCA_DEV -g $GID -n 20", server_rank)
         assert "20 iters in" in ud
-        bandwidth = self.tool("ib_write_bw -F -d $DEVICE -x $GID -n 8", server_rank)
+        bandwidth = self.tool("ib_write_bw -F -d $QHCA_DEV -x $GID -n 8", server_rank)
         assert re.search(r"^ *65536 +8 ", bandwidth, re.MULTILINE)
         self.nvme(server_rank)
         self.pair(
@@ -197,10 +199,8 @@ def test_against_software_macsec(boot):
     prepare_traffic(guests)
     for turn, cipher in enumerate(MACSEC_CIPHERS):
         Link(guests, cipher, "encrypt on replay on window 0").all_traffic(turn % 2)
-        guests.run_all("ip link delete macsec0")
     for options in ("encrypt off", "encrypt on send_sci off end_station on"):
         Link(guests, "gcm-aes-128", options).rping()
-        guests.run_all("ip link delete macsec0")
 
 
 def rekey(guests, generation):
@@ -224,13 +224,13 @@ def test_rekeys_lose_nothing(boot, tmp_path):
     # The rate limit keeps the capture small.
     guests = boot(pcap=capture, fault="rate,mbps=20", fresh=True)
     link = Link(guests, "gcm-aes-128", "encrypt on replay on window 0")
-    command = "stdbuf -oL ib_write_bw -F -d $DEVICE -x $GID -e -t 4 -Q 1 --run_infinitely -D 1"
+    command = "stdbuf -oL ib_write_bw -F -d $QHCA_DEV -x $GID -t 4 -Q 1 --run_infinitely -D 1"
     _, client = link.start_pair(command, f"{command} $SERVER")
     client.wait_for(r"^ *65536 ")
     for generation in range(1, 11):
         rekey(guests, generation)
     reports = len(re.findall(r"^ *65536 ", client.output, re.MULTILINE))
-    client.wait_for(rf"(^ *65536 +[1-9](.*\n)+?){{{reports + 1}}}")
+    client.wait_for(rf"(^ *65536 .*\n){{{reports}}} *65536 +[1-9]")
     assert client.running
 
     counters = f"/sys/class/infiniband/{guests[1].device}/ports/1/hw_counters"
