@@ -13,10 +13,6 @@ static const MemTxAttrs qhca_ram_only = { .memory = 1 };
 static bool qhca_host_dma(QhcaDevice *s, uint64_t addr, void *data,
                           size_t length, DMADirection direction)
 {
-    /* QEMU would go on at address 0. */
-    if (length && length - 1 > UINT64_MAX - addr) {
-        return false;
-    }
     return pci_dma_rw(&s->parent_obj, addr, data, length, direction,
                       qhca_ram_only) == MEMTX_OK;
 }

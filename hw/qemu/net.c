@@ -105,18 +105,6 @@ void qhca_net_update(QhcaDevice *s)
     }
 }
 
-/* A multicast socket hands every frame back to its sender. */
-static bool qhca_net_is_echo(QhcaDevice *s, const uint8_t *frame, size_t length)
-{
-    NetClientState *peer = qhca_net_queue(s)->peer;
-
-    return peer &&
-           (peer->info->type == NET_CLIENT_DRIVER_DGRAM ||
-            peer->info->type == NET_CLIENT_DRIVER_SOCKET) &&
-           length >= ETH_HLEN &&
-           !memcmp(frame + ETH_ALEN, s->net.conf.macaddr.a, ETH_ALEN);
-}
-
 static ssize_t qhca_net_receive(NetClientState *nc, const uint8_t *frame,
                                 size_t length)
 {
@@ -127,7 +115,7 @@ static ssize_t qhca_net_receive(NetClientState *nc, const uint8_t *frame,
         s->net.rx_held = true;
         return 0;
     }
-    if (s->card && !qhca_net_is_echo(s, frame, length)) {
+    if (s->card) {
         qhca_host_enter(s);
         qhca_net_update_link(s);
         qhca_receive(s->card, frame, length);

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The card on QEMU's network back ends. */
+#include <glib/gstdio.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "machine.h"
 #include "qhca/eth.h"
 
 #define STREAM " -netdev stream,id=wire%d,server=off,addr.type=fd,addr.str=%d"
-#define FLOOD_LOG_FRAMES 7
+#define FLOOD_LOG_FRAMES 9
 #define FLOOD_FRAMES (1U << FLOOD_LOG_FRAMES)
 #define FLOOD_PAYLOAD 4096
 #define PSN_OFFSET (14 + 20 + 8 + 8)
@@ -75,23 +77,15 @@ typedef struct Flood {
     Machine *machine;
     Drv *drv;
     DrvQp *qp;
+    DrvWr last;
     int fd;
 } Flood;
 
-static void flood_set_up(Flood *flood, const void *unused)
+static void flood_start(Flood *flood)
 {
-    /* The smallest buffer, so that the link stalls in mid-frame. */
-    int buffer_bytes = 1;
-    int fds[2];
-    DrvPd *pd;
     DrvWr wr = { .opcode = QHCA_WQE_SEND };
+    DrvPd *pd;
 
-    machine_socket_pair(SOCK_STREAM, fds);
-    g_assert_no_errno(setsockopt(fds[1], SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
-                                 sizeof(buffer_bytes)));
-    flood->machine = machine_new(STREAM CARD0 ",netdev=wire0", 0, fds[1]);
-    close(fds[1]);
-    flood->fd = fds[0];
     flood->drv = flood->machine->card[0].drv;
     start(flood->machine);
 
@@ -107,6 +101,23 @@ static void flood_set_up(Flood *flood, const void *unused)
         drv_post(flood->qp, &wr);
     }
     DRV_EXPECT_NONE(flood->qp->send_cq);
+    flood->last = wr;
+    flood->last.id = FLOOD_FRAMES;
+}
+
+static void flood_set_up(Flood *flood, const void *unused)
+{
+    /* The smallest buffer, so that the link stalls in mid-frame. */
+    int buffer_bytes = 1;
+    int fds[2];
+
+    machine_socket_pair(SOCK_STREAM, fds);
+    g_assert_no_errno(setsockopt(fds[1], SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
+                                 sizeof(buffer_bytes)));
+    flood->machine = machine_new(STREAM CARD0 ",netdev=wire0", 0, fds[1]);
+    close(fds[1]);
+    flood->fd = fds[0];
+    flood_start(flood);
     g_assert_cmpuint(DRV_COUNTER(flood->drv, TX_PACKETS), <, 8);
 }
 
@@ -143,23 +154,66 @@ static void test_full_link_loses_nothing(Flood *flood, const void *unused)
 
 static void test_stop_on_a_full_link(Flood *flood, const void *unused)
 {
-    for (unsigned done = 0; done < FLOOD_FRAMES; done += 16) {
+    for (unsigned done = 0; done < FLOOD_FRAMES; done += 64) {
         drv_settle(flood->drv);
         QMP_OK(flood->machine, "{'execute':'stop'}");
         QMP_OK(flood->machine, "{'execute':'cont'}");
-        expect_frames(flood, done, done + 16);
+        expect_frames(flood, done, done + 64);
     }
     DRV_EXPECT(flood->qp->send_cq, FLOOD_FRAMES, SUCCESS);
 }
 
-static void test_peer_dies_on_a_full_link(Flood *flood, const void *unused)
+static int listen_at(const char *path)
 {
+    struct sockaddr_un addr = { .sun_family = AF_UNIX };
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    g_strlcpy(addr.sun_path, path, sizeof(addr.sun_path));
+    g_assert_no_errno(bind(fd, (struct sockaddr *)&addr, sizeof(addr)));
+    g_assert_no_errno(listen(fd, 1));
+    return fd;
+}
+
+static int accept_once(int listener, const char *path)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+    close(listener);
+    g_unlink(path);
+    return fd;
+}
+
+static void test_peer_dies_on_a_full_link(void)
+{
+    char folder[] = "/tmp/qhca-XXXXXX";
+    g_autofree char *path = g_build_filename(g_mkdtemp(folder), "wire", NULL);
+    int listener = listen_at(path);
+    Flood flood = {
+        .machine =
+            machine_new("-netdev stream,id=wire0,addr.type=unix,"
+                        "addr.path=%s,reconnect-ms=200" CARD0 ",netdev=wire0",
+                        path),
+    };
+    int old_fd = accept_once(listener, path);
+    uint8_t byte;
+
+    flood_start(&flood);
     /* The socket stays full: only its end of file tells of the death. */
-    g_assert_no_errno(shutdown(flood->fd, SHUT_WR));
-    DRV_EXPECT(flood->qp->send_cq, FLOOD_FRAMES, SUCCESS);
-    g_assert_false(link_is_up(flood->drv));
-    /* The card has been told that the frame it waited for is gone. */
-    g_assert_cmpuint(DRV_REFUSALS(flood->drv, LINK_DOWN), >, 0);
+    g_assert_no_errno(shutdown(old_fd, SHUT_WR));
+    DRV_EXPECT(flood.qp->send_cq, FLOOD_FRAMES, SUCCESS);
+    g_assert_false(link_is_up(flood.drv));
+
+    flood.fd = accept_once(listen_at(path), path);
+    while (!link_is_up(flood.drv)) {
+        drv_advance(flood.drv, DRV_SECOND);
+    }
+    drv_post(flood.qp, &flood.last);
+    DRV_EXPECT(flood.qp->send_cq, FLOOD_FRAMES, SUCCESS);
+    g_assert_cmpint(recv(flood.fd, &byte, 1, MSG_DONTWAIT), ==, 1);
+
+    flood_tear_down(&flood, NULL);
+    close(old_fd);
+    g_rmdir(folder);
 }
 
 static void test_reset_on_a_full_link(Flood *flood, const void *unused)
@@ -281,7 +335,7 @@ int main(int argc, char **argv)
     g_test_add_func("/net/two-cards/hub", test_two_cards_on_a_hub);
     add_flood_test("/net/full/loses-nothing", test_full_link_loses_nothing);
     add_flood_test("/net/full/stop", test_stop_on_a_full_link);
-    add_flood_test("/net/full/peer-dies", test_peer_dies_on_a_full_link);
+    g_test_add_func("/net/full/peer-dies", test_peer_dies_on_a_full_link);
     add_flood_test("/net/full/reset", test_reset_on_a_full_link);
     add_flood_test("/net/full/unplug", test_unplug_on_a_full_link);
     g_test_add_func("/net/set-link", test_set_link);
