@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Programs for a card that is being made to fail. */
+#include <fcntl.h>
+
+#include "lib/rdma.h"
+
+#define REGION_BYTES (64 * KiB)
+
+static void *made(void *object, const char *what)
+{
+    if (!object) {
+        fail("cannot make the %s: %m", what);
+    }
+    return object;
+}
+
+static void make_xrc(const struct nic *nic, struct ibv_cq *cq)
+{
+    struct ibv_xrcd_init_attr domain = {
+        .comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+        .fd = -1,
+        .oflags = O_CREAT,
+    };
+    struct ibv_xrcd *xrcd = made(ibv_open_xrcd(nic->context, &domain), "XRCD");
+    struct ibv_srq_init_attr_ex srq = {
+        .attr = { .max_wr = 4, .max_sge = 1 },
+        .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+                     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+        .srq_type = IBV_SRQT_XRC,
+        .pd = nic->pd,
+        .xrcd = xrcd,
+        .cq = cq,
+    };
+    struct ibv_qp_init_attr_ex qp = { .qp_type = IBV_QPT_XRC_RECV,
+                                      .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+                                      .xrcd = xrcd };
+
+    made(ibv_create_srq_ex(nic->context, &srq), "XRC SRQ");
+    made(ibv_create_qp_ex(nic->context, &qp), "XRC QP");
+}
+
+static void make_memory(const struct nic *nic)
+{
+    struct ibv_alloc_dm_attr attr = { .length = 64 };
+    struct ibv_dm *dm = made(ibv_alloc_dm(nic->context, &attr), "DM");
+    struct ibv_mr *mr = region_new(nic->pd, REGION_BYTES, FULL_ACCESS);
+
+    made(ibv_reg_dm_mr(nic->pd, dm, 0, attr.length, IBV_ACCESS_ZERO_BASED),
+         "DM's MR");
+    MUST(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL,
+                      pages_new(REGION_BYTES), REGION_BYTES, 0));
+    region_new(nic->pd, REGION_BYTES, IBV_ACCESS_ON_DEMAND);
+    made(ibv_alloc_mw(nic->pd, IBV_MW_TYPE_2), "MW");
+}
+
+/* One of each kind. It leaves them to the kernel, also when one fails. */
+static void objects(void)
+{
+    const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
+    struct ibv_srq_init_attr shared = { .attr = { .max_wr = 4, .max_sge = 1 } };
+    struct nic nic = nic_open();
+    struct ibv_cq *cq = cq_new(&nic, 16);
+    struct ibv_srq *srq = made(ibv_create_srq(nic.pd, &shared), "SRQ");
+    struct ibv_qp *rc = qp_new(nic.pd, cq, (struct qp_shape){ .srq = srq });
+    struct ibv_qp *ud =
+        qp_new(nic.pd, cq, (struct qp_shape){ .type = IBV_QPT_UD });
+
+    qp_connect_locally(&nic, rc, ud, &default_path);
+    MUST(ibv_attach_mcast(ud, &group, 0));
+    MUST(ibv_resize_cq(cq, 256));
+    ah_new(&nic, nic.gid);
+    make_memory(&nic);
+    make_xrc(&nic, cq);
+}
+
+static void hold_objects(void)
+{
+    objects();
+    puts("ready");
+    fflush(stdout);
+    pause();
+}
+
+static void await_fatal(void)
+{
+    struct nic nic = nic_open();
+
+    qp_new(nic.pd, cq_new(&nic, 16), (struct qp_shape){ 0 });
+    region_new(nic.pd, REGION_BYTES, FULL_ACCESS);
+    puts("ready");
+    fflush(stdout);
+    expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {
+        CASE(objects),
+        CASE(hold_objects),
+        CASE(await_fatal),
+    };
+
+    return run_cases(cases, ARRAY_SIZE(cases), argc, argv);
+}
