@@ -315,7 +315,9 @@ static void test_replace(void)
     check_untouched(p);
 
     keep.old_key = key;
+    /* With the same pages, the key stays and only its rights go. */
     DRV_OK(DRV_MAKE(p->b.drv, REPLACE_MR, &keep, &keep.old_key));
+    g_assert_cmphex(keep.old_key, ==, key);
     try_write(p, keep.old_key, QHCA_WC_REM_ACCESS_ERR);
     keep.access = DRV_ACCESS_ALL;
     keep.pd = drv_pd_new(p->b.drv, p->b.pd->uar)->number;
