@@ -8,6 +8,8 @@ import pytest
 
 from programs_support import cases_of, counter, eventually, verify
 
+PROMISED_COUNTS = {"qp": 65536, "cq": 65536, "mr": 262144}
+
 TRANSFERS = [
     "--op write --size 0:300K --sges 5 --qps 3",
     "--op write --size 0:512 --inline --sges 3",
@@ -122,6 +124,20 @@ def test_sysfs_has_what_exporters_read(guests):
 
 @pytest.mark.parametrize("command", cases_of("limits"))
 def test_limit(boot, command):
-    # Half the default counts, and the few objects that the kernel and the test take.
-    limits = ["max-qps=65552", "max-cqs=65552", "max-mrs=262160"]
-    print(boot(count=1, huge_pages=16, device_opt=limits)[0].run(command.split(), 300).stdout)
+    few = [f"max-{kind}s=100" for kind in PROMISED_COUNTS]
+    boot(count=1, huge_pages=16, device_opt=few)[0].run(command.split())
+
+
+def test_default_limits_keep_the_promise(guests):
+    output = guests[0].run(["ibv_devinfo", "-v"]).stdout
+    for kind, count in PROMISED_COUNTS.items():
+        assert int(re.search(rf"max_{kind}:\s+(\d+)", output)[1]) >= count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", PROMISED_COUNTS)
+def test_promised_count_is_reached(boot, kind):
+    # With room for the few objects that the kernel and the program take.
+    limits = [f"max-{name}s={count + 16}" for name, count in PROMISED_COUNTS.items()]
+    result = boot(count=1, device_opt=limits)[0].run(["qhca-limits", f"every_{kind}"], 300)
+    assert int(re.search(r"made (\d+)", result.stdout)[1]) >= PROMISED_COUNTS[kind]

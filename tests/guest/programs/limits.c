@@ -19,12 +19,11 @@ static void set_up(void)
 #define TAKEN_ALREADY 16
 
 static void exhaust(void *(*make)(void), int (*destroy)(void *object),
-                    int promised, int stated)
+                    int stated)
 {
     void *last = NULL, *object;
     int made = 0;
 
-    CHECK(stated >= promised);
     while (made <= stated && (object = make())) {
         last = object;
         made++;
@@ -71,19 +70,19 @@ static int destroy_mr(void *mr)
 static void every_qp(void)
 {
     set_up();
-    exhaust(make_qp, destroy_qp, 65536, device.max_qp);
+    exhaust(make_qp, destroy_qp, device.max_qp);
 }
 
 static void every_cq(void)
 {
     set_up();
-    exhaust(make_cq, destroy_cq, 65536, device.max_cq);
+    exhaust(make_cq, destroy_cq, device.max_cq);
 }
 
 static void every_mr(void)
 {
     set_up();
-    exhaust(make_mr, destroy_mr, 262144, device.max_mr);
+    exhaust(make_mr, destroy_mr, device.max_mr);
 }
 
 static void largest_queues(void)
