@@ -7,7 +7,6 @@ project('qhca', 'c',
                           'buildtype=debugoptimized', 'b_lundef=false'])
 
 cc = meson.get_compiler('c')
-fs = import('fs')
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -55,12 +54,11 @@ qhca_hca_sanitized_dep = declare_dependency(
   include_directories: qhca_hca_includes,
   dependencies: qhca_hca_libraries)
 
-foreach folder : ['tests/lib', 'tests/unit', 'tests/qtest', 'tests/fuzz',
-                 'tests/bench']
-  if fs.exists(folder / 'meson.build') # EARLY
-    subdir(folder)
-  endif
-endforeach
+subdir('tests/lib')
+subdir('tests/unit')
+subdir('tests/qtest')
+subdir('tests/fuzz')
+subdir('tests/bench')
 
 # The launcher builds QEMU and the guests, and knows what is out of date.
 machines = get_option('machines')

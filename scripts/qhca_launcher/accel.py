@@ -27,7 +27,7 @@ PROBE_SIGN = b"qhca init: qhca_disks"
 
 
 def machine_arguments(accel: str) -> list[str]:
-    # Under emulation, AVX and later extensions are slower than what they replace.
+    # A resumed guest reseeds its random numbers from RDRAND.
     cpu = "host" if accel == "kvm" else "Westmere,+rdrand"
     return [
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),

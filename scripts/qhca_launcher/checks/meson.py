@@ -27,7 +27,7 @@ def configure() -> None:
         "host-configure",
         "configuring the card's tests",
         action,
-        inputs=[OPTIONS, str(paths.REPO), [str(f) for f in paths.REPO.glob("tests/*/meson.build")]],
+        inputs=[OPTIONS, str(paths.REPO)],
         outputs=[paths.HOST_BUILD / "build.ninja"],
     )
 
