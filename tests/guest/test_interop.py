@@ -12,17 +12,17 @@ LINKS = {
 }
 DIRECTIONS = {"qhca-to-rxe": 0, "rxe-to-qhca": 1}
 
-# No --sges with --api wr: Soft-RoCE's provider adds up the lengths of such a list wrongly.
+# These keep clear of Soft-RoCE's own faults, which docs/verbs.md lists: no FLUSH, no empty
+# READ that might be lost, and no --sges with --api wr.
 RELIABLE = [
     "--op write --size 0:40K --sges 3",
     "--op write-imm --size 0:40K --api wr",
     "--op send --size 0:40K --srq --qps 2",
     "--op send-imm --size 0:200 --inline --gid-index 0",
-    "--op read --size 0:40K --sges 3",
+    "--op read --size 1:40K --sges 3",
     "--op fetch-add",
     "--op compare-swap",
     "--op atomic-write",
-    "--op flush --size 1:9K",
 ]
 UNRELIABLE = [
     "--transport uc --op write-imm --size 0:12K",
@@ -63,6 +63,11 @@ def test_unreliable(mixed, initiator, options):
 )
 def test_case(mixed, initiator, command):
     mixed.run_all(command.split(), env={"QHCA_LEADER": initiator})
+
+
+def test_empty_read(boot, initiator):
+    guests = boot(nic=("qhca", "rxe"), device_opt=LINKS["clean"])
+    assert verify(guests, "--op read --size 0 --count 8", initiator)["messages"] == 8
 
 
 def test_frames_are_lost_in_both_directions(boot):
