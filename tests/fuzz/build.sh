@@ -8,11 +8,15 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 : "${CC:=clang}"
 : "${CXX:=clang++}"
 : "${LIB_FUZZING_ENGINE:=-fsanitize=fuzzer}"
-: "${CFLAGS:=-O2 -gline-tables-only -fno-omit-frame-pointer \
--fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
--fno-sanitize-coverage=stack-depth \
-'-fsanitize-coverage-allowlist=$root/tests/fuzz/feedback.txt'}"
-: "${CXXFLAGS:=-fsanitize=address,undefined}"
+if [ -z "${CFLAGS:-}" ]; then
+    CFLAGS="-O2 -gline-tables-only -fno-omit-frame-pointer -fno-sanitize-recover=all"
+    CFLAGS="$CFLAGS -fsanitize=address,undefined,fuzzer-no-link"
+    # Inputs are choices, so the values that the card compares are of no use.
+    CFLAGS="$CFLAGS -fno-sanitize-coverage=stack-depth,trace-cmp"
+    CFLAGS="$CFLAGS \"-fsanitize-coverage-allowlist=$root/tests/fuzz/feedback.txt\""
+    : "${CXXFLAGS:=-fsanitize=address,undefined}"
+fi
+: "${CXXFLAGS:=$CFLAGS}"
 objects=${WORK:-$OUT}/objects
 program=$OUT/qhca-fuzz
 export CC CFLAGS

@@ -36,7 +36,7 @@ struct FuzzTarget {
 };
 
 extern const FuzzTarget fuzz_doorbell, fuzz_wqe, fuzz_command, fuzz_wire,
-    fuzz_mixed, fuzz_qemu;
+    fuzz_mixed, fuzz_qemu, fuzz_state;
 
 void fuzz_add_seed(const void *data, size_t size);
 

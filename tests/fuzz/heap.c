@@ -33,10 +33,15 @@ typedef struct Block Block;
 struct Block {
     void *memory; /* NULL in a spare one */
     size_t size;
+    size_t restored;
     void *copy; /* NULL if it came after the snapshot */
     bool freed;
     Block *next; /* in its bucket, or among the spare ones */
 };
+
+/* ASan would check each byte of a memcpy(), which doubles its time. */
+static void *(*volatile const copy_unchecked)(void *, const void *,
+                                              size_t) = mempcpy;
 
 static __thread bool tracking;
 static Block blocks[MAX_BLOCKS];
@@ -71,7 +76,7 @@ static void *remember(void *memory, size_t size)
         tracking = false;
         fuzz_finding("bounded work", "%d heap blocks are in use", MAX_BLOCKS);
     }
-    *block = (Block){ memory, size };
+    *block = (Block){ memory, size, size };
     *link_to(memory) = block;
     live++;
     return memory;
@@ -168,6 +173,11 @@ void heap_save(void)
     live_at_save = live;
 }
 
+void heap_restore_only(const void *block, size_t size)
+{
+    (*link_to(block))->restored = size;
+}
+
 void heap_restore(void)
 {
     for (Block *block = blocks; block < blocks + used; block++) {
@@ -176,7 +186,7 @@ void heap_restore(void)
         }
         block->freed = false;
         if (block->copy) {
-            memcpy(block->memory, block->copy, block->size);
+            copy_unchecked(block->memory, block->copy, block->restored);
         } else if (block->memory) {
             release(block->memory);
         }

@@ -17,6 +17,8 @@
 void heap_track(bool on);
 /* Once. From now on, freeing one of these blocks only poisons it. */
 void heap_save(void);
+/* After heap_save(): the rest of this block is scratch, and is not restored. */
+void heap_restore_only(const void *block, size_t size);
 /* Frees the blocks that came after heap_save(), and restores the others. */
 void heap_restore(void);
 /* The tracked blocks that have not been freed. */

@@ -7,6 +7,7 @@
 
 #define PROGRAM_PREFIX "qhca-fuzz-"
 
+const char *__asan_default_options(void);
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size,
@@ -15,8 +16,8 @@ __attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size,
                                               size_t max_size);
 
 static const FuzzTarget *const targets[] = {
-    &fuzz_doorbell, &fuzz_wqe,   &fuzz_command,
-    &fuzz_wire,     &fuzz_mixed, &fuzz_qemu,
+    &fuzz_doorbell, &fuzz_wqe,  &fuzz_command, &fuzz_wire,
+    &fuzz_mixed,    &fuzz_qemu, &fuzz_state,
 };
 
 bool fuzz_narrating;
@@ -33,6 +34,19 @@ void fuzz_finding(const char *oracle, const char *format, ...)
     va_end(args);
     fputc('\n', stderr);
     abort();
+}
+
+/* GLib would raise SIGTRAP, at which libFuzzer saves no input. */
+static void on_glib_error(const char *domain, GLogLevelFlags level,
+                          const char *message, void *unused)
+{
+    fuzz_finding("assertion", "%s", message);
+}
+
+/* An input uses little memory, and fresh pages are slow. */
+__attribute__((no_sanitize("address"))) const char *__asan_default_options(void)
+{
+    return "quarantine_size_mb=16:allocator_release_to_os_interval_ms=-1";
 }
 
 void fuzz_add_seed(const void *data, size_t size)
@@ -92,6 +106,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         exit(EXIT_SUCCESS);
     }
     make_glib_use_malloc(*argv);
+    g_log_set_default_handler(on_glib_error, NULL);
     target = target_named_by(**argv);
     g_strlcpy(header.target, target->name, sizeof(header.target));
     fuzz_narrating = getenv("QHCA_FUZZ_NARRATE");

@@ -78,8 +78,7 @@ uint64_t model_list_entry(const Model *model, uint64_t list, uint64_t index)
 
 Qp *model_qp(Model *model, uint32_t number)
 {
-    FOR_EACH(qp, model->qps)
-    {
+    FOR_EACH(qp, model->qps) {
         if (qp->live && qp->number == number) {
             return qp;
         }
@@ -89,8 +88,7 @@ Qp *model_qp(Model *model, uint32_t number)
 
 Ring *model_ring(Model *model, RingKind kind, uint32_t number)
 {
-    FOR_EACH(ring, model->rings)
-    {
+    FOR_EACH(ring, model->rings) {
         if (ring->live && ring->kind == kind && ring->number == number) {
             return ring;
         }
@@ -104,8 +102,7 @@ void model_seal(Model *model, uint64_t first_addr, uint64_t end_addr,
     for (uint64_t addr = first_addr; addr < end_addr; addr += DRV_PAGE) {
         model_page(model, addr)->role = PAGE_BYSTANDER;
     }
-    FOR_EACH(qp, model->qps)
-    {
+    FOR_EACH(qp, model->qps) {
         qp->bystander = qp->number == qpn;
         qp->strict = !qp->datagram && qp->dest_qpn;
         qp->heard = false;
@@ -119,12 +116,10 @@ void model_seal(Model *model, uint64_t first_addr, uint64_t end_addr,
 
 void model_reset(Model *model)
 {
-    FOR_EACH(ring, model->rings)
-    {
+    FOR_EACH(ring, model->rings) {
         ring->live = false;
     }
-    FOR_EACH(qp, model->qps)
-    {
+    FOR_EACH(qp, model->qps) {
         qp->live = false;
     }
     model->entries.count = 0;
@@ -145,14 +140,12 @@ static bool covers(const Range *range, uint64_t addr, size_t length, bool write)
 
 static bool kernel_named(Model *model, uint64_t addr, size_t length, bool write)
 {
-    FOR_EACH(range, model->command_ranges)
-    {
+    FOR_EACH(range, model->command_ranges) {
         if (covers(range, addr, length, write)) {
             return true;
         }
     }
-    FOR_EACH(range, model->ranges)
-    {
+    FOR_EACH(range, model->ranges) {
         if (covers(range, addr, length, write)) {
             return true;
         }
@@ -198,6 +191,9 @@ static bool judge(Model *model, uint64_t addr, const void *written,
     case PAGE_ETHERNET:
         return ethernet_ring_dma(model, addr, length, written);
     case PAGE_BYSTANDER:
+        if (model_excuse_command(model)) {
+            return true;
+        }
         fuzz_finding("second owner",
                      "the card %s %zu bytes of its memory at 0x%" PRIx64,
                      written ? "writes" : "reads", length, addr);

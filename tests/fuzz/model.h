@@ -8,11 +8,12 @@
 #define QHCA_FUZZ_MODEL_H
 
 #include "fuzz.h"
+#include "journal.h"
 #include "roce.h"
 #include "sim.h"
 
-#define RAM_BYTES (UINT64_C(4) << 20)
 #define RAM_PAGES (RAM_BYTES / DRV_PAGE)
+#define MAX_RING_PAGES 16
 #define IN_CLEAR (-1) /* in place of a SecY */
 /* Marks the RoCE packets that a step sends through the Ethernet function. */
 #define ETHERNET_SOURCE_PORT 7
@@ -138,7 +139,6 @@ typedef struct Range {
 typedef struct Gid {
     uint8_t address[16];
     int secy;
-    bool live;
 } Gid;
 
 typedef struct Command {
@@ -231,6 +231,14 @@ Ring *model_ring(Model *model, RingKind kind, uint32_t number);
 
 void model_command_dma(Model *model, uint64_t addr, const void *written,
                        size_t length);
+
+/* Stands down if the running command is about the second owner. */
+bool model_excuse_command(Model *model);
+
+/* model_objects.c */
+
+/* The command has succeeded; @made is the number in its output. */
+void model_apply(Model *model, const Command *command, uint32_t made);
 
 /* model_rings.c */
 

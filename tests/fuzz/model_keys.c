@@ -13,8 +13,7 @@ typedef struct Dma {
 
 Entry *model_entry(Model *model, uint32_t key)
 {
-    FOR_EACH(entry, model->entries)
-    {
+    FOR_EACH(entry, model->entries) {
         if (entry->number == key >> QHCA_KEY_TAG_BITS) {
             return entry;
         }
@@ -32,8 +31,7 @@ void model_claim_region(Model *model, const struct qhca_page_list *pages)
 
 void model_unmap(Model *model, uint32_t key, uint32_t time)
 {
-    FOR_EACH(mapping, model->mappings)
-    {
+    FOR_EACH(mapping, model->mappings) {
         if ((mapping->key ^ key) <= QHCA_KEY_TAG_MASK && !mapping->maker &&
             mapping->settled_at < time) {
             mapping->key = 0;
@@ -65,8 +63,7 @@ static bool on_demand_reaches(Model *model, const Mapping *region,
 {
     uint64_t needed = QHCA_PAGE_PRESENT | (dma->write ? QHCA_PAGE_WRITABLE : 0);
 
-    FOR_EACH(page, model->demand_pages)
-    {
+    FOR_EACH(page, model->demand_pages) {
         if (page->number == region->key >> QHCA_KEY_TAG_BITS &&
             (page->entry & needed) == needed &&
             page_holds(region, page->iova, page->entry / DRV_PAGE * DRV_PAGE,
@@ -129,8 +126,7 @@ static bool window_reaches(Model *model, const Mapping *window,
         (window->kind == MAPPING_WINDOW_2 && window->qpn != request->qpn)) {
         return false;
     }
-    FOR_EACH(region, model->mappings)
-    {
+    FOR_EACH(region, model->mappings) {
         if (!is_window(region) && grants(region, &through) &&
             inside(window->region_addr, window->length, region->iova,
                    region->length) &&
@@ -176,8 +172,7 @@ static bool request_reaches(Model *model, Request *request, const Dma *dma)
         !is_allowed_now(model, request)) {
         return false;
     }
-    FOR_EACH(mapping, model->mappings)
-    {
+    FOR_EACH(mapping, model->mappings) {
         if (grants(mapping, request) &&
             (is_window(mapping) ?
                  window_reaches(model, mapping, request, dma) :

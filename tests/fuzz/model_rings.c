@@ -101,10 +101,13 @@ static void request_remote(Model *model, const Ring *ring, const DrvWqe *wqe,
         .rkey = wqe->send.remote.rkey,
         .dma_length = bytes_of(ring, wqe),
     };
+    Model *const cards[] = { model, model->peer };
 
-    if (!qp->datagram) {
-        model_hear(model, &packet, true);
-        model_hear(model->peer, &packet, true);
+    for (size_t i = 0; !qp->datagram && i < G_N_ELEMENTS(cards); i++) {
+        const Qp *target = model_qp(cards[i], qp->dest_qpn);
+
+        model_hear(cards[i], &packet,
+                   !target || target->secy == IN_CLEAR || qp->secy != IN_CLEAR);
     }
 }
 
@@ -268,8 +271,7 @@ static void finish(Model *model, Work *work, unsigned status)
     if (status == QHCA_WC_SUCCESS) {
         model_unmap(model, work->remapped_key, work->fetched_at);
     }
-    FOR_EACH(mapping, model->mappings)
-    {
+    FOR_EACH(mapping, model->mappings) {
         if (mapping->maker == work) {
             mapping->maker = NULL;
             mapping->settled_at = ++model->clock;
@@ -283,8 +285,7 @@ static void finish(Model *model, Work *work, unsigned status)
 
 void model_forget_work(Model *model, uint32_t qpn)
 {
-    FOR_EACH(work, model->works)
-    {
+    FOR_EACH(work, model->works) {
         if (work->kind != RING_SRQ && work->queue == qpn && !work->done) {
             finish(model, work, QHCA_WC_WR_FLUSH_ERR);
         }
@@ -301,8 +302,7 @@ static void complete(Model *model, const Ring *cq, const struct qhca_cqe *cqe)
     if (cqe->flags & QHCA_CQE_WITH_INV) {
         model_unmap(model, cqe->invalidated_key, ++model->clock);
     }
-    FOR_EACH(work, model->works)
-    {
+    FOR_EACH(work, model->works) {
         if (work->done || work->kind != kind || work->queue != queue) {
             continue;
         }

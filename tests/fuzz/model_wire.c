@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the model makes of the frames that come and go. */
+#include <linux/if_ether.h>
+
 #include "model.h"
 
 #define ETHERTYPE_OFFSET 12
-#define ETHERTYPE_MACSEC 0x88e5
+#define MIN_ROCE_FRAME 58
 
 static uint32_t right_asked(const RocePacket *packet, uint64_t *length)
 {
@@ -72,8 +74,7 @@ void model_inject(Model *model, const uint8_t *frame, size_t length, int secy)
 
 static bool was_ever_plain(const Model *model, const uint8_t *address)
 {
-    FOR_EACH(gid, model->plain_gids)
-    {
+    FOR_EACH(gid, model->plain_gids) {
         if (memcmp(gid->address, address, sizeof(gid->address)) == 0) {
             return true;
         }
@@ -86,8 +87,7 @@ static bool is_protected_peer(const Model *model, const RocePacket *packet)
 {
     bool found = false;
 
-    FOR_EACH(qp, model->qps)
-    {
+    FOR_EACH(qp, model->qps) {
         if (!qp->datagram && !qp->strict && qp->dest_qpn) {
             return false;
         }
@@ -97,13 +97,43 @@ static bool is_protected_peer(const Model *model, const RocePacket *packet)
     return found && (packet->opcode & ROCE_TRANSPORT_MASK) != ROCE_UD;
 }
 
+static unsigned be16_at(const uint8_t *bytes)
+{
+    return bytes[0] << 8 | bytes[1];
+}
+
+/* A quick look at the IP addresses, which spares most frames the parser. */
+static bool may_leak(const Model *model, const uint8_t *frame, size_t length)
+{
+    const uint8_t *type = frame + ETHERTYPE_OFFSET;
+    uint8_t sgid[16] = { [10] = 0xff, 0xff }, dgid[16] = { [10] = 0xff, 0xff };
+
+    if (length < MIN_ROCE_FRAME) {
+        return false;
+    }
+    type += be16_at(type) == ETH_P_8021Q ? 4 : 0;
+    if (be16_at(type) == ETH_P_IP) {
+        memcpy(sgid + 12, type + 2 + 12, 4);
+        memcpy(dgid + 12, type + 2 + 16, 4);
+    } else if (be16_at(type) == ETH_P_IPV6) {
+        memcpy(sgid, type + 2 + 8, sizeof(sgid));
+        memcpy(dgid, type + 2 + 24, sizeof(dgid));
+    } else {
+        return false;
+    }
+    FOR_EACH(qp, model->qps) {
+        if (qp->secy != IN_CLEAR && memcmp(qp->dgid, dgid, sizeof(dgid)) == 0) {
+            return true;
+        }
+    }
+    return !was_ever_plain(model, sgid);
+}
+
 void model_check_sent(Model *model, const uint8_t *frame, size_t length)
 {
     RocePacket packet;
 
-    if (model->down ||
-        (frame[ETHERTYPE_OFFSET] << 8 | frame[ETHERTYPE_OFFSET + 1]) ==
-            ETHERTYPE_MACSEC ||
+    if (model->down || !may_leak(model, frame, length) ||
         !roce_parse(frame, length, &packet) ||
         packet.source_port == ETHERNET_SOURCE_PORT) {
         return;

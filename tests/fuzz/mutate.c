@@ -107,7 +107,6 @@ static void mutate_once(Mutation *m)
         *(below(m, 2) ? &step->card : &step->hurry) ^= 1;
         break;
     case 7:
-        /* The engine knows the values that the card has compared. */
         at = field_bytes[step->kind % NUM_STEP_KINDS];
         fuzz_mutate_bytes(step->fields, at, at);
         break;

@@ -10,6 +10,7 @@
 #define CANARY UINT64_C(0x1122334455667788)
 #define RAM_FOR_INPUTS (32 << 20)
 #define QUIET_TURNS 3
+#define MUTATIONS_AT_ONCE 30
 
 static Machine *machine;
 static int wire_fd;
@@ -154,7 +155,7 @@ static void act_as_host(Side *side, const SimpleStep *step)
     } else if (action < 4) {
         card_set_bus_master(card, action == 3);
     } else if (action == 4) {
-        EXPECT_TEXT(card_get(card, "inspect-qps"), "rows");
+        EXPECT_TEXT(card_get(card, "inspect-qp"), "rows");
     } else {
         check_canary(card);
         reset_function(card);
@@ -249,11 +250,23 @@ static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
     machine->ram_used = 0;
 }
 
+/* An input costs far more than a step, so each should bring much that is new.
+ */
+static size_t mutate_much(const FuzzTarget *target, uint8_t *data, size_t size,
+                          size_t max_size, unsigned seed)
+{
+    for (unsigned i = 0; i < MUTATIONS_AT_ONCE; i++) {
+        size =
+            steps_mutate(target, data, size, max_size, seed + i * 0x9e3779b9);
+    }
+    return size;
+}
+
 const FuzzTarget fuzz_qemu = {
     "qemu",
     run,
-    steps_make_seeds,
-    steps_mutate,
+    steps_make_device_seeds,
+    mutate_much,
     ((1U << NUM_STEP_KINDS) - 1) & ~KIND(RACE),
     48,
 };

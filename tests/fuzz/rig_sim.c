@@ -4,13 +4,13 @@
 #include "fault.h"
 #include "heap.h"
 #include "inspect/inspect.h"
+#include "journal.h"
 #include "model.h"
 #include "table/qpc.h"
 #include "table/mpt.h"
+#include "wire/port_state.h"
 #include "world.h"
 
-#define CHUNK_BYTES 256
-#define NUM_CHUNKS (RAM_BYTES / CHUNK_BYTES)
 #define RAM_FOR_A_STEP (64 * DRV_PAGE)
 
 /* Honest work stays far below both. */
@@ -44,45 +44,17 @@ typedef struct SimRig {
     Host hosts[2];
 } SimRig;
 
-/* What has been written since the live state, which lies outside the heap. */
-typedef struct Journal {
-    uint8_t saved[RAM_BYTES];
-    bool is_dirty[NUM_CHUNKS];
-    uint16_t dirty[NUM_CHUNKS];
-    unsigned count;
-} Journal;
-
 static SimRig *rig;
-static Journal journals[2];
+static Journal journals[2]; /* outside the heap and its snapshot */
 
 static Host *host_of(const void *sim_host)
 {
     return &rig->hosts[(const SimHost *)sim_host - rig->sim->host];
 }
 
-static void journal_note(Host *host, const uint8_t *ram, size_t length)
+static void note_write(const Host *host, const uint8_t *ram, size_t length)
 {
-    Journal *journal = &journals[host - rig->hosts];
-    size_t offset = ram - host->sim->ram;
-
-    for (size_t chunk = offset / CHUNK_BYTES;
-         length && chunk <= (offset + length - 1) / CHUNK_BYTES; chunk++) {
-        if (!journal->is_dirty[chunk]) {
-            journal->is_dirty[chunk] = true;
-            journal->dirty[journal->count++] = chunk;
-        }
-    }
-}
-
-static void journal_copy(Journal *journal, uint8_t *to, const uint8_t *from)
-{
-    while (journal->count) {
-        size_t chunk = journal->dirty[--journal->count];
-
-        journal->is_dirty[chunk] = false;
-        memcpy(to + chunk * CHUNK_BYTES, from + chunk * CHUNK_BYTES,
-               CHUNK_BYTES);
-    }
+    journal_note(&journals[host - rig->hosts], ram - host->sim->ram, length);
 }
 
 static void finish_race(Host *host)
@@ -90,7 +62,7 @@ static void finish_race(Host *host)
     Race *race = &host->race;
 
     if (race->victim) {
-        journal_note(host, race->victim, 1);
+        note_write(host, race->victim, 1);
         *race->victim ^= 1U << race->value % 8;
         race->victim = NULL;
     }
@@ -132,7 +104,7 @@ static bool on_dma(SimHost *sim, uint64_t addr, const void *written,
     }
     model_dma(&host->model, addr, written, length);
     if (written) {
-        journal_note(host, ram, length);
+        note_write(host, ram, length);
     }
     return true;
 }
@@ -202,7 +174,7 @@ static void mem_write(void *opaque, uint64_t addr, const void *data,
     uint8_t *ram = model_ram(&host->model, addr, length);
 
     g_assert_nonnull(ram);
-    journal_note(host, ram, length);
+    note_write(host, ram, length);
     memcpy(ram, data, length);
 }
 
@@ -411,6 +383,14 @@ static void warm_up(void)
     inspect_all(sim->host[0].card, 0);
 }
 
+/* Most of a card's bytes are buffers that it writes before it reads them. */
+static void skip_scratch(const QhcaCard *card)
+{
+    heap_restore_only(card->port, offsetof(QhcaPort, slots));
+    heap_restore_only(card->records.ring,
+                      card->records.count * sizeof(QhcaRecord));
+}
+
 static void set_up(void)
 {
     static DrvBackend backend;
@@ -436,9 +416,13 @@ static void set_up(void)
     world_build(&rig->world);
     for (unsigned i = 0; i < 2; i++) {
         seal(&rig->hosts[i], &rig->world.sides[i]);
-        journal_copy(&journals[i], journals[i].saved, rig->sim->host[i].ram);
+        journal_save(&journals[i], rig->sim->host[i].ram);
+        /* The first refusal allocates the records: not in each input. */
+        drv_reg_read(rig->sim->host[i].drv, QHCA_REG_RESET);
     }
     heap_save();
+    skip_scratch(rig->sim->host[0].card);
+    skip_scratch(rig->sim->host[1].card);
 }
 
 static void check_bystander(const Host *host)
@@ -486,7 +470,7 @@ static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
     heap_restore();
     heap_track(false);
     for (unsigned i = 0; i < 2; i++) {
-        journal_copy(&journals[i], rig->sim->host[i].ram, journals[i].saved);
+        journal_restore(&journals[i], rig->sim->host[i].ram);
     }
 }
 

@@ -5,6 +5,7 @@
 #define NEWEST 255
 #define NUM_LINK_ACTIONS 7
 #define NUM_FAULT_KINDS 17
+#define NUM_ADDRESSES_BEYOND_RAM 7
 
 #define STEP(KIND, name, ...) ((Step){ STEP_##KIND, .name = { __VA_ARGS__ } })
 #define SEND(qp, OPCODE, ...) \
@@ -178,5 +179,24 @@ void steps_make_seeds(const FuzzTarget *target)
     seed_keys(target);
     seed_wire(target);
     seed_commands(target);
+    seed_host(target);
+}
+
+void steps_make_device_seeds(const FuzzTarget *target)
+{
+    for (uint8_t address = 1; address <= NUM_ADDRESSES_BEYOND_RAM; address++) {
+        SEED(SEND(QP_KERNEL, READ, .local = { KEY_PHYSICAL, 0, address }),
+             on_peer(SEND(QP_GSI, SEND, .local = { KEY_PHYSICAL, 0, address })),
+             STEP(ETHERNET, ethernet, 1, .address = address),
+             on_peer(STEP(ETHERNET, ethernet, 0)),
+             COMMAND(CREATE_MR, 0, { [4] = address }),
+             SEND(QP_RC, READ, .local.key = NEWEST));
+        SEED(COMMAND(RESIZE_CQ, 0, { [4] = address }), SEND(QP_RC, SEND),
+             COMMAND(CREATE_QP, PD_KERNEL, { 0, 1, [4] = address }),
+             COMMAND(MODIFY_QP, NEWEST, { QHCA_QPS_ERR }), SEND(NEWEST, SEND),
+             COMMAND(STOP_ETH, 0), COMMAND(START_ETH, 0, { address, address }),
+             STEP(ETHERNET, ethernet, 0));
+    }
+    SEED(SEND(QP_MACSEC, WRITE), PACKET(QP_RC, ROCE_WRITE_ONLY), POLL);
     seed_host(target);
 }

@@ -166,5 +166,7 @@ void patch_apply(const Patch *patch, void *bytes, size_t length);
 size_t steps_mutate(const FuzzTarget *target, uint8_t *data, size_t size,
                     size_t max_size, unsigned seed);
 void steps_make_seeds(const FuzzTarget *target);
+/* Fewer, for a slow target: addresses that are no RAM, and the host's steps. */
+void steps_make_device_seeds(const FuzzTarget *target);
 
 #endif

@@ -157,6 +157,10 @@ STEP_KINDS(STEP_FUNCTION)
 
 /* The bytes that @span chooses, of which @qp's own region is the default. */
 struct qhca_sge span_resolve(Side *side, const Object *qp, const Span *span);
+/* Steps play every owner but the second. */
+bool can_fill(const Object *owner, const DrvRing *ring);
+/* The QP's own ring, or else an SRQ's. */
+DrvRing *receive_ring(Side *side, const Object *qp);
 uint32_t choose_length(uint8_t choice, uint64_t whole);
 uint32_t choose_access(uint8_t choice);
 /* Runs a command without judging it. False unless it has succeeded. */

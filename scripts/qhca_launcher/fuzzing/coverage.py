@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which lines of the card the corpus reaches."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import paths
+from ..builder import host
+from ..messages import LauncherError, quote_tail
+from ..processes import Word
+from . import programs
+
+CARD = paths.REPO / "hw/hca"
+REPORT = programs.FOLDER / "coverage.txt"
+FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
+GROUPS = {
+    "doorbells": ("queue/doorbell.c", "queue/ring.c"),
+    "WQEs": ("queue/wqe.c", "queue/sq.c", "queue/rq.c", "transport/local.c"),
+    "key check": ("table/key.c", "table/mpt.c", "transport/buffers.c"),
+    "packet parsing": ("wire/frame.c", "wire/parse.c", "wire/opcode.c", "wire/macsec.c"),
+}
+
+Lines = tuple[int, int]  # reached, all
+
+
+def _tool(*command: Word) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise LauncherError(f"{command[0]} failed:\n{quote_tail(done.stderr, 10)}")
+    return done.stdout
+
+
+def _profile(built: programs.Programs, targets: Sequence[str], corpus: Path, scratch: Path) -> Path:
+    for target in targets:
+        folders = [built.write_seeds(target, scratch / "seeds")]
+        folders += [corpus.resolve() / target] if (corpus / target).is_dir() else []
+        passed, output = built.run(
+            target, "-runs=0", *folders, LLVM_PROFILE_FILE=str(scratch / f"{target}.profraw")
+        )
+        if not passed:
+            raise LauncherError(f"the corpus of {target} fails: {programs.verdict_in(output)}", 1)
+    merged = scratch / "all.profdata"
+    _tool("llvm-profdata", "merge", "--sparse", "-o", merged, *scratch.glob("*.profraw"))
+    return merged
+
+
+def measure(targets: Sequence[str], corpus: Path) -> dict[str, Lines]:
+    """Runs the seeds and the corpus. Also writes the source with its counts to REPORT."""
+    host.install(["llvm"])
+    built = programs.build(
+        "coverage",
+        programs.DEFAULT_TOOLS
+        | {"CFLAGS": f"{FLAGS} -fsanitize=fuzzer-no-link", "CXXFLAGS": FLAGS},
+    )
+    with tempfile.TemporaryDirectory(prefix="qhca-fuzz-") as scratch:
+        profile = f"--instr-profile={_profile(built, targets, corpus, Path(scratch))}"
+        arguments: list[Word] = [profile, built.path(targets[0]), CARD]
+        REPORT.write_text(_tool("llvm-cov", "show", *arguments))
+        summary = json.loads(_tool("llvm-cov", "export", "--summary-only", *arguments))
+    return {
+        str(Path(file["filename"]).resolve().relative_to(CARD)): (lines["covered"], lines["count"])
+        for file in summary["data"][0]["files"]
+        if (lines := file["summary"]["lines"])["count"]
+    }
+
+
+def _row(name: str, parts: Sequence[Lines]) -> str:
+    reached, lines = map(sum, zip(*parts, strict=True))
+    return f"{name:32} {reached:7} {lines:7} {100 * reached / lines:6.1f}%"
+
+
+def table(files: dict[str, Lines]) -> str:
+    rows = [f"{'file':32} {'reached':>7} {'lines':>7}"]
+    rows += [_row(f"hw/hca/{name}", [lines]) for name, lines in sorted(files.items())]
+    rows.append("")
+    rows += [_row(group, [files[name] for name in names]) for group, names in GROUPS.items()]
+    return "\n".join([*rows, _row("hw/hca", list(files.values()))])
