@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Address vectors and address handles. */
+#include <linux/etherdevice.h>
 #include <linux/if_vlan.h>
+#include <rdma/ib_addr.h>
 
 #include "verbs.h"
 
 #define QHCA_SL_MASK (VLAN_PRIO_MASK >> VLAN_PRIO_SHIFT)
+#define QHCA_RESOLVE_TIMEOUT_MS 1000
 
 int qhca_av_from_attr(struct qhca_av *av, const struct rdma_ah_attr *attr)
 {
@@ -29,6 +32,54 @@ int qhca_av_from_attr(struct qhca_av *av, const struct rdma_ah_attr *attr)
 	memcpy(av->dmac, attr->roce.dmac, ETH_ALEN);
 	memcpy(av->dgid, grh->dgid.raw, sizeof(av->dgid));
 	return 0;
+}
+
+struct qhca_resolution {
+	struct completion done;
+	int status;
+};
+
+static void qhca_resolved(int status, struct sockaddr *source,
+			  struct rdma_dev_addr *addr, void *context)
+{
+	struct qhca_resolution *resolution = context;
+
+	resolution->status = status;
+	complete(&resolution->done);
+}
+
+/*
+ * The core finds the peer's MAC address for user QPs only. An SMC-R server
+ * knows none unless its client also has RoCEv1.
+ */
+int qhca_av_resolve_mac(struct qhca_av *av, const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	struct rdma_dev_addr addr = {
+		.net = &init_net,
+		.sgid_attr = grh->sgid_attr,
+	};
+	struct qhca_resolution resolution;
+	struct sockaddr_in6 source, dest;
+	int err;
+
+	if (!is_zero_ether_addr(av->dmac))
+		return 0;
+
+	rdma_gid2ip((struct sockaddr *)&source, &grh->sgid_attr->gid);
+	rdma_gid2ip((struct sockaddr *)&dest, &grh->dgid);
+	init_completion(&resolution.done);
+	err = rdma_resolve_ip((struct sockaddr *)&source,
+			      (struct sockaddr *)&dest, &addr,
+			      QHCA_RESOLVE_TIMEOUT_MS, qhca_resolved, true,
+			      &resolution);
+	if (err)
+		return err;
+
+	wait_for_completion(&resolution.done);
+	if (!resolution.status)
+		memcpy(av->dmac, addr.dst_dev_addr, ETH_ALEN);
+	return resolution.status;
 }
 
 void qhca_av_to_attr(const struct qhca_av *av, struct rdma_ah_attr *attr)

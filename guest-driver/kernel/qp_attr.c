@@ -62,8 +62,11 @@ static int qhca_qp_encode(struct qhca_card *card, struct qhca_qp_attr *cmd,
 	if (mask & IB_QP_AV)
 		given |= QHCA_QP_ATTR_AV;
 	cmd->mask = cpu_to_le32(given);
-	return mask & IB_QP_AV ? qhca_av_from_attr(&cmd->av, &attr->ah_attr) :
-				 0;
+	if (!(mask & IB_QP_AV))
+		return 0;
+
+	return qhca_av_from_attr(&cmd->av, &attr->ah_attr) ?:
+		       qhca_av_resolve_mac(&cmd->av, &attr->ah_attr);
 }
 
 /* On a halted card every QP is in error, unless it was reset since. */

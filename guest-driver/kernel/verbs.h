@@ -249,6 +249,7 @@ int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 
 /* ah.c */
 int qhca_av_from_attr(struct qhca_av *av, const struct rdma_ah_attr *attr);
+int qhca_av_resolve_mac(struct qhca_av *av, const struct rdma_ah_attr *attr);
 void qhca_av_to_attr(const struct qhca_av *av, struct rdma_ah_attr *attr);
 int qhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 		   struct ib_udata *udata);

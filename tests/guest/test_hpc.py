@@ -18,6 +18,7 @@ def guests(boot):
 @pytest.mark.parametrize("transport", ["rc_verbs", "ud_verbs"])
 def test_ucx_perftest(guests, transport):
     command = f"ucx_perftest -t am_lat -D bcopy -x {transport} -d qhca_0:1 -s 2048 -w 10 -n 500"
+    command += " </dev/ptmx"  # without a terminal, it takes itself for an MPI job
     with over_rdma(guests, 500 * 2048):
         _, client = guests.pair(command, f"{command} $SERVER")
     assert re.search(r"^Final:\s+500\s", client.stdout, re.MULTILINE)
