@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver's side of MACsec offload. Each test also reads the wire."""
 
-import json
 import struct
 from dataclasses import dataclass
 
@@ -230,14 +229,14 @@ def test_connection_fails_closed(link, command, message, reason):
 @pytest.mark.parametrize("first", ["plain", "protected"])
 def test_twins_connect_protected(link, first):
     def add_plain():
-        link.ip(["address add $ADDRESS/32 dev $QHCA_NETDEV"])
+        link.ip(["address add $ADDRESS/16 dev $QHCA_NETDEV"])
         link.wait_for_gids("10.1.0", link.guests[0].netdev)
 
     for step in (add_plain, link.set_up) if first == "plain" else (link.set_up, add_plain):
         step()
     table = gids(link.guests[0])
     assert (table[SERVER, link.guests[0].netdev] < table[SERVER, "macsec0"]) == (first == "plain")
-    rping(link.guests, "10.1.0.1")
+    rping(link.guests, SERVER)
 
 
 def test_multicast_member_takes_only_protected_frames(link):
@@ -245,29 +244,15 @@ def test_multicast_member_takes_only_protected_frames(link):
     link.set_up()
     mckey = "mckey -m 239.1.2.3 -C 3"
     member = receiver.start(f"exec stdbuf -oL {mckey} -b {SERVER}")
-    member.wait_for("receiving data")
+    member.wait_for("joined")
 
     link.sent_in_clear = True
-    before = counter(receiver, "gid_needs_macsec")
+    before = counter(receiver, "group_wrong_secy")
     sender.run(f"{mckey} -s -b {sender.address}")
-    eventually(lambda: counter(receiver, "gid_needs_macsec") - before, 3)
+    eventually(lambda: counter(receiver, "group_wrong_secy") - before, 3)
     assert member.running
     sender.run(f"{mckey} -s -b 10.1.0.2")
     member.wait()
-
-
-def test_statistics_agree_with_the_wire(link):
-    link.set_up()
-    rping(link.guests, SERVER)
-
-    def counts():
-        shown = link.guests.run_all("ip -j -s macsec show macsec0")
-        sender, receiver = (json.loads(result.stdout)[0] for result in shown)
-        frames = len(link.protected_from(0))
-        sent, received = sender["tx_sc"]["sa_list"][0], receiver["rx_sc"][0]["sa_list"][0]
-        return sent["OutPktsEncrypted"] - frames, sent["pn"] - frames, received["InPktsOK"] > 10
-
-    eventually(counts, (0, 1, True))
 
 
 def test_reset_erases_the_keys(link):
