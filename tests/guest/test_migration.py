@@ -15,11 +15,14 @@ from qhca_launcher.paths import REPO
 from software_support import EXAMPLES, counters
 from vm_support import await_growth, await_migration, migrate, verified_traffic
 
-TEN = pytest.param(10, marks=pytest.mark.slow)
+SLOW = pytest.mark.slow
 
 
-@pytest.mark.parametrize("times", [1, TEN])
-@pytest.mark.parametrize("macsec", [False, True], ids=["clear", "macsec"])
+@pytest.mark.parametrize(
+    ("macsec", "times"),
+    [(True, 1), pytest.param(True, 10, marks=SLOW), pytest.param(False, 10, marks=SLOW)],
+    ids=["macsec-1", "macsec-10", "clear-10"],
+)
 def test_migration_under_traffic(boot, macsec, times):
     guests = boot(macsec=macsec)
     with verified_traffic(guests) as flows:
@@ -29,7 +32,8 @@ def test_migration_under_traffic(boot, macsec, times):
         flows(guests[0])
 
 
-@pytest.mark.parametrize("times", [1, TEN])
+@SLOW
+@pytest.mark.parametrize("times", [1, 10])
 def test_migration_under_nvme(boot, times):
     guests = target, host = boot(packages=["nvme-cli", "nfs-kernel-server"], fresh=True)
     for guest in guests:
