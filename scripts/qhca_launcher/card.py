@@ -35,7 +35,8 @@ class Card:
         while True:
             self.set("inspect-offset", len(rows))
             page = self._qmp.execute("qom-get", path=NIC_PATH, property=f"inspect-{name}")
-            rows += page["rows"]
+            columns = page["columns"]
+            rows += [{key: row[key] for key in columns if key in row} for row in page["rows"]]
             if not page["rows"] or len(rows) >= page["total"]:
                 return rows
 

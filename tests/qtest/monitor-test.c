@@ -64,6 +64,7 @@ static void test_tables(void)
     EXPECT_TEXT(table(card, "ah"), "\"dest_mac\": \"02:00:00:00:00:07\"");
     drv_dm_new(pd, 100);
     expect_number(table(card, "dm"), "length", 100);
+    EXPECT_TEXT(table(card, "dm"), "[\"offset\", \"uar\", \"length\"]");
 }
 
 static void test_long_table_comes_in_pages(void)

@@ -13,7 +13,10 @@
 /* Tables are numbered from 0. NULL after the last. */
 const char *qhca_inspect_name(unsigned table);
 
-/* {"total": N, "rows": [{...}, ...]}, without the first @offset rows. */
+/*
+ * {"rows": [{...}, ...], "columns": [...], "total": N}, without the first
+ * @offset rows. The columns give the fields' order, which QMP would lose.
+ */
 char *qhca_inspect(const QhcaCard *card, unsigned table, uint32_t offset);
 
 #endif

@@ -7,14 +7,8 @@
 
 void qhca_rows_begin(QhcaRows *rows, uint32_t offset)
 {
-    *rows = (QhcaRows){ g_string_new("{\"rows\":["), offset, 0 };
-}
-
-char *qhca_rows_end(QhcaRows *rows)
-{
-    g_string_append_printf(rows->json, "%s],\"total\":%" PRIu64 "}",
-                           rows->total > rows->offset ? "}" : "", rows->total);
-    return g_string_free(rows->json, false);
+    *rows =
+        (QhcaRows){ g_string_new("{\"rows\":["), g_ptr_array_new(), offset, 0 };
 }
 
 bool qhca_row(QhcaRows *rows)
@@ -39,6 +33,10 @@ static void put_separator(GString *json)
 
 static GString *put_name(QhcaRows *rows, const char *name)
 {
+    if (!g_ptr_array_find_with_equal_func(rows->columns, name, g_str_equal,
+                                          NULL)) {
+        g_ptr_array_add(rows->columns, (char *)name);
+    }
     put_separator(rows->json);
     g_string_append_printf(rows->json, "\"%s\":", name);
     return rows->json;
@@ -118,4 +116,19 @@ void qhca_put_flags(QhcaRows *rows, const char *name, uint64_t flags,
         }
     }
     g_string_append_c(json, ']');
+}
+
+char *qhca_rows_end(QhcaRows *rows)
+{
+    GString *json = rows->json;
+
+    g_string_append(json, rows->total > rows->offset ? "}]" : "]");
+    g_string_append(json, ",\"columns\":[");
+    for (unsigned i = 0; i < rows->columns->len; i++) {
+        put_separator(json);
+        put_string(json, rows->columns->pdata[i]);
+    }
+    g_string_append_printf(json, "],\"total\":%" PRIu64 "}", rows->total);
+    g_ptr_array_unref(rows->columns);
+    return g_string_free(json, false);
 }

@@ -7,6 +7,7 @@
 
 typedef struct QhcaRows {
     GString *json;
+    GPtrArray *columns; /* the names used so far, which are constants */
     uint64_t offset;
     uint64_t total;
 } QhcaRows;
