@@ -5,6 +5,8 @@ import shlex
 
 import gdb  # type: ignore[import]
 
+SANDBOX_LINKS = "/mnt/build/guest/out/module"
+
 
 def _sections(module: gdb.Value) -> dict[str, int]:
     table = module["sect_attrs"]
@@ -35,7 +37,7 @@ class ModuleLoad(gdb.Breakpoint):  # type: ignore[misc]
 
 def attach(socket: str, module_file: str, checkout: str) -> None:
     gdb.execute("set breakpoint pending on")
-    # The module was compiled with the checkout at /mnt.
-    gdb.execute(f"set substitute-path /mnt {shlex.quote(checkout)}")
+    # The module was compiled from a tree of links that lead nowhere outside the sandbox.
+    gdb.execute(f"set substitute-path {SANDBOX_LINKS} {shlex.quote(checkout)}")
     gdb.execute(f"target remote {socket}")
     ModuleLoad(module_file)

@@ -17,7 +17,9 @@ def test_breakpoint_in_the_module_is_hit_with_source_lines():
             invitation = next(line for line in run.stderr if line.startswith("    gdb "))
             steps = ["break qhca_probe", "continue", "print pdev->vendor", "detach"]
             command = [*shlex.split(invitation), "--batch", *(f"-ex={step}" for step in steps)]
-            output = subprocess.check_output(command, text=True, timeout=300)
+            output = subprocess.check_output(
+                command, stderr=subprocess.STDOUT, text=True, timeout=300
+            )
             assert run.wait(120) == 0
         finally:
             run.kill()
