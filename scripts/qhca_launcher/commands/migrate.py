@@ -29,8 +29,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(result))
     else:
-        say(
-            f"guest {args.rank} has moved: {result['bytes'] >> 20} MiB"
-            f" in {result['seconds']:.1f} s, with a pause of {result['pause_seconds'] * 1000:.0f} ms"
-        )
+        copied = f"{result['bytes'] >> 20} MiB in {result['seconds']:.1f} s"
+        pause_ms = result["pause_seconds"] * 1000
+        say(f"guest {args.rank} has moved: {copied}, with a pause of {pause_ms:.0f} ms")
     return 0
