@@ -140,7 +140,12 @@ static void test_lengths(void)
     g_autoptr(Frame) huge = frame_from_packet(
         peer_packet(peer, ROCE_WRITE_MIDDLE, DRV_PSN, 4096 + 4));
     g_autoptr(Frame) jumbo = frame_between(2, 1, 70000);
+    g_autoptr(Frame) headless =
+        frame_from_packet(peer_packet(peer, ROCE_SEND_ONLY, DRV_PSN, 0));
 
+    headless->data[BTH] = ROCE_WRITE_ONLY;
+    g_assert_true(roce_seal(headless->data, headless->len));
+    DRV_REFUSED(inject_frame(host, headless), BAD_PAYLOAD_LENGTH);
     DRV_REFUSED(inject_frame(host, huge), BAD_PAYLOAD_LENGTH);
     DRV_REFUSED(inject_frame(host, jumbo), FRAME_TOO_LONG);
     for (unsigned family = 0; family < DRV_NUM_GIDS; family++) {
