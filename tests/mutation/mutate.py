@@ -12,7 +12,7 @@ from pathlib import Path
 from planting import ROOT, Fault, StaleFault, copy_sources, planted
 
 TABLE = Path(__file__).with_name("protections.toml")
-TEST_SECONDS = 60
+TEST_SECONDS = 20  # a hang is a failure too
 
 
 @dataclass(frozen=True)

@@ -165,18 +165,34 @@ static void test_fair_between_contexts(void)
     }
 }
 
+/* Even when the link would take all of a message at once. */
 static void test_fair_between_qps(void)
 {
-    g_autoptr(Pair) p = pair_new_rc();
-    DrvQp *slow = p->a.qp;
-    struct qhca_cqe cqe;
-    uint64_t frames;
+    g_autoptr(Pair) p = pair_new();
+    SimLink *link = &p->a.host->tx;
+    uint32_t last_qpn = 0;
+    unsigned run = 0;
 
-    DRV_POST(slow, WRITE, .remote = drv_remote(long_mr(&p->b), 0),
-             .sge = drv_sge(long_mr(&p->a), 0, LONG_BYTES));
-    pair_reconnect(p);
-    time_write(p, &frames);
-    g_assert_false(drv_poll(slow->send_cq, &cqe));
+    link->capacity = 1;
+    link->stalled = true;
+    for (unsigned i = 0; i < 2; i++) {
+        pair_reconnect(p);
+        DRV_POST(p->a.qp, WRITE, .remote = drv_remote(p->b.mr, 0),
+                 .sge = drv_sge(p->a.mr, 0, MR_BYTES));
+    }
+    link->capacity = UINT_MAX;
+    link->stalled = false;
+    link->capturing = true;
+    sim_settle(p->sim);
+    for (unsigned i = 0; i < MR_BYTES / MTU; i++) {
+        g_autoptr(GByteArray) frame = sim_take_frame(p->a.host);
+        RocePacket packet;
+
+        g_assert_true(frame && roce_parse(frame->data, frame->len, &packet));
+        run = packet.dest_qpn == last_qpn ? run + 1 : 1;
+        last_qpn = packet.dest_qpn;
+        g_assert_cmpuint(run, <=, 16);
+    }
 }
 
 /* One call into the card does only so much, however much is posted. */

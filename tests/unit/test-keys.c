@@ -100,6 +100,7 @@ static DrvWr good_request(Pair *p, const Operation *op)
 
 static void check_untouched(Pair *p)
 {
+    sim_settle(p->sim);
     DRV_EXPECT_BYTES(p->a.mr->buf, 0, 2 * DRV_PAGE, PATTERN);
     DRV_EXPECT_BYTES(p->b.mr->buf, 0, 2 * DRV_PAGE, 0);
 }

@@ -378,6 +378,30 @@ static void test_msn_wrap(void)
     }
 }
 
+/* Lengths and ICRC are right, but the opcode promises more than there is. */
+static void test_missing_headers(void)
+{
+    static const uint8_t starts[][2] = {
+        { ROCE_WRITE_ONLY },
+        { ROCE_FETCH_ADD },
+        { ROCE_SEND_ONLY_IMM },
+        { ROCE_SEND_ONLY, 0x30 /* 3 pad bytes */ },
+    };
+    g_autoptr(Peer) peer = peer_new_rc();
+    RocePacket bare = peer_packet(peer, ROCE_SEND_ONLY, PSN, 0);
+    uint8_t frame[ROCE_MAX_FRAME];
+    size_t length = roce_build(&bare, frame);
+    uint8_t *bth = frame + length - 16; /* it and the ICRC */
+
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+        memcpy(bth, starts[i], sizeof(starts[i]));
+        g_assert_true(roce_seal(frame, length));
+        EXPECT_COUNTED(peer->card.drv, BAD_PAYLOAD_LENGTH,
+                       sim_inject(peer->card.host, frame, length));
+    }
+    PEER_EXPECT_SILENCE(peer);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -398,5 +422,6 @@ int main(int argc, char **argv)
                     test_receives_on_a_full_link);
     g_test_add_func("/responder/uc-loss", test_uc_loss);
     g_test_add_func("/responder/msn-wrap", test_msn_wrap);
+    g_test_add_func("/responder/missing-headers", test_missing_headers);
     return g_test_run();
 }
