@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Builds $OUT/qhca-fuzz-TARGET for each target. docs/fuzzing.md lists the variables.
+# shellcheck disable=SC2089,SC2090 # Meson reads the quotes in CFLAGS
 set -eu
 
 root=$(cd "$(dirname "$0")/../.." && pwd)

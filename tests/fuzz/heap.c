@@ -118,7 +118,7 @@ static void *resize(void *memory, size_t size)
         return REAL(realloc)(memory, size);
     }
     resized = remember(REAL(malloc)(size), size);
-    if (block && resized) {
+    if (memory && resized) {
         memcpy(resized, memory, MIN(size, block->size));
         release(memory);
     }
@@ -175,7 +175,10 @@ void heap_save(void)
 
 void heap_restore_only(const void *block, size_t size)
 {
-    (*link_to(block))->restored = size;
+    Block *found = *link_to(block);
+
+    g_assert(found && size <= found->size);
+    found->restored = size;
 }
 
 void heap_restore(void)
@@ -205,5 +208,6 @@ bool heap_unchanged(const void *block)
 {
     const Block *found = *link_to(block);
 
-    return !found->freed && memcmp(block, found->copy, found->size) == 0;
+    return found && !found->freed &&
+           memcmp(block, found->copy, found->size) == 0;
 }

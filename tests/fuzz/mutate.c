@@ -48,6 +48,20 @@ static void change_field(Mutation *m, Step *step)
     }
 }
 
+/* Makes two steps be about the same key, QP or place. */
+static void share_field(Mutation *m, Step *to, const Step *from)
+{
+    for (unsigned tries = 0; tries < 2 * sizeof(to->fields); tries++) {
+        size_t at = below(m, sizeof(to->fields));
+
+        if (from->fields[at] && from->fields[at] != to->fields[at]) {
+            to->fields[at] = from->fields[at];
+            return;
+        }
+    }
+    change_field(m, to);
+}
+
 static Step new_step(Mutation *m)
 {
     Step step = { .card = below(m, 4) == 0, .hurry = below(m, 4) == 0 };
@@ -107,6 +121,10 @@ static void mutate_once(Mutation *m)
         *(below(m, 2) ? &step->card : &step->hurry) ^= 1;
         break;
     case 7:
+    case 8:
+        share_field(m, step, &m->steps[below(m, m->count)]);
+        break;
+    case 9:
         at = field_bytes[step->kind % NUM_STEP_KINDS];
         fuzz_mutate_bytes(step->fields, at, at);
         break;

@@ -32,7 +32,7 @@ def hunt(name, row, args):
     """The reproducer, if the fault is found from the starting corpus."""
     with planted(args.tree, fault_of(row)):
         built = build(args.tree)
-        result = fuzz(built, Campaign(row["target"], seconds=SECONDS, seed=args.seed))
+        result = fuzz(built, Campaign(row["target"], seconds=args.seconds, seed=args.seed))
         verdict = result.finding.verdict if result.finding else "NOT FOUND"
         effort = f"{result.seconds:5.1f} s {result.inputs:7} inputs"
         print(f"{name:24} {row['target']:9} {effort}  {verdict}", flush=True)
@@ -58,6 +58,7 @@ def main():
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"only these, of: {', '.join(table)}")
     add("--check", action="store_true", help="only check that the table matches the source")
+    add("--seconds", type=int, default=SECONDS, help=f"for each (default: {SECONDS})")
     add("--seed", type=int, default=1, help="of the mutations (default: 1)")
     add("--keep", type=Path, metavar="DIR", help="save each minimised reproducer there")
     add("--tree", type=Path, default=programs.FOLDER / "copy", help="where the copy is kept")

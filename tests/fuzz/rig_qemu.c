@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The target on two real devices in a QEMU process, through qtest. */
 #include <linux/pci_regs.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -176,8 +177,13 @@ static const Rig qemu_rig = {
 
 static void start_machine(void)
 {
+    struct sigaction alarm_action;
     int fds[2];
 
+    /* The engine's watchdog must not cut short a wait for QEMU's reply. */
+    sigaction(SIGALRM, NULL, &alarm_action);
+    alarm_action.sa_flags |= SA_RESTART;
+    sigaction(SIGALRM, &alarm_action, NULL);
     machine_socket_pair(SOCK_DGRAM, fds);
     machine = machine_new(
         "-netdev dgram,id=peer,local.type=fd,local.str=%d"

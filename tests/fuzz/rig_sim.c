@@ -415,10 +415,10 @@ static void set_up(void)
     }
     world_build(&rig->world);
     for (unsigned i = 0; i < 2; i++) {
-        seal(&rig->hosts[i], &rig->world.sides[i]);
-        journal_save(&journals[i], rig->sim->host[i].ram);
         /* The first refusal allocates the records: not in each input. */
         drv_reg_read(rig->sim->host[i].drv, QHCA_REG_RESET);
+        seal(&rig->hosts[i], &rig->world.sides[i]);
+        journal_save(&journals[i], rig->sim->host[i].ram);
     }
     heap_save();
     skip_scratch(rig->sim->host[0].card);

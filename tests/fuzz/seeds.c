@@ -61,13 +61,13 @@ static void add(const FuzzTarget *target, const Step *steps, size_t count)
 
 static void seed_work(const FuzzTarget *target)
 {
-    for (uint8_t qp = 0; qp < QP_BYSTANDER; qp++) {
+    for (int qp = 0; qp < QP_BYSTANDER; qp++) {
         SEED(SEND(qp, SEND));
         SEED(on_peer(STEP(RECEIVE, receive, qp)), SEND(qp, SEND_IMM), POLL);
         SEED(SEND(qp, WRITE, .no_doorbell = 1),
              STEP(DOORBELL, doorbell, 0, qp));
     }
-    for (uint8_t opcode = 0; opcode < QHCA_WQE_READ_INV; opcode++) {
+    for (int opcode = 0; opcode < QHCA_WQE_READ_INV; opcode++) {
         SEED(STEP(SEND, send, QP_RC, opcode));
         SEED(STEP(SEND, send, QP_KERNEL, opcode, .local.key = KEY_FAST,
                   .remote.key = KEY_FAST));
@@ -78,7 +78,7 @@ static void seed_work(const FuzzTarget *target)
     SEED(SEND(QP_GSI, SEND, .local.length = BYTES_256));
     SEED(SEND(QP_UD, SEND, .remote.key = 1, .choice = 3));
     SEED(SEND(QP_UD, SEND, .choice = 1));
-    for (uint8_t bell = 0; bell < 4; bell++) {
+    for (int bell = 0; bell < 4; bell++) {
         SEED(STEP(POLL, poll, 0, QHCA_ARM_ANY), SEND(QP_RC, SEND),
              STEP(DOORBELL, doorbell, bell));
     }
@@ -89,10 +89,10 @@ static void seed_work(const FuzzTarget *target)
 
 static void seed_keys(const FuzzTarget *target)
 {
-    for (uint8_t key = KEY_WINDOW_1; key <= KEY_DEVICE; key++) {
+    for (int key = KEY_WINDOW_1; key <= KEY_DEVICE; key++) {
         SEED(SEND(QP_RC, WRITE, .remote.key = key));
     }
-    for (uint8_t key = KEY_WINDOW_1; key <= KEY_FREE_WINDOW; key += 2) {
+    for (int key = KEY_WINDOW_1; key <= KEY_FREE_WINDOW; key += 2) {
         SEED(SEND(QP_RC, BIND_MW, .remote = { key, 1 }),
              on_peer(SEND(QP_RC, READ, .remote = { key, 1, 6 })));
     }
@@ -108,10 +108,10 @@ static void seed_keys(const FuzzTarget *target)
 
 static void seed_wire(const FuzzTarget *target)
 {
-    for (uint8_t operation = 0; operation <= ROCE_ATOMIC_WRITE; operation++) {
+    for (int operation = 0; operation <= ROCE_ATOMIC_WRITE; operation++) {
         SEED(PACKET(QP_RC, operation, .remote.length = BYTES_8));
     }
-    for (uint8_t qp = 1; qp < QP_BYSTANDER; qp++) {
+    for (int qp = 1; qp < QP_BYSTANDER; qp++) {
         SEED(PACKET(qp, ROCE_SEND_ONLY, .remote.length = BYTES_256));
     }
     SEED(PACKET(QP_MACSEC, ROCE_WRITE_ONLY));
@@ -121,13 +121,13 @@ static void seed_wire(const FuzzTarget *target)
     SEED(LOSE_FRAME(0), SEND(QP_RC, READ), PACKET(QP_RC, ROCE_READ_ONLY));
     SEED(LOSE_FRAME(0), SEND(QP_RC, FETCH_ADD), PACKET(QP_RC, ROCE_ATOMIC_ACK));
     SEED(SEND(QP_MACSEC, SEND, .copies = 3), WAIT);
-    for (uint8_t action = 0; action < NUM_LINK_ACTIONS; action++) {
+    for (int action = 0; action < NUM_LINK_ACTIONS; action++) {
         SEED(STEP(LINK, link, action, 1),
              SEND(QP_RC, WRITE, .local.length = BYTES_2500), WAIT);
         SEED(on_peer(STEP(LINK, link, action, 1)),
              SEND(QP_RC, READ, .local.length = BYTES_2500), WAIT);
     }
-    for (uint8_t content = 0; content < 4; content++) {
+    for (int content = 0; content < 4; content++) {
         SEED(on_peer(STEP(ETHERNET, ethernet, 1)),
              STEP(ETHERNET, ethernet, 0, content, .flags = 2 * content));
     }
@@ -138,14 +138,14 @@ static void seed_commands(const FuzzTarget *target)
     for (size_t choice = 0; choice < sizeof(opcodes); choice++) {
         SEED(STEP(COMMAND, command, choice));
     }
-    for (uint8_t type = 0; type < 6; type++) {
+    for (int type = 0; type < 6; type++) {
         SEED(COMMAND(CREATE_QP, 0, { type }),
              COMMAND(MODIFY_QP, NEWEST, { QHCA_QPS_INIT }),
              COMMAND(MODIFY_QP, NEWEST, { QHCA_QPS_RTR, 0, 0, 8 }),
              COMMAND(MODIFY_QP, NEWEST, { QHCA_QPS_RTS }), SEND(NEWEST, WRITE),
              COMMAND(DESTROY_QP, NEWEST));
     }
-    for (uint8_t kind = 0; kind < 5; kind++) {
+    for (int kind = 0; kind < 5; kind++) {
         SEED(COMMAND(CREATE_MR, 0, { kind }),
              SEND(QP_RC, SEND, .local.key = NEWEST),
              COMMAND(DESTROY_MR, NEWEST));
@@ -164,11 +164,11 @@ static void seed_commands(const FuzzTarget *target)
 
 static void seed_host(const FuzzTarget *target)
 {
-    for (uint8_t spec = 0; spec < NUM_FAULT_KINDS; spec++) {
+    for (int spec = 0; spec < NUM_FAULT_KINDS; spec++) {
         SEED(STEP(FAULT, fault, spec), SEND(QP_RC, SEND, .copies = 1),
              COMMAND(QUERY_PORT, 0), WAIT);
     }
-    for (uint8_t action = 0; action < 6; action++) {
+    for (int action = 0; action < 6; action++) {
         SEED(STEP(HOST, host, action), SEND(QP_RC, READ), STEP(HOST, host, 1));
     }
 }
@@ -184,7 +184,7 @@ void steps_make_seeds(const FuzzTarget *target)
 
 void steps_make_device_seeds(const FuzzTarget *target)
 {
-    for (uint8_t address = 1; address <= NUM_ADDRESSES_BEYOND_RAM; address++) {
+    for (int address = 1; address <= NUM_ADDRESSES_BEYOND_RAM; address++) {
         SEED(SEND(QP_KERNEL, READ, .local = { KEY_PHYSICAL, 0, address }),
              on_peer(SEND(QP_GSI, SEND, .local = { KEY_PHYSICAL, 0, address })),
              STEP(ETHERNET, ethernet, 1, .address = address),

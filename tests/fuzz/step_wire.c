@@ -22,8 +22,8 @@ enum {
 
 enum {
     DAMAGE_NONE,
-    DAMAGE_ICRC, /* it stays as it was before the edits */
-    DAMAGE_ICV,  /* the second edit comes after the protection */
+    DAMAGE_ICRC,
+    DAMAGE_ICV, /* the second edit comes after the protection */
     DAMAGE_CUT,
     DAMAGE_CUT_PROTECTED,
     DAMAGE_PADDING,
@@ -232,8 +232,10 @@ void step_packet(Side *side, const PacketStep *step)
         if (damage == DAMAGE_CUT) {
             cut(frame, step->patch[1].at);
         }
-        if (damage != DAMAGE_ICRC) {
-            roce_seal(frame->data, frame->len);
+        roce_seal(frame->data, frame->len);
+        if (damage == DAMAGE_ICRC) {
+            NARRATE("      with a wrong ICRC");
+            frame->data[frame->len - 1] ^= 1;
         }
         if (damage == DAMAGE_PADDING) {
             g_byte_array_append(frame, padding, sizeof(padding));

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import paths
-from ..checks import linters, meson, pytests, tidy
+from ..checks import fuzz, linters, meson, pytests, tidy
 from ..checks.cases import Case, Check, Request
 from ..messages import LauncherError, UsageError, say
 
@@ -29,6 +29,7 @@ CHECKS: dict[str, Check] = {
     **LINTERS,
     "unit": meson.unit,
     "qtest": meson.qtest,
+    "fuzz": fuzz.fuzzers,
     "launcher": pytests.launcher,
     "guest": pytests.guest,
 }

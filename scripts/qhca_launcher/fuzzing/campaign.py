@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,23 +112,28 @@ def _progress(jobs: list[Job], started: float) -> Progress:
     return Progress(time.monotonic() - started, sum(inputs), max(edges), max(kept), finding)
 
 
+def _follow(jobs: list[Job], show: Callable[[Progress], None] | None) -> Progress:
+    started = shown = time.monotonic()
+    while None in (states := [job.process.poll() for job in jobs]) and not any(states):
+        time.sleep(0.05)
+        if show and time.monotonic() - shown >= PROGRESS_SECONDS:
+            shown = time.monotonic()
+            show(_progress(jobs, started))
+    return _progress(jobs, started)
+
+
 def fuzz(
     programs: Programs, campaign: Campaign, show: Callable[[Progress], None] | None = None
 ) -> Progress:
     """Runs until the time or the runs are used up, or until the first finding."""
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="qhca-fuzz-")))
+    with tempfile.TemporaryDirectory(prefix="qhca-fuzz-") as name:
+        scratch = Path(name)
         programs.write_seeds(campaign.target, scratch / "seeds")
         (campaign.corpus or scratch / "corpus").mkdir(parents=True, exist_ok=True)
-        started = shown = time.monotonic()
-        jobs = []
-        for number in range(campaign.jobs):
-            jobs.append(Job(programs, campaign, scratch, number))
-            stack.callback(jobs[-1].stop)
-        while None in (states := [job.process.poll() for job in jobs]) and not any(states):
-            time.sleep(0.05)
-            if show and time.monotonic() - shown >= PROGRESS_SECONDS:
-                shown = time.monotonic()
-                show(_progress(jobs, started))
-        result = _progress(jobs, started)
-    return result
+        jobs: list[Job] = []
+        try:
+            jobs.extend(Job(programs, campaign, scratch, number) for number in range(campaign.jobs))
+            return _follow(jobs, show)
+        finally:
+            for job in jobs:
+                job.stop()

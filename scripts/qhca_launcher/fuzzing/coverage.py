@@ -14,6 +14,7 @@ from ..processes import Word
 from . import programs
 
 CARD = paths.REPO / "hw/hca"
+NOT_CARD = r"/tests/(fuzz|lib|qtest|unit)/[^/]*$|include/"
 REPORT = programs.FOLDER / "coverage.txt"
 FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 GROUPS = {
@@ -57,7 +58,8 @@ def measure(targets: Sequence[str], corpus: Path) -> dict[str, Lines]:
     )
     with tempfile.TemporaryDirectory(prefix="qhca-fuzz-") as scratch:
         profile = f"--instr-profile={_profile(built, targets, corpus, Path(scratch))}"
-        arguments: list[Word] = [profile, built.path(targets[0]), CARD]
+        arguments: list[Word] = [profile, f"--ignore-filename-regex={NOT_CARD}"]
+        arguments.append(built.path(targets[0]))
         REPORT.write_text(_tool("llvm-cov", "show", *arguments))
         summary = json.loads(_tool("llvm-cov", "export", "--summary-only", *arguments))
     return {

@@ -19,7 +19,8 @@ NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
 def replay(programs: Programs, file: Path) -> tuple[bool, str]:
     """Whether the input passes, and its steps with what the cards did."""
-    passed, output = programs.run(target_of(file), file.resolve(), QHCA_FUZZ_NARRATE="1")
+    once = "-detect_leaks=0"  # or libFuzzer runs it twice; leaks are still reported at exit
+    passed, output = programs.run(target_of(file), once, file.resolve(), QHCA_FUZZ_NARRATE="1")
     return passed, ENGINE_CHATTER.sub("", output)
 
 
