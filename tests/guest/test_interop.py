@@ -12,8 +12,8 @@ LINKS = {
 }
 DIRECTIONS = {"qhca-to-rxe": 0, "rxe-to-qhca": 1}
 
-# These keep clear of Soft-RoCE's own faults, which docs/verbs.md lists: no FLUSH, no empty
-# READ that might be lost, and no --sges with --api wr.
+# These keep clear of Soft-RoCE's own faults, which docs/verbs.md lists: no FLUSH, no --sges with
+# --api wr, and no loss of an empty READ or of its atomic WRITE.
 RELIABLE = [
     "--op write --size 0:40K --sges 3",
     "--op write-imm --size 0:40K --api wr",
@@ -22,7 +22,6 @@ RELIABLE = [
     "--op read --size 1:40K --sges 3",
     "--op fetch-add",
     "--op compare-swap",
-    "--op atomic-write",
 ]
 UNRELIABLE = [
     "--transport uc --op write-imm --size 0:12K",
@@ -65,9 +64,15 @@ def test_case(mixed, initiator, command):
     mixed.run_all(command.split(), env={"QHCA_LEADER": initiator})
 
 
-def test_empty_read(boot, initiator):
+@pytest.mark.parametrize("options", ["--op read --size 0", "--op atomic-write"])
+def test_without_loss(boot, initiator, options):
     guests = boot(nic=("qhca", "rxe"), device_opt=LINKS["clean"])
-    assert verify(guests, "--op read --size 0 --count 8", initiator)["messages"] == 8
+    assert verify(guests, f"--count 160 --events {options}", initiator)["messages"] == 160
+
+
+def test_atomic_write_of_the_card_survives_loss(boot):
+    guests = boot(nic=("qhca", "rxe"), device_opt=LINKS["lossy"])
+    assert verify(guests, "--count 160 --events --op atomic-write")["messages"] == 160
 
 
 def test_frames_are_lost_in_both_directions(boot):
