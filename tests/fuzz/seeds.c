@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The starting corpus: ordinary work of each kind, and no attack. */
+/* The starting corpus: work of each kind, and no attack on a protection. */
 #include "world.h"
 
 #define NEWEST 255
@@ -133,6 +133,28 @@ static void seed_wire(const FuzzTarget *target)
     }
 }
 
+/* Headers that one edit in thousands would make. */
+static void seed_rare_headers(const FuzzTarget *target)
+{
+    static const struct {
+        uint8_t qp; /* the UC QP uses IPv6 */
+        uint8_t at;
+        uint8_t value;
+    } headers[] = {
+        { QP_UC, 20, 0 },    /* hop-by-hop options */
+        { QP_UC, 20, 44 },   /* a fragment */
+        { QP_UC, 22, 0xff }, /* a group as the source */
+        { QP_RC, 14, 0x55 }, /* IP version 5 */
+        { QP_RC, 20, 0x20 }, /* a fragment */
+        { QP_RC, 43, 1 },    /* transport version 1 */
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++) {
+        SEED(PACKET(headers[i].qp, ROCE_SEND_ONLY,
+                    .patch = { { 1, headers[i].at, { headers[i].value } } }));
+    }
+}
+
 static void seed_commands(const FuzzTarget *target)
 {
     for (size_t choice = 0; choice < sizeof(opcodes); choice++) {
@@ -178,6 +200,7 @@ void steps_make_seeds(const FuzzTarget *target)
     seed_work(target);
     seed_keys(target);
     seed_wire(target);
+    seed_rare_headers(target);
     seed_commands(target);
     seed_host(target);
 }
