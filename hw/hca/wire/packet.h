@@ -17,8 +17,9 @@
 #define QHCA_AETH_ACK 0x00
 #define QHCA_AETH_RNR 0x20
 #define QHCA_AETH_NAK 0x60
-#define QHCA_ACK_NO_CREDITS (QHCA_AETH_ACK | 0x1f) /* "credits are not used" \
-                                                    */
+#define QHCA_ACK_NO_CREDITS                          \
+    (QHCA_AETH_ACK | 0x1f) /* "credits are not used" \
+                            */
 #define QHCA_NAK_SEQUENCE (QHCA_AETH_NAK | 0)
 #define QHCA_NAK_INVALID_REQUEST (QHCA_AETH_NAK | 1)
 #define QHCA_NAK_ACCESS (QHCA_AETH_NAK | 2)
