@@ -26,8 +26,10 @@ if [ "$QHCA_RANK" != 0 ]; then
 fi
 
 qhca-barrier
+count=$(echo "$QHCA_ADDRS" | wc -w)
+hosts=$(seq --format=guest%g --separator=, 0 $((count - 1)))
 # Open MPI uses UCX only on devices that it knows, unless it is told otherwise.
-exec mpirun --allow-run-as-root --host "$(echo "$QHCA_ADDRS" | tr ' ' ,)" \
+exec mpirun --allow-run-as-root -n "$count" --host "$hosts" \
     --prtemca plm_ssh_agent "$(realpath "$0") --remote-shell" \
     --prtemca plm_ssh_no_tree_spawn 1 \
     --mca pml ucx --mca opal_common_ucx_devices any --mca opal_common_ucx_tls any \
