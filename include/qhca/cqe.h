@@ -11,8 +11,6 @@
 enum qhca_cqe_opcode {
     QHCA_CQE_RECV = 0x80,
     QHCA_CQE_RECV_WRITE_IMM = 0x81,
-    /* Never the card's: software marks a destroyed QP's entries with it. */
-    QHCA_CQE_DISCARDED = 0xff,
 };
 
 /* Numbered as in the verbs API. */

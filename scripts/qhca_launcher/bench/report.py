@@ -48,6 +48,14 @@ def _spread(runs: Sequence[float]) -> str:
     return f"{_number(statistics.median(runs))} ({_number(min(runs))}-{_number(max(runs))})"
 
 
+def as_line(outcome: Outcome) -> str:
+    measure = outcome.measure
+    return (
+        f"{measure.title}: {_spread(outcome.ours)} {measure.unit}; "
+        f"{measure.baseline_name}: {_spread(outcome.baseline)}"
+    )
+
+
 def as_table(outcomes: Sequence[Outcome]) -> str:
     lines = [["measure", "unit", "qhca (range)", "against", "its figure (range)", "ratio"]]
     for each in outcomes:

@@ -2,7 +2,6 @@
 """The guests and the host program that the measures run on."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 
 from .. import paths
 from ..builder.steps import Step, step
@@ -13,12 +12,12 @@ from ..messages import LauncherError
 from ..options import GuestOptions
 
 HOST_PROGRAM = "tests/bench/host"
-BASE = GuestOptions(share=paths.REPO / "examples", packages=("iperf3", "nvme-cli"))
-SETS = {
-    "qhca": BASE,
-    "rxe": replace(BASE, nic=("rxe",)),
-    "macsec": replace(BASE, macsec=True),
-    "alone": replace(BASE, count=1),
+PACKAGES = ("iperf3", "nvme-cli")
+SETS: dict[str, dict[str, object]] = {
+    "qhca": {},
+    "rxe": {"nic": "rxe"},
+    "macsec": {"macsec": True},
+    "alone": {"count": 1},
 }
 
 
@@ -31,7 +30,8 @@ class Rig(ExitStack):
 
     def guests(self, name: str) -> Cluster:
         if name not in self._sets:
-            self._sets[name] = self.enter_context(Cluster(prepare(SETS[name])))
+            given = {"share": paths.REPO / "examples", "packages": PACKAGES, **SETS[name]}
+            self._sets[name] = self.enter_context(Cluster(prepare(GuestOptions.of(given))))
         return self._sets[name]
 
     def host(self, what: str) -> float:

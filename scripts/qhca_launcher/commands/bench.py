@@ -39,11 +39,11 @@ def _choose(args: argparse.Namespace) -> list[Measure]:
 
 def _take(rig: Rig, measure: Measure, runs: int) -> Outcome:
     """The two sides alternate, so that a busy spell of the host hits both."""
-    say(f"measuring {measure.title} against {measure.baseline_name}")
     outcome = Outcome(measure)
     for _ in range(runs):
         outcome.ours.append(measure.ours(rig))
         outcome.baseline.append(measure.baseline(rig))
+    say(report.as_line(outcome))
     return outcome
 
 
