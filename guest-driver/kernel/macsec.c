@@ -27,7 +27,7 @@ static struct qhca_secy *qhca_secy_by_netdev(struct qhca_net *net,
 	return NULL;
 }
 
-/* NULL only for mdo_dev_stop(), which may follow mdo_del_secy(). */
+/* NULL for mdo_dev_stop() and mdo_upd_secy() after mdo_del_secy(). */
 struct qhca_secy *qhca_macsec_secy(const struct macsec_context *ctx)
 {
 	return qhca_secy_by_netdev(netdev_priv(ctx->netdev), ctx->secy->netdev);
@@ -55,17 +55,21 @@ static bool qhca_listens_to(struct net_device *netdev, const u8 *group_mac)
 	return listens;
 }
 
-/* The first SecY whose interface, or one above it, has joined; or -ENOENT. */
+/*
+ * The SecY whose interface, or one above it, has joined; -ENOENT for none, and
+ * -EADDRINUSE for several, since nothing tells which of them the QP means.
+ */
 int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac)
 {
 	struct qhca_secy *secy;
 	unsigned long index;
+	int found = -ENOENT;
 
 	guard(rcu)();
 	xa_for_each(&qhca_card_net(card)->macsec.secys, index, secy)
 		if (qhca_listens_to(secy->netdev, group_mac))
-			return secy->index;
-	return -ENOENT;
+			found = found == -ENOENT ? secy->index : -EADDRINUSE;
+	return found;
 }
 
 /* The index of the SecY that must protect a marked frame, or -ENOENT. */
@@ -171,7 +175,9 @@ static int qhca_secy_push(struct qhca_card *card, struct qhca_secy *secy)
 
 static int qhca_macsec_upd_secy(struct macsec_context *ctx)
 {
-	return qhca_secy_push(qhca_macsec_card(ctx), qhca_macsec_secy(ctx));
+	struct qhca_secy *secy = qhca_macsec_secy(ctx);
+
+	return secy ? qhca_secy_push(qhca_macsec_card(ctx), secy) : 0;
 }
 
 static int qhca_macsec_open(struct macsec_context *ctx)

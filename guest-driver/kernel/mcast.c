@@ -40,6 +40,8 @@ int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	struct qhca_card *card = to_qhca_card(ibqp->device);
 	int secy = qhca_mcast_secy(card, gid);
 
+	if (secy < 0 && secy != -ENOENT)
+		return secy;
 	if (secy >= 0) {
 		cmd.flags = cpu_to_le16(QHCA_GID_MACSEC);
 		cmd.secy = cpu_to_le16(secy);

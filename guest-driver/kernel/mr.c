@@ -169,6 +169,44 @@ static bool qhca_mr_can_keep_pages(const struct qhca_mr *mr, int flags,
 	       (mr->umem->writable || !ib_access_writable(access));
 }
 
+/* Ends the key, unless a re-registration has. The card never gives out 0. */
+static int qhca_mr_end_key(struct qhca_mr *mr)
+{
+	int err;
+
+	if (!mr->ibmr.lkey)
+		return 0;
+
+	if (QHCA_WITH_ODP && mr->odp)
+		err = qhca_odp_deregister(mr->odp);
+	else
+		err = qhca_cmd_destroy_mr(to_qhca_card(mr->ibmr.device),
+					  mr->ibmr.lkey);
+	if (err)
+		return err;
+
+	mr->odp = NULL;
+	mr->ibmr.lkey = 0;
+	return 0;
+}
+
+/* The core ignores a failure to destroy the old region, as with a window. */
+static struct ib_mr *qhca_mr_succeed(struct qhca_mr *old, struct ib_mr *new,
+				     struct ib_udata *udata)
+{
+	int err;
+
+	if (IS_ERR(new))
+		return new;
+
+	err = qhca_mr_end_key(old);
+	if (err) {
+		qhca_dereg_mr(new, udata);
+		return ERR_PTR(err);
+	}
+	return new;
+}
+
 /* Returns NULL for a change in place, or a new region to replace the old. */
 struct ib_mr *qhca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 				 u64 length, u64 iova, int access,
@@ -187,7 +225,10 @@ struct ib_mr *qhca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 	}
 
 	if (mr->odp || (access & IB_ACCESS_ON_DEMAND))
-		return qhca_reg_user_mr(pd, start, length, iova, access, udata);
+		return qhca_mr_succeed(mr,
+				       qhca_reg_user_mr(pd, start, length, iova,
+							access, udata),
+				       udata);
 
 	if (qhca_mr_can_keep_pages(mr, flags, access))
 		err = qhca_mr_change_rights(pd, mr, access);
@@ -253,12 +294,8 @@ int qhca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct qhca_card *card = to_qhca_card(ibmr->device);
 	struct qhca_mr *mr = to_qhca_mr(ibmr);
-	int err;
+	int err = qhca_mr_end_key(mr);
 
-	if (QHCA_WITH_ODP && mr->odp)
-		err = qhca_odp_deregister(mr->odp);
-	else
-		err = qhca_cmd_destroy_mr(card, ibmr->lkey);
 	if (err)
 		return err;
 

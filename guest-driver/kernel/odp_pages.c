@@ -178,11 +178,14 @@ int qhca_odp_fetch(struct qhca_odp *odp, u64 iova, u64 length,
 	while (length && !err) {
 		u64 step = min(length, batch - (address & (batch - 1)));
 
-		if (implicit)
+		if (implicit) {
 			err = qhca_odp_fetch_implicit(odp, address, step, how);
-		else
+		} else {
+			/* The core fills its list of pages before it locks. */
+			guard(mutex)(&odp->children_mutex);
 			err = qhca_odp_fetch_batch(odp, odp->umem, address,
 						   step, how);
+		}
 		address += step;
 		length -= step;
 		cond_resched();

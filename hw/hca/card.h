@@ -23,6 +23,7 @@ typedef struct QhcaCommandQueue {
 
 typedef struct QhcaScheduler {
     GQueue ready_uars;   /* those with a QP that has work */
+    bool rdma_first;     /* in the next run; Ethernet and RDMA alternate */
     GQueue flushing_qps; /* these need no link */
     GQueue owing_qps;    /* those that owe an ACK or NAK */
 } QhcaScheduler;

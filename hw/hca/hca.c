@@ -114,16 +114,26 @@ void qhca_leave(QhcaCard *card)
 
 void qhca_run(QhcaCard *card)
 {
+    bool rdma_first = card->scheduler.rdma_first;
+
     card->run_scheduled = false;
     if (qhca_is_running(card)) {
         qhca_cmdq_run(card);
         qhca_timers_run(card, RUN_TIMERS);
     }
-    /* Ethernet first: RDMA alone can keep the link full. */
+    /* Either can fill the link alone, so each opening has another first. */
+    if (qhca_port_can_send(card)) {
+        card->scheduler.rdma_first = !rdma_first;
+    }
+    if (rdma_first) {
+        qhca_scheduler_run(card, RUN_STEPS);
+    }
     if (qhca_is_running(card)) {
         qhca_port_run(card, RUN_ETH_FRAMES);
     }
-    qhca_scheduler_run(card, RUN_STEPS);
+    if (!rdma_first) {
+        qhca_scheduler_run(card, RUN_STEPS);
+    }
     qhca_leave(card);
 }
 

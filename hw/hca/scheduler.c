@@ -41,6 +41,14 @@ static bool can_send(const QhcaCard *card)
     return qhca_is_running(card) && qhca_port_can_send(card);
 }
 
+void qhca_send_last_ack(QhcaCard *card, QhcaQp *qp)
+{
+    if (qp->responder.ack_owed && can_send(card)) {
+        qhca_reply_send_ack(card, qp);
+        qhca_port_deliver_loopback(card);
+    }
+}
+
 bool qhca_scheduler_has_work(const QhcaCard *card)
 {
     const QhcaScheduler *scheduler = &card->scheduler;

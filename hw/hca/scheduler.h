@@ -14,6 +14,8 @@ void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp);
 void qhca_schedule_flush(QhcaCard *card, QhcaQp *qp);
 /* The QP owes an ACK or a NAK. */
 void qhca_schedule_ack(QhcaCard *card, QhcaQp *qp);
+/* Sends what the QP owes now, if the link allows: the QP is about to stop. */
+void qhca_send_last_ack(QhcaCard *card, QhcaQp *qp);
 void qhca_unschedule(QhcaCard *card, QhcaQp *qp);
 
 bool qhca_scheduler_has_work(const QhcaCard *card);

@@ -65,6 +65,7 @@ struct QhcaDevice {
 
     bool busy; /* between qhca_host_enter() and qhca_host_leave() */
     bool reset_held;
+    bool unplugged; /* while busy; the card is freed once it has returned */
     uint32_t held_vectors;
 };
 

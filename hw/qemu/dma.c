@@ -13,8 +13,8 @@ static const MemTxAttrs qhca_ram_only = { .memory = 1 };
 static bool qhca_host_dma(QhcaDevice *s, uint64_t addr, void *data,
                           size_t length, DMADirection direction)
 {
-    return pci_dma_rw(&s->parent_obj, addr, data, length, direction,
-                      qhca_ram_only) == MEMTX_OK;
+    return !s->unplugged && pci_dma_rw(&s->parent_obj, addr, data, length,
+                                       direction, qhca_ram_only) == MEMTX_OK;
 }
 
 /*
@@ -55,7 +55,10 @@ bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length)
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length)
 {
-    if ((length == sizeof(uint32_t) || length == sizeof(uint64_t)) &&
+    const QhcaDevice *s = host;
+
+    if (!s->unplugged &&
+        (length == sizeof(uint32_t) || length == sizeof(uint64_t)) &&
         !(addr & (length - 1))) {
         return qhca_host_store_once(host, addr, data, length);
     }

@@ -61,7 +61,9 @@ static void qhca_host_interrupt(void *host, unsigned vector)
     QhcaDevice *s = host;
 
     assert(vector < QHCA_NUM_VECTORS);
-    s->held_vectors |= BIT(vector);
+    if (!s->unplugged) {
+        s->held_vectors |= BIT(vector);
+    }
 }
 
 static void qhca_host_bh(void *opaque)
@@ -220,10 +222,23 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
     return true;
 }
 
+static void qhca_host_finish_unplug(void *opaque)
+{
+    qhca_host_unrealize(opaque);
+    object_unref(opaque);
+}
+
 void qhca_host_unrealize(QhcaDevice *s)
 {
-    g_clear_pointer(&s->card, qhca_free);
     s->held_vectors = 0;
+    /* Another NIC on our hub can reach our slot's power bit, as for a reset. */
+    if (s->busy) {
+        s->unplugged = true;
+        aio_bh_schedule_oneshot(qemu_get_aio_context(), qhca_host_finish_unplug,
+                                object_ref(OBJECT(s)));
+        return;
+    }
+    g_clear_pointer(&s->card, qhca_free);
     /* Purging our frames calls back, and that schedules the bottom half. */
     qhca_net_unrealize(s);
     qemu_del_vm_change_state_handler(s->vm_state);

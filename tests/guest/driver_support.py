@@ -59,3 +59,17 @@ def rping(guests, address, server_rank=0):
 
 def add_fault(guest, spec):
     guest.set_property("fault", spec)
+
+
+def by_reset(guest):
+    guest.qmp("set-action", reboot="reset")
+    guest.qmp("system_reset")
+
+
+def restart_guest(guest, how):
+    boot_id = guest.run("cat /proc/sys/kernel/random/boot_id").stdout
+    guest.machine.agent.greeted.clear()
+    how(guest)
+    assert guest.machine.agent.greeted.wait(timeout=120)
+    guest.machine.set_up()
+    assert guest.run("cat /proc/sys/kernel/random/boot_id").stdout != boot_id

@@ -9,6 +9,8 @@ from software_support import EXAMPLES, MIB, over_rdma
 
 PACKAGES = ["ucx-utils", "libfabric-bin", "openmpi-bin", "python3-mpi4py"]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def guests(boot):

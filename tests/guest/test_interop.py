@@ -30,7 +30,7 @@ UNRELIABLE = [
 ]
 
 
-@pytest.fixture(params=LINKS, scope="module")
+@pytest.fixture(params=["clean", pytest.param("lossy", marks=pytest.mark.slow)], scope="module")
 def link(request):
     return request.param
 

@@ -42,6 +42,10 @@ def test_neighbour_cannot_touch_another_user(guests):
     assert figures["doorbells"] and figures["wqes"]
 
 
+def test_uar_is_reused_only_after_its_last_mapping(boot):
+    boot(count=1, device_opt=["max-uars=2"])[0].run(["qhca-last-uar"])
+
+
 def test_rmpp_in_order(guests):
     assert "1048576 bytes verified" in guests.run_all("qhca-rmpp 1M")[1].stdout
 

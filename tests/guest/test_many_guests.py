@@ -15,7 +15,11 @@ wait $!
 """
 
 
-@pytest.mark.parametrize("nic", [("qhca", "qhca", "rxe", "qhca"), ("qhca",) * 8], ids=len)
+@pytest.mark.parametrize(
+    "nic",
+    [("qhca", "qhca", "rxe", "qhca"), pytest.param(("qhca",) * 8, marks=pytest.mark.slow)],
+    ids=len,
+)
 def test_ring(boot, nic):
     guests = boot(nic=nic, fresh=True)
     assert [result.stdout for result in guests.run_all(RING, timeout=240)] == ["5\n"] * len(nic)

@@ -3,14 +3,17 @@
 
 import pytest
 
+from driver_support import by_reset, restart_guest
+from programs_support import eventually
 from software_support import EXAMPLES, MIB, counters, over_rdma
 
 NVME = "/mnt/share/nvme.sh"
+OPTIONS = {"share": EXAMPLES, "packages": ["nvme-cli", "nfs-kernel-server"]}
 
 
 @pytest.fixture
 def guests(boot):
-    return boot(share=EXAMPLES, packages=["nvme-cli", "nfs-kernel-server"])
+    return boot(**OPTIONS)
 
 
 @pytest.fixture
@@ -34,6 +37,7 @@ def test_sockets(guests, protocol):
         assert "verified 2 MiB" in guests.run_all(["/mnt/share/sockets.py", protocol])[1].stdout
 
 
+@pytest.mark.slow
 def test_rapid_discovery_is_never_a_stale_connection(guests):
     guests[0].run([NVME, "serve"])
     found = guests[1].run(
@@ -41,6 +45,17 @@ def test_rapid_discovery_is_never_a_stale_connection(guests):
         for _ in $(seq 100); do nvme discover -t rdma -a {guests[0].address}; done"""
     )
     assert found.stdout.count("subnqn:  demo") == 100
+
+
+@pytest.mark.slow
+def test_host_connects_again_after_a_reset(boot):
+    target, host = boot(**OPTIONS, fresh=True)
+    target.run([NVME, "serve"])
+    host.run([NVME, "connect"])
+    host.run(f"setsid -f sh -c 'while {NVME} check; do :; done' >/dev/null 2>&1")
+    eventually(lambda: counters(target).get("rx_roce_bytes", 0) > 4 * MIB, True)
+    restart_guest(host, by_reset)
+    assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
 
 
 @pytest.mark.parametrize(

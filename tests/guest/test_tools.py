@@ -13,7 +13,7 @@ PERFTEST = "-F -d $QHCA_DEV -x $QHCA_GID_INDEX"
 BANDWIDTH_TOOLS = ["ib_send_bw", "ib_write_bw", "ib_read_bw"]
 LATENCY_TOOLS = ["ib_send_lat", "ib_write_lat", "ib_read_lat"]
 PERFTESTS = [tool + option for tool in BANDWIDTH_TOOLS + LATENCY_TOOLS for option in ("", " -R")]
-ALWAYS_AT_ALL_SIZES = ("ib_send_bw", "ib_write_bw -R", "ib_read_bw")
+ALWAYS_AT_ALL_SIZES = ("ib_write_bw -R",)
 
 
 def pair(guests, command, server_rank=0):

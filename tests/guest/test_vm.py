@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from driver_support import by_reset, restart_guest
 from programs_support import cases_of, eventually, verify
 from qhca_launcher.paths import KERNEL_TREE
 from qhca_launcher.qemu_command import nic_device
@@ -91,11 +92,6 @@ def test_function_level_reset(boot):
     exercise(guests)
 
 
-def by_reset(guest):
-    guest.qmp("set-action", reboot="reset")
-    guest.qmp("system_reset")
-
-
 def by_kexec(guest):
     images = guest.machine.plan.images
     command = guest.machine.command()
@@ -113,16 +109,11 @@ def by_kexec(guest):
 def test_restart_under_load(boot, restart):
     guests = boot(fresh=True)
     guest = guests[0]
-    boot_id = guest.run("cat /proc/sys/kernel/random/boot_id").stdout
     writes = "qhca-verify --op write --from 1 --seconds 600 --port 18999"
     guests[1].start(writes)
     guest.run(f"setsid -f {writes} >/dev/null 2>&1")
     await_growth(guest, "rx_write_requests")
-    guest.machine.agent.greeted.clear()
-    restart(guest)
-    assert guest.machine.agent.greeted.wait(timeout=120)
-    guest.machine.set_up()
-    assert guest.run("cat /proc/sys/kernel/random/boot_id").stdout != boot_id
+    restart_guest(guest, restart)
     exercise(guests)
 
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Privilege, fair shares, and what is destroyed under load. */
-#include "fixture.h"
+#include "wire.h"
 
 static void test_foreign_address_handle(void)
 {
@@ -193,6 +193,57 @@ static void test_fair_between_qps(void)
         last_qpn = packet.dest_qpn;
         g_assert_cmpuint(run, <=, 16);
     }
+}
+
+/* The link of a is full whenever a timer expires, but it does move. */
+static void trickle(Pair *p, unsigned frames)
+{
+    for (unsigned i = 0; i < frames; i++) {
+        sim_advance(p->sim, ACK_TIMEOUT_NS / 2);
+        p->a.host->tx.stalled = false;
+        sim_link_deliver(p->a.host, 1);
+        p->a.host->tx.stalled = true;
+        sim_settle(p->sim);
+    }
+}
+
+static void test_resend_on_a_full_link(void)
+{
+    g_autoptr(Pair) p = pair_new_rc();
+    DrvQp *unlucky = p->a.qp;
+
+    drop_frames(p->a.host, 1);
+    DRV_POST(unlucky, WRITE, .id = 1);
+    pair_reconnect(p);
+    p->a.host->tx.capacity = 1;
+    p->a.host->tx.stalled = true;
+    DRV_POST(p->a.qp, WRITE, .remote = drv_remote(p->b.mr, 0),
+             .sge = drv_sge(p->a.mr, 0, MR_BYTES));
+    trickle(p, 8);
+    DRV_EXPECT(unlucky->send_cq, 1, SUCCESS);
+}
+
+static void test_ethernet_shares_the_link(void)
+{
+    g_autoptr(Pair) p = pair_new_rc();
+    g_autoptr(Frame) frame = frame_between(1, 2, 100);
+    Eth eth = eth_start(p->a.drv, 8);
+    struct qhca_eth_tx_desc desc = {
+        .addr = drv_mem_dup(p->a.drv, frame->data, frame->len),
+        .length = frame->len,
+        .flags = QHCA_ETH_LAST,
+    };
+
+    p->a.host->tx.capacity = 1;
+    p->a.host->tx.stalled = true;
+    for (unsigned i = 0; i < 8; i++) {
+        eth_post(&eth, desc);
+    }
+    DRV_POST(p->a.qp, WRITE, .remote = drv_remote(p->b.mr, 0),
+             .sge = drv_sge(p->a.mr, 0, MR_BYTES));
+    trickle(p, 6);
+    g_assert_cmpuint(DRV_COUNTER(p->a.drv, TX_PACKETS), >=, 3);
+    g_assert_cmpuint(DRV_COUNTER(p->a.drv, ETH_TX_PACKETS), >=, 3);
 }
 
 /* One call into the card does only so much, however much is posted. */
@@ -439,5 +490,9 @@ int main(int argc, char **argv)
                     test_destroyed_under_load);
     g_test_add_func("/isolation/gid-removed-under-load",
                     test_gid_removed_under_load);
+    g_test_add_func("/isolation/resend-on-a-full-link",
+                    test_resend_on_a_full_link);
+    g_test_add_func("/isolation/ethernet-shares-the-link",
+                    test_ethernet_shares_the_link);
     return g_test_run();
 }

@@ -231,7 +231,10 @@ static void test_encoding_sa(Secy *s, const void *unused)
 {
     Association next = association(1, 0, 1);
     struct qhca_cmd_set_sa cmd = sa_cmd(0, QHCA_MACSEC_TX_SA, &next);
+    struct qhca_cmd_set_sa same_key = sa_cmd(0, QHCA_MACSEC_TX_SA, &s->tx);
 
+    same_key.path.an = cmd.path.an;
+    DRV_REFUSED(DRV_CMD(s->drv, SET_SA, &same_key), MACSEC_PN_REUSE);
     DRV_OK(DRV_CMD(s->drv, SET_SA, &cmd));
     DRV_OK(SEND(s));
     s->tx = next;

@@ -402,11 +402,29 @@ static void test_missing_headers(void)
     PEER_EXPECT_SILENCE(peer);
 }
 
+/* A program may tear down as soon as it has polled its last message. */
+static void test_ack_before_stopping(void)
+{
+    for (unsigned way = 0; way < 3; way++) {
+        g_autoptr(Peer) peer = peer_new_rc();
+        DrvQp *qp = peer->card.qp;
+
+        peer_inject(peer, peer_packet(peer, ROCE_WRITE_ONLY, PSN, 8));
+        if (way == 2) {
+            DRV_OK(drv_cmd_on(peer->card.drv, QHCA_CMD_DESTROY_QP, qp->number));
+        } else {
+            DRV_OK(drv_qp_move(qp, way ? QHCA_QPS_RESET : QHCA_QPS_ERR));
+        }
+        PEER_EXPECT_ACK(peer, ACK, PSN);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/responder/only-its-peer", test_only_its_peer);
     g_test_add_func("/responder/one-ack-for-a-burst", test_one_ack_for_a_burst);
+    g_test_add_func("/responder/ack-before-stopping", test_ack_before_stopping);
     g_test_add_func("/responder/out-of-sequence", test_out_of_sequence);
     g_test_add_func("/responder/duplicates", test_duplicates);
     g_test_add_func("/responder/repeated-atomics", test_repeated_atomics);

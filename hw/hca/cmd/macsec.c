@@ -206,12 +206,35 @@ static QhcaReason check_pn(QhcaCard *card, const struct qhca_cmd_set_sa *cmd,
     return QHCA_OK;
 }
 
+/* The association number is no part of the nonce. */
+static QhcaReason check_key_is_new(QhcaCard *card,
+                                   const struct qhca_cmd_set_sa *cmd,
+                                   const QhcaSecy *secy)
+{
+    for (unsigned an = 0; an < QHCA_MACSEC_NUM_SAS; an++) {
+        const QhcaSa *other = &secy->tx_sas[an];
+
+        if (an != cmd->path.an && other->cipher &&
+            !memcmp(other->secret.key, cmd->key, secy->key_length)) {
+            return qhca_refuse(
+                card, QHCA_REASON_MACSEC_PN_REUSE,
+                "SecY %u: transmit SA %u has this key, so SA %u would repeat its nonces",
+                secy->index, an, cmd->path.an);
+        }
+    }
+    return QHCA_OK;
+}
+
 static QhcaReason set_key(QhcaCard *card, const struct qhca_cmd_set_sa *cmd,
                           const Target *target)
 {
     QhcaSaKey secret = { 0 };
-    QhcaReason reason;
+    QhcaReason reason =
+        target->sc ? QHCA_OK : check_key_is_new(card, cmd, target->secy);
 
+    if (reason) {
+        return reason;
+    }
     memcpy(secret.key, cmd->key, target->secy->key_length);
     memcpy(secret.ssci, cmd->ssci, sizeof(secret.ssci));
     memcpy(secret.salt, cmd->salt, sizeof(secret.salt));

@@ -2,6 +2,7 @@
 /* Commands for queue pairs, except their changes of state. */
 #include "cmd/command.h"
 #include "table/gid.h"
+#include "scheduler.h"
 #include "table/mcast.h"
 #include "table/secy.h"
 #include "transport/transport.h"
@@ -203,7 +204,13 @@ static QhcaReason query_qp(QhcaCard *card, const void *input, void *output)
 
 static QhcaReason destroy_qp(QhcaCard *card, const void *input, void *output)
 {
-    return qhca_command_destroy(card, QHCA_OBJECT_QP, qhca_input_number(input));
+    uint32_t qpn = qhca_input_number(input);
+    QhcaQp *qp = qhca_table_find(card, QHCA_OBJECT_QP, qpn);
+
+    if (qp) {
+        qhca_send_last_ack(card, qp);
+    }
+    return qhca_command_destroy(card, QHCA_OBJECT_QP, qpn);
 }
 
 static QhcaReason resume_qp(QhcaCard *card, const void *input, void *output)

@@ -197,6 +197,7 @@ static void enter_state(QhcaCard *card, QhcaQp *qp, unsigned state,
 {
     switch (state) {
     case QHCA_QPS_RESET:
+        qhca_send_last_ack(card, qp);
         qhca_qp_reset(card, qp);
         break;
     case QHCA_QPS_INIT:
@@ -221,6 +222,7 @@ static void enter_state(QhcaCard *card, QhcaQp *qp, unsigned state,
         }
         break;
     default:
+        qhca_send_last_ack(card, qp);
         qp->responder.failing = false;
         qhca_qp_enter_error(card, qp);
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);

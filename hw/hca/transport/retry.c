@@ -200,14 +200,20 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
     if (req->rnr_waiting) {
         req->rnr_waiting = false;
         qhca_schedule_turn(card, qp);
-    } else if (qhca_port_link_blocked(card) ||
-               qp->faults[QHCA_REQUESTER].waiting) {
-        /* The delay is on our side. */
+    } else if (qp->faults[QHCA_REQUESTER].waiting) {
         start_waiting(card, qp, now);
     } else if (now - req->waiting_since_ns < timeout_ns(card, qp)) {
         qhca_retry_go_back(card, qp);
         req->probing = true;
         arm(card, qp, now);
+    } else if (qhca_port_link_blocked(card) && !req->timed_out) {
+        /*
+         * The delay may be ours, so this resend is free. The timer starts again
+         * when it leaves, which shows that the link moves.
+         */
+        qhca_retry_go_back(card, qp);
+        req->probing = true;
+        req->timed_out = true;
     } else {
         qhca_refuse_quietly(card, QHCA_REASON_LOCAL_ACK_TIMEOUT_ERR,
                             qp->object.number);
