@@ -108,6 +108,14 @@ class Link:
         self.wait_for_traffic()
         return client
 
+    def start_writes(self):
+        """Guest 1 then always has a packet to send, or to resend. rping's client may have none."""
+        before = counter(self.guests[0], "rx_write_requests")
+        for guest in self.guests:
+            index = gids(guest)[f"10.1.0.{guest.rank + 1}", "macsec0"]
+            guest.start(f"exec qhca-verify --from 1 --size 4K --seconds 600 --gid-index {index}")
+        eventually(lambda: counter(self.guests[0], "rx_write_requests") > before, True)
+
     def wait_for_traffic(self):
         wanted = counter(self.guests[1], "rx_write_requests") + 3
         eventually(lambda: counter(self.guests[1], "rx_write_requests") > wanted, True)
@@ -220,6 +228,7 @@ def test_connection_fails_closed(link, command, message, reason):
     # A plain twin, to fall back to.
     link.ip(["address add $ADDRESS/32 dev $QHCA_NETDEV"])
     link.start_traffic()
+    link.start_writes()
     log, before = KernelLog(guest), counter(guest, reason)
     link.ip([command], ranks=[1])
     log.wait_for(message)
