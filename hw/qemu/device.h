@@ -31,7 +31,7 @@ typedef enum QhcaTxState {
 typedef struct QhcaNet {
     NICConf conf;
     NICState *nic;
-    QEMUTimer *link_timer;
+    Notifier link_watch;
     GByteArray *blocked_frame;
     QhcaTxState tx_state;
     bool rx_held; /* a frame came while the card was busy */

@@ -6,6 +6,7 @@
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
 #include "qapi/error.h"
+#include "qemu/defer-call.h"
 #include "qemu/guest-random.h"
 #include "qemu/main-loop.h"
 #include "qemu/rcu.h"
@@ -21,10 +22,13 @@ void qhca_host_enter(QhcaDevice *s)
     s->busy = true;
     /* Each DMA takes this lock too, and only the outermost costs a barrier. */
     rcu_read_lock();
+    /* A back end that can, tells its peer once of all the frames sent. */
+    defer_call_begin();
 }
 
 static void qhca_host_release(QhcaDevice *s)
 {
+    defer_call_end();
     rcu_read_unlock();
     s->busy = false;
     if (s->reset_held) {

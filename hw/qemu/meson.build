@@ -8,6 +8,8 @@ qhca_qemu_sources = files(
   'net.c',
   'pci.c',
   'props.c',
+  'shm_link.c',
+  'shm_ring.c',
   'trace.c',
 )
 

@@ -3,12 +3,8 @@
 #include "qemu/osdep.h"
 #include "net/eth.h"
 #include "qemu/main-loop.h"
-#include "qemu/timer.h"
 
 #include "device.h"
-
-/* Socket back ends do not tell their NIC when they connect or disconnect. */
-#define QHCA_LINK_POLL_MS 100
 
 static NetClientState *qhca_net_queue(QhcaDevice *s)
 {
@@ -87,17 +83,21 @@ static void qhca_net_resend(QhcaDevice *s)
                           QHCA_TX_QUEUED;
 }
 
+/* A back end that loses its peer stops waiting to write, for good. */
+static bool qhca_net_is_wedged(QhcaDevice *s)
+{
+    return s->net.tx_state == QHCA_TX_QUEUED &&
+           qhca_net_queue(s)->peer->link_down;
+}
+
 void qhca_net_update(QhcaDevice *s)
 {
-    NetClientState *peer = qhca_net_queue(s)->peer;
-
     qhca_net_update_link(s);
     if (s->net.tx_state == QHCA_TX_PURGED) {
         qhca_net_resend(s);
     }
-    /* A back end that loses its peer stops waiting to write, for good. */
-    if (s->net.tx_state == QHCA_TX_QUEUED && peer->link_down) {
-        qemu_flush_queued_packets(peer);
+    if (qhca_net_is_wedged(s)) {
+        qemu_flush_queued_packets(qhca_net_queue(s)->peer);
     }
     if (s->net.tx_state == QHCA_TX_SENT) {
         s->net.tx_state = QHCA_TX_READY;
@@ -140,16 +140,19 @@ static void qhca_net_link_changed(NetClientState *nc)
     qemu_bh_schedule(s->bh);
 }
 
-static void qhca_net_poll_link(void *opaque)
+/*
+ * Socket back ends do not tell their NIC when they connect or disconnect. They
+ * do either in the main loop, so a look before it sleeps needs no timer.
+ */
+static void qhca_net_watch_link(Notifier *watch, void *data)
 {
-    QhcaDevice *s = opaque;
-    bool up = qhca_net_link_is_up(s);
+    QhcaDevice *s = container_of(watch, QhcaDevice, net.link_watch);
+    const MainLoopPoll *poll = data;
 
-    if (up != s->net.link_up || (!up && s->net.tx_state == QHCA_TX_QUEUED)) {
+    if (poll->state == MAIN_LOOP_POLL_FILL && runstate_is_running() &&
+        (qhca_net_link_is_up(s) != s->net.link_up || qhca_net_is_wedged(s))) {
         qemu_bh_schedule(s->bh);
     }
-    timer_mod(s->net.link_timer,
-              qemu_clock_get_ms(QEMU_CLOCK_VIRTUAL) + QHCA_LINK_POLL_MS);
 }
 
 /* QEMU announces this address after a migration, without asking the card. */
@@ -181,15 +184,15 @@ void qhca_net_realize(QhcaDevice *s)
 
     net->blocked_frame = g_byte_array_new();
     net->link_up = true;
-    net->link_timer = timer_new_ms(QEMU_CLOCK_VIRTUAL, qhca_net_poll_link, s);
-    qhca_net_poll_link(s);
+    net->link_watch.notify = qhca_net_watch_link;
+    main_loop_poll_add_notifier(&net->link_watch);
 }
 
 void qhca_net_unrealize(QhcaDevice *s)
 {
     QhcaNet *net = &s->net;
 
-    timer_free(net->link_timer);
+    main_loop_poll_remove_notifier(&net->link_watch);
     /* qemu_del_nic() purges only inbound frames, and frees conf's address. */
     qemu_purge_queued_packets(qhca_net_queue(s));
     qhca_net_set_mac(s, s->config.mac);

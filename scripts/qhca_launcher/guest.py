@@ -54,7 +54,7 @@ class Guest:
         """Starts a QEMU for this guest, which dies when the calling thread does."""
         if self.plan.options.show_command:
             say(f"guest {self.rank}: {shlex.join(command)}")
-        fds = [fd for fd in (self.agent.guest_end.fileno(), self.wire.fd) if fd is not None]
+        fds = [self.agent.guest_end.fileno(), *self.wire.fds]
         with self.plan.session.qemu_log(self.rank).open("ab") as log:
             return subprocess.Popen(
                 tied(command),

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the guests' ports are plugged into."""
 
+import fcntl
 import os
 import socket
 import subprocess
@@ -15,18 +16,30 @@ from .options import GuestOptions
 MTU = 4224
 SLIRP_MTU = 1500
 SOCKET_BUFFER = 4 << 20
+RING_HEADER_BYTES = 4096
+RING_BYTES = 2 << 20
+SHARED_MEMORY = "qhca-shm"
 
 
 @dataclass(frozen=True)
 class Wire:
     """One guest's end of the network."""
 
-    netdev: str  # QEMU's -netdev, without the id
-    fd: int | None = None  # the descriptor that it names
+    netdev: str  # QEMU's back end, without the id
+    fds: tuple[int, ...] = ()  # the descriptors that it names
+
+    @property
+    def fd(self) -> int | None:
+        """The socket or TAP device, if the wire is one."""
+        return self.fds[0] if len(self.fds) == 1 else None
+
+    def arguments(self) -> list[str]:
+        option = "-device" if self.netdev.startswith(SHARED_MEMORY) else "-netdev"
+        return [option, f"{self.netdev},id=wire"]
 
     def close(self) -> None:
-        if self.fd is not None:
-            os.close(self.fd)
+        for fd in self.fds:
+            os.close(fd)
 
 
 def escape(value: object) -> str:
@@ -44,8 +57,28 @@ def _socket_pair() -> list[Wire]:
     for end in socket.socketpair():
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
         fd = end.detach()
-        wires.append(Wire(f"stream,server=off,addr.type=fd,addr.str={fd}", fd))
+        wires.append(Wire(f"stream,server=off,addr.type=fd,addr.str={fd}", (fd,)))
     return wires
+
+
+def _shared_memory() -> list[Wire]:
+    memory = os.memfd_create("qhca-link", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    os.ftruncate(memory, 2 * (RING_HEADER_BYTES + RING_BYTES))
+    fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+    first, second = os.eventfd(0), os.eventfd(0)
+    ends = [(memory, first, second), tuple(map(os.dup, (memory, second, first)))]
+    return [
+        Wire(f"{SHARED_MEMORY},side={side},memory={fds[0]},wake={fds[1]},peer-wake={fds[2]}", fds)
+        for side, fds in enumerate(ends)
+    ]
+
+
+def _pair(options: GuestOptions) -> list[Wire]:
+    # QEMU attaches the filters of its command line before it makes any device.
+    filtered = options.pcap or options.qemu_arg
+    if options.network == "socket" or filtered or not set(options.nic) <= {"qhca", "rxe"}:
+        return _socket_pair()
+    return _shared_memory()
 
 
 def _bridge(count: int) -> list[Wire]:
@@ -66,7 +99,7 @@ def _bridge(count: int) -> list[Wire]:
                 f"for their bridge: {done.stderr.strip()}"
             )
         _, fds, _, _ = socket.recv_fds(ours, 1, count)
-    return [Wire(f"tap,fd={fd}", fd) for fd in fds]
+    return [Wire(f"tap,fd={fd}", (fd,)) for fd in fds]
 
 
 def _existing_tap(name: str) -> Wire:
@@ -84,4 +117,4 @@ def connect(options: GuestOptions) -> list[Wire]:
         return [_existing_tap(name) for name in options.taps]
     if options.count == 1:
         return [Wire("user,restrict=on,ipv6=off")]  # a link that is up, and leads nowhere
-    return _socket_pair() if options.count == 2 else _bridge(options.count)
+    return _pair(options) if options.count == 2 else _bridge(options.count)

@@ -116,8 +116,11 @@ class GuestOptions:
                 len(self.taps) == self.count and all(self.taps),
                 f"--network tap: needs one name for each of the {self.count} guests",
             )
+        elif self.network == "socket":
+            _require(self.count == 2, "--network socket joins two guests")
         else:
-            _require(self.network == "private", "--network must be private, user or tap:NAME,...")
+            kinds = "private, socket, user or tap:NAME,..."
+            _require(self.network == "private", f"--network must be {kinds}")
         _require(
             1 <= self.first_address.packed[3] <= 255 - self.count,
             "--first-address: the guests' addresses must fit in one /24 network",
@@ -198,7 +201,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--memory", type=_mebibytes, metavar="SIZE", help="memory of each guest (default 1G)")
     add("--huge-pages", type=int, metavar="N", help="reserve N pages of 2 MiB in each guest")
     add("--iommu", action="store_true", help="put the guests' devices behind an IOMMU")
-    add("--network", metavar="KIND", help="private (default), user, or tap:NAME,...")
+    add("--network", metavar="KIND", help="private (default), socket, user, or tap:NAME,...")
     add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
     add("--macsec", action="store_true", help="put the guests' addresses inside MACsec")
     add("--macsec-cipher", metavar="SUITE", help="the same, with this suite (default gcm-aes-128)")

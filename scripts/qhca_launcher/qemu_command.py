@@ -77,7 +77,7 @@ def nic_device(options: GuestOptions, rank: int) -> str:
 
 
 def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:
-    words = ["-netdev", f"{wire.netdev},id=wire"]
+    words = wire.arguments()
     words += [
         "-device",
         "pcie-root-port,id=nic-slot,chassis=1",
