@@ -34,6 +34,7 @@ struct QhcaCard {
     const QhcaHostOps *ops;
     void *host;
     bool paused;
+    bool batching;
     bool run_scheduled;
     QhcaTimers timers;
     QhcaRecords records;

@@ -159,6 +159,11 @@ void qhca_set_link(QhcaCard *card, bool up)
     qhca_leave(card);
 }
 
+void qhca_set_batching(QhcaCard *card, bool batching)
+{
+    card->batching = batching;
+}
+
 void qhca_set_paused(QhcaCard *card, bool paused)
 {
     if (card->paused == paused) {

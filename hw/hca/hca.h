@@ -75,6 +75,9 @@ void qhca_receive(QhcaCard *card, const uint8_t *frame, size_t length);
 void qhca_link_writable(QhcaCard *card);
 void qhca_set_link(QhcaCard *card, bool up);
 
+/* While this is on, a send doorbell leaves all of its work to qhca_run(). */
+void qhca_set_batching(QhcaCard *card, bool batching);
+
 /* A paused card makes no DMA, raises no interrupt, and drops frames. */
 void qhca_set_paused(QhcaCard *card, bool paused);
 

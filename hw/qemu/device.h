@@ -45,6 +45,17 @@ typedef struct QhcaSeed {
     uint64_t uses;
 } QhcaSeed;
 
+typedef struct QhcaBatching {
+    uint16_t hold_us; /* 0: never hold */
+    QEMUTimer *timer;
+    uint32_t holds; /* in a row, with the present one */
+    uint32_t rings;
+    int64_t since_ns;
+    uint32_t sample_rings; /* how many come between two tries */
+    int64_t ring_gap_ns;   /* their mean distance */
+    bool ringing;          /* the card is in a send doorbell */
+} QhcaBatching;
+
 struct QhcaDevice {
     PCIDevice parent_obj;
 
@@ -53,6 +64,7 @@ struct QhcaDevice {
     QhcaBar bars[QHCA_NUM_BARS];
     QhcaNet net;
     QhcaSeed seed;
+    QhcaBatching batching;
 
     QEMUBH *bh;
     QEMUTimer *timer;
@@ -85,6 +97,11 @@ void qhca_host_leave(QhcaDevice *s);
  * are written, so the device may be reset or unplugged on return.
  */
 void qhca_host_leave_and_interrupt(QhcaDevice *s);
+
+/* batching.c */
+void qhca_batching_realize(QhcaDevice *s);
+void qhca_batching_unrealize(QhcaDevice *s);
+void qhca_batching_count_ring(QhcaDevice *s);
 
 /* dma.c; these and the others with a void pointer are QhcaHostOps. */
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);

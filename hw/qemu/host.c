@@ -89,7 +89,10 @@ static void qhca_host_schedule(void *host)
 {
     QhcaDevice *s = host;
 
-    qemu_bh_schedule(s->bh);
+    /* The end of the hold will. */
+    if (!(s->batching.holds && s->batching.ringing)) {
+        qemu_bh_schedule(s->bh);
+    }
 }
 
 static int64_t qhca_host_now_ns(void *host)
@@ -212,6 +215,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
     s->vm_state =
         qdev_add_vm_change_state_handler(dev, qhca_host_vm_state_changed, s);
     qhca_net_realize(s);
+    qhca_batching_realize(s);
 
     s->card = qhca_new(&s->config, &qhca_host_ops, s, &error);
     if (!s->card) {
@@ -246,6 +250,7 @@ void qhca_host_unrealize(QhcaDevice *s)
     /* Purging our frames calls back, and that schedules the bottom half. */
     qhca_net_unrealize(s);
     qemu_del_vm_change_state_handler(s->vm_state);
+    qhca_batching_unrealize(s);
     timer_free(s->timer);
     qemu_bh_delete(s->bh);
 }

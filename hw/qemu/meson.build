@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
 qhca_qemu_sources = files(
+  'batching.c',
   'dma.c',
   'host.c',
   'migration.c',

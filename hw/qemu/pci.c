@@ -7,6 +7,7 @@
 #include "qemu/module.h"
 
 #include "qhca/regs.h"
+#include "qhca/uar.h"
 #include "device.h"
 
 #define QHCA_MSIX_CAP_OFFSET 0x40
@@ -52,7 +53,13 @@ static void qhca_mmio_write(void *opaque, hwaddr addr, uint64_t value,
         return;
     }
     qhca_host_enter(s);
+    s->batching.ringing =
+        bar->index == QHCA_BAR_UAR && addr % QHCA_UAR_STRIDE == QHCA_UAR_SQ;
+    if (s->batching.ringing) {
+        qhca_batching_count_ring(s);
+    }
     qhca_bar_write(s->card, bar->index, addr, value, size);
+    s->batching.ringing = false;
     qhca_host_leave_and_interrupt(s);
 }
 

@@ -59,7 +59,7 @@ static void qhca_shm_wake_peer(void *opaque)
 }
 
 static ssize_t qhca_shm_transmit(NetClientState *nc, const uint8_t *frame,
-                                  size_t length)
+                                 size_t length)
 {
     QhcaShm *s = DO_UPCAST(QhcaShmClient, nc, nc)->link;
 
@@ -126,7 +126,8 @@ static void qhca_shm_woken(EventNotifier *wake)
     qhca_shm_run(container_of(wake, QhcaShm, wake));
 }
 
-/* While the VM stands still, frames and wake-ups are left for whoever runs it. */
+/* While the VM stands still, frames and wake-ups are left for whoever runs it.
+ */
 static void qhca_shm_set_running(void *opaque, bool running, RunState state)
 {
     QhcaShm *s = opaque;
@@ -152,7 +153,7 @@ static NetClientInfo qhca_shm_info = {
 };
 
 static int qhca_shm_get_fd(const char *property, const char *value,
-                            Error **errp)
+                           Error **errp)
 {
     int fd = value ? monitor_fd_param(monitor_cur(), value, NULL) : -1;
 
@@ -165,8 +166,8 @@ static int qhca_shm_get_fd(const char *property, const char *value,
 }
 
 static bool qhca_shm_open_notifier(EventNotifier *notifier,
-                                    const char *property, const char *value,
-                                    Error **errp)
+                                   const char *property, const char *value,
+                                   Error **errp)
 {
     int fd = qhca_shm_get_fd(property, value, errp);
 
@@ -195,7 +196,8 @@ static bool qhca_shm_map(QhcaShm *s, Error **errp)
     /* Or the peer could end this process with SIGBUS. */
     seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK)) {
-        error_setg(errp, "property 'memory' must be a memfd with F_SEAL_SHRINK");
+        error_setg(errp,
+                   "property 'memory' must be a memfd with F_SEAL_SHRINK");
         return false;
     }
     half = lseek(fd, 0, SEEK_END) / 2;
@@ -233,7 +235,7 @@ static void qhca_shm_realize(DeviceState *dev, Error **errp)
     }
     if (!qhca_shm_open_notifier(&s->wake, "wake", s->wake_fd, errp) ||
         !qhca_shm_open_notifier(&s->peer_wake, "peer-wake", s->peer_wake_fd,
-                                 errp) ||
+                                errp) ||
         !qhca_shm_map(s, errp)) {
         return;
     }

@@ -29,8 +29,7 @@ static uint32_t record_bytes(uint32_t frame_length)
 
 static uint32_t *record_at(const QhcaShmRing *ring, uint32_t position)
 {
-    return (uint32_t *)(ring->bytes +
-                        (position & (ring->size - LINE_BYTES)));
+    return (uint32_t *)(ring->bytes + (position & (ring->size - LINE_BYTES)));
 }
 
 /* Of a frame that follows @record, the bytes before the ring wraps. */
@@ -48,7 +47,7 @@ static bool has_room(const QhcaShmRing *ring, uint32_t written, uint32_t bytes)
 }
 
 bool qhca_shm_ring_write(QhcaShmRing *ring, const uint8_t *frame,
-                          uint32_t length)
+                         uint32_t length)
 {
     QhcaShmHeader *header = ring->header;
     uint32_t written = qatomic_read(&header->written);

@@ -24,7 +24,7 @@ void qhca_shm_ring_init(QhcaShmRing *ring, uint8_t *memory, uint32_t size);
 
 /* False if there is no room; the reader then owes a wake-up. */
 bool qhca_shm_ring_write(QhcaShmRing *ring, const uint8_t *frame,
-                          uint32_t length);
+                         uint32_t length);
 
 /*
  * Copies the next frame, of at most QHCA_SHM_MAX_FRAME bytes, and returns its

@@ -42,7 +42,7 @@ char *machine_refusal(const char *arguments)
     char *complaint = NULL;
     int status = 0;
 
-    g_assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_DEFAULT,
+    g_assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
                                die_with_parent, NULL, NULL, &complaint, &status,
                                NULL));
     g_assert_true(WIFEXITED(status) && WEXITSTATUS(status) == 1);
@@ -160,12 +160,18 @@ Machine *machine_new(const char *format, ...)
 
 void machine_start_drivers(Machine *machine)
 {
+    /* A stream back end connects on a thread, in the host's time. */
+    while (strstr(machine_qmp(machine,
+                              "{'execute':'human-monitor-command','arguments':"
+                              "{'command-line':'info network'}}"),
+                  "connecting")) {
+        g_usleep(1000);
+    }
     for (unsigned slot = 0; slot < MACHINE_SLOTS; slot++) {
         if (machine->card[slot].present) {
             drv_start(machine->card[slot].drv, slot + 1);
         }
     }
-    /* A stream back end connects a moment after QEMU starts. */
     machine_advance(machine, DRV_SECOND);
 }
 
@@ -247,6 +253,12 @@ void machine_advance(Machine *machine, int64_t ns)
         before = after;
         after = counters_after_some_turns(machine);
     } while (g_strcmp0(before, after) != 0);
+}
+
+bool machine_step_to_timer(Machine *machine)
+{
+    dprintf(machine->qtest.fd, "clock_step\n");
+    return g_str_has_prefix(receive_line(machine, &machine->qtest), "OK");
 }
 
 void machine_check_text(const char *where, const char *text, const char *part)

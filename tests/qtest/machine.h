@@ -64,6 +64,8 @@ void machine_write(Machine *machine, uint64_t addr, uint64_t value,
 void machine_out(Machine *machine, uint16_t port, uint32_t value);
 /* Lets the virtual clock advance, and the cards come to rest. */
 void machine_advance(Machine *machine, int64_t ns);
+/* False if no timer runs on the virtual clock. */
+bool machine_step_to_timer(Machine *machine);
 
 /* QMP takes single quotes. The reply lasts until the next command. */
 const char *machine_qmp(Machine *machine, const char *format, ...)

@@ -2,7 +2,8 @@
 
 qhca_qtest_dep = declare_dependency(
   link_with: static_library('qhca-qtest', qhca_test_driver_sources,
-                            files('card.c', 'machine.c', 'traffic.c'),
+                            files('card.c', 'flood.c', 'machine.c',
+                                  'traffic.c'),
                             c_args: '-DDEFAULT_QEMU="@0@"'.format(
                               meson.project_source_root() /
                               'build/qemu/bin/qemu-system-x86_64'),
@@ -12,7 +13,8 @@ qhca_qtest_dep = declare_dependency(
   include_directories: [qhca_includes, qhca_test_includes],
   dependencies: glib)
 
-foreach name : ['dma', 'lifecycle', 'migration', 'monitor', 'net', 'pci', 'props']
+foreach name : ['dma', 'lifecycle', 'migration', 'monitor', 'net', 'pci',
+                'props', 'shm']
   test(name,
        executable('qtest-' + name, name + '-test.c',
                   dependencies: qhca_qtest_dep),

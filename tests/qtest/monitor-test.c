@@ -205,12 +205,66 @@ static void test_trace_events(void)
     }
 }
 
+static uint64_t looped_packets(Card *card)
+{
+    const char *row = strstr(table(card, "counters"), "\"loopback_packets\"");
+
+    while (*row != '{') {
+        row--;
+    }
+    return g_ascii_strtoull(strstr(row, "\"value\":") + strlen("\"value\":"),
+                            NULL, 10);
+}
+
+/* One large page, over and over. */
+static DrvMr *long_region(DrvPd *pd, uint32_t length)
+{
+    DrvBuf *buf = drv_own(pd->drv, sizeof(*buf));
+    uint64_t page = drv_mem_alloc(pd->drv, 1 << 21, 1 << 21);
+
+    *buf = (DrvBuf){ pd->drv, length, .page_shift = 21, .count = length >> 21 };
+    buf->pages = drv_own(pd->drv, buf->count * sizeof(*buf->pages));
+    for (uint32_t i = 0; i < buf->count; i++) {
+        buf->pages[i] = page;
+    }
+    return drv_mr_register(pd, buf, DRV_ACCESS_ALL);
+}
+
+static void test_answers_within_a_long_message(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Card *card = &machine->card[0];
+    uint32_t length = 1U << 31;
+    uint64_t message_packets = length / drv_default_attr().path_mtu;
+    uint64_t before;
+    uint64_t step;
+    DrvWr wr = { .opcode = QHCA_WQE_WRITE };
+    Pair pair;
+
+    machine_start_drivers(machine);
+    pair = pair_new(card->drv, card->drv);
+    wr.sge = drv_sge(long_region(pair.qp[0]->pd, length), 0, length);
+    wr.remote = drv_remote(long_region(pair.qp[1]->pd, length), 0);
+    /* Enough that a test which loses its CPU still finds one under way. */
+    for (int i = 0; i < 100; i++) {
+        drv_stage(pair.qp[0], &wr);
+    }
+    drv_ring_sq(pair.qp[0]);
+    do {
+        before = looped_packets(card);
+        step = looped_packets(card) - before;
+        g_assert_cmpuint(step, >, 0);
+    } while (step > message_packets / 16);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/monitor/tables", test_tables);
     g_test_add_func("/monitor/pages", test_long_table_comes_in_pages);
     g_test_add_func("/monitor/keys-stay-secret", test_keys_stay_secret);
+    g_test_add_func("/monitor/long-message",
+                    test_answers_within_a_long_message);
     g_test_add_func("/monitor/refusals", test_refusals);
     g_test_add_func("/monitor/faults", test_faults);
     g_test_add_func("/monitor/bad-fault-stops-qemu", test_bad_fault_stops_qemu);

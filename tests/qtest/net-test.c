@@ -5,14 +5,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "machine.h"
+#include "flood.h"
 #include "qhca/eth.h"
 
 #define STREAM " -netdev stream,id=wire%d,server=off,addr.type=fd,addr.str=%d"
-#define FLOOD_LOG_FRAMES 9
-#define FLOOD_FRAMES (1U << FLOOD_LOG_FRAMES)
-#define FLOOD_PAYLOAD 4096
-#define PSN_OFFSET (14 + 20 + 8 + 8)
 
 static bool link_is_up(Drv *drv)
 {
@@ -22,23 +18,11 @@ static bool link_is_up(Drv *drv)
     return port.link_up;
 }
 
-/* A stream back end connects on a thread, in the host's time. */
-static void start(Machine *machine)
-{
-    while (strstr(machine_qmp(machine,
-                              "{'execute':'human-monitor-command','arguments':"
-                              "{'command-line':'info network'}}"),
-                  "connecting")) {
-        g_usleep(1000);
-    }
-    machine_start_drivers(machine);
-}
-
 static void check_traffic_between_cards(Machine *machine)
 {
     Pair pair;
 
-    start(machine);
+    machine_start_drivers(machine);
     pair = pair_new(machine->card[0].drv, machine->card[1].drv);
     pair_exercise(&pair);
     for (unsigned slot = 0; slot < MACHINE_SLOTS; slot++) {
@@ -72,39 +56,6 @@ static void test_two_cards_on_a_hub(void)
     check_traffic_between_cards(machine);
 }
 
-/* A card whose link is full, because we do not read our end of it. */
-typedef struct Flood {
-    Machine *machine;
-    Drv *drv;
-    DrvQp *qp;
-    DrvWr last;
-    int fd;
-} Flood;
-
-static void flood_start(Flood *flood)
-{
-    DrvWr wr = { .opcode = QHCA_WQE_SEND };
-    DrvPd *pd;
-
-    flood->drv = flood->machine->card[0].drv;
-    start(flood->machine);
-
-    pd = drv_context_new(flood->drv);
-    flood->qp = drv_qp_new(
-        pd, (DrvQpInit){ .type = QHCA_QP_UD, .log_entries = FLOOD_LOG_FRAMES });
-    drv_qp_start(flood->qp, drv_default_attr());
-    wr.datagram.dest_qpn = 9;
-    wr.datagram.ah = drv_ah_new(pd, drv_av(9, DRV_GID_IPV4));
-    wr.sge = drv_sge(drv_mr_new(pd, FLOOD_PAYLOAD, 0), 0, FLOOD_PAYLOAD);
-    for (wr.id = 1; wr.id <= FLOOD_FRAMES; wr.id++) {
-        wr.unsignaled = wr.id < FLOOD_FRAMES;
-        drv_post(flood->qp, &wr);
-    }
-    DRV_EXPECT_NONE(flood->qp->send_cq);
-    flood->last = wr;
-    flood->last.id = FLOOD_FRAMES;
-}
-
 static void flood_set_up(Flood *flood, const void *unused)
 {
     /* The smallest buffer, so that the link stalls in mid-frame. */
@@ -132,17 +83,16 @@ static void flood_tear_down(Flood *flood, const void *unused)
 static void expect_frames(Flood *flood, unsigned first, unsigned end)
 {
     for (unsigned i = first; i < end; i++) {
-        uint8_t frame[2 * FLOOD_PAYLOAD];
+        uint8_t frame[FLOOD_MAX_FRAME];
         uint32_t word;
         size_t length;
 
         g_assert_cmpint(recv(flood->fd, &word, 4, MSG_WAITALL), ==, 4);
         length = GUINT32_FROM_BE(word);
-        g_assert_true(length > FLOOD_PAYLOAD && length < sizeof(frame));
+        g_assert_cmpuint(length, <, sizeof(frame));
         g_assert_cmpint(recv(flood->fd, frame, length, MSG_WAITALL), ==,
                         length);
-        memcpy(&word, frame + PSN_OFFSET, sizeof(word));
-        g_assert_cmphex(GUINT32_FROM_BE(word) & 0xffffff, ==, DRV_PSN + i);
+        flood_check_frame(frame, length, i);
     }
 }
 
@@ -234,6 +184,20 @@ static void test_unplug_on_a_full_link(Flood *flood, const void *unused)
     flood->fd = -1;
     machine_advance(flood->machine, DRV_SECOND);
     EXPECT_TEXT(card_get(&flood->machine->card[0], "mac"), "DeviceNotFound");
+}
+
+static void test_idle_card_has_no_timer(void)
+{
+    g_autoptr(Machine) machine = machine_new("-M pit=off" CARD0);
+    Drv *drv = machine->card[0].drv;
+    Pair pair;
+
+    machine_start_drivers(machine);
+    pair = pair_new(drv, drv);
+    pair_exercise(&pair);
+    g_assert_true(machine_step_to_timer(machine));
+    machine_advance(machine, DRV_SECOND);
+    g_assert_false(machine_step_to_timer(machine));
 }
 
 static void test_set_link(void)
@@ -338,6 +302,7 @@ int main(int argc, char **argv)
     g_test_add_func("/net/full/peer-dies", test_peer_dies_on_a_full_link);
     add_flood_test("/net/full/reset", test_reset_on_a_full_link);
     add_flood_test("/net/full/unplug", test_unplug_on_a_full_link);
+    g_test_add_func("/net/idle", test_idle_card_has_no_timer);
     g_test_add_func("/net/set-link", test_set_link);
     g_test_add_func("/net/answer-within-send", test_answer_within_send);
     g_test_add_func("/net/own-echo-is-dropped", test_own_echo_is_dropped);

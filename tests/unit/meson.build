@@ -2,6 +2,7 @@
 
 # One program for each test-NAME.c.
 unit_tests = [
+  'bulk',
   'commands',
   'cq',
   'datagram',

@@ -44,7 +44,7 @@ static void ring_sq(QhcaCard *card, void *queue)
      * An idle QP wants latency, so it runs in the guest's own exit. A busy one
      * wants rate: its rings merge, and the guest goes on posting meanwhile.
      */
-    if (!qhca_sq_held(&qp->sq)) {
+    if (!qhca_sq_held(&qp->sq) && !card->batching) {
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);
     }
 }

@@ -141,6 +141,22 @@ void qhca_pages_free(QhcaCard *card, QhcaUar *owner, QhcaPages *pages)
     memset(pages, 0, sizeof(*pages));
 }
 
+/* Of @length bytes at @position, those that lie side by side in memory. */
+static size_t contiguous(const QhcaPages *pages, uint64_t position,
+                         size_t length)
+{
+    uint64_t page_size = UINT64_C(1) << pages->shift;
+    const uint64_t *page = &pages->addrs[position >> pages->shift];
+    uint64_t run = page_size - (position & (page_size - 1));
+
+    while (run < length && page[1] > page[0] &&
+           page[1] - page[0] == page_size) {
+        run += page_size;
+        page++;
+    }
+    return MIN(run, length);
+}
+
 QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
                            QhcaDirection direction, uint64_t offset, void *data,
                            size_t length)
@@ -151,7 +167,7 @@ QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
 
     while (length) {
         uint64_t within = position & (page_size - 1);
-        size_t part = MIN(length, page_size - within);
+        size_t part = contiguous(pages, position, length);
         QhcaReason reason = qhca_dma(
             card, direction, pages->addrs[position >> pages->shift] + within,
             bytes, part);

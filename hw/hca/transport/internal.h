@@ -23,6 +23,12 @@ static inline uint32_t qhca_packets_for(const QhcaQp *qp, uint32_t length)
     return length ? (length - 1) / qp->attr.path_mtu + 1 : 1;
 }
 
+static inline uint32_t qhca_payload_room(const QhcaQp *qp,
+                                         const QhcaPacket *packet)
+{
+    return (1 + packet->followers) * qp->attr.path_mtu;
+}
+
 /* A packet of the QP's connection, with only its BTH set. */
 static inline QhcaPacket qhca_packet_from(const QhcaQp *qp,
                                           QhcaOperation operation, uint64_t psn)

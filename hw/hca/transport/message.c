@@ -169,7 +169,7 @@ static bool place_write(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
 static QhcaReason check_payload(QhcaCard *card, const QhcaQp *qp,
                                 const QhcaPacket *packet, uint32_t flags)
 {
-    uint32_t mtu = qp->attr.path_mtu;
+    uint32_t mtu = qhca_payload_room(qp, packet);
 
     if (flags & QHCA_IS_LAST ? packet->payload_length > mtu :
                                packet->payload_length != mtu) {
@@ -224,7 +224,7 @@ void qhca_message_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     }
     resp->message = last ? 0 : flags & (QHCA_IS_SEND | QHCA_IS_WRITE);
     resp->received = offset + packet->payload_length;
-    qhca_responder_accept(qp, 1);
+    qhca_responder_accept(qp, 1 + packet->followers);
     if (qhca_qp_is_reliable(qp) && (packet->ack_request || last)) {
         qhca_responder_owe_ack(card, qp);
     }

@@ -170,9 +170,10 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
     if (!qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
         return QHCA_OK;
     }
-    packet->payload_length = qhca_qp_is_datagram(qp) ?
-                                 wqe->length :
-                                 MIN(wqe->length - offset, qp->attr.path_mtu);
+    packet->payload_length =
+        qhca_qp_is_datagram(qp) ?
+            wqe->length :
+            MIN(wqe->length - offset, qhca_payload_room(qp, packet));
     if (wqe->flags & QHCA_WQE_INLINE) {
         memcpy(payload, (const uint8_t *)wqe->sges + offset,
                packet->payload_length);
@@ -180,6 +181,27 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
     }
     return qhca_buffers_gather(card, &buffers, offset, payload,
                                packet->payload_length);
+}
+
+/*
+ * A train ends where an ACK is asked for. A resend is never one, since the
+ * responder may already have a part of it.
+ */
+static uint32_t train_followers(QhcaCard *card, const QhcaQp *qp,
+                                const QhcaSendWqe *wqe, uint32_t index)
+{
+    const QhcaRequester *req = &qp->requester;
+    uint32_t window = qhca_retry_window(qp) - (req->send_psn - req->acked_psn);
+    uint32_t packets = MIN(wqe->packets - 1 - index, window);
+    uint32_t room;
+
+    if (!index || packets < 2 || !qhca_wqe_has(wqe, QHCA_WQE_GATHERS) ||
+        !qhca_qp_is_reliable(qp) || req->send_psn != req->sent_psn) {
+        return 0;
+    }
+    room = qhca_port_train_room(card, &qp->attr.path);
+    packets = MIN(packets, ACK_EVERY_PACKETS - index % ACK_EVERY_PACKETS);
+    return MIN(packets, room) - 1;
 }
 
 static QhcaReason build_packet(QhcaCard *card, QhcaQp *qp,
@@ -195,6 +217,7 @@ static QhcaReason build_packet(QhcaCard *card, QhcaQp *qp,
     packet->solicited = (wqe->flags & QHCA_WQE_SOLICITED) &&
                         (flags & QHCA_IS_LAST) &&
                         (flags & (QHCA_IS_SEND | QHCA_HAS_IMMDT));
+    packet->followers = train_followers(card, qp, wqe, index);
     packet->immediate = wqe->immediate;
     packet->invalidate_key = wqe->invalidate_key;
     packet->xrc_srqn = wqe->xrc_srqn;
@@ -214,8 +237,9 @@ static void send_reliably(QhcaCard *card, QhcaQp *qp, const QhcaSendWqe *wqe,
 {
     QhcaRequester *req = &qp->requester;
     uint64_t end = wqe->first_psn + wqe->packets;
-    uint64_t next =
-        qhca_wqe_has(wqe, QHCA_WQE_AWAITS_REPLY) ? end : req->send_psn + 1;
+    uint64_t next = qhca_wqe_has(wqe, QHCA_WQE_AWAITS_REPLY) ?
+                        end :
+                        req->send_psn + 1 + packet->followers;
 
     packet->ack_request = next == end ||
                           (next - wqe->first_psn) % ACK_EVERY_PACKETS == 0 ||

@@ -18,7 +18,8 @@ void qhca_requester_check_drained(QhcaCard *card, QhcaQp *qp);
 /* On entering RTR. */
 void qhca_responder_set_psn(QhcaQp *qp, uint32_t psn);
 
-/* Each sends at most one packet, and returns whether it did anything. */
+/* Each sends at most one packet or train, and returns whether it did anything.
+ */
 bool qhca_requester_step(QhcaCard *card, QhcaQp *qp);
 bool qhca_reply_step(QhcaCard *card, QhcaQp *qp);
 void qhca_reply_send_ack(QhcaCard *card, QhcaQp *qp);

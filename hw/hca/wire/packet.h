@@ -17,9 +17,7 @@
 #define QHCA_AETH_ACK 0x00
 #define QHCA_AETH_RNR 0x20
 #define QHCA_AETH_NAK 0x60
-#define QHCA_ACK_NO_CREDITS                          \
-    (QHCA_AETH_ACK | 0x1f) /* "credits are not used" \
-                            */
+#define QHCA_ACK_NO_CREDITS (QHCA_AETH_ACK | 0x1f)
 #define QHCA_NAK_SEQUENCE (QHCA_AETH_NAK | 0)
 #define QHCA_NAK_INVALID_REQUEST (QHCA_AETH_NAK | 1)
 #define QHCA_NAK_ACCESS (QHCA_AETH_NAK | 2)
@@ -55,7 +53,12 @@ typedef struct QhcaPacket {
     uint64_t original;
     uint32_t immediate;
     uint32_t invalidate_key;
-    /* Without the pad; at most QHCA_MAX_PATH_MTU. */
+    /*
+     * Middle packets that loop back may travel as one train: this many more
+     * follow in the payload, with the next PSNs. No frame can set it.
+     */
+    uint32_t followers;
+    /* Without the pad; at most QHCA_MAX_PATH_MTU a packet. */
     uint32_t payload_length;
     const uint8_t *payload;
 } QhcaPacket;

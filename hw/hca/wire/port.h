@@ -39,6 +39,9 @@ bool qhca_port_link_blocked(const QhcaCard *card);
 /* The link is not blocked, and one more packet could loop back. */
 bool qhca_port_can_send(const QhcaCard *card);
 
+/* The packets that the next train on @path may have: 1 unless it loops back. */
+uint32_t qhca_port_train_room(QhcaCard *card, const QhcaPath *path);
+
 /* Room for the next packet's payload, which is then sent without a copy. */
 uint8_t *qhca_port_payload_buffer(QhcaCard *card);
 

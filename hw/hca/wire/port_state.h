@@ -17,6 +17,7 @@
 #define QHCA_TAILROOM 64
 
 #define QHCA_LOOPBACK_SLOTS 32
+#define QHCA_SLOT_BYTES (QHCA_HEADROOM + QHCA_MAX_PATH_MTU + QHCA_TAILROOM)
 
 typedef struct QhcaLink {
     bool carrier; /* as the host last said */
@@ -24,9 +25,11 @@ typedef struct QhcaLink {
     bool full;    /* the host said "wait" */
 } QhcaLink;
 
-/* A packet is built in the first free slot, and keeps it if it loops back. */
+/*
+ * A packet is built in the first free slot, and keeps it if it loops back. A
+ * train takes a slot for each of its packets, and their buffers as one.
+ */
 typedef struct QhcaSlot {
-    uint8_t buffer[QHCA_HEADROOM + QHCA_MAX_PATH_MTU + QHCA_TAILROOM];
     QhcaPacket packet;
     QhcaArrival arrival;
 } QhcaSlot;
@@ -44,6 +47,7 @@ struct QhcaPort {
     /* Nothing stays in these from one call of the host to the next. */
     unsigned looped;
     QhcaSlot slots[QHCA_LOOPBACK_SLOTS];
+    uint8_t slot_buffers[QHCA_LOOPBACK_SLOTS * QHCA_SLOT_BYTES];
     uint8_t scratch[QHCA_HEADROOM + QHCA_MAX_FRAME_BYTES + QHCA_TAILROOM];
     uint8_t decrypted[QHCA_MAX_FRAME_BYTES];
 };

@@ -28,7 +28,10 @@ bool qhca_port_can_send(const QhcaCard *card)
 
 uint8_t *qhca_port_payload_buffer(QhcaCard *card)
 {
-    return card->port->slots[card->port->looped].buffer + QHCA_HEADROOM;
+    QhcaPort *port = card->port;
+
+    return port->slot_buffers + (size_t)port->looped * QHCA_SLOT_BYTES +
+           QHCA_HEADROOM;
 }
 
 static void loop_back(QhcaCard *card, const Departure *out, const uint8_t *dmac)
@@ -36,7 +39,7 @@ static void loop_back(QhcaCard *card, const Departure *out, const uint8_t *dmac)
     QhcaSlot *slot = &card->port->slots[card->port->looped];
     QhcaArrival *arrival = &slot->arrival;
 
-    card->counters[QHCA_COUNTER_LOOPBACK_PACKETS]++;
+    card->counters[QHCA_COUNTER_LOOPBACK_PACKETS] += 1 + out->packet->followers;
     memcpy(arrival->sgid, out->path->sgid, QHCA_GID_BYTES);
     memcpy(arrival->dgid, out->path->dgid, QHCA_GID_BYTES);
     arrival->vlan_tci =
@@ -50,14 +53,15 @@ static void loop_back(QhcaCard *card, const Departure *out, const uint8_t *dmac)
     }
     slot->packet = *out->packet;
     slot->packet.payload = out->payload;
-    card->port->looped++;
+    card->port->looped += 1 + out->packet->followers;
 }
 
 void qhca_port_deliver_loopback(QhcaCard *card)
 {
     QhcaPort *port = card->port;
 
-    for (unsigned i = 0; i < port->looped && !card->fatal; i++) {
+    for (unsigned i = 0; i < port->looped && !card->fatal;
+         i += 1 + port->slots[i].packet.followers) {
         qhca_steer_deliver(card, &port->slots[i].packet,
                            &port->slots[i].arrival);
     }
@@ -133,6 +137,14 @@ static QhcaReason send_to_group(QhcaCard *card, const Departure *out)
         loop_back(card, out, NULL);
     }
     return reason;
+}
+
+uint32_t qhca_port_train_room(QhcaCard *card, const QhcaPath *path)
+{
+    return !qhca_gid_is_group(path->dgid) &&
+                   qhca_gid_is_local(card, path->dgid, path->dmac) ?
+               QHCA_LOOPBACK_SLOTS - card->port->looped :
+               1;
 }
 
 QhcaReason qhca_port_send(QhcaCard *card, const QhcaPath *path,

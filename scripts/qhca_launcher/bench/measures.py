@@ -130,8 +130,8 @@ def _operation_measures(operation: str) -> list[Measure]:
         Measure(
             f"{operation}-socket",
             "MiB/s",
-            f"{name}, 64 KiB",
-            lambda rig: bulk(rig.guests("qhca")),
+            f"{name}, 64 KiB, over a socket",
+            lambda rig: bulk(rig.guests("socket")),
             "raw socket",
             lambda rig: rig.host("socket"),
         ),

@@ -16,6 +16,7 @@ PACKAGES = ("iperf3", "nvme-cli")
 SETS: dict[str, dict[str, object]] = {
     "qhca": {},
     "rxe": {"nic": "rxe"},
+    "socket": {"network": "socket"},
     "macsec": {"macsec": True},
     "alone": {"count": 1},
 }

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The shared-memory link, with the test as its other end. */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "flood.h"
+
+#define SHM " -device qhca-shm,id=wire%d,side=%d,memory=%d,wake=%d,peer-wake=%d"
+#define HEADER_BYTES 4096
+#define RING_BYTES (128U << 10)
+#define LINE_BYTES 64
+#define SHORT_FRAME 60
+
+/* As docs/networking.md has it. */
+typedef struct Ring {
+    _Alignas(LINE_BYTES) _Atomic uint32_t written;
+    _Alignas(LINE_BYTES) _Atomic uint32_t read;
+    _Alignas(LINE_BYTES) _Atomic uint32_t reader_waits;
+    _Alignas(LINE_BYTES) _Atomic uint32_t writer_waits;
+    _Alignas(HEADER_BYTES) uint8_t bytes[RING_BYTES];
+} Ring;
+
+typedef struct Link {
+    Flood flood;
+    int memory;
+    int wake[2]; /* QEMU's, and ours */
+    Ring *from_card;
+    Ring *to_card;
+} Link;
+
+static int memory_new(off_t bytes, int seals)
+{
+    int fd = memfd_create("link", MFD_ALLOW_SEALING);
+
+    g_assert_no_errno(ftruncate(fd, bytes));
+    g_assert_no_errno(fcntl(fd, F_ADD_SEALS, seals));
+    return fd;
+}
+
+static void link_open(Link *link)
+{
+    link->memory = memory_new(2 * sizeof(Ring), F_SEAL_SHRINK);
+    link->wake[0] = eventfd(0, 0);
+    link->wake[1] = eventfd(0, 0);
+    link->from_card = mmap(NULL, 2 * sizeof(Ring), PROT_READ | PROT_WRITE,
+                           MAP_SHARED, link->memory, 0);
+    g_assert_true(link->from_card != MAP_FAILED);
+    link->to_card = link->from_card + 1;
+    /* So that the indexes wrap. */
+    link->from_card->written = link->from_card->read = -RING_BYTES;
+}
+
+static void link_set_up(Link *link, const void *unused)
+{
+    link_open(link);
+    link->flood.machine =
+        machine_new(SHM CARD0 ",netdev=wire0", 0, 0, link->memory,
+                    link->wake[0], link->wake[1]);
+    flood_start(&link->flood);
+}
+
+static void link_tear_down(Link *link, const void *unused)
+{
+    machine_free(link->flood.machine);
+    munmap(link->from_card, 2 * sizeof(Ring));
+    close(link->memory);
+    close(link->wake[0]);
+    close(link->wake[1]);
+}
+
+static void sleep_until_woken(Link *link)
+{
+    struct pollfd wake = { link->wake[1], POLLIN, 0 };
+    eventfd_t count;
+
+    g_assert_cmpint(poll(&wake, 1, -1), ==, 1);
+    g_assert_no_errno(eventfd_read(wake.fd, &count));
+}
+
+/* Sleeps and wakes only as the protocol says, so a lost wake-up hangs. */
+static void expect_frames(Link *link, unsigned first, unsigned end)
+{
+    Ring *ring = link->from_card;
+
+    for (unsigned number = first; number < end; number++) {
+        uint8_t frame[FLOOD_MAX_FRAME];
+        uint32_t at = ring->read;
+        uint32_t length;
+
+        while (ring->written == at) {
+            ring->reader_waits = 1;
+            if (ring->written == at) {
+                sleep_until_woken(link);
+            }
+        }
+        memcpy(&length, ring->bytes + at % RING_BYTES, sizeof(length));
+        g_assert_cmpuint(length, <, sizeof(frame));
+        for (uint32_t i = 0; i < length; i++) {
+            frame[i] = ring->bytes[(at + sizeof(length) + i) % RING_BYTES];
+        }
+        flood_check_frame(frame, length, number);
+        ring->read += (sizeof(length) + length + LINE_BYTES - 1) & -LINE_BYTES;
+        if (atomic_exchange(&ring->writer_waits, 0)) {
+            g_assert_no_errno(eventfd_write(link->wake[0], 1));
+        }
+    }
+}
+
+static void test_full_ring_loses_nothing(Link *link, const void *unused)
+{
+    g_assert_cmpuint(link->from_card->written - link->from_card->read, >,
+                     RING_BYTES - FLOOD_MAX_FRAME);
+    expect_frames(link, 0, FLOOD_FRAMES);
+    DRV_EXPECT(link->flood.qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
+static void test_stop_on_a_full_ring(Link *link, const void *unused)
+{
+    for (unsigned done = 0; done < FLOOD_FRAMES; done += 64) {
+        drv_settle(link->flood.drv);
+        QMP_OK(link->flood.machine, "{'execute':'stop'}");
+        QMP_OK(link->flood.machine, "{'execute':'cont'}");
+        expect_frames(link, done, done + 64);
+    }
+    DRV_EXPECT(link->flood.qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
+/* A frame of zeroes, which the card counts as one for another address. */
+static void put_record(Link *link, uint32_t length, uint32_t advance)
+{
+    Ring *ring = link->to_card;
+
+    memcpy(ring->bytes + ring->written % RING_BYTES, &length, sizeof(length));
+    ring->written += advance;
+    g_assert_no_errno(eventfd_write(link->wake[0], 1));
+    machine_advance(link->flood.machine, 0);
+}
+
+static void test_stopped_vm_takes_nothing(Link *link, const void *unused)
+{
+    eventfd_t count;
+
+    QMP_OK(link->flood.machine, "{'execute':'stop'}");
+    put_record(link, SHORT_FRAME, LINE_BYTES);
+    g_assert_cmpuint(link->to_card->read, ==, 0);
+    g_assert_no_errno(eventfd_read(link->wake[0], &count));
+
+    QMP_OK(link->flood.machine, "{'execute':'cont'}");
+    drv_settle(link->flood.drv);
+    g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
+}
+
+static void test_damaged_ring(Link *link, const void *unused)
+{
+    static const struct {
+        uint32_t length;
+        uint32_t advance;
+    } damage[] = {
+        { 0, LINE_BYTES },
+        { LINE_BYTES, LINE_BYTES },
+        { 65537, RING_BYTES },
+        { UINT32_MAX, LINE_BYTES },
+        { SHORT_FRAME, RING_BYTES + LINE_BYTES },
+        { SHORT_FRAME, -LINE_BYTES },
+    };
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(damage); i++) {
+        g_autofree char *count = g_strdup_printf("{\"return\": %u}", i + 1);
+
+        put_record(link, damage[i].length, damage[i].advance);
+        EXPECT_TEXT(machine_qmp(link->flood.machine,
+                                "{'execute':'qom-get','arguments':"
+                                "{'path':'wire0','property':'bad-records'}}"),
+                    count);
+        put_record(link, SHORT_FRAME, LINE_BYTES);
+        g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, i + 1);
+    }
+}
+
+static void test_two_cards(void)
+{
+    Link link;
+    Pair pair;
+
+    link_open(&link);
+    link.flood.machine =
+        machine_new(SHM SHM CARD0 ",netdev=wire0" CARD1 ",netdev=wire1", 0, 0,
+                    link.memory, link.wake[0], link.wake[1], 1, 1, link.memory,
+                    link.wake[1], link.wake[0]);
+    machine_start_drivers(link.flood.machine);
+    pair = pair_new(link.flood.machine->card[0].drv,
+                    link.flood.machine->card[1].drv);
+    pair_exercise(&pair);
+    link_tear_down(&link, NULL);
+}
+
+static void expect_refusal(int side, int memory, int wake, const char *part)
+{
+    g_autofree char *arguments =
+        g_strdup_printf(SHM, 0, side, memory, wake, wake);
+    g_autofree char *complaint = machine_refusal(arguments);
+
+    EXPECT_TEXT(complaint, part);
+    close(memory);
+}
+
+static void test_bad_properties(void)
+{
+    off_t bytes = 2 * sizeof(Ring);
+    int wake = eventfd(0, 0);
+
+    expect_refusal(2, memory_new(bytes, F_SEAL_SHRINK), wake, "'side'");
+    expect_refusal(0, memory_new(bytes, F_SEAL_SHRINK), 999, "'wake'");
+    expect_refusal(0, memory_new(bytes, 0), wake, "F_SEAL_SHRINK");
+    expect_refusal(0, memory_new(bytes + 8192, F_SEAL_SHRINK), wake,
+                   "power of two");
+    expect_refusal(0, memory_new(bytes - RING_BYTES, F_SEAL_SHRINK), wake,
+                   "power of two");
+    close(wake);
+}
+
+static void add_link_test(const char *path, void (*test)(Link *, const void *))
+{
+    g_test_add(path, Link, NULL, link_set_up, test, link_tear_down);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/shm/two-cards", test_two_cards);
+    g_test_add_func("/shm/bad-properties", test_bad_properties);
+    add_link_test("/shm/full/loses-nothing", test_full_ring_loses_nothing);
+    add_link_test("/shm/full/stop", test_stop_on_a_full_ring);
+    add_link_test("/shm/stopped-vm", test_stopped_vm_takes_nothing);
+    add_link_test("/shm/damaged-ring", test_damaged_ring);
+    return g_test_run();
+}
