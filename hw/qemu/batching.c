@@ -16,8 +16,8 @@
 
 #define QHCA_MIN_SAMPLE_RINGS 16
 #define QHCA_MAX_SAMPLE_RINGS 1024
-/* Fewer in one hold save too little. */
-#define QHCA_MIN_HELD_RINGS 4
+/* A stream that has gained may pause for this many holds. */
+#define QHCA_MAX_GAIN_HOLDS 4
 /* Then the rate without holds is measured again. */
 #define QHCA_MAX_HOLDS 256
 
@@ -54,6 +54,7 @@ void qhca_batching_count_ring(QhcaDevice *s)
         return;
     }
     now = qhca_batching_now();
+    b->gain_ns = 0;
     b->ring_gap_ns = (now - b->since_ns) / b->rings;
     qhca_batching_begin(s, b->ring_gap_ns < qhca_batching_hold_ns(b) / 2, now);
 }
@@ -62,17 +63,18 @@ static void qhca_batching_release(void *opaque)
 {
     QhcaDevice *s = opaque;
     QhcaBatching *b = &s->batching;
-    bool paid = b->rings >= QHCA_MIN_HELD_RINGS &&
-                b->rings * b->ring_gap_ns >= qhca_batching_hold_ns(b);
+    int64_t now = qhca_batching_now();
 
     trace_qhca_batch(qhca_device_name(s), b->rings);
-    if (paid) {
+    b->gain_ns =
+        MIN(b->gain_ns + b->rings * b->ring_gap_ns - (now - b->since_ns),
+            QHCA_MAX_GAIN_HOLDS * qhca_batching_hold_ns(b));
+    if (b->gain_ns > 0) {
         b->sample_rings = QHCA_MIN_SAMPLE_RINGS;
     } else if (b->holds == 1) {
         b->sample_rings = MIN(2 * b->sample_rings, QHCA_MAX_SAMPLE_RINGS);
     }
-    qhca_batching_begin(s, paid && b->holds < QHCA_MAX_HOLDS,
-                        qhca_batching_now());
+    qhca_batching_begin(s, b->gain_ns > 0 && b->holds < QHCA_MAX_HOLDS, now);
     qemu_bh_schedule(s->bh);
 }
 

@@ -53,6 +53,7 @@ typedef struct QhcaBatching {
     int64_t since_ns;
     uint32_t sample_rings; /* how many come between two tries */
     int64_t ring_gap_ns;   /* their mean distance */
+    int64_t gain_ns;       /* how much longer the held ones would have taken */
     bool ringing;          /* the card is in a send doorbell */
 } QhcaBatching;
 

@@ -88,7 +88,7 @@ static const Property qhca_properties[] = {
     DEFINE_PROP_BOOL("gid-twins", QhcaDevice, config.gid_twins, false),
     DEFINE_PROP_ON_OFF_AUTO("keep-macsec-keys", QhcaDevice, keep_macsec_keys,
                             ON_OFF_AUTO_AUTO),
-    DEFINE_PROP_UINT16("batch-us", QhcaDevice, batching.hold_us, 150),
+    DEFINE_PROP_UINT16("batch-us", QhcaDevice, batching.hold_us, 100),
     QHCA_PERCENT_PROP("loss", loss_ppm),
     QHCA_PERCENT_PROP("duplicate", duplicate_ppm),
     QHCA_PERCENT_PROP("reorder", reorder_ppm),

@@ -17,6 +17,9 @@
 #define QHCA_TAILROOM 64
 
 #define QHCA_LOOPBACK_SLOTS 32
+/* Some CPUs copy ten times slower to a few bytes past the source's alignment.
+ */
+#define QHCA_SLOT_ALIGNMENT 64
 #define QHCA_SLOT_BYTES (QHCA_HEADROOM + QHCA_MAX_PATH_MTU + QHCA_TAILROOM)
 
 typedef struct QhcaLink {
@@ -47,7 +50,8 @@ struct QhcaPort {
     /* Nothing stays in these from one call of the host to the next. */
     unsigned looped;
     QhcaSlot slots[QHCA_LOOPBACK_SLOTS];
-    uint8_t slot_buffers[QHCA_LOOPBACK_SLOTS * QHCA_SLOT_BYTES];
+    uint8_t slot_buffers[QHCA_LOOPBACK_SLOTS * QHCA_SLOT_BYTES +
+                         QHCA_SLOT_ALIGNMENT];
     uint8_t scratch[QHCA_HEADROOM + QHCA_MAX_FRAME_BYTES + QHCA_TAILROOM];
     uint8_t decrypted[QHCA_MAX_FRAME_BYTES];
 };

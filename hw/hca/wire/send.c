@@ -28,9 +28,10 @@ bool qhca_port_can_send(const QhcaCard *card)
 
 uint8_t *qhca_port_payload_buffer(QhcaCard *card)
 {
-    QhcaPort *port = card->port;
+    uint8_t *buffers = card->port->slot_buffers;
 
-    return port->slot_buffers + (size_t)port->looped * QHCA_SLOT_BYTES +
+    buffers += -(uintptr_t)buffers % QHCA_SLOT_ALIGNMENT;
+    return buffers + (size_t)card->port->looped * QHCA_SLOT_BYTES +
            QHCA_HEADROOM;
 }
 
