@@ -36,6 +36,7 @@ class Agent:
         ours, self.guest_end = socket.socketpair()
         self.greeted = threading.Event()  # also set by close()
         self._port = Connection(ours)
+        self.silenced = self._port.silenced
         self._rank = rank
         self._barrier = barrier
         self._clients: dict[int, Connection] = {}

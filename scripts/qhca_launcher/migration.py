@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Moving a running guest to a new QEMU process.
 
-Both processes hold the guest's wire and its agent's socket. These are byte
+Both processes hold the guest's wire and its agent's socket. Sockets are byte
 streams, so most of the work is in keeping each from reading the other's bytes.
 """
 
@@ -217,7 +217,7 @@ class Migration:
                 self._start_destination()
         self._copy_live(source, downtime_ms)
         stopped = time.monotonic()
-        with self._guest.agent._port._send_lock:
+        with self._guest.agent.silenced():
             self._copy_rest(source)
             copied = source.execute("query-migrate")["ram"]["transferred"]
             assert self._destination

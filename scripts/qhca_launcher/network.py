@@ -65,7 +65,7 @@ def _shared_memory() -> list[Wire]:
     memory = os.memfd_create("qhca-link", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
     os.ftruncate(memory, 2 * (RING_HEADER_BYTES + RING_BYTES))
     fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-    first, second = os.eventfd(0), os.eventfd(0)
+    first, second = (os.eventfd(0) for _ in range(2))  # type: ignore[attr-defined, unused-ignore]
     ends = [(memory, first, second), tuple(map(os.dup, (memory, second, first)))]
     return [
         Wire(f"{SHARED_MEMORY},side={side},memory={fds[0]},wake={fds[1]},peer-wake={fds[2]}", fds)

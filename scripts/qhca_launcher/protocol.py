@@ -8,7 +8,8 @@ bytes. scripts/guest/agent.h has the agent's copy of the kinds.
 import socket
 import struct
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -55,6 +56,12 @@ class Connection:
         """A peer that has gone is noticed by the receiving thread, not here."""
         with self._send_lock, suppress(OSError):
             self._socket.sendall(HEADER.pack(kind, channel, len(data)) + data)
+
+    @contextmanager
+    def silenced(self) -> Iterator[None]:
+        """Makes other threads' frames wait."""
+        with self._send_lock:
+            yield
 
     def _read(self, length: int) -> bytes:
         data = bytearray()

@@ -9,6 +9,7 @@ from harness import Pool
 from qhca_launcher.options import GuestOptions
 
 FAILED = pytest.StashKey[bool]()
+MACHINE = {"iommu": True, "cpus": 2} if os.environ.get("QHCA_TEST_IOMMU") else {}
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -34,7 +35,7 @@ def boot(pool, request):
     taken = []
 
     def take(fresh=False, **given):
-        options = GuestOptions.of(given)
+        options = GuestOptions.of(MACHINE | given)
         guests = pool.take(options, fresh)
         if fresh:
             guests.discard()

@@ -19,12 +19,15 @@ SLOW = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("macsec", "times"),
-    [(True, 1), pytest.param(True, 10, marks=SLOW), pytest.param(False, 10, marks=SLOW)],
-    ids=["macsec-1", "macsec-10", "clear-10"],
+    ("options", "times"),
+    [
+        pytest.param({"macsec": True}, 1, id="macsec-1"),
+        pytest.param({"macsec": True}, 10, id="macsec-10", marks=SLOW),
+        pytest.param({"network": "socket"}, 10, id="socket-10", marks=SLOW),
+    ],
 )
-def test_migration_under_traffic(boot, macsec, times):
-    guests = boot(macsec=macsec)
+def test_migration_under_traffic(boot, options, times):
+    guests = boot(**options)
     with verified_traffic(guests) as flows:
         for _ in range(times):
             flows(guests[0])

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The verbs, through the provider, the driver and the card."""
 
-import json
 import re
 
 import pytest
@@ -73,9 +72,9 @@ def test_thousand_qps_cause_no_storm_of_resends(guests):
 
 
 def test_ten_thousand_qps_all_pass_traffic(guests):
-    figures = json.loads(guests.run_all("qhca-many-qps 10000", timeout=300)[0].stdout)
-    print(figures)
-    assert figures["qps"] == 10000
+    before = counter(guests[1], "rx_write_requests")
+    print(guests.run_all("qhca-many-qps 10000", timeout=300)[0].stdout)
+    assert counter(guests[1], "rx_write_requests") - before >= 5 * 10000
 
 
 def test_rping_needs_matching_vlan_tags(guests):

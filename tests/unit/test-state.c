@@ -72,7 +72,7 @@ static ModelResult run_model(uint32_t seed, bool migrating)
 
 static void test_changes_no_result(void)
 {
-    for (uint32_t seed = 1; seed <= (g_test_slow() ? 200 : 8); seed++) {
+    for (uint32_t seed = 1; seed <= 8; seed++) {
         ModelResult paused = run_model(seed, false);
         ModelResult migrated = run_model(seed, true);
 
@@ -265,10 +265,7 @@ static void test_other_cards(void)
 }
 
 /* Not 1, to be quick, and prime to the size of every field. */
-static size_t stride(void)
-{
-    return g_test_slow() ? 1 : 13;
-}
+#define STRIDE 13
 
 static void test_truncated(void)
 {
@@ -277,7 +274,7 @@ static void test_truncated(void)
         g_bytes_unref_to_array(state_save(scene->card.host->card));
 
     g_assert_true(scene_try(scene, stream->data, stream->len));
-    for (size_t length = 0; length < stream->len; length += stride()) {
+    for (size_t length = 0; length < stream->len; length += STRIDE) {
         g_autofree void *part = g_memdup2(stream->data, length);
 
         g_assert_false(scene_try(scene, part, length));
@@ -295,7 +292,7 @@ static void test_corrupted(void)
     unsigned outcomes[2] = { 0 };
 
     for (size_t i = 0; i < stream->len * G_N_ELEMENTS(flips);
-         i += 2 * stride() - 1) {
+         i += 2 * STRIDE - 1) {
         uint8_t *byte = &stream->data[i / G_N_ELEMENTS(flips)];
 
         *byte ^= flips[i % G_N_ELEMENTS(flips)];

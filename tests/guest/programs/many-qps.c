@@ -103,11 +103,10 @@ int main(int argc, char **argv)
     last = create_qps(&nic, count - SAMPLE, count);
     connect_qps(&nic, &peer);
     if (peer.leads) {
-        printf("{\"qps\": %zu, \"first_thousand_ms\": %.1f, "
-               "\"last_thousand_ms\": %.1f, \"least_turns\": %d, "
+        printf("{\"first_thousand_ms\": %.1f, \"last_thousand_ms\": %.1f, "
                "\"most_turns\": %u}\n",
-               count, (double)first / MILLISECOND, (double)last / MILLISECOND,
-               TURNS, compete());
+               (double)first / MILLISECOND, (double)last / MILLISECOND,
+               compete());
     }
     peer_sync(&peer);
     CHECK(!memcmp(mr->addr, expected, mr->length));
