@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Fetching from Debian 13, through an apt configuration apart from the host's."""
+"""Fetching from Debian 13 and its backports, by apt configurations apart from the host's."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from ..processes import Word
 from .steps import CommandError, Step, fresh_folder, locked
 
 SUITE = "trixie"
+BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-STATE = paths.BUILD / "apt"
 INHERITED = re.compile(r"Acquire::(Check-Valid-Until|Check-Date|Retries|https?::Proxy\S*) ")
 
 _turn = threading.Lock()  # among our own steps, which need no word of the wait
@@ -46,74 +46,92 @@ def inherited_settings() -> list[str]:
     return [line for line in _output("apt-config", "dump").splitlines() if INHERITED.match(line)]
 
 
-def _apt(tool: str, *arguments: Word) -> list[Word]:
+def _state(suite: str) -> Path:
+    """Each suite has its own lists, so that a mirror without backports serves all the rest."""
+    return paths.BUILD / ("apt" if suite == SUITE else f"apt-{suite}")
+
+
+def _apt(suite: str, tool: str, *arguments: Word) -> list[Word]:
+    state = _state(suite)
     settings = {
-        "Dir::Etc::sourcelist": STATE / "sources.list",
-        "Dir::Etc::sourceparts": STATE / "empty",
-        "Dir::Etc::preferences": STATE / "empty/preferences",
-        "Dir::Etc::preferencesparts": STATE / "empty",
-        "Dir::State::lists": STATE / "lists",
-        "Dir::State::extended_states": STATE / "extended_states",
-        "Dir::State::status": STATE / "status",
-        "Dir::Cache": STATE / "cache",
+        "Dir::Etc::sourcelist": state / "sources.list",
+        "Dir::Etc::sourceparts": state / "empty",
+        "Dir::Etc::preferences": state / "empty/preferences",
+        "Dir::Etc::preferencesparts": state / "empty",
+        "Dir::State::lists": state / "lists",
+        "Dir::State::extended_states": state / "extended_states",
+        "Dir::State::status": state / "status",
+        "Dir::Cache": state / "cache",
         "Dir::Cache::pkgcache": "pkgcache.bin",
         "Dir::Cache::srcpkgcache": "srcpkgcache.bin",
         "APT::Architecture": "amd64",
-        "APT::Default-Release": "",
+        "APT::Default-Release": "" if suite == SUITE else suite,
         "APT::Sandbox::User": "root",
         "Debug::NoLocking": "true",
     }
     return [tool, *(f"--option={key}={value}" for key, value in settings.items()), *arguments]
 
 
-def _update(running: Step) -> None:
+def _update(running: Step, suite: str) -> None:
+    state = _state(suite)
     for folder in ("empty", "lists/partial", "cache/archives/partial"):
-        (STATE / folder).mkdir(parents=True, exist_ok=True)
-    (STATE / "status").touch()
-    source = f"[arch=amd64 signed-by={KEYRING}] {mirror()} {SUITE} main"
-    (STATE / "sources.list").write_text(f"deb {source}\ndeb-src {source}\n")
-    running.run(_apt("apt-get", "update", "--error-on=any"))
+        (state / folder).mkdir(parents=True, exist_ok=True)
+    (state / "status").touch()
+    archive = f"[arch=amd64 signed-by={KEYRING}] {mirror()}"
+    suites = dict.fromkeys([SUITE, suite])
+    lines = [f"{kind} {archive} {name} main\n" for name in suites for kind in ("deb", "deb-src")]
+    (state / "sources.list").write_text("".join(lines))
+    running.run(_apt(suite, "apt-get", "update", "--error-on=any"))
 
 
-def _fetch(running: Step, folder: Path, *arguments: Word) -> None:
+def _fetch(running: Step, suite: str, folder: Path, *arguments: Word) -> None:
+    command = _apt(suite, "apt-get", *arguments)
     with _turn, locked("apt", "downloading"):
-        if any((STATE / "lists").glob("*_Packages*")):
+        if any((_state(suite) / "lists").glob("*_Packages*")):
             try:
-                running.run(_apt("apt-get", *arguments), cwd=folder)
+                running.run(command, cwd=folder)
             except CommandError:
                 pass  # A point release may have replaced the files that our lists name.
             else:
                 return
-        _update(running)
-        running.run(_apt("apt-get", *arguments), cwd=folder)
+        _update(running, suite)
+        running.run(command, cwd=folder)
 
 
-def download_source(running: Step, package: str, *options: str) -> Path:
+def _download_folder(name: str, suite: str) -> Path:
+    return fresh_folder(paths.DOWNLOADS / (name if suite == SUITE else f"{name}-{suite}"))
+
+
+def download_source(running: Step, package: str, *options: str, suite: str = SUITE) -> Path:
     """Returns a folder with the files of a source package."""
-    folder = fresh_folder(paths.DOWNLOADS / f"{package}-source")
-    _fetch(running, folder, "source", "--download-only", *options, package)
+    folder = _download_folder(f"{package}-source", suite)
+    _fetch(running, suite, folder, "source", "--download-only", *options, package)
     return folder
 
 
-def download(running: Step, packages: Sequence[str]) -> list[Path]:
-    folder = fresh_folder(paths.DOWNLOADS / packages[0])
-    _fetch(running, folder, "download", *packages)
+def download(running: Step, packages: Sequence[str], suite: str = SUITE) -> list[Path]:
+    """With BACKPORTS, a package that has no backport comes from the release itself."""
+    folder = _download_folder(packages[0], suite)
+    _fetch(running, suite, folder, "download", *packages)
     return sorted(folder.glob("*.deb"))
 
 
-def unpack(running: Step, packages: Sequence[str], target: Path) -> None:
+def unpack(running: Step, packages: Sequence[str], target: Path, suite: str = SUITE) -> None:
     """Puts the packages' files in a folder, without their dependencies or scripts."""
     fresh_folder(target)
-    for archive in download(running, packages):
+    for archive in download(running, packages, suite):
         running.run(["dpkg-deb", "--extract", archive, target])
         archive.unlink()
 
 
-def download_for_guest(running: Step, packages: Sequence[str], folder: Path) -> None:
+def download_for_guest(
+    running: Step, packages: Sequence[str], folder: Path, suite: str = SUITE
+) -> None:
     """Fetches the packages, and those of their dependencies that the guests lack."""
     (folder / "partial").mkdir(parents=True)
     _fetch(
         running,
+        suite,
         folder,
         f"--option=Dir::State::status={paths.GUEST_ROOT / 'var/lib/dpkg/status'}",
         f"--option=Dir::Cache::archives={folder}",
@@ -122,14 +140,18 @@ def download_for_guest(running: Step, packages: Sequence[str], folder: Path) -> 
     )
 
 
-def current_kernel(running: Step) -> str:
-    """The release that linux-image-amd64 stands for, such as 6.12.48+deb13-amd64."""
+def kernel_packages(running: Step, suite: str = SUITE) -> list[str]:
+    """The packages with the image, modules and headers of the suite's current kernel."""
     with _turn, locked("apt", "downloading"):
-        _update(running)
-        depends = _output(*_apt("apt-cache", "depends", "linux-image-amd64"))
-    if found := re.search(r"linux-image-(\d\S+)", depends):
-        return found[1]
-    raise LauncherError(f"the mirror has no kernel for {SUITE}")
+        _update(running, suite)
+        depends = _output(
+            *_apt(suite, "apt-cache", "depends", "--recurse", "--important"),
+            *("linux-image-amd64", "linux-headers-amd64"),
+        )
+    # Newer kernels are split into more packages. Each has the version in its name.
+    if found := re.findall(r"^linux-[a-z-]+-\d\S+(?<!-unsigned)$", depends, re.MULTILINE):
+        return sorted(found)
+    raise LauncherError(f"the mirror has no kernel for {suite}")
 
 
 def unpack_tarball(running: Step, tarball: Path, target: Path, strip: int = 1) -> None:

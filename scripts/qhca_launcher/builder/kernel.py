@@ -66,11 +66,7 @@ class Kernel:
 
 
 def _fetch(running: Step) -> None:
-    release = debian.current_kernel(running)
-    version = release.removesuffix("-amd64")
-    packages = [f"linux-image-{release}", f"linux-headers-{release}"]
-    packages += [f"linux-headers-{version}-common", f"linux-kbuild-{version}"]
-    debian.unpack(running, packages, paths.KERNEL_TREE)
+    debian.unpack(running, debian.kernel_packages(running), paths.KERNEL_TREE)
 
 
 def _start_modules(kernel: Kernel, release: str, lists: Path) -> None:
