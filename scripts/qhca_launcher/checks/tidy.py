@@ -9,13 +9,14 @@ from functools import cache
 from pathlib import Path
 
 from .. import builder, paths
-from ..builder import host, sandbox
+from ..builder import host, sandbox, vfio_user
 from ..builder.steps import fingerprint
 from . import meson
 from .cases import Case, Request, capture, source_files
 
 PASSED = paths.BUILD / "cache/clang-tidy"
 GUEST_CODE = ("guest-driver", "scripts/guest", "tests/guest")
+SERVER_CODE = "hw/vfio-user"
 HEADER_FILTER = r"^(\./|/mnt/)?(hw|include|guest-driver|scripts|tests)/|/hw/qhca/"
 COMMON_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Iinclude")
 
@@ -54,7 +55,14 @@ def _host_flags(file: Path) -> list[str]:
     return _preprocessor_flags(command, sandbox.inside(paths.HOST_BUILD))
 
 
+@cache
+def _server_flags() -> list[str]:
+    return capture(vfio_user.make("--silent", "includes"))[1].split()
+
+
 def _flags(file: Path) -> list[str]:
+    if file.is_relative_to(SERVER_CODE):
+        return _server_flags()
     if file.is_relative_to("hw/qemu"):
         return _qemu_flags()
     if not any(file.is_relative_to(folder) for folder in GUEST_CODE):
@@ -85,6 +93,8 @@ def clang_tidy(request: Request) -> Iterator[Case]:
     if request.build:
         builder.build()
     meson.configure()
+    if any(file.is_relative_to(SERVER_CODE) for file in files):
+        vfio_user.fetch_library()
     PASSED.mkdir(parents=True, exist_ok=True)
     headers = (paths.REPO / header for header in source_files(Request(), ".h"))
     shared_inputs = fingerprint(paths.REPO / ".clang-tidy", *headers)

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""qhca-server, and the stock QEMU that --nic vfio-user runs it with."""
+
+import os
+import shutil
+from pathlib import Path
+
+from .. import paths
+from ..processes import Word
+from . import debian, host, sandbox
+from .steps import Step, fresh_folder, replacing, stamp_of, step
+
+FOLDER = paths.BUILD / "vfio-user"
+LIBRARY = FOLDER / "libvfio-user"
+OUT = FOLDER / "out"
+SERVER = FOLDER / "bin/qhca-server"
+QEMU_ROOT = FOLDER / "qemu"
+QEMU = QEMU_ROOT / "usr/bin/qemu-system-x86_64"
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+LOADER = "ld-linux-x86-64.so.2"
+
+
+def _fetch_library(running: Step) -> None:
+    """The copy in Debian 13's own QEMU takes only 16 DMA regions: too few for an IOMMU."""
+    source = debian.download_source(running, "qemu", "--tar-only", suite=debian.BACKPORTS)
+    tar: list[Word] = ["tar", "-x", "--no-same-owner", "--touch", "--strip-components=3"]
+    tar += ["-f", next(source.glob("*.orig.tar.*")), "--wildcards", "*/subprojects/libvfio-user"]
+    running.run(tar, cwd=fresh_folder(LIBRARY))
+
+
+def fetch_library() -> None:
+    host.install([*host.BUILD_PACKAGES, "libjson-c-dev"])
+    step("vfio-user-library", "fetching libvfio-user", _fetch_library, outputs=[LIBRARY])
+
+
+def make(*goals: str) -> list[Word]:
+    folders = (f"LIBVFIO_USER={sandbox.relative(LIBRARY)}", f"OUT={sandbox.relative(OUT)}")
+    return ["make", f"-j{sandbox.JOBS}", "-f", "hw/vfio-user/Makefile", *folders, *goals]
+
+
+def _compile(running: Step) -> None:
+    running.run(make())
+    with replacing(SERVER) as new:
+        shutil.copy(OUT / SERVER.name, new)
+
+
+def build_server() -> None:
+    fetch_library()
+    sources = [paths.REPO / folder for folder in ("hw/vfio-user", "hw/hca", "include")]
+    step(
+        "vfio-user-server",
+        "building qhca-server",
+        _compile,
+        inputs=[stamp_of("vfio-user-library"), *sources],
+        outputs=[SERVER],
+    )
+
+
+def _fetch_qemu(running: Step) -> None:
+    archives = fresh_folder(paths.DOWNLOADS / "stock-qemu")
+    debian.download_for_guest(running, ["qemu-system-x86"], archives, debian.BACKPORTS)
+    fresh_folder(QEMU_ROOT)
+    for archive in sorted(archives.glob("*.deb")):
+        running.run(["dpkg-deb", "--extract", archive, QEMU_ROOT])
+    shutil.rmtree(archives)
+
+
+def fetch_qemu() -> None:
+    """With those of its libraries that the guests' root file system lacks."""
+    step(
+        "vfio-user-qemu",
+        "fetching Debian's QEMU, for --nic vfio-user",
+        _fetch_qemu,
+        inputs=[stamp_of("guest-root")],
+        outputs=[QEMU],
+    )
+
+
+def build(keep_stale: bool = False) -> None:
+    if not (keep_stale and SERVER.exists()):
+        build_server()
+    fetch_qemu()
+
+
+def qemu_words() -> list[str]:
+    """Runs the unmodified binary on Debian 13's C library, which may be newer than the host's."""
+    folders = [root / LIBRARIES for root in (QEMU_ROOT, paths.GUEST_ROOT)]
+    loader = next((each / LOADER for each in folders if (each / LOADER).exists()), Path(LOADER))
+    # Relative, because the list has no way to quote a colon in the checkout's path.
+    search = ":".join(f"$ORIGIN/{os.path.relpath(folder, QEMU.parent)}" for folder in folders)
+    words: list[Word] = ["env", f"QEMU_MODULE_DIR={QEMU_ROOT / LIBRARIES / 'qemu'}"]
+    words += [loader, "--inhibit-cache", "--library-path", search, QEMU]
+    words += ["-L", QEMU_ROOT / "usr/share/qemu", "-L", QEMU_ROOT / "usr/share/seabios"]
+    return [str(word) for word in words]
