@@ -3,9 +3,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from . import server
 from .messages import UsageError
+from .options import CARD_KINDS, VFIO_USER
 from .qmp import NIC_PATH, Qmp
 from .session import Session, no_such_guest
 
@@ -41,8 +44,13 @@ class Card:
                 return rows
 
 
+def monitor_of(session: Session, rank: int, kind: str) -> Path:
+    """The QMP socket of the process that hosts the card."""
+    return server.control_socket(session, rank) if kind == VFIO_USER else session.qmp_socket(rank)
+
+
 def ranks_with_card(session: Session) -> list[int]:
-    return [rank for rank, guest in enumerate(session.guests()) if guest["nic"] == "qhca"]
+    return [rank for rank, guest in enumerate(session.guests()) if guest["nic"] in CARD_KINDS]
 
 
 @contextmanager
@@ -50,9 +58,9 @@ def open_card(session: Session, rank: int) -> Iterator[Card]:
     guests = session.guests()
     if not 0 <= rank < len(guests):
         raise no_such_guest(rank, len(guests))
-    if guests[rank]["nic"] != "qhca":
+    if guests[rank]["nic"] not in CARD_KINDS:
         raise UsageError(f"guest {rank} has {guests[rank]['nic']}, not the card")
-    with session.qmp(rank) as qmp:
+    with Qmp(monitor_of(session, rank, guests[rank]["nic"])) as qmp:
         yield Card(qmp)
 
 

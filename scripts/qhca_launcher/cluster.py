@@ -12,10 +12,11 @@ from typing import Self, TypeVar
 from . import accel, builder, debugger, network, snapshot
 from .agent import Agent
 from .barrier import Barrier
+from .builder import vfio_user
 from .control import ControlServer
 from .guest import Guest
 from .messages import EXIT_TIMEOUT, LauncherError
-from .options import GuestOptions
+from .options import VFIO_USER, GuestOptions
 from .qemu_command import Plan
 from .session import Session, no_such_guest
 
@@ -33,8 +34,13 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     images = make(options.packages, options.kernel)
     if options.gdb:
         debugger.fetch_symbols(options.kernel)
+    if VFIO_USER in options.nic:
+        vfio_user.build(keep_stale=options.no_build)
     accelerator = accel.choose(images)
-    return Plan(options, images, session, accelerator, snapshot.take(options, images, accelerator))
+    # A snapshot fits only the QEMU that took it, so a stock one always boots.
+    all_stock = set(options.nic) == {VFIO_USER}
+    saved = None if all_stock else snapshot.take(options, images, accelerator)
+    return Plan(options, images, session, accelerator, saved)
 
 
 class Cluster:
@@ -80,7 +86,12 @@ class Cluster:
         self._cleanup.callback(ControlServer(self).close)
         resume = snapshot.resume_arguments(self.plan.snapshot) if self.plan.snapshot else []
         for guest in self.guests:
-            guest.watch(guest.spawn(guest.command() + resume), self.fail)
+            command = guest.command()
+            if self.options.has_server(guest.rank):
+                guest.start_server(self.fail)
+            else:
+                command += resume
+            guest.watch(guest.spawn(command), self.fail)
         if seconds := self.options.timeout:
             error = LauncherError(f"timed out after {seconds:g} s", EXIT_TIMEOUT)
             timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self.fail, [error])

@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One guest: its QEMU process, its agent and its logs."""
+"""One guest: its processes, its agent and its logs."""
 
 import os
 import shlex
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from . import macsec, network, postmortem
+from . import macsec, network, postmortem, server
 from .agent import Agent
 from .messages import LauncherError, quote_tail, say
 from .processes import tied
@@ -20,6 +21,7 @@ from .qmp import Qmp
 SHARE = "/mnt/share"
 CONSOLE_LINES = 120
 STOP_SECONDS = 5
+SERVER_START_SECONDS = 60
 
 # A guest that spins on a completion queue must not keep the host's CPUs from the cards.
 VCPU_NICENESS = 10
@@ -29,6 +31,20 @@ def _read(log: Path) -> str:
     return log.read_text(errors="replace").replace("\r", "") if log.exists() else ""
 
 
+def _describe_status(program: str, status: int) -> str:
+    if status < 0:
+        return f"{program} was killed by {signal.Signals(-status).name}"
+    return f"{program} exited with status {status}"
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(STOP_SECONDS)
+    process.kill()
+    process.wait()
+
+
 class Guest:
     def __init__(self, plan: Plan, rank: int, wire: network.Wire, agent: Agent) -> None:
         self.plan = plan
@@ -36,6 +52,7 @@ class Guest:
         self.wire = wire
         self.agent = agent
         self.process: subprocess.Popen[bytes] | None = None
+        self.server: subprocess.Popen[bytes] | None = None  # with --nic vfio-user
         self.folder = "/root"
         options = plan.options
         self.env = {
@@ -51,7 +68,7 @@ class Guest:
         return qemu_command(self.plan, self.rank, self.wire, self.agent.guest_end.fileno())
 
     def spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
-        """Starts a QEMU for this guest, which dies when the calling thread does."""
+        """Starts a QEMU or a server for this guest, which dies when the calling thread does."""
         if self.plan.options.show_command:
             say(f"guest {self.rank}: {shlex.join(command)}")
         fds = [self.agent.guest_end.fileno(), *self.wire.fds]
@@ -78,11 +95,27 @@ class Guest:
         self.process = process
         threading.Thread(target=wait, daemon=True).start()
 
+    def start_server(self, fail: Callable[[LauncherError], None]) -> None:
+        """Returns once qhca-server is ready for QEMU. Its end is a failure."""
+        self.server = process = self.spawn(server.command(self.plan, self.rank, self.wire))
+        deadline = time.monotonic() + SERVER_START_SECONDS
+        while not server.control_socket(self.plan.session, self.rank).exists():
+            if (status := process.poll()) is not None:
+                raise self.failure(_describe_status("qhca-server", status))
+            if time.monotonic() > deadline:
+                raise self.failure(f"qhca-server was not ready after {SERVER_START_SECONDS} s")
+            time.sleep(0.005)
+
+        def wait() -> None:
+            status = process.wait()
+            if self.server:
+                fail(self.failure(_describe_status("qhca-server", status)))
+
+        threading.Thread(target=wait, daemon=True).start()
+
     def _describe_end(self, status: int) -> str:
-        if status < 0:
-            return f"QEMU was killed by {signal.Signals(-status).name}"
-        if status > 0:
-            return f"QEMU exited with status {status}"
+        if status:
+            return _describe_status("QEMU", status)
         if "Kernel panic" in self.console():
             return "the kernel crashed"
         return "it was shut down or rebooted"
@@ -97,7 +130,7 @@ class Guest:
         parts = [f"guest {self.rank}: {what}"]
         for title, text in (
             ("Its console:", self.console()),
-            ("QEMU said:", self.qemu_output()),
+            ("QEMU and qhca-server said:" if self.server else "QEMU said:", self.qemu_output()),
             ("Its card refused:", postmortem.refusals(self)),
         ):
             if text.strip():
@@ -110,7 +143,7 @@ class Guest:
         slirp = options.network == "user"
         hosts = ["127.0.1.1"] if slirp else addresses
         return {
-            "NIC": options.nic_of(self.rank),
+            "NIC": "qhca" if options.has_server(self.rank) else options.nic_of(self.rank),
             "MAC": network.mac_of(options, self.rank),
             "ADDRESS": "dhcp" if slirp else f"{addresses[self.rank]}/24",
             "MTU": str(network.SLIRP_MTU if slirp else network.MTU),
@@ -140,12 +173,11 @@ class Guest:
                 os.setpriority(os.PRIO_PROCESS, cpu["thread-id"], niceness)
 
     def stop(self) -> None:
-        """Ends QEMU. The disks are read-only, and the share is written through."""
+        """Ends QEMU and the server. The disks are read-only, and the share is written through."""
         process, self.process = self.process, None
         if process:
             postmortem.save_artifacts(self, running=process.poll() is None)
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(STOP_SECONDS)
-            process.kill()
-            process.wait()
+            _end(process)
+        process, self.server = self.server, None
+        if process:
+            _end(process)

@@ -13,7 +13,9 @@ from typing import Any
 from .builder.kernel import OWN_FILES
 from .messages import UsageError
 
-NIC_KINDS = ("qhca", "rxe")
+VFIO_USER = "vfio-user"
+NIC_KINDS = ("qhca", "rxe", VFIO_USER)
+CARD_KINDS = ("qhca", VFIO_USER)
 MACSEC_CIPHERS = ("gcm-aes-128", "gcm-aes-256", "gcm-aes-xpn-128", "gcm-aes-xpn-256")
 FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
@@ -105,7 +107,8 @@ class GuestOptions:
             )
             key = setting.partition("=")[0]
             _require(key not in OWN_PROPERTIES, f"--device-opt: the launcher sets {key} itself")
-        _require("qhca" in self.nic or not self.device_opt, "--device-opt: no guest has the card")
+        has_card = any(kind in CARD_KINDS for kind in self.nic)
+        _require(has_card or not self.device_opt, "--device-opt: no guest has the card")
 
     def _check_network(self) -> None:
         if self.network == "user":
@@ -134,7 +137,7 @@ class GuestOptions:
         for rank, spec in map(_split_fault, self.fault):
             ranks = range(self.count) if rank is None else [rank]
             _require(
-                any(each < self.count and self.nic_of(each) == "qhca" for each in ranks),
+                any(each < self.count and self.nic_of(each) in CARD_KINDS for each in ranks),
                 f"--fault: there is no card to give {spec!r} to",
             )
         for pattern in self.trace:
@@ -157,6 +160,10 @@ class GuestOptions:
 
     def nic_of(self, rank: int) -> str:
         return self.nic[rank % len(self.nic)]
+
+    def has_server(self, rank: int) -> bool:
+        """Is this guest's card in qhca-server, and its QEMU a stock one?"""
+        return self.nic_of(rank) == VFIO_USER
 
 
 def _require(condition: bool, complaint: str) -> None:
@@ -191,7 +198,9 @@ def _mebibytes(text: str) -> int:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("guests", argument_default=argparse.SUPPRESS).add_argument
     add("-n", dest="count", type=int, metavar="N", help="number of guests (default 2)")
-    add("--nic", type=_words, metavar="KIND,...", help="per guest: qhca (default) or rxe")
+    add(
+        "--nic", type=_words, metavar="KIND,...", help="per guest: qhca (default), rxe or vfio-user"
+    )
     add("--share", type=_path, metavar="DIR", help="a host folder, read-write at /mnt/share")
     add("--packages", type=_words, action="extend", metavar="A,B", help="more Debian packages")
     add("--device-opt", action="append", metavar="KEY=VALUE", help="a property of the card")

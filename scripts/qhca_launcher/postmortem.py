@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from . import tracing
 from .agent import encode_start
-from .card import TABLES, Card, Row, format_refusal
+from .card import TABLES, Card, Row, format_refusal, monitor_of
 from .messages import LauncherError, quote_tail, say
 from .protocol import Connection
 from .qmp import Qmp
@@ -22,15 +22,18 @@ if TYPE_CHECKING:
     from .guest import Guest
 
 SHOWN_RECORDS = 20
-FILES = ("console.log", "qemu.log", "trace.log", "dmesg.log", "refusals.log", "card.json")
+FILES = (
+    *("console.log", "qemu.log", "trace.log", "server-trace.log"),
+    *("dmesg.log", "refusals.log", "card.json"),
+)
 
 # A guest or a QEMU that hangs must not keep the launcher from ending.
 PATIENCE_SECONDS = 10
 
 
 def _tables(guest: "Guest", *names: str) -> dict[str, list[Row]]:
-    """Empty if the guest has no card, or its QEMU is gone."""
-    monitor = guest.plan.session.qmp_socket(guest.rank)
+    """Empty if the guest has no card, or the process that hosts it is gone."""
+    monitor = monitor_of(guest.plan.session, guest.rank, guest.plan.options.nic_of(guest.rank))
     with suppress(LauncherError, OSError), Qmp(monitor, PATIENCE_SECONDS) as qmp:
         return {name: Card(qmp).table(name) for name in names}
     return {}
@@ -66,7 +69,7 @@ def _kernel_log(guest: "Guest") -> str:
 
 def _save(guest: "Guest", folder: Path, running: bool) -> None:
     session = guest.plan.session
-    console, qemu, trace, dmesg, refused, card = (folder / name for name in FILES)
+    console, qemu, trace, server_trace, dmesg, refused, card = (folder / name for name in FILES)
     folder.mkdir(parents=True, exist_ok=True)
     # An earlier run's file would pass for this one's.
     for name in FILES:
@@ -80,6 +83,7 @@ def _save(guest: "Guest", folder: Path, running: bool) -> None:
         (session.console_log(guest.rank), console),
         (session.qemu_log(guest.rank), qemu),
         (tracing.log_file(session, guest.rank), trace),
+        (tracing.server_log_file(session, guest.rank), server_trace),
     ):
         if log.exists():
             shutil.copyfile(log, copy)

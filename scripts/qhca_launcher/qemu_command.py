@@ -4,8 +4,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import accel, paths, tracing
-from .builder import Images
+from . import accel, paths, server, tracing
+from .builder import Images, vfio_user
 from .network import Wire, escape, mac_of
 from .options import GuestOptions
 from .session import Session
@@ -19,6 +19,7 @@ KERNEL_ARGUMENTS = (
     # These save seconds under emulation.
     "mitigations=off nokaslr cryptomgr.notests audit=0 init_on_alloc=0 rcupdate.rcu_expedited=1",
 )
+NIC_SLOT = "pcie-root-port,id=nic-slot,chassis=1"
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,21 @@ class Plan:
     snapshot: Path | None  # to resume from, in place of booting
 
 
-def bare_machine(options: GuestOptions, images: Images, accelerator: str, init: str) -> list[str]:
+def bare_machine(
+    options: GuestOptions, images: Images, accelerator: str, init: str, stock: bool = False
+) -> list[str]:
     """QEMU with a kernel, but no PCI devices. init is a setting for scripts/guest/init.c."""
     append = [*KERNEL_ARGUMENTS, init]
-    words = [str(paths.QEMU), *accel.machine_arguments(accelerator)]
+    words = vfio_user.qemu_words() if stock else [str(paths.QEMU)]
+    words += accel.machine_arguments(accelerator)
     words += ["-smp", str(options.cpus), "-m", f"{options.memory}M"]
+    if stock:
+        # qhca-server maps the guest's memory.
+        words += ["-object", f"memory-backend-memfd,id=ram,share=on,size={options.memory}M"]
+        words += ["-machine", "memory-backend=ram"]
     if options.iommu:
-        words += ["-device", "intel-iommu,intremap=off"]
+        # In caching mode the guest announces each mapping, which QEMU passes on to the server.
+        words += ["-device", f"intel-iommu,intremap=off{',caching-mode=on' if stock else ''}"]
         append.append("intel_iommu=on iommu.strict=1")
     words += ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
     return [*words, "-append", " ".join([*append, *options.append])]
@@ -78,22 +87,24 @@ def nic_device(options: GuestOptions, rank: int) -> str:
 
 def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:
     words = wire.arguments()
-    words += [
-        "-device",
-        "pcie-root-port,id=nic-slot,chassis=1",
-        "-device",
-        nic_device(options, rank),
-    ]
+    words += ["-device", NIC_SLOT, "-device", nic_device(options, rank)]
     if options.pcap and rank == 0:
         words += ["-object", f"filter-dump,id=pcap,netdev=wire,file={escape(options.pcap)}"]
     return words
 
 
+def _server_port(plan: Plan, rank: int) -> list[str]:
+    return ["-device", NIC_SLOT, "-device", server.device(plan.session, rank)]
+
+
 def qemu_command(plan: Plan, rank: int, wire: Wire, agent_fd: int) -> list[str]:
     options = plan.options
-    words = bare_machine(options, plan.images, plan.accel, f"qhca_disks={len(plan.images.disks)}")
+    stock = options.has_server(rank)
+    init = f"qhca_disks={len(plan.images.disks)}"
+    words = bare_machine(options, plan.images, plan.accel, init, stock)
     words += ["-name", f"guest{rank},debug-threads=on"]
-    words += _disks(plan.images) + _channels(plan, rank, agent_fd) + _port(options, rank, wire)
+    words += _disks(plan.images) + _channels(plan, rank, agent_fd)
+    words += _server_port(plan, rank) if stock else _port(options, rank, wire)
     if options.share:
         folder = f"path={escape(options.share)},security_model=none,multidevs=remap"
         words += ["-fsdev", f"local,id=share,{folder}"]

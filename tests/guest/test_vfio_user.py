@@ -1,0 +1,155 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""--nic vfio-user: the card in qhca-server, under Debian's own QEMU."""
+
+import json
+import subprocess
+
+import pytest
+
+import test_rdma_core
+import test_tools
+from driver_support import SYSFS, KernelLog, by_reset, restart_guest, rping, wait_until_ready
+from programs_support import eventually, verify
+from qhca_launcher.builder import vfio_user
+from qhca_launcher.paths import REPO
+
+pytestmark = pytest.mark.slow
+
+MIXED = ("vfio-user", "qhca")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def built(pool):
+    vfio_user.build_server()
+
+
+@pytest.fixture
+def guests(boot):
+    return boot(nic=MIXED)
+
+
+def qhca(*words, session=None):
+    command = [REPO / "qhca", words[0], *(["--session", session.name] if session else [])]
+    command += map(str, words[1:])
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+
+
+def test_qemu_is_debians(guests):
+    version = guests[0].qmp("query-version")
+    assert (version["qemu"]["major"], version["qemu"]["minor"]) >= (11, 1)
+    types = {each["name"] for each in guests[0].qmp("qom-list-types")}
+    assert "qhca" not in types
+    assert not guests[0].machine.qemu_output()
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_traffic_with_a_built_in_card(guests, rank):
+    rping(guests, guests[rank].address, rank)
+    for operation in ("send", "write", "read"):
+        verify(guests, f"--op {operation} --size 100000 --count 200", rank)
+
+
+def test_inspection_faults_and_why(guests):
+    def ask(*words):
+        done = qhca(*words, session=guests.session)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout or "null")
+
+    assert f"::ffff:{guests[0].address}" in json.dumps(ask("inspect", 0, "gid", "--json"))
+    ask("fault", 0, "add", "drop,nth=5")
+    verify(guests, "--op write --size 100000 --count 20")
+    assert [fault["hits"] for fault in ask("fault", 0, "list", "--json")] == [1]
+    ask("fault", 0, "clear")
+    assert ask("fault", 0, "list", "--json") == []
+    assert (0, "injected_fault") in [
+        (each["guest"], each["reason"]) for each in ask("why", "--json")
+    ]
+    refused = qhca("fault", 0, "add", "explode", session=guests.session)
+    assert (refused.returncode, "explode" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_migration_is_refused(guests, rank):
+    refused = qhca("migrate", rank, session=guests.session)
+    assert (refused.returncode, "vfio-user" in refused.stderr) == (2, True)
+
+
+def test_function_level_reset(guests):
+    log = KernelLog(guests[0])
+    guests[0].run(f"cd {SYSFS}/device; echo flr >reset_method; echo 1 >reset")
+    log.wait_for("the card runs again after a reset")
+    wait_until_ready(guests[0])
+    rping(guests, guests[0].address)
+
+
+def test_machine_reset(guests):
+    restart_guest(guests[0], by_reset)
+    rping(guests, guests[0].address)
+
+
+def test_server_is_killed(guests):
+    guests.discard()
+    guest = guests[0]
+    load = guest.start("exec qhca-verify --loopback --size 64 --seconds 100 --stall 100")
+    guest.run("sleep 1")
+    guest.machine.server.kill()
+    eventually(lambda: guests.cluster.failure is None, False)
+    assert "guest 0: qhca-server was killed by SIGKILL" in str(guests.cluster.failure)
+    guests.cluster.failure = None
+    # The launcher would stop here. Without it, QEMU and the guest carry on.
+    assert load.wait(timeout=60, check=False).status
+    assert "failed to read header" in guest.machine.qemu_output()
+    guest.run("rmmod qhca", timeout=60)
+    guest.new_console()
+
+
+def test_qemu_is_killed(boot):
+    guests = boot(count=1, nic="vfio-user", fresh=True)
+    machine = guests[0].machine
+    machine.process.kill()
+    eventually(lambda: guests.cluster.failure is None, False)
+    assert "guest 0: QEMU was killed by SIGKILL" in str(guests.cluster.failure)
+    guests.cluster.failure = None
+    eventually(lambda: "qhca-server: QEMU has disconnected" in machine.qemu_output(), True)
+
+
+def test_bad_property():
+    done = qhca(
+        "run", "--no-build", "--nic", "vfio-user", "--device-opt", "max-qps=0", "--", "true"
+    )
+    assert done.returncode
+    assert "qhca-server: property 'max-qps' must be from 1" in done.stderr
+
+
+def test_rdma_core_gives_the_same_results(boot):
+    test_rdma_core.test_rdma_core(lambda **options: boot(nic="vfio-user", **options))
+
+
+def test_user_network(boot):
+    test_tools.test_user_network(lambda **options: boot(nic="vfio-user", **options))
+
+
+def test_tap_and_macsec_with_every_kind(boot):
+    guests = boot(nic=("vfio-user", "qhca", "rxe"), macsec=True, fresh=True)
+    for rank in (0, 2):
+        rping(guests, guests[rank].address, rank)
+
+
+def test_iommu(boot):
+    guests = boot(nic=MIXED, iommu=True, fresh=True)
+    assert guests[0].run(f"cat {SYSFS}/device/iommu_group/type").stdout == "DMA\n"
+    for operation in ("write", "read"):
+        verify(guests, f"--op {operation} --size 100000 --count 50")
+
+
+def test_capture_trace_and_artifacts(tmp_path):
+    capture = tmp_path / "wire.pcap"
+    options = ["--no-build", "--nic", ",".join(MIXED), "--pcap", capture, "--trace", "qhca_wqe"]
+    options += ["--fault", "0:duplicate,nth=2", "--artifacts", tmp_path]
+    done = qhca("run", *options, "--", "qhca-verify", "--op", "write", "--size", 64, "--count", 10)
+    assert done.returncode == 0, done.stderr
+    assert "said" not in done.stderr
+    command = ["tshark", "-r", capture, "-Y", "infiniband", "-T", "fields", "-e", "ip.src"]
+    assert {*subprocess.check_output(command, text=True).split()} == {"10.77.0.1", "10.77.0.2"}
+    assert "qhca_wqe" in (tmp_path / "guest0/server-trace.log").read_text()
+    assert "injected_fault" in (tmp_path / "guest0/refusals.log").read_text()
