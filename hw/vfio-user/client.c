@@ -63,13 +63,16 @@ static void qhca_client_attach(QhcaClient *client)
 {
     client->complaints = 0;
     client->attached = !vfu_attach_ctx(client->context);
-    if (!client->attached && errno != EAGAIN) {
+    if (client->attached) {
+        qhca_closer_start(&client->closer, vfu_get_poll_fd(client->context));
+    } else if (errno != EAGAIN) {
         qhca_report("turned away a client that does not speak vfio-user");
     }
 }
 
 static void qhca_client_detached(QhcaServer *s)
 {
+    qhca_closer_stop(&s->client.closer);
     s->client.attached = false;
     s->quit = !s->client.persist;
     qhca_report("QEMU has disconnected; %s",

@@ -2,9 +2,8 @@
 /*
  * DMA, only to RAM that the client has mapped into this process.
  *
- * The table is our own because vfu_addr_to_sgl() trusts too much: it lets an
- * address wrap, ignores the right to read, and takes a region that is longer
- * than its mapping.
+ * The table is our own because vfu_addr_to_sgl() trusts too much: it ignores
+ * the right to read, and takes a region that is longer than its mapping.
  */
 #include <setjmp.h>
 #include <signal.h>
@@ -148,7 +147,7 @@ static void on_bus_error(int number)
 static bool transfer(QhcaServer *s, uint64_t addr, uint8_t *data, size_t length,
                      uint32_t prot)
 {
-    if (!qhca_pci_is_bus_master(s) || (length && addr + (length - 1) < addr)) {
+    if (!qhca_pci_is_bus_master(s)) {
         return false;
     }
     while (length) {

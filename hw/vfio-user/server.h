@@ -45,8 +45,14 @@ typedef struct QhcaDma {
     bool warned;
 } QhcaDma;
 
+typedef struct QhcaCloser {
+    pid_t pid;
+    int lifeline; /* it acts when this is closed */
+} QhcaCloser;
+
 typedef struct QhcaClient {
     vfu_ctx_t *context;
+    QhcaCloser closer;
     int slot;
     bool attached;
     bool persist;
@@ -96,6 +102,10 @@ void qhca_client_listen(QhcaServer *s, const char *path);
 void qhca_client_prepare(QhcaServer *s, QhcaWait *wait);
 void qhca_client_dispatch(QhcaServer *s, const QhcaWait *wait);
 void qhca_client_interrupt(QhcaServer *s);
+
+/* closer.c */
+void qhca_closer_start(QhcaCloser *closer, int connection);
+void qhca_closer_stop(QhcaCloser *closer);
 
 /* pci.c */
 void qhca_pci_reset(QhcaServer *s);

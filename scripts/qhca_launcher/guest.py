@@ -9,11 +9,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from . import macsec, network, postmortem, server
 from .agent import Agent
 from .messages import LauncherError, quote_tail, say
+from .options import VFIO_USER
 from .processes import tied
 from .qemu_command import Plan, qemu_command
 from .qmp import Qmp
@@ -138,12 +140,14 @@ class Guest:
         return LauncherError("\n".join(parts))
 
     def _setup_env(self) -> dict[str, str]:
-        options = self.plan.options
+        # From within a guest, the card is the same in either host.
+        kinds = tuple("qhca" if kind == VFIO_USER else kind for kind in self.plan.options.nic)
+        options = replace(self.plan.options, nic=kinds)
         addresses = self.env["QHCA_ADDRS"].split()
         slirp = options.network == "user"
         hosts = ["127.0.1.1"] if slirp else addresses
         return {
-            "NIC": "qhca" if options.has_server(self.rank) else options.nic_of(self.rank),
+            "NIC": options.nic_of(self.rank),
             "MAC": network.mac_of(options, self.rank),
             "ADDRESS": "dhcp" if slirp else f"{addresses[self.rank]}/24",
             "MTU": str(network.SLIRP_MTU if slirp else network.MTU),

@@ -68,7 +68,7 @@ def _channels(plan: Plan, rank: int, agent_fd: int) -> list[str]:
     return [
         *("-chardev", f"file,id=console,append=on,path={console}", "-serial", "chardev:console"),
         *("-chardev", f"socket,id=qmp,server=on,wait=off,path={monitor}"),
-        *("-mon", "qmp,mode=control"),
+        *("-qmp", "chardev:qmp"),
         *("-chardev", f"socket,id=agent,fd={agent_fd}"),
         *("-device", "virtio-serial-pci,max_ports=2"),
         *("-device", "virtserialport,chardev=agent,nr=1"),

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .qemu_command import Plan
 
 # QEMU gives the device up after 5 s without an answer. A busy host can take longer.
-ANSWER_MS = 60_000
+ANSWER_MS = 30_000
 
 
 def device_socket(session: Session, rank: int) -> Path:

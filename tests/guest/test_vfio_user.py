@@ -2,6 +2,7 @@
 """--nic vfio-user: the card in qhca-server, under Debian's own QEMU."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -97,8 +98,8 @@ def test_server_is_killed(guests):
     assert "guest 0: qhca-server was killed by SIGKILL" in str(guests.cluster.failure)
     guests.cluster.failure = None
     # The launcher would stop here. Without it, QEMU and the guest carry on.
-    assert load.wait(timeout=60, check=False).status
-    assert "failed to read header" in guest.machine.qemu_output()
+    assert load.wait(timeout=45, check=False).status
+    assert re.search("failed to read header: EOF|Broken pipe", guest.machine.qemu_output())
     guest.run("rmmod qhca", timeout=60)
     guest.new_console()
 

@@ -218,6 +218,14 @@ def test_a_stalled_client_cannot_keep_the_server_alive(server, client):
     assert not server.socket.exists()
 
 
+def test_killed_server_leaves_a_plain_end_of_file(server, client):
+    server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(server.process.pid, os.WUNTRACED)
+    client.socket.send(b"unread")
+    server.process.kill()
+    assert client.socket.recv(1) == b""
+
+
 def test_garbage_costs_few_messages_and_not_the_server(server, client):
     with pytest.raises(OSError, match="Invalid argument"):
         client.read(REGS, 0, 16)

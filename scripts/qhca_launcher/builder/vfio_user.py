@@ -88,7 +88,6 @@ def qemu_words() -> list[str]:
     loader = next((each / LOADER for each in folders if (each / LOADER).exists()), Path(LOADER))
     # Relative, because the list has no way to quote a colon in the checkout's path.
     search = ":".join(f"$ORIGIN/{os.path.relpath(folder, QEMU.parent)}" for folder in folders)
-    words: list[Word] = ["env", f"QEMU_MODULE_DIR={QEMU_ROOT / LIBRARIES / 'qemu'}"]
-    words += [loader, "--inhibit-cache", "--library-path", search, QEMU]
+    words: list[Word] = [loader, "--inhibit-cache", "--library-path", search, QEMU]
     words += ["-L", QEMU_ROOT / "usr/share/qemu", "-L", QEMU_ROOT / "usr/share/seabios"]
     return [str(word) for word in words]
