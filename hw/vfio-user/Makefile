@@ -15,7 +15,7 @@ library_sources := $(filter-out %/tran_pipe.c,$(wildcard $(LIBVFIO_USER)/lib/*.c
 server_objects := $(server_sources:%.c=$(OUT)/%.o)
 library_objects := $(library_sources:$(LIBVFIO_USER)/%.c=$(OUT)/%.o)
 
-includes := -Iinclude -Ihw/hca -isystem $(LIBVFIO_USER)/include \
+includes := -Iinclude -Ihw/hca -isystem $(LIBVFIO_USER) -isystem $(LIBVFIO_USER)/include \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 warnings := -Wall -Wextra -Wformat=2 -Wmissing-prototypes -Wshadow -Wvla \
 	-Wwrite-strings -Wno-missing-field-initializers -Wno-sign-compare \
@@ -23,7 +23,8 @@ warnings := -Wall -Wextra -Wformat=2 -Wmissing-prototypes -Wshadow -Wvla \
 compile = $(CC) -std=gnu11 -D_GNU_SOURCE $(includes) $(CPPFLAGS) $(CFLAGS) -MD -MP -c
 
 $(OUT)/qhca-server: $(server_objects) $(library_objects)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(PACKAGES)) -pthread
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--wrap=dma_controller_remove_region \
+		$(shell pkg-config --libs $(PACKAGES)) -pthread
 
 $(server_objects): $(OUT)/%.o: %.c hw/vfio-user/Makefile
 	@mkdir -p $(@D)

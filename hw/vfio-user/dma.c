@@ -20,6 +20,7 @@ struct QhcaRam {
     uint64_t size;
     uint8_t *host; /* NULL if the client has sent no file for it */
     uint32_t prot;
+    struct iovec claimed;
 };
 
 static sigjmp_buf copy_failed;
@@ -45,7 +46,7 @@ static void add_ram(vfu_ctx_t *context, vfu_dma_info_t *info)
 {
     QhcaServer *s = vfu_get_private(context);
     QhcaRam ram = { (uintptr_t)info->iova.iov_base, info->iova.iov_len,
-                    info->vaddr, info->prot };
+                    info->vaddr, info->prot, info->iova };
     QhcaRam *copy;
 
     if (ram.host) {
@@ -65,6 +66,24 @@ static void remove_ram(vfu_ctx_t *context, vfu_dma_info_t *info)
 
     g_tree_remove(s->dma.ram, &key);
     s->dma.last_used = NULL;
+}
+
+bool qhca_dma_find_overlap(const QhcaDma *dma, uint64_t addr, uint64_t size,
+                           struct iovec *region)
+{
+    const QhcaRam *ram = g_tree_search(dma->ram, search_ram, &addr);
+
+    if (!ram) {
+        GTreeNode *next =
+            g_tree_lower_bound(dma->ram, &(QhcaRam){ .addr = addr });
+
+        ram = next ? g_tree_node_value(next) : NULL;
+        if (!ram || ram->addr - addr >= size) {
+            return false;
+        }
+    }
+    *region = ram->claimed;
+    return true;
 }
 
 static const QhcaRam *find_ram(QhcaDma *dma, uint64_t addr, uint32_t prot)

@@ -115,6 +115,9 @@ bool qhca_pci_has_msix_enabled(const QhcaServer *s);
 
 /* dma.c; these and the others with a void pointer are QhcaHostOps. */
 bool qhca_dma_setup(QhcaServer *s);
+/* Gives the bounds, as the client mapped it, of a region in this range. */
+bool qhca_dma_find_overlap(const QhcaDma *dma, uint64_t addr, uint64_t size,
+                           struct iovec *region);
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length);

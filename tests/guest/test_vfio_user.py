@@ -141,6 +141,7 @@ def test_iommu(boot):
     assert guests[0].run(f"cat {SYSFS}/device/iommu_group/type").stdout == "DMA\n"
     for operation in ("write", "read"):
         verify(guests, f"--op {operation} --size 100000 --count 50")
+    assert not guests[0].machine.qemu_output()
 
 
 def test_capture_trace_and_artifacts(tmp_path):

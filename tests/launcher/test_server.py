@@ -270,6 +270,18 @@ def test_dma_spans_regions_and_ends_with_them(client):
     assert not writes_to(client, FAR)
 
 
+def test_one_message_unmaps_many_regions(client):
+    starts = [FAR + page * PAGE for page in (0, 2, 3, 5, 6)]
+    with new_file(PAGE) as file:
+        for start in starts:
+            client.map(start, PAGE, file)
+    for _ in range(2):
+        client.unmap(FAR + PAGE, 5 * PAGE)
+        assert [writes_to(client, start) for start in starts] == [1, 0, 0, 0, 1]
+    client.unmap(FAR + 2048, 64)
+    assert not writes_to(client, FAR + 2048)
+
+
 def test_dma_does_not_wrap(client):
     with new_file(PAGE) as file:
         client.map(2**64 - PAGE, PAGE, file)
