@@ -70,7 +70,8 @@ int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 }
 
 /* The provider moves the entries that it has not yet polled. */
-int qhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+int qhca_resize_cq(struct ib_cq *ibcq, unsigned int entries,
+		   struct ib_udata *udata)
 {
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
 	struct qhca_ring ring = {};

@@ -3,6 +3,7 @@
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 
+#include "compat.h"
 #include "net.h"
 #include "verbs.h"
 
@@ -46,7 +47,7 @@ static const struct ib_device_ops qhca_ops = {
 	.query_port = qhca_query_port,
 	.query_qp = qhca_query_qp,
 	.query_ucontext = qhca_query_ucontext,
-	.reg_user_mr = qhca_reg_user_mr,
+	.reg_user_mr = qhca_reg_user_mr_op,
 	.req_notify_cq = qhca_req_notify_cq,
 	.rereg_user_mr = qhca_rereg_user_mr,
 
@@ -89,7 +90,7 @@ static const struct ib_device_ops qhca_multicast_ops = {
 };
 
 static const struct ib_device_ops qhca_resize_ops = {
-	.resize_cq = qhca_resize_cq,
+	.resize_user_cq = qhca_resize_cq_op,
 };
 
 static const struct ib_device_ops qhca_dm_ops = {
@@ -138,7 +139,8 @@ static int qhca_netdev_event(struct notifier_block *notifier,
 		container_of(notifier, struct qhca_ibdev, netdev_notifier);
 	bool active;
 
-	if (netdev_notifier_info_to_dev(info) != dev->card->netdev)
+	if (QHCA_CORE_SENDS_PORT_EVENTS ||
+	    netdev_notifier_info_to_dev(info) != dev->card->netdev)
 		return NOTIFY_DONE;
 
 	active = qhca_port_is_active(dev->card);

@@ -87,11 +87,13 @@ static int qhca_claim_pci(struct qhca_card *card)
 	if (err)
 		return err;
 
-	err = pcim_iomap_regions_request_all(pdev, BIT(QHCA_BAR_REGS),
-					     QHCA_NAME);
+	err = pcim_request_all_regions(pdev, QHCA_NAME);
 	if (err)
 		return err;
-	card->regs = pcim_iomap_table(pdev)[QHCA_BAR_REGS];
+
+	card->regs = pcim_iomap(pdev, QHCA_BAR_REGS, 0);
+	if (!card->regs)
+		return -ENOMEM;
 
 	err = qhca_check_version(card);
 	if (err)

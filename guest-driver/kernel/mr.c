@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Memory regions. */
-#include <rdma/ib_umem.h>
-
+#include "compat.h"
 #include "verbs.h"
 
 #define QHCA_IB_ACCESS_REMOTE                             \
@@ -107,7 +106,7 @@ static int qhca_mr_pin(struct ib_pd *pd, struct qhca_mr *mr, u64 start,
 	if (!length || length > le64_to_cpu(card->caps.max_mr_size))
 		return -EINVAL;
 
-	umem = ib_umem_get(pd->device, start, length, access);
+	umem = ib_umem_get_va(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 

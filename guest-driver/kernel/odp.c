@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* On-demand paging: regions, page faults and prefetching. */
+#include "compat.h"
 #include "odp.h"
 
 static struct qhca_odp *qhca_odp_get(struct qhca_ibdev *dev, u32 key)
@@ -128,7 +129,7 @@ static struct ib_umem_odp *qhca_odp_umem(struct qhca_odp *odp, int access)
 	    odp->length > le64_to_cpu(odp->dev->card->caps.max_mr_size))
 		return ERR_PTR(-EINVAL);
 #ifdef CONFIG_HUGETLB_PAGE
-	if (skew & ~HPAGE_MASK)
+	if (!QHCA_ODP_HUGE_PAGES || (skew & ~HPAGE_MASK))
 		access &= ~IB_ACCESS_HUGETLB;
 #endif
 	return ib_umem_odp_get(device, odp->start, odp->length, access,

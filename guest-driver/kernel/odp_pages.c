@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* On-demand paging: keeping the card's page table in step with the process's. */
+#include "compat.h"
 #include "odp.h"
 
 #define QHCA_CHUNK_SHIFT 22
 #define QHCA_CHUNK_SIZE BIT_ULL(QHCA_CHUNK_SHIFT)
-
-static_assert(ODP_READ_ALLOWED_BIT == QHCA_PAGE_PRESENT);
-static_assert(ODP_WRITE_ALLOWED_BIT == QHCA_PAGE_WRITABLE);
 
 static u64 qhca_odp_iova(const struct qhca_odp *odp, u64 address)
 {
@@ -69,23 +67,29 @@ const struct mmu_interval_notifier_ops qhca_odp_notifier_ops = {
 static int qhca_odp_fetch_batch(struct qhca_odp *odp, struct ib_umem_odp *umem,
 				u64 address, u64 length, enum qhca_fetch how)
 {
+	static const unsigned long requests[] = {
+		[QHCA_FETCH_RESIDENT] = 0,
+		[QHCA_FETCH_READ] = HMM_PFN_REQ_FAULT,
+		[QHCA_FETCH_WRITE] = HMM_PFN_REQ_FAULT | HMM_PFN_REQ_WRITE,
+	};
 	u64 first = ALIGN_DOWN(address, BIT_ULL(umem->page_shift));
-	size_t index = (first - ib_umem_start(umem)) >> umem->page_shift;
-	u64 access = ODP_READ_ALLOWED_BIT;
+	dma_addr_t *pages __free(kfree) =
+		kmalloc_array(QHCA_MAX_MAP_PAGES, sizeof(*pages), GFP_KERNEL);
 	int count, err = -ENOENT;
 
-	if (how == QHCA_FETCH_WRITE)
-		access |= ODP_WRITE_ALLOWED_BIT;
-	count = ib_umem_odp_map_dma_and_lock(umem, address, length, access,
-					     how != QHCA_FETCH_RESIDENT);
+	if (!pages)
+		return -ENOMEM;
+
+	count = qhca_umem_map_and_lock(umem, address, length, requests[how],
+				       pages);
 	if (count < 0)
 		return count;
 
 	mutex_lock(&odp->key_mutex);
 	if (odp->key_is_live)
 		err = qhca_cmd_map_pages(odp->dev->card, odp->key,
-					 qhca_odp_iova(odp, first),
-					 &umem->dma_list[index], count);
+					 qhca_odp_iova(odp, first), pages,
+					 count);
 	mutex_unlock(&odp->key_mutex);
 	mutex_unlock(&umem->umem_mutex);
 	return err;

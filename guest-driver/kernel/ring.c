@@ -2,12 +2,8 @@
 /* Rings and page lists. */
 #include <linux/log2.h>
 #include <linux/sizes.h>
-#include <rdma/ib_umem.h>
-#include <rdma/ib_verbs.h>
-#ifdef QHCA_HAVE_RDMA_ITER_H
-#include <rdma/iter.h>
-#endif
 
+#include "compat.h"
 #include "qhca/abi.h"
 #include "verbs.h"
 
@@ -205,9 +201,10 @@ int qhca_ring_pin(struct ib_device *device, struct qhca_ring *ring,
 	    user->log_stride > QHCA_MAX_SQ_LOG_STRIDE)
 		return -EINVAL;
 
-	umem = ib_umem_get(device, user->addr,
-			   qhca_ring_bytes(user->log_entries, user->log_stride),
-			   IB_ACCESS_LOCAL_WRITE);
+	umem = ib_umem_get_va(device, user->addr,
+			      qhca_ring_bytes(user->log_entries,
+					      user->log_stride),
+			      IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 

@@ -307,7 +307,8 @@ int qhca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice,
 /* cq.c */
 int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		   struct uverbs_attr_bundle *attrs);
-int qhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
+int qhca_resize_cq(struct ib_cq *ibcq, unsigned int entries,
+		   struct ib_udata *udata);
 int qhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 void qhca_cq_notify(struct qhca_cq *cq);
 void qhca_cq_event(struct qhca_card *card, const struct qhca_event *event);
