@@ -11,37 +11,40 @@ from .builder.steps import Step, replacing, step
 from .messages import say
 from .qemu_command import Plan
 
-STOCK_SYMBOLS = Kernel().folder / "vmlinux"
 GDB_SCRIPT = paths.SCRIPTS / "gdb_attach.py"
 
 
-def _fetch_stock_symbols(running: Step) -> None:
-    release = Kernel().release
-    [archive] = debian.download(running, [f"linux-image-{release}-dbg"])
+def _symbols(kernel: Kernel) -> Path:
+    return (kernel.tree or kernel.folder) / "vmlinux"
+
+
+def _fetch_debian_symbols(running: Step, kernel: Kernel) -> None:
+    release = kernel.release
+    [archive] = debian.download(running, [f"linux-image-{release}-dbg"], kernel.suite)
     extract = 'dpkg-deb --fsys-tarfile "$1" | tar -x --occurrence --to-stdout "$2" >"$3"'
     member = f"./usr/lib/debug/boot/vmlinux-{release}"
-    with replacing(STOCK_SYMBOLS) as new:
+    with replacing(_symbols(kernel)) as new:
         running.run(["sh", "-c", extract, "sh", archive, member, new])
     archive.unlink()
 
 
-def fetch_symbols(tree: Path | None) -> None:
-    if not tree:
+def fetch_symbols(choice: Path | None) -> None:
+    kernel = Kernel(choice)
+    if not kernel.tree:
         step(
-            "kernel-symbols",
+            f"kernel-symbols-{kernel.name}",
             "fetching the kernel's symbols (about 1 GB)",
-            _fetch_stock_symbols,
-            inputs=[Kernel().release],
-            outputs=[STOCK_SYMBOLS],
+            lambda running: _fetch_debian_symbols(running, kernel),
+            inputs=[kernel.release],
+            outputs=[_symbols(kernel)],
         )
 
 
 def invite(plan: Plan) -> None:
-    tree = plan.options.kernel
-    symbols = tree / "vmlinux" if tree else STOCK_SYMBOLS
-    places = (plan.session.gdb_socket, driver.module_file(Kernel(tree)), paths.REPO)
+    kernel = Kernel(plan.options.kernel)
+    places = (plan.session.gdb_socket, driver.module_file(kernel), paths.REPO)
     attach = f"python attach({', '.join(ascii(str(place)) for place in places)})"
     start = plan.session.folder / "gdbinit"
     start.write_text(f"source {GDB_SCRIPT}\n{attach}\n")
-    command = shlex.join(["gdb", str(symbols), "-x", str(start)])
+    command = shlex.join(["gdb", str(_symbols(kernel)), "-x", str(start)])
     say(f"guest 0 waits for a debugger. In another terminal, run:\n    {command}")

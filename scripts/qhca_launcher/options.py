@@ -10,7 +10,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from .builder.kernel import OWN_FILES
+from .builder.kernel import BACKPORTS, OWN_FILES, Kernel
 from .messages import UsageError
 
 VFIO_USER = "vfio-user"
@@ -25,9 +25,6 @@ PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
 PROPERTY = re.compile(r"[A-Za-z][\w.-]*=.*", re.DOTALL)
 TRACE_PATTERN = re.compile(r"-?[\w*?]+", re.ASCII)
 OWN_PROPERTIES = ("id", "bus", "addr", "netdev", "mac", "driver")
-
-# As --kernel, the kernel of Debian's backports. A user's own tree has an absolute path.
-BACKPORTS = Path("backports")
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ class GuestOptions:
             _require(0 < self.timeout < math.inf, "--timeout must be a positive number of seconds")
 
     def _check_machines(self) -> None:
-        tree = None if self.kernel == BACKPORTS else self.kernel
+        tree = Kernel(self.kernel).tree
         for file in [tree / name for name in OWN_FILES] if tree else []:
             _require(file.is_file(), f"--kernel: no {file}: run `make bzImage modules` there")
         _require(1 <= self.count <= MAX_GUESTS, f"-n must be from 1 to {MAX_GUESTS}")
@@ -184,7 +181,7 @@ def _path(text: str) -> Path:
     return Path(text).resolve()
 
 
-def _kernel(text: str) -> Path:
+def kernel_choice(text: str) -> Path:
     return BACKPORTS if text == str(BACKPORTS) else _path(text)
 
 
@@ -214,7 +211,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
     add("--macsec", action="store_true", help="put the guests' addresses inside MACsec")
     add("--macsec-cipher", metavar="SUITE", help="the same, with this suite (default gcm-aes-128)")
-    add("--kernel", type=_kernel, metavar="PATH", help="the kernel built in PATH, or 'backports'")
+    add("--kernel", type=kernel_choice, metavar="PATH", help="the kernel built in PATH, or 'backports'")
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
     add("--gdb", action="store_true", help="have guest 0 wait for a debugger")

@@ -4,6 +4,10 @@
 import json
 from pathlib import Path
 
+import pytest
+
+from qhca_launcher.builder.kernel import BACKPORTS
+
 EXPECTED = Path(__file__).with_name("rdma-core-results.txt")
 
 
@@ -12,8 +16,15 @@ def expected_results():
     return {words[1]: words[0] for words in lines if words and words[0] != "#"}
 
 
-def test_rdma_core(boot):
-    guests = boot(packages=["python3-pyverbs"], huge_pages=16)
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param({}, id="default"),
+        pytest.param({"kernel": BACKPORTS}, id="backports", marks=pytest.mark.slow),
+    ],
+)
+def test_rdma_core(boot, options):
+    guests = boot(packages=["python3-pyverbs"], huge_pages=16, **options)
     outputs = guests.run_all("qhca-rdma-core-tests", timeout=600)
     outcomes = [json.loads(line) for output in outputs for line in output.stdout.splitlines()]
     for outcome in outcomes:

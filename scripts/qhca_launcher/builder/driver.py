@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What is compiled for the guests: the module, the provider, the agent and the test programs."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from .. import paths
 from ..messages import say
+from ..processes import Word
 from . import debian, sandbox
 from .kernel import Kernel
 from .steps import CommandError, Step, fresh_folder, log_of, stamp_of, step
@@ -17,7 +19,7 @@ STEPS = ("guest-tools", "provider", "guest-programs")
 
 
 def _module_out(kernel: Kernel) -> Path:
-    return kernel.folder / "module" if kernel.tree else paths.GUEST_OUT / "module"
+    return kernel.folder / "module" if kernel.choice else paths.GUEST_OUT / "module"
 
 
 def module_file(kernel: Kernel) -> Path:
@@ -33,13 +35,19 @@ def _make(running: Step, *arguments: str) -> None:
     running.run(sandbox.in_guest_root(*sandbox.make(*arguments)))
 
 
-def _make_module(running: Step, kernel: Kernel) -> None:
+def module_command(kernel: Kernel, *settings: str) -> list[Word]:
+    """Builds the module with the compiler that built its kernel."""
+    make = sandbox.make("module", f"MODULE_OUT={sandbox.relative(_module_out(kernel))}", *settings)
     if not kernel.tree:
-        _make(running, "module")
-        return
-    # A user's kernel was built by the host's compiler, and so is its module.
-    out = sandbox.relative(_module_out(kernel))
-    running.run(sandbox.make("module", f"KDIR={kernel.tree}", f"MODULE_OUT={out}"))
+        headers = f"KDIR=/usr/src/linux-headers-{kernel.release}"
+        layer = kernel.packages if kernel.choice else None
+        return sandbox.in_guest_root(*make, headers, layer=layer)
+    # The sandbox hides the host's /mnt, where the tree or its source may be. So it is used
+    # only if Linux's build would refuse the checkout's path.
+    if not re.search(r"[^\w/.+-]", str(paths.REPO)):
+        return [*make, f"KDIR={kernel.tree}"]
+    is_ours = kernel.tree.is_relative_to(paths.REPO)
+    return sandbox.on_host(*make, f"KDIR={sandbox.inside(kernel.tree) if is_ours else kernel.tree}")
 
 
 def _make_programs(running: Step) -> None:
@@ -63,7 +71,7 @@ def build(kernel: Kernel) -> None:
     step(
         f"module-{kernel.name}",
         "building the kernel module",
-        lambda running: _make_module(running, kernel),
+        lambda running: running.run(module_command(kernel)),
         inputs=[*common, kernel.stamp, INCLUDE, paths.REPO / "guest-driver/kernel"],
         outputs=[module_file(kernel)],
     )

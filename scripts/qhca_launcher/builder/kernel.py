@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guests' kernel: Debian's, or a user's own build, made ready to boot quickly."""
+"""The guests' kernel: Debian's, its backport or a user's own build, made ready to boot quickly."""
 
 import lzma
 import re
@@ -10,11 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
+from ..messages import say
 from . import debian, disks
 from .steps import Step, fingerprint, fresh_folder, replacing, stamp_of, step
 
-OWN_FILES = ("arch/x86/boot/bzImage", "Module.symvers", "modules.order")
+# As --kernel, the kernel of Debian's backports. A user's own tree has an absolute path.
+BACKPORTS = Path("backports")
+
+WANTED_CONFIG = paths.SCRIPTS / "guest/kernel.config"
 MODULE_LISTS = ("modules.builtin", "modules.builtin.modinfo", "modules.order")
+OWN_FILES = ("arch/x86/boot/bzImage", "Module.symvers", ".config", *MODULE_LISTS)
 
 # Most of Debian's modules drive hardware that our QEMU does not have.
 USEFUL_MODULE = re.compile(
@@ -30,11 +35,25 @@ USEFUL_MODULE = re.compile(
 class Kernel:
     """One kernel, and the folder for everything that depends on it."""
 
-    tree: Path | None = None  # a user's build; None for Debian's
+    choice: Path | None = None  # as --kernel gives it
+
+    @property
+    def tree(self) -> Path | None:
+        """A user's own build."""
+        return None if self.choice == BACKPORTS else self.choice
+
+    @property
+    def suite(self) -> str:
+        return debian.BACKPORTS if self.choice == BACKPORTS else debian.SUITE
 
     @property
     def name(self) -> str:
-        return f"own-{fingerprint(str(self.tree))}" if self.tree else "stock"
+        return f"own-{fingerprint(str(self.tree))}" if self.tree else str(self.choice or "stock")
+
+    @property
+    def packages(self) -> Path:
+        """Where a Debian kernel's packages are unpacked."""
+        return self.folder / "tree" if self.choice else paths.KERNEL_TREE
 
     @property
     def folder(self) -> Path:
@@ -65,8 +84,16 @@ class Kernel:
         return stamp_of(f"kernel-{self.name}")
 
 
-def _fetch(running: Step) -> None:
-    debian.unpack(running, debian.kernel_packages(running), paths.KERNEL_TREE)
+def _fetch(kernel: Kernel) -> Path:
+    """Returns the step's stamp."""
+    name = f"kernel-packages-{kernel.name}" if kernel.choice else "kernel-packages"
+
+    def unpack(running: Step) -> None:
+        packages = debian.kernel_packages(running, kernel.suite)
+        debian.unpack(running, packages, kernel.packages, kernel.suite)
+
+    step(name, f"fetching the kernel of {kernel.suite}", unpack, outputs=[kernel.packages])
+    return stamp_of(name)
 
 
 def _start_modules(kernel: Kernel, release: str, lists: Path) -> None:
@@ -93,15 +120,17 @@ def _decompress_image(running: Step, bzimage: Path, target: Path) -> None:
     running.run(["zstd", "--decompress", "--force", "--rm", packed, "-o", target])
 
 
-def _prepare_stock(running: Step, kernel: Kernel) -> None:
-    source = next((paths.KERNEL_TREE / "usr/lib/modules").iterdir())
+def _prepare_debian(running: Step, kernel: Kernel) -> None:
+    source = next((kernel.packages / "usr/lib/modules").iterdir())
     _start_modules(kernel, source.name, source)
     for module in source.rglob("*.ko.xz"):
         name = module.relative_to(source)
         if USEFUL_MODULE.match(str(name)):
             _add_module(kernel, name.with_suffix(""), lzma.decompress(module.read_bytes()))
+    # In /boot, or in newer packages beside the modules.
+    bzimage = next(path for path in kernel.packages.rglob("vmlinuz*") if path.is_file())
     with replacing(kernel.image) as new:
-        _decompress_image(running, paths.KERNEL_TREE / f"boot/vmlinuz-{source.name}", new)
+        _decompress_image(running, bzimage, new)
 
 
 def _own_modules(tree: Path) -> Iterator[Path]:
@@ -109,10 +138,24 @@ def _own_modules(tree: Path) -> Iterator[Path]:
         yield Path(line).with_suffix(".ko")
 
 
-def _prepare_own(kernel: Kernel, tree: Path) -> None:
+def missing_options(config: Path) -> list[str]:
+    """What the guests need, and a kernel has neither built in nor as a module."""
+    wanted, present = (
+        re.findall(r"^(CONFIG_\w+)=[ym]$", file.read_text(errors="replace"), re.MULTILINE)
+        for file in (WANTED_CONFIG, config)
+    )
+    return [option for option in wanted if option not in present]
+
+
+def _prepare_own(running: Step, kernel: Kernel, tree: Path) -> None:
+    if missing := missing_options(tree / ".config"):
+        say(f"warning: the kernel in {tree} lacks {', '.join(missing)}; see {WANTED_CONFIG}")
     _start_modules(kernel, (tree / "include/config/kernel.release").read_text().strip(), tree)
     for name in _own_modules(tree):
         _add_module(kernel, "kernel" / name, (tree / name).read_bytes())
+    # With their debugging information, modules are ten times the size.
+    strip = ["-exec", "strip", "--strip-debug", "{}", "+"]
+    running.run(["find", kernel.modules, "-name", "*.ko", *strip])
     with replacing(kernel.image) as new:
         shutil.copy(tree / "arch/x86/boot/bzImage", new)
 
@@ -122,14 +165,14 @@ def _own_inputs(tree: Path) -> list[Path]:
 
 
 def build(kernel: Kernel) -> None:
-    inputs = _own_inputs(kernel.tree) if kernel.tree else [stamp_of("kernel-packages")]
-    step("kernel-packages", "fetching the guests' kernel", _fetch, outputs=[paths.KERNEL_TREE])
+    _fetch(Kernel())  # the sandbox always has its headers
+    inputs = _own_inputs(kernel.tree) if kernel.tree else [_fetch(kernel)]
 
     def prepare(running: Step) -> None:
         if kernel.tree:
-            _prepare_own(kernel, kernel.tree)
+            _prepare_own(running, kernel, kernel.tree)
         else:
-            _prepare_stock(running, kernel)
+            _prepare_debian(running, kernel)
         running.run(["depmod", "--basedir", kernel.modules_root / "usr", kernel.release])
         disks.pack(running, kernel.modules_root, kernel.modules_disk)
 

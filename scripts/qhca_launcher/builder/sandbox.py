@@ -25,9 +25,10 @@ def on_host(*command: Word) -> list[Word]:
     return [SCRIPT, "--", *command]
 
 
-def in_guest_root(*command: Word, upper: Path | None = None) -> list[Word]:
+def in_guest_root(*command: Word, upper: Path | None = None, layer: Path | None = None) -> list[Word]:
+    stack: list[Word] = ["--layer", relative(layer)] if layer else []
     keep: list[Word] = ["--upper", relative(upper)] if upper else []
-    return [SCRIPT, "--guest", *keep, "--", *command]
+    return [SCRIPT, "--guest", *stack, *keep, "--", *command]
 
 
 def make(*arguments: Word) -> list[Word]:
