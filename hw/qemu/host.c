@@ -13,6 +13,7 @@
 #include "qemu/timer.h"
 
 #include "qhca/regs.h"
+#include "compat.h"
 #include "device.h"
 #include "trace.h"
 
@@ -212,8 +213,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
     s->deadline_ns = QHCA_NO_DEADLINE;
     s->bh = qemu_bh_new_guarded(qhca_host_bh, s, &dev->mem_reentrancy_guard);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, qhca_host_timer, s);
-    s->vm_state =
-        qdev_add_vm_change_state_handler(dev, qhca_host_vm_state_changed, s);
+    s->vm_state = qhca_add_vm_state_handler(dev, qhca_host_vm_state_changed, s);
     qhca_net_realize(s);
     qhca_batching_realize(s);
 

@@ -8,6 +8,7 @@
 
 #include "qhca/regs.h"
 #include "qhca/uar.h"
+#include "compat.h"
 #include "device.h"
 
 #define QHCA_MSIX_CAP_OFFSET 0x40
@@ -159,7 +160,7 @@ static void qhca_instance_finalize(Object *obj)
     g_free(QHCA(obj)->waiting_faults);
 }
 
-static void qhca_class_init(ObjectClass *oc, void *data)
+static void qhca_class_init(ObjectClass *oc, QhcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(oc);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(oc);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The properties that configure a card. qhca_config_check() judges them. */
 #include "qemu/osdep.h"
-#include "hw/qdev-properties.h"
-#include "hw/qdev-properties-system.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "qemu/cutils.h"
 
+#include "compat.h"
 #include "device.h"
 
 #define QHCA_PPM_PER_PERCENT (QHCA_PPM / 100.0)

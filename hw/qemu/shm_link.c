@@ -6,7 +6,6 @@
  * It is a device because QAPI's lists of back ends and objects are closed.
  */
 #include "qemu/osdep.h"
-#include "hw/qdev-properties.h"
 #include "monitor/monitor.h"
 #include "net/net.h"
 #include "qapi/error.h"
@@ -16,6 +15,7 @@
 #include "qemu/module.h"
 #include "system/runstate.h"
 
+#include "compat.h"
 #include "shm_ring.h"
 
 #define TYPE_QHCA_SHM "qhca-shm"
@@ -255,7 +255,7 @@ static const Property qhca_shm_properties[] = {
     DEFINE_PROP_UINT8("side", QhcaShm, side, 0),
 };
 
-static void qhca_shm_class_init(ObjectClass *oc, void *data)
+static void qhca_shm_class_init(ObjectClass *oc, QhcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(oc);
 

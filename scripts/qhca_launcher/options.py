@@ -211,7 +211,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
     add("--macsec", action="store_true", help="put the guests' addresses inside MACsec")
     add("--macsec-cipher", metavar="SUITE", help="the same, with this suite (default gcm-aes-128)")
-    add("--kernel", type=kernel_choice, metavar="PATH", help="the kernel built in PATH, or 'backports'")
+    add("--kernel", type=kernel_choice, metavar="PATH", help="a kernel's build, or 'backports'")
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
     add("--gdb", action="store_true", help="have guest 0 wait for a debugger")

@@ -2,6 +2,7 @@
 """The fixtures of the guest tests."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,8 @@ def boot(pool, request):
     taken = []
 
     def take(fresh=False, **given):
+        if kernel := os.environ.get("QHCA_TEST_KERNEL"):
+            given.setdefault("kernel", Path(kernel))
         options = GuestOptions.of(MACHINE | given)
         guests = pool.take(options, fresh)
         if fresh:

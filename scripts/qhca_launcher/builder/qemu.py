@@ -2,7 +2,9 @@
 """QEMU, from Debian's source, with our device linked into it."""
 
 import os
+import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
@@ -12,9 +14,6 @@ from .steps import Step, fresh_folder, replacing, stamp_of, step
 DEVICES = paths.SCRIPTS / "qemu-devices.mak"
 MESON = paths.TOOLS / "meson"
 MESON_ENV = {"PYTHONPATH": str(sandbox.inside(MESON / "usr/lib/python3/dist-packages"))}
-
-# Without these the build looks for files that Debian removes from the source.
-DEBIAN_PATCHES = ("disable-pycotap.patch", "skip-unpack-edk2-blobs.patch")
 
 FIRMWARE = (
     "seabios/bios-256k.bin",
@@ -46,6 +45,48 @@ CONFIGURE_OPTIONS = (
 )
 
 
+@dataclass(frozen=True)
+class Release:
+    """A QEMU that the device builds in."""
+
+    name: str  # of its folder and its steps
+    title: str
+    suite: str
+    # Debian's. Without them the build looks for files that Debian removes from the source.
+    patches: tuple[str, ...]
+    options: tuple[str, ...]
+
+    @property
+    def source(self) -> Path:
+        return paths.BUILD / self.name / "source"
+
+    @property
+    def out(self) -> Path:
+        return paths.BUILD / self.name / "out"
+
+    @property
+    def program(self) -> Path:
+        return paths.BUILD / self.name / "bin" / paths.QEMU.name
+
+
+STABLE = Release(
+    "qemu",
+    "QEMU",
+    debian.SUITE,
+    ("disable-pycotap.patch", "skip-unpack-edk2-blobs.patch"),
+    CONFIGURE_OPTIONS,
+)
+
+# Only for the qtests, which run no guest code: so it leaves out what is slow to compile.
+BACKPORT = Release(
+    "qemu-backports",
+    "the newer QEMU",
+    debian.BACKPORTS,
+    ("skip-unpack-edk2-blobs.patch", "skip-install-dtb.patch"),
+    (*CONFIGURE_OPTIONS, "--disable-tcg", "-Doptimization=0"),
+)
+
+
 def _link(link: Path, target: Path) -> None:
     link.symlink_to(os.path.relpath(target, link.parent))
 
@@ -62,16 +103,24 @@ def _add_overlay(source: Path) -> None:
     main.write_text(main.read_text().replace(traced, f"{traced}    'hw/qhca/qemu',\n", 1))
 
 
-def _fetch(running: Step) -> None:
-    tarballs = debian.download_source(running, "qemu")
-    source = fresh_folder(paths.QEMU_SOURCE)
+def _drop_test_tools(source: Path) -> None:
+    """Newer QEMUs would install the Python packages of their own tests from PyPI."""
+    file = source / "pythondeps.toml"
+    file.write_text(re.sub(r'(?m)^(pycotap|"[\w.]+") = .*\n', "", file.read_text()))
+
+
+def _fetch(running: Step, release: Release) -> None:
+    tarballs = debian.download_source(running, "qemu", suite=release.suite)
+    source = fresh_folder(release.source)
     debian.unpack_tarball(running, next(tarballs.glob("*.orig.tar.*")), source)
     debian.unpack_tarball(running, next(tarballs.glob("*.debian.tar.*")), source, strip=0)
-    for patch in DEBIAN_PATCHES:
+    for patch in release.patches:
         running.run(["patch", "-p1", f"--input=debian/patches/{patch}"], cwd=source)
+    _drop_test_tools(source)
     _add_overlay(source)
     # QEMU needs a newer Meson than Debian 12 has.
-    debian.unpack(running, ["meson"], MESON)
+    if release is STABLE or not MESON.exists():
+        debian.unpack(running, ["meson"], MESON)
 
 
 def _fetch_firmware(running: Step) -> None:
@@ -83,35 +132,44 @@ def _fetch_firmware(running: Step) -> None:
     shutil.rmtree(unpacked)
 
 
-def _configure(running: Step) -> None:
-    out = sandbox.inside(fresh_folder(paths.QEMU_OUT))
-    script = sandbox.inside(paths.QEMU_SOURCE / "configure")
-    running.run(sandbox.on_host("env", "-C", out, script, *CONFIGURE_OPTIONS), env=MESON_ENV)
+def _configure(running: Step, release: Release) -> None:
+    out = sandbox.inside(fresh_folder(release.out))
+    script = sandbox.inside(release.source / "configure")
+    running.run(sandbox.on_host("env", "-C", out, script, *release.options), env=MESON_ENV)
 
 
-def _compile(running: Step) -> None:
-    out = sandbox.inside(paths.QEMU_OUT)
-    ninja = sandbox.on_host("ninja", "-C", out, f"-j{sandbox.JOBS}", paths.QEMU.name)
-    running.run(ninja, env=MESON_ENV)
-    with replacing(paths.QEMU) as new:
-        shutil.copy(paths.QEMU_OUT / paths.QEMU.name, new)
+def _compile(running: Step, release: Release) -> None:
+    out, name = sandbox.inside(release.out), release.program.name
+    running.run(sandbox.on_host("ninja", "-C", out, f"-j{sandbox.JOBS}", name), env=MESON_ENV)
+    with replacing(release.program) as new:
+        shutil.copy(release.out / name, new)
+    # QEMU looks for its firmware beside its own folder.
+    share = release.program.parents[1] / "share"
+    if share != paths.FIRMWARE.parent and not share.is_symlink():
+        _link(share, paths.FIRMWARE.parent)
 
 
-def build() -> None:
-    step("qemu-source", "fetching QEMU's source", _fetch, outputs=[paths.QEMU_SOURCE, MESON])
+def build(release: Release = STABLE) -> None:
+    fetched, configured = f"{release.name}-source", f"{release.name}-configure"
     step(
-        "qemu-configure",
-        "configuring QEMU",
-        _configure,
-        inputs=[CONFIGURE_OPTIONS, stamp_of("qemu-source")],
-        outputs=[paths.QEMU_OUT / "build.ninja"],
+        fetched,
+        f"fetching {release.title}'s source",
+        lambda running: _fetch(running, release),
+        outputs=[release.source, MESON],
     )
     step(
-        "qemu",
-        "building QEMU with the card",
-        _compile,
-        inputs=[stamp_of("qemu-configure"), DEVICES, paths.REPO / "hw", paths.REPO / "include"],
-        outputs=[paths.QEMU],
+        configured,
+        f"configuring {release.title}",
+        lambda running: _configure(running, release),
+        inputs=[release.options, stamp_of(fetched)],
+        outputs=[release.out / "build.ninja"],
+    )
+    step(
+        release.name,
+        f"building {release.title} with the card",
+        lambda running: _compile(running, release),
+        inputs=[stamp_of(configured), DEVICES, paths.REPO / "hw", paths.REPO / "include"],
+        outputs=[release.program],
     )
     step(
         "firmware",

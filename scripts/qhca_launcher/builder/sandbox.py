@@ -25,7 +25,9 @@ def on_host(*command: Word) -> list[Word]:
     return [SCRIPT, "--", *command]
 
 
-def in_guest_root(*command: Word, upper: Path | None = None, layer: Path | None = None) -> list[Word]:
+def in_guest_root(
+    *command: Word, upper: Path | None = None, layer: Path | None = None
+) -> list[Word]:
     stack: list[Word] = ["--layer", relative(layer)] if layer else []
     keep: list[Word] = ["--upper", relative(upper)] if upper else []
     return [SCRIPT, "--guest", *stack, *keep, "--", *command]

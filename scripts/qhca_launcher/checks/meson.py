@@ -5,10 +5,12 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from .. import builder, paths
-from ..builder import host, sandbox
+from ..builder import host, qemu, sandbox
 from ..builder.steps import Step, fresh_folder, locked, step
 from .cases import Case, Request, capture
 
@@ -47,14 +49,14 @@ def cases_of(record: dict[str, Any]) -> Iterator[Case]:
         yield Case(f"{program} ({record['result']})", ended_well, detail)
 
 
-def _run(name: str, selection: str) -> Iterator[Case]:
+def _run(name: str, selection: str, program: Path = paths.QEMU) -> Iterator[Case]:
     configure()
     log = paths.HOST_BUILD / f"meson-logs/{name}.json"
     command = ["meson", "test", "-C", str(paths.HOST_BUILD), selection, f"--logbase={name}"]
     command.append(f"--num-processes={sandbox.JOBS}")
     with locked("host-tests", "running the card's tests"):
         log.unlink(missing_ok=True)
-        passed, output = capture(command, {"QTEST_QEMU_BINARY": os.fspath(paths.QEMU)})
+        passed, output = capture(command, {"QTEST_QEMU_BINARY": os.fspath(program)})
         lines = log.read_text().splitlines() if log.exists() else []
     cases = [case for line in lines for case in cases_of(json.loads(line))]
     yield from cases
@@ -70,3 +72,12 @@ def qtest(request: Request) -> Iterator[Case]:
     if request.build:
         builder.build()
     return _run("qtest", "--suite=qtest")
+
+
+def qtest_backports(request: Request) -> Iterator[Case]:
+    """The qtests again, with the device built into the QEMU of Debian's backports."""
+    if request.build:
+        host.install(host.BUILD_PACKAGES)
+        qemu.build(qemu.BACKPORT)
+    for case in _run("qtest-backports", "--suite=qtest", qemu.BACKPORT.program):
+        yield replace(case, name=f"backports: {case.name}")

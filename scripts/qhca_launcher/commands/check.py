@@ -16,6 +16,7 @@ from .. import paths
 from ..checks import fuzz, linters, meson, pytests, tidy
 from ..checks.cases import Case, Check, Request
 from ..messages import LauncherError, UsageError, say
+from ..options import kernel_choice
 
 LINTERS: dict[str, Check] = {
     "clang-format": linters.clang_format,
@@ -29,10 +30,12 @@ CHECKS: dict[str, Check] = {
     **LINTERS,
     "unit": meson.unit,
     "qtest": meson.qtest,
+    "qtest-backports": meson.qtest_backports,
     "fuzz": fuzz.fuzzers,
     "launcher": pytests.launcher,
     "guest": pytests.guest,
 }
+SLOW_CHECKS = ("qtest-backports",)
 TEST_FOLDERS = {"guest": pytests.GUEST_TESTS, "launcher": pytests.LAUNCHER_TESTS}
 
 
@@ -42,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--all", "--slow", dest="slow", action="store_true", help="run the slow tests too")
     add("-k", dest="keyword", metavar="EXPRESSION", help="only these of pytest's tests")
     add("--only", action="append", default=[], metavar="PATH", help="lint only this file or folder")
+    add("--kernel", type=kernel_choice, metavar="PATH", help="for guest tests; or 'backports'")
     add("--no-build", action="store_true", help="use the QEMU and guests that were last built")
 
 
@@ -63,7 +67,8 @@ def _select(args: argparse.Namespace) -> dict[str, Request]:
             raise UsageError(f"--only: {path} is not in the checkout")
     selected: dict[str, Request] = {}
     files: dict[str, list[Path]] = {}
-    for name in args.names or CHECKS:
+    by_default = [name for name in CHECKS if args.slow or name not in SLOW_CHECKS]
+    for name in args.names or by_default:
         if name == "lint" or name in LINTERS:
             chosen = LINTERS if name == "lint" else [name]
             selected |= dict.fromkeys(chosen, replace(whole, files=only))
@@ -90,6 +95,7 @@ def _tally(cases: list[Case]) -> str:
 def main(args: argparse.Namespace) -> int:
     os.environ["QHCA_ACCEL"] = "tcg"  # the same on every machine
     os.environ.pop("QHCA_SESSION", None)
+    os.environ["QHCA_TEST_KERNEL"] = str(args.kernel or "")
     everything: list[Case] = []
     for name, request in _select(args).items():
         say(f"checking: {name}")
