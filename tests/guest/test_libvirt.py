@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""examples/libvirt.xml, under a libvirt that is embedded in the test's own namespaces."""
+
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from qhca_launcher import builder, paths
+from qhca_launcher.builder import host
+from qhca_launcher.processes import tied
+from qhca_launcher.qemu_command import KERNEL_ARGUMENTS
+
+EXAMPLE = paths.REPO / "examples/libvirt.xml"
+MAC = "02:00:00:00:00:01"
+DONE = "the script has ended"
+
+# In place of the agent, whose launcher is not there.
+GUEST_SCRIPT = f"""#!/bin/sh
+export PATH=/usr/local/bin:/usr/sbin:/usr/bin QHCA_RANK=0 QHCA_ADDRS=10.0.2.15
+export $(NIC=qhca MAC={MAC} ADDRESS=dhcp MTU=1500 HOSTS= HUGE_PAGES=0 SHARE= MACSEC_LINK= \\
+    /usr/lib/qhca/setup)
+ibv_devinfo -v | grep max_qp:
+qhca-verify --loopback --count 100
+echo {DONE}
+exec sleep infinity
+"""
+
+# As an ordinary user, libvirt leaves the host's cgroups and files alone. It must not find KVM.
+# The shell stays as process 1, since libvirt waits for its daemons to be reaped.
+EMBEDDED = """
+install -m 0 /dev/null "$HOME/closed"
+[ ! -e /dev/kvm ] || mount --bind "$HOME/closed" /dev/kvm
+unshare --map-user=nobody --map-group=nogroup virt-qemu-run --root "$HOME/root" "$1"
+exit
+"""
+
+
+def test_example_is_valid():
+    host.install(["libvirt-clients", "libxml2-utils"])
+    subprocess.run(["virt-xml-validate", EXAMPLE, "domain"], check=True)
+
+
+def script_disk(folder):
+    agent = folder / "disk/usr/lib/qhca/qhca-agent"
+    agent.parent.mkdir(parents=True)
+    agent.write_text(GUEST_SCRIPT)
+    agent.chmod(0o755)
+    subprocess.run(["mkfs.erofs", "--quiet", folder / "disk.img", folder / "disk"], check=True)
+    return folder / "disk.img"
+
+
+def example_for_here(images, disks, console):
+    """The example with the launcher's guest, no KVM, and a network that needs no privilege."""
+    add = ElementTree.SubElement
+    domain = ElementTree.parse(EXAMPLE).getroot()
+    domain.set("type", "qemu")
+    add(domain, "on_reboot").text = "destroy"
+    boot = domain.find("os")
+    add(boot, "kernel").text = str(images.kernel)
+    add(boot, "initrd").text = str(images.initramfs)
+    add(boot, "cmdline").text = " ".join([*KERNEL_ARGUMENTS, f"qhca_disks={len(disks)}"])
+
+    devices = domain.find("devices")
+    devices.find("emulator").text = str(paths.QEMU)
+    devices.remove(devices.find("disk"))
+    for letter, file in zip("abcdef", disks, strict=False):
+        disk = add(devices, "disk", type="file")
+        add(disk, "source", file=str(file))
+        add(disk, "target", dev=f"vd{letter}", bus="virtio")
+        add(disk, "readonly")
+    interface = devices.find("interface")
+    interface.set("type", "user")
+    interface.remove(interface.find("source"))
+    add(interface, "mac", address=MAC)
+    devices.find("serial").set("type", "file")
+    add(devices.find("serial"), "source", path=str(console))
+    return ElementTree.tostring(domain)
+
+
+def read_until_done(console, libvirt):
+    deadline = time.monotonic() + 90
+    while DONE not in (output := console.read_text(errors="replace")):
+        assert libvirt.poll() is None and time.monotonic() < deadline, output
+        time.sleep(0.2)
+    return output
+
+
+@pytest.mark.slow
+def test_example_starts_a_guest():
+    host.install(["libvirt-daemon"])
+    images = builder.last_built()
+    # libvirt's sockets need a short path.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        console, xml = folder / "console", folder / "domain.xml"
+        xml.write_bytes(example_for_here(images, [script_disk(folder), *images.disks], console))
+        (folder / "root/etc").mkdir(parents=True)
+        (folder / "root/etc/qemu.conf").write_text('stdio_handler = "file"\n')
+        namespaces = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc"]
+        console.touch()
+        with subprocess.Popen(
+            tied([*namespaces, "--kill-child", "sh", "-ec", EMBEDDED, "sh", xml]),
+            env={"HOME": name, "XDG_RUNTIME_DIR": name, "PATH": "/usr/sbin:/usr/bin"},
+        ) as libvirt:
+            try:
+                output = read_until_done(console, libvirt)
+            finally:
+                libvirt.kill()
+    assert re.search(r"max_qp:\s+4096\b", output), output
+    assert "bytes verified" in output, output
