@@ -2,13 +2,12 @@
 """The card explains itself: records, tables, traces and artifacts."""
 
 import json
-import os
 import re
 import subprocess
-import tempfile
 
 import pytest
 
+from manual_support import walk_through
 from qhca_launcher.paths import REPO
 
 
@@ -114,38 +113,5 @@ def test_run_shows_the_trace():
     assert "refused" not in result.stderr
 
 
-def walk_through():
-    """Each command of the page, with the lines that it shows under it."""
-    page = (REPO / "docs/debugging.md").read_text()
-    for block in re.findall(r"^```console\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
-        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            command, *shown = step.splitlines()
-            yield command, [line for line in shown if line != "..."]
-
-
-def without_numbers(text):
-    return re.sub(r" +", " ", re.sub(r"0x[0-9a-f]+|\d+(\.\d+)?", "N", text))
-
-
 def test_walk_through():
-    steps = list(walk_through())
-    assert len(steps) > 5
-    background = []
-    # A runtime folder of its own keeps this apart from the user's guests.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        how = {"shell": True, "cwd": REPO, "env": os.environ | {"XDG_RUNTIME_DIR": folder}}
-        try:
-            for command, shown in steps:
-                if command.endswith("&"):
-                    background.append(subprocess.Popen(command[:-1], **how))
-                    continue
-                output = subprocess.check_output(
-                    command, stdin=subprocess.DEVNULL, text=True, timeout=600, **how
-                )
-                print(f"$ {command}\n{output}")
-                for line in shown:
-                    assert without_numbers(line) in without_numbers(output)
-        finally:
-            subprocess.run("./qhca down", check=False, **how)
-            statuses = [process.wait() for process in background]
-    assert not any(statuses)
+    walk_through("debugging")
