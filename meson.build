@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 project('qhca', 'c',
-        version: '0.1.0',
+        version: files('VERSION'),
         license: 'GPL-2.0-or-later',
         meson_version: '>=1.0',
         default_options: ['c_std=gnu11', 'warning_level=2',
@@ -65,10 +65,5 @@ machines = get_option('machines')
 if (find_program('mmdebstrap', required: machines).found() and
     find_program('mkfs.erofs', required: machines).found() and
     dependency('slirp', required: machines).found())
-  custom_target('machines',
-                output: 'machines',
-                command: [find_program('qhca'), 'build'],
-                build_always_stale: true,
-                build_by_default: true,
-                console: true)
+  subdir('packaging')
 endif

@@ -64,6 +64,7 @@ def _kvm_works(images: Images) -> bool:
         return known[1] == "yes"
     say("trying KVM")
     works = _boots_with_kvm(images)
+    VERDICT.parent.mkdir(parents=True, exist_ok=True)
     VERDICT.write_text(f"{key} {'yes' if works else 'no'}\n")
     return works
 

@@ -11,18 +11,26 @@ import os
 import pkgutil
 import signal
 import sys
+from collections.abc import Callable
 from types import FrameType
+from typing import NoReturn
 
-from . import commands
-from .messages import EXIT_FAILURE, LauncherError, say
+from . import VERSION, commands, paths
+from .messages import EXIT_FAILURE, LauncherError, UsageError, say
+
+# These work on the source, which an installation lacks.
+CHECKOUT_COMMANDS = ("bench", "build", "check", "fuzz", "package")
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(installed: bool = paths.INSTALLED) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="qhca", description="Builds qhca, an emulated RDMA card, and runs guests that have it."
+        prog="qhca", description="Runs guests that have qhca, an emulated RDMA card."
     )
-    subparsers = parser.add_subparsers(required=True, metavar="SUBCOMMAND")
+    parser.add_argument("--version", action="version", version=f"qhca {VERSION}")
+    subparsers = parser.add_subparsers(title="subcommands", required=True, metavar="SUBCOMMAND")
     for found in pkgutil.iter_modules(commands.__path__):
+        if installed and found.name in CHECKOUT_COMMANDS:
+            continue
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
         description = module.__doc__ or ""
         subparser = subparsers.add_parser(
@@ -54,19 +62,34 @@ def parse(argv: list[str]) -> argparse.Namespace:
     return args
 
 
+def _parse_installed(argv: list[str]) -> argparse.Namespace:
+    def refuse(what: str) -> NoReturn:
+        raise UsageError(f"{what} needs a checkout of qhca's source: run ./qhca there")
+
+    if argv and argv[0] in CHECKOUT_COMMANDS:
+        refuse(argv[0])
+    args = parse(argv)
+    for option in ("kernel", "gdb"):
+        if option in args:
+            refuse(f"--{option}")
+    if "vfio-user" in getattr(args, "nic", ()):
+        refuse("--nic vfio-user")
+    return args
+
+
 def _exit_on_signal(number: int, _frame: FrameType | None) -> None:
     raise SystemExit(128 + number)
 
 
-def main(argv: list[str]) -> int:
+def run(job: Callable[[], int]) -> int:
+    """Gives the job's exit status, or turns its failure into a message and a status."""
     # An ordinary user's PATH lacks ip, depmod and others that need no root.
     os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _exit_on_signal)
-    args = parse(argv)
     try:
-        return int(args.main(args))
+        return job()
     except LauncherError as error:
         say(str(error))
         return error.status
@@ -78,3 +101,11 @@ def main(argv: list[str]) -> int:
     except OSError as error:
         say(str(error))
         return EXIT_FAILURE
+
+
+def main(argv: list[str]) -> int:
+    def subcommand() -> int:
+        args = _parse_installed(argv) if paths.INSTALLED else parse(argv)
+        return int(args.main(args))
+
+    return run(subcommand)

@@ -1,11 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Where things are."""
 
+import hashlib
+import os
 from pathlib import Path
 
+# The checkout, or what stands for it in an installation: PREFIX/lib/qhca.
 REPO = Path(__file__).resolve().parents[2]
 SCRIPTS = REPO / "scripts"
-BUILD = REPO / "build"
+
+# An installation has QEMU and the guests ready made, and is never written to.
+IMAGES = REPO / "images"
+INSTALLED = (IMAGES / "root.img").exists()
+
+
+def _cache() -> Path:
+    """Each installation has its own, since a snapshot fits only the QEMU that took it."""
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(base):
+        base = os.path.expanduser("~/.cache")
+    return Path(base, "qhca", hashlib.sha256(bytes(REPO)).hexdigest()[:8]).resolve()
+
+
+BUILD = _cache() if INSTALLED else REPO / "build"
 
 LOGS = BUILD / "logs"
 STAMPS = BUILD / "stamps"
@@ -16,8 +33,9 @@ RDMA_CORE = BUILD / "rdma-core"
 
 QEMU_SOURCE = BUILD / "qemu/source"
 QEMU_OUT = BUILD / "qemu/out"
-QEMU = BUILD / "qemu/bin/qemu-system-x86_64"
-FIRMWARE = BUILD / "qemu/share/qemu"
+QEMU_PREFIX = (REPO if INSTALLED else BUILD) / "qemu"
+QEMU = QEMU_PREFIX / "bin/qemu-system-x86_64"
+FIRMWARE = QEMU_PREFIX / "share/qemu"
 
 GUEST = BUILD / "guest"
 GUEST_ROOT = GUEST / "root"

@@ -75,14 +75,13 @@ def take(options: GuestOptions, images: Images, accel: str) -> Path | None:
     file = FOLDER / name
     command = bare_machine(options, images, accel, "qhca_snapshot=1")
     settings = [word for word in command if not word.startswith(str(paths.REPO))]
+    # In a checkout, an edit to the card is not to cost a new snapshot.
+    machine = [paths.QEMU_PREFIX] if paths.INSTALLED else [stamp_of("qemu-configure"), qemu.DEVICES]
     step(
         f"snapshot-{name}",
         "booting the kernel once, for later guests to resume",
         lambda running: _boot_and_save(running, command, file),
-        inputs=[
-            *(settings, images.kernel, images.initramfs),
-            *(stamp_of("qemu-configure"), qemu.DEVICES, paths.FIRMWARE),
-        ],
+        inputs=[settings, images.kernel, images.initramfs, *machine, paths.FIRMWARE],
         outputs=[file],
     )
     return file

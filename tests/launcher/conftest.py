@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from debian_roots import bare_root
 from qhca_launcher import paths
 from qhca_launcher.session import Session
 
@@ -19,3 +20,9 @@ def scratch_build(tmp_path, monkeypatch):
     monkeypatch.setattr(paths, "STAMPS", tmp_path / "stamps")
     monkeypatch.setattr(paths, "LOGS", tmp_path / "logs")
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def clean_debian(tmp_path_factory):
+    """A Debian 13 root with nothing but apt."""
+    yield from bare_root(tmp_path_factory.mktemp("roots"))

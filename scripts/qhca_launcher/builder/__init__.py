@@ -2,22 +2,15 @@
 """Installs and builds whatever the guests need and the checkout lacks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
 from ..messages import LauncherError
-from . import driver, host, initramfs, kernel, payload, qemu, root
+from . import driver, host, initramfs, installed, kernel, payload, qemu, root
+from .disks import Images
 from .steps import together
 
-
-@dataclass(frozen=True)
-class Images:
-    """What a guest boots from."""
-
-    kernel: Path
-    initramfs: Path
-    disks: tuple[Path, ...]  # the topmost first
+__all__ = ["Images", "build", "last_built"]
 
 
 def _images(chosen: kernel.Kernel, packages: Sequence[str]) -> Images:
@@ -27,6 +20,8 @@ def _images(chosen: kernel.Kernel, packages: Sequence[str]) -> Images:
 
 
 def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
+    if paths.INSTALLED:
+        return installed.images(packages)
     chosen = kernel.Kernel(kernel_tree)
 
     def build_guest() -> None:
@@ -45,6 +40,8 @@ def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Imag
 
 def last_built(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
     """Compiles nothing, though it still installs packages."""
+    if paths.INSTALLED:
+        return installed.images(packages)
     chosen = kernel.Kernel(kernel_tree)
     for file in (paths.QEMU, payload.disk(chosen)):
         if not file.exists():

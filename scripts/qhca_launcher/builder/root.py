@@ -44,6 +44,9 @@ DPKG_OPTIONS = (
     "path-exclude=/usr/share/man/*",
 )
 
+# Guests have devtmpfs, and an ordinary user could not unpack device files.
+NO_DEVICES = "--exclude-regex=^dev/."
+
 
 def _bootstrap(running: Step) -> None:
     root = host.as_root("install the guests' packages")
@@ -74,8 +77,8 @@ def build() -> None:
     step(
         "guest-image",
         "packing the guests' disk",
-        lambda running: disks.pack(running, paths.GUEST_ROOT, IMAGE),
-        inputs=[stamp_of("guest-root")],
+        lambda running: disks.pack(running, paths.GUEST_ROOT, IMAGE, NO_DEVICES),
+        inputs=[stamp_of("guest-root"), NO_DEVICES],
         outputs=[IMAGE],
     )
 

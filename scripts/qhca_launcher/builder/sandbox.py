@@ -12,8 +12,12 @@ SCRIPT = paths.SCRIPTS / "sandbox.sh"
 GUEST_MAKEFILE = paths.SCRIPTS / "guest/Makefile"
 JOBS = len(os.sched_getaffinity(0))
 
+_START: list[Word] = [SCRIPT, "--build", paths.BUILD] if paths.INSTALLED else [SCRIPT]
+
 
 def relative(path: Path) -> Path:
+    if path.is_relative_to(paths.BUILD):
+        return "build" / path.relative_to(paths.BUILD)
     return path.relative_to(paths.REPO)
 
 
@@ -22,7 +26,7 @@ def inside(path: Path) -> Path:
 
 
 def on_host(*command: Word) -> list[Word]:
-    return [SCRIPT, "--", *command]
+    return [*_START, "--", *command]
 
 
 def in_guest_root(
@@ -30,7 +34,7 @@ def in_guest_root(
 ) -> list[Word]:
     stack: list[Word] = ["--layer", relative(layer)] if layer else []
     keep: list[Word] = ["--upper", relative(upper)] if upper else []
-    return [SCRIPT, "--guest", *stack, *keep, "--", *command]
+    return [*_START, "--guest", *stack, *keep, "--", *command]
 
 
 def make(*arguments: Word) -> list[Word]:

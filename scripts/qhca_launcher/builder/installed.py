@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guests of an installation. Only a user's own packages are left to build."""
+
+from collections.abc import Sequence
+
+from .. import paths
+from ..messages import LauncherError
+from . import disks, host, root
+from .disks import Images
+from .steps import step
+
+KERNEL = paths.IMAGES / "kernel"
+INITRAMFS = paths.IMAGES / "initramfs"
+ROOT = paths.IMAGES / "root.img"
+DISKS = (paths.IMAGES / "payload.img", paths.IMAGES / "modules.img", ROOT)
+
+LAYER_PACKAGES = ("debian-archive-keyring", "erofs-utils", "mmdebstrap", "mount")
+
+
+def _build_layer(packages: Sequence[str]) -> None:
+    host.install(LAYER_PACKAGES)
+    step(
+        "guest-root",
+        "unpacking the guests' Debian",
+        lambda running: disks.unpack(running, ROOT, paths.GUEST_ROOT),
+        inputs=[ROOT],
+        outputs=[paths.GUEST_ROOT],
+    )
+    root.build_layer(packages)
+
+
+def images(packages: Sequence[str]) -> Images:
+    for file in (paths.QEMU, KERNEL, INITRAMFS, *DISKS):
+        if not file.exists():
+            raise LauncherError(f"the installation is incomplete: there is no {file}")
+    layers = []
+    if packages:
+        _build_layer(packages)
+        layers.append(root.layer_image(packages))
+    return Images(KERNEL, INITRAMFS, (DISKS[0], *layers, *DISKS[1:]))

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The parts of an installation on a host. Each function adds one below a prefix.
+
+PREFIX/lib/qhca is laid out as a checkout is, with QEMU and the guests ready made.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from .. import builder, cli, paths
+from ..builder import installed
+from ..builder.steps import Step
+from . import files, references
+
+HOME = "lib/qhca"
+QEMU_NAME = "qemu-system-x86_64-qhca"
+PROGRAMS = f"{HOME}/qemu/bin"
+
+LAUNCHER = paths.SCRIPTS / "qhca_launcher"
+CHECKOUT_FOLDERS = ("bench", "checks", "fuzzing", "packaging")
+DOCUMENTS = (paths.REPO / "docs", paths.REPO / "examples")
+
+Part = Callable[[Step, Path], None]
+
+
+def launcher_files() -> list[Path]:
+    def is_needed(file: Path) -> bool:
+        if file.parent.name == "commands":
+            return file.stem not in cli.CHECKOUT_COMMANDS
+        return file.relative_to(LAUNCHER).parts[0] not in CHECKOUT_FOLDERS
+
+    others = ("qhca", "VERSION", "scripts/sandbox.sh", "scripts/guest/install-packages.sh")
+    return [*filter(is_needed, files.below(LAUNCHER)), *(paths.REPO / name for name in others)]
+
+
+def launcher(_running: Step, prefix: Path) -> None:
+    files.copy_from_checkout(launcher_files(), prefix / HOME)
+    files.make_folder(prefix / HOME / "build")  # sandbox.sh mounts the cache here
+    files.link(prefix / "bin/qhca", prefix / HOME / "qhca")
+    references.add(prefix / "share")
+    manual = [file for folder in DOCUMENTS for file in files.below(folder)]
+    files.copy_from_checkout([paths.REPO / "README.md", *manual], prefix / "share/doc/qhca")
+    files.copy(files.TEMPLATES / "copyright", prefix / "share/doc/qhca/copyright")
+
+
+def add_stripped(running: Step, source: Path, target: Path) -> None:
+    files.copy(source, target)
+    running.run(["strip", "--strip-unneeded", target])
+
+
+def qemu(running: Step, prefix: Path) -> None:
+    program = prefix / PROGRAMS / paths.QEMU.name
+    add_stripped(running, paths.QEMU, program)
+    files.link(prefix / "bin" / QEMU_NAME, program)
+    for file in files.below(paths.FIRMWARE):
+        files.copy(file, prefix / HOME / "qemu/share/qemu" / file.name)
+
+
+def _image_files() -> dict[str, Path]:
+    built = builder.last_built()
+    places = (installed.KERNEL, installed.INITRAMFS, *installed.DISKS)
+    sources = (built.kernel, built.initramfs, *built.disks)
+    return {place.name: source for place, source in zip(places, sources, strict=True)}
+
+
+def images(_running: Step, prefix: Path) -> None:
+    for name, source in _image_files().items():
+        files.copy(source, prefix / HOME / paths.IMAGES.name / name)
+
+
+PARTS: dict[str, Part] = {"qhca": launcher, "qhca-qemu": qemu, "qhca-images": images}
+
+
+def inputs() -> list[Path]:
+    """All that the parts are made from."""
+    sources = [paths.SCRIPTS, files.TEMPLATES, *DOCUMENTS]
+    sources += [paths.REPO / name for name in ("qhca", "README.md", "VERSION")]
+    return [*sources, paths.QEMU, paths.FIRMWARE, *_image_files().values()]
+
+
+def add_all(running: Step, prefix: Path) -> None:
+    for add in PARTS.values():
+        add(running, prefix)

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run by ninja: builds QEMU and the guests, and lays out in FOLDER what `meson install` copies."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from .. import builder, cli
+from ..builder.steps import Step, fingerprint, step
+from . import host
+
+
+def stage(folder: Path) -> int:
+    tops = [folder / name for name in ("bin", "lib", "share")]
+
+    def action(running: Step) -> None:
+        for top in tops:
+            shutil.rmtree(top, ignore_errors=True)
+        host.add_all(running, folder)
+
+    builder.build()
+    name = f"package-meson-{fingerprint(str(folder))}"
+    step(name, "laying out the installation", action, inputs=host.inputs(), outputs=tops)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run(lambda: stage(Path(sys.argv[1]).resolve())))

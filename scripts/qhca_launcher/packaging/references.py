@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The manual page and the shells' completions, made from the argument parser."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+from .. import VERSION, cli, paths
+from ..builder import debian
+from ..builder.steps import step
+from . import files
+
+# Debian 13's, unpacked: the interfaces of Debian 12's differ.
+GENERATORS = ("python3-argparse-manpage", "python3-shtab")
+GENERATORS_FOLDER = paths.TOOLS / "references"
+
+COMPLETIONS = {"bash": "bash-completion/completions/qhca", "zsh": "zsh/site-functions/_qhca"}
+
+
+def _generator(name: str) -> ModuleType:
+    step(
+        "references",
+        "fetching the generators of the manual page and the completions",
+        lambda running: debian.unpack(running, GENERATORS, GENERATORS_FOLDER),
+        inputs=[GENERATORS],
+        outputs=[GENERATORS_FOLDER],
+    )
+    sys.path.insert(0, str(GENERATORS_FOLDER / "usr/lib/python3/dist-packages"))
+    try:
+        return importlib.import_module(name)
+    finally:
+        del sys.path[0]
+
+
+def _subparsers(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
+    for action in parser._actions:
+        if isinstance(action.choices, dict):
+            for subparser in action.choices.values():
+                yield subparser
+                yield from _subparsers(subparser)
+
+
+def manual_page() -> str:
+    parser = cli.make_parser(installed=True)
+    for subparser in _subparsers(parser):
+        # The first line is the subcommand's summary, which the page shows already.
+        subparser.description = (subparser.description or "").partition("\n")[2].strip()
+    page = _generator("argparse_manpage.manpage").Manpage(parser, format="single-commands-section")
+    page.source = f"qhca {VERSION}"
+    page.manual = "User Commands"
+    page.description = "run guests that have an emulated RDMA card"
+    page.parse_include(files.TEMPLATES / "qhca.1.include")
+    return str(page)
+
+
+def completion(shell: str) -> str:
+    shtab = _generator("shtab")
+    parser = cli.make_parser(installed=True)
+    kinds: dict[object, object] = {"DIR": shtab.DIRECTORY, "FILE": shtab.FILE}
+    for subparser in _subparsers(parser):
+        for action in subparser._actions:
+            if action.metavar in kinds:
+                vars(action)["complete"] = kinds[action.metavar]
+    return str(shtab.complete(parser, shell))
+
+
+def add(share: Path) -> None:
+    files.write(share / "man/man1/qhca.1", manual_page())
+    for shell, name in COMPLETIONS.items():
+        files.write(share / name, completion(shell))
