@@ -9,10 +9,12 @@
 #include "monitor/monitor.h"
 #include "net/net.h"
 #include "qapi/error.h"
+#include "qapi/qapi-commands-net.h"
 #include "qemu/defer-call.h"
 #include "qemu/error-report.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
+#include "qemu/sockets.h"
 #include "system/runstate.h"
 
 #include "compat.h"
@@ -33,13 +35,12 @@ struct QhcaShm {
     DeviceState parent_obj;
 
     char *memory_fd;
-    char *wake_fd;
-    char *peer_wake_fd;
+    char *socket_fd;
     uint8_t side;
 
     NetClientState *nc; /* NULL once QEMU has shut its network down */
-    EventNotifier wake;
-    EventNotifier peer_wake;
+    int socket;
+    bool peer_gone;
     QEMUBH *bh;
     QhcaShmRing in;
     QhcaShmRing out;
@@ -49,12 +50,21 @@ struct QhcaShm {
     uint8_t frame[QHCA_SHM_MAX_FRAME];
 };
 
-static void qhca_shm_wake_peer(void *opaque)
+/*
+ * Not an eventfd, whose O_NONBLOCK the peer could clear to block us. A socket
+ * that is full has wake-ups enough in it.
+ */
+static void qhca_shm_wake_peer(QhcaShm *s)
+{
+    RETRY_ON_EINTR(send(s->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+static void qhca_shm_wake_reader(void *opaque)
 {
     QhcaShm *s = opaque;
 
     if (qhca_shm_ring_reader_is_due(&s->out)) {
-        event_notifier_set(&s->peer_wake);
+        qhca_shm_wake_peer(s);
     }
 }
 
@@ -66,8 +76,11 @@ static ssize_t qhca_shm_transmit(NetClientState *nc, const uint8_t *frame,
     if (!length || length > QHCA_SHM_MAX_FRAME) {
         return -EMSGSIZE;
     }
+    if (s->peer_gone) {
+        return -EPIPE;
+    }
     s->out_blocked = !qhca_shm_ring_write(&s->out, frame, length);
-    defer_call(qhca_shm_wake_peer, s);
+    defer_call(qhca_shm_wake_reader, s);
     return s->out_blocked ? 0 : (ssize_t)length;
 }
 
@@ -85,6 +98,10 @@ static void qhca_shm_deliver_burst(QhcaShm *s)
         ssize_t length = qhca_shm_ring_read(&s->in, s->frame);
 
         if (length == -EAGAIN) {
+            /* Only now, so that the peer's last frames arrive. */
+            if (s->peer_gone && !s->nc->link_down) {
+                qmp_set_link(s->nc->name, false, NULL);
+            }
             return;
         }
         if (length < 0) {
@@ -116,26 +133,32 @@ static void qhca_shm_run(void *opaque)
     qhca_shm_deliver_burst(s);
     defer_call_end();
     if (qhca_shm_ring_writer_is_due(&s->in)) {
-        event_notifier_set(&s->peer_wake);
+        qhca_shm_wake_peer(s);
     }
 }
 
-static void qhca_shm_woken(EventNotifier *wake)
+static void qhca_shm_woken(void *opaque)
 {
-    event_notifier_test_and_clear(wake);
-    qhca_shm_run(container_of(wake, QhcaShm, wake));
+    QhcaShm *s = opaque;
+    char wake_ups[64];
+    ssize_t count = recv(s->socket, wake_ups, sizeof(wake_ups), MSG_DONTWAIT);
+
+    if (!count || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+        s->peer_gone = true;
+        qemu_set_fd_handler(s->socket, NULL, NULL, NULL);
+    }
+    qhca_shm_run(s);
 }
 
-/* While the VM stands still, frames and wake-ups are left for whoever runs it.
- */
+/* A stopped VM leaves frames and wake-ups to whoever runs it next. */
 static void qhca_shm_set_running(void *opaque, bool running, RunState state)
 {
     QhcaShm *s = opaque;
 
-    event_notifier_set_handler(&s->wake, running ? qhca_shm_woken : NULL);
+    qemu_set_fd_handler(s->socket, running ? qhca_shm_woken : NULL, NULL, s);
     if (running) {
         /* An earlier owner of this end may have died owing a wake-up. */
-        event_notifier_set(&s->peer_wake);
+        qhca_shm_wake_peer(s);
         qemu_bh_schedule(s->bh);
     }
 }
@@ -165,21 +188,14 @@ static int qhca_shm_get_fd(const char *property, const char *value,
     return fd;
 }
 
-static bool qhca_shm_open_notifier(EventNotifier *notifier,
-                                   const char *property, const char *value,
-                                   Error **errp)
+static bool qhca_shm_open_socket(QhcaShm *s, Error **errp)
 {
-    int fd = qhca_shm_get_fd(property, value, errp);
-
-    if (fd < 0) {
+    s->socket = qhca_shm_get_fd("socket", s->socket_fd, errp);
+    if (s->socket >= 0 && !fd_is_socket(s->socket)) {
+        error_setg(errp, "property 'socket' must be a socket");
         return false;
     }
-    if (!g_unix_set_fd_nonblocking(fd, true, NULL)) {
-        error_setg_errno(errp, errno, "property '%s' is no eventfd", property);
-        return false;
-    }
-    event_notifier_init_fd(notifier, fd);
-    return true;
+    return s->socket >= 0;
 }
 
 static bool qhca_shm_map(QhcaShm *s, Error **errp)
@@ -233,10 +249,7 @@ static void qhca_shm_realize(DeviceState *dev, Error **errp)
         error_setg(errp, "property 'side' must be 0 or 1");
         return;
     }
-    if (!qhca_shm_open_notifier(&s->wake, "wake", s->wake_fd, errp) ||
-        !qhca_shm_open_notifier(&s->peer_wake, "peer-wake", s->peer_wake_fd,
-                                errp) ||
-        !qhca_shm_map(s, errp)) {
+    if (!qhca_shm_open_socket(s, errp) || !qhca_shm_map(s, errp)) {
         return;
     }
     s->bh = qemu_bh_new(qhca_shm_run, s);
@@ -250,8 +263,7 @@ static void qhca_shm_realize(DeviceState *dev, Error **errp)
 
 static const Property qhca_shm_properties[] = {
     DEFINE_PROP_STRING("memory", QhcaShm, memory_fd),
-    DEFINE_PROP_STRING("wake", QhcaShm, wake_fd),
-    DEFINE_PROP_STRING("peer-wake", QhcaShm, peer_wake_fd),
+    DEFINE_PROP_STRING("socket", QhcaShm, socket_fd),
     DEFINE_PROP_UINT8("side", QhcaShm, side, 0),
 };
 

@@ -65,11 +65,10 @@ def _shared_memory() -> list[Wire]:
     memory = os.memfd_create("qhca-link", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
     os.ftruncate(memory, 2 * (RING_HEADER_BYTES + RING_BYTES))
     fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-    first, second = (os.eventfd(0) for _ in range(2))  # type: ignore[attr-defined, unused-ignore]
-    ends = [(memory, first, second), tuple(map(os.dup, (memory, second, first)))]
+    first, second = (end.detach() for end in socket.socketpair())
     return [
-        Wire(f"{SHARED_MEMORY},side={side},memory={fds[0]},wake={fds[1]},peer-wake={fds[2]}", fds)
-        for side, fds in enumerate(ends)
+        Wire(f"{SHARED_MEMORY},side={side},memory={fds[0]},socket={fds[1]}", fds)
+        for side, fds in enumerate([(memory, first), (os.dup(memory), second)])
     ]
 
 

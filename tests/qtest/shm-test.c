@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The shared-memory link, with the test as its other end. */
 #include <fcntl.h>
-#include <poll.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "flood.h"
 
-#define SHM " -device qhca-shm,id=wire%d,side=%d,memory=%d,wake=%d,peer-wake=%d"
+#define SHM " -device qhca-shm,id=wire%d,side=%d,memory=%d,socket=%d"
 #define HEADER_BYTES 4096
 #define RING_BYTES (128U << 10)
 #define LINE_BYTES 64
@@ -44,8 +43,7 @@ static int memory_new(off_t bytes, int seals)
 static void link_open(Link *link)
 {
     link->memory = memory_new(2 * sizeof(Ring), F_SEAL_SHRINK);
-    link->wake[0] = eventfd(0, 0);
-    link->wake[1] = eventfd(0, 0);
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, link->wake));
     link->from_card = mmap(NULL, 2 * sizeof(Ring), PROT_READ | PROT_WRITE,
                            MAP_SHARED, link->memory, 0);
     g_assert_true(link->from_card != MAP_FAILED);
@@ -57,9 +55,8 @@ static void link_open(Link *link)
 static void link_set_up(Link *link, const void *unused)
 {
     link_open(link);
-    link->flood.machine =
-        machine_new(SHM CARD0 ",netdev=wire0", 0, 0, link->memory,
-                    link->wake[0], link->wake[1]);
+    link->flood.machine = machine_new(SHM CARD0 ",netdev=wire0", 0, 0,
+                                      link->memory, link->wake[0]);
     flood_start(&link->flood);
 }
 
@@ -74,11 +71,14 @@ static void link_tear_down(Link *link, const void *unused)
 
 static void sleep_until_woken(Link *link)
 {
-    struct pollfd wake = { link->wake[1], POLLIN, 0 };
-    eventfd_t count;
+    char wake_ups[4096];
 
-    g_assert_cmpint(poll(&wake, 1, -1), ==, 1);
-    g_assert_no_errno(eventfd_read(wake.fd, &count));
+    g_assert_cmpint(recv(link->wake[1], wake_ups, sizeof(wake_ups), 0), >, 0);
+}
+
+static void wake_qemu(Link *link)
+{
+    g_assert_no_errno(send(link->wake[1], "", 1, 0));
 }
 
 /* Sleeps and wakes only as the protocol says, so a lost wake-up hangs. */
@@ -105,7 +105,7 @@ static void expect_frames(Link *link, unsigned first, unsigned end)
         flood_check_frame(frame, length, number);
         ring->read += (sizeof(length) + length + LINE_BYTES - 1) & -LINE_BYTES;
         if (atomic_exchange(&ring->writer_waits, 0)) {
-            g_assert_no_errno(eventfd_write(link->wake[0], 1));
+            wake_qemu(link);
         }
     }
 }
@@ -136,18 +136,18 @@ static void put_record(Link *link, uint32_t length, uint32_t advance)
 
     memcpy(ring->bytes + ring->written % RING_BYTES, &length, sizeof(length));
     ring->written += advance;
-    g_assert_no_errno(eventfd_write(link->wake[0], 1));
+    wake_qemu(link);
     machine_advance(link->flood.machine, 0);
 }
 
 static void test_stopped_vm_takes_nothing(Link *link, const void *unused)
 {
-    eventfd_t count;
+    char wake_up;
 
     QMP_OK(link->flood.machine, "{'execute':'stop'}");
     put_record(link, SHORT_FRAME, LINE_BYTES);
     g_assert_cmpuint(link->to_card->read, ==, 0);
-    g_assert_no_errno(eventfd_read(link->wake[0], &count));
+    g_assert_cmpint(recv(link->wake[0], &wake_up, 1, MSG_DONTWAIT), ==, 1);
 
     QMP_OK(link->flood.machine, "{'execute':'cont'}");
     drv_settle(link->flood.drv);
@@ -181,6 +181,30 @@ static void test_damaged_ring(Link *link, const void *unused)
     }
 }
 
+static void test_peer_that_takes_no_wake_ups(Link *link, const void *unused)
+{
+    while (send(link->wake[0], "", 1, MSG_DONTWAIT) == 1) {
+    }
+    QMP_OK(link->flood.machine, "{'execute':'stop'}");
+    QMP_OK(link->flood.machine, "{'execute':'cont'}");
+    put_record(link, SHORT_FRAME, LINE_BYTES);
+    g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
+}
+
+static void test_peer_ends_on_a_full_ring(Link *link, const void *unused)
+{
+    Ring *ring = link->to_card;
+
+    ring->bytes[0] = SHORT_FRAME;
+    ring->written = LINE_BYTES;
+    g_assert_no_errno(shutdown(link->wake[1], SHUT_RDWR));
+    machine_advance(link->flood.machine, 0);
+    drv_settle(link->flood.drv);
+    g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
+    g_assert_cmpuint(DRV_COUNTER(link->flood.drv, LINK_DOWNED), ==, 1);
+    DRV_EXPECT(link->flood.qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
 static void test_two_cards(void)
 {
     Link link;
@@ -189,8 +213,7 @@ static void test_two_cards(void)
     link_open(&link);
     link.flood.machine =
         machine_new(SHM SHM CARD0 ",netdev=wire0" CARD1 ",netdev=wire1", 0, 0,
-                    link.memory, link.wake[0], link.wake[1], 1, 1, link.memory,
-                    link.wake[1], link.wake[0]);
+                    link.memory, link.wake[0], 1, 1, link.memory, link.wake[1]);
     machine_start_drivers(link.flood.machine);
     pair = pair_new(link.flood.machine->card[0].drv,
                     link.flood.machine->card[1].drv);
@@ -200,8 +223,7 @@ static void test_two_cards(void)
 
 static void expect_refusal(int side, int memory, int wake, const char *part)
 {
-    g_autofree char *arguments =
-        g_strdup_printf(SHM, 0, side, memory, wake, wake);
+    g_autofree char *arguments = g_strdup_printf(SHM, 0, side, memory, wake);
     g_autofree char *complaint = machine_refusal(arguments);
 
     EXPECT_TEXT(complaint, part);
@@ -211,16 +233,19 @@ static void expect_refusal(int side, int memory, int wake, const char *part)
 static void test_bad_properties(void)
 {
     off_t bytes = 2 * sizeof(Ring);
-    int wake = eventfd(0, 0);
+    int wake = socket(AF_UNIX, SOCK_STREAM, 0);
+    int file = memory_new(0, 0);
 
     expect_refusal(2, memory_new(bytes, F_SEAL_SHRINK), wake, "'side'");
-    expect_refusal(0, memory_new(bytes, F_SEAL_SHRINK), 999, "'wake'");
+    expect_refusal(0, memory_new(bytes, F_SEAL_SHRINK), 999, "'socket'");
+    expect_refusal(0, memory_new(bytes, F_SEAL_SHRINK), file, "be a socket");
     expect_refusal(0, memory_new(bytes, 0), wake, "F_SEAL_SHRINK");
     expect_refusal(0, memory_new(bytes + 8192, F_SEAL_SHRINK), wake,
                    "power of two");
     expect_refusal(0, memory_new(bytes - RING_BYTES, F_SEAL_SHRINK), wake,
                    "power of two");
     close(wake);
+    close(file);
 }
 
 static void add_link_test(const char *path, void (*test)(Link *, const void *))
@@ -237,5 +262,7 @@ int main(int argc, char **argv)
     add_link_test("/shm/full/stop", test_stop_on_a_full_ring);
     add_link_test("/shm/stopped-vm", test_stopped_vm_takes_nothing);
     add_link_test("/shm/damaged-ring", test_damaged_ring);
+    add_link_test("/shm/peer/deaf", test_peer_that_takes_no_wake_ups);
+    add_link_test("/shm/peer/ends", test_peer_ends_on_a_full_ring);
     return g_test_run();
 }
