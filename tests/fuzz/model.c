@@ -215,9 +215,20 @@ void model_dma(Model *model, uint64_t addr, const void *written, size_t length)
         model_claim(model, drv->in_addr, DRV_PAGE, PAGE_COMMANDS);
         model_claim(model, drv->out_addr, DRV_PAGE, PAGE_COMMANDS);
     }
-    if (!judge(model, addr, written, length)) {
-        fuzz_finding("entitlement",
-                     "no work may %s the %zu bytes at 0x%" PRIx64,
-                     written ? "write" : "read", length, addr);
+    /* The card merges pages that happen to be neighbours. */
+    while (length) {
+        size_t part = MIN(length, DRV_PAGE - addr % DRV_PAGE);
+
+        if (model_page(model, addr)->role == PAGE_RING) {
+            part = length;
+        }
+        if (!judge(model, addr, written, part)) {
+            fuzz_finding("entitlement",
+                         "no work may %s the %zu bytes at 0x%" PRIx64,
+                         written ? "write" : "read", part, addr);
+        }
+        addr += part;
+        length -= part;
+        written = written ? (const uint8_t *)written + part : NULL;
     }
 }

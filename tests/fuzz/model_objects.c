@@ -114,6 +114,7 @@ static void modify_qp(Model *model, const struct qhca_qp_attr *attr)
     Qp *qp = model_qp(model, attr->qpn);
 
     if (attr->mask & QHCA_QP_ATTR_ACCESS) {
+        /* Messages under way keep a right that is taken away. */
         qp->access |= attr->access;
     }
     if (attr->mask & QHCA_QP_ATTR_DEST_QPN) {

@@ -9,6 +9,7 @@
 #include "table/qpc.h"
 #include "table/mpt.h"
 #include "wire/port_state.h"
+#include "wire/port_state.h"
 #include "world.h"
 
 #define RAM_FOR_A_STEP (64 * DRV_PAGE)
@@ -136,6 +137,11 @@ static void check_reset(const QhcaCard *card)
     for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         if (qhca_table_count(card, kind)) {
             fuzz_finding("reset", "a %s is left", qhca_kind_name(kind));
+        }
+    }
+    for (unsigned i = 0; i < card->config.max_gids; i++) {
+        if (card->port->gids.entries[i].serial) {
+            fuzz_finding("reset", "GID %u is left", i);
         }
     }
     if (card->memory_used) {
@@ -292,7 +298,7 @@ static void act_as_host(Side *side, const SimpleStep *step)
 {
     static const char *const actions[] = {
         "pause the card",  "resume the card", "turn its traces on",
-        "read its tables", "remove a fault",
+        "read its tables", "remove a fault",  "turn batching on or off",
     };
     unsigned action = step->what % G_N_ELEMENTS(actions);
 
@@ -303,8 +309,10 @@ static void act_as_host(Side *side, const SimpleStep *step)
         rig->sim->host[side->index].hooks.trace = on_trace;
     } else if (action == 3) {
         inspect_all(card_of(side), step->amount);
-    } else {
+    } else if (action == 4) {
         qhca_fault_remove(card_of(side), 1 + step->amount % 4, NULL);
+    } else {
+        qhca_set_batching(card_of(side), !card_of(side)->batching);
     }
 }
 

@@ -27,6 +27,7 @@ enum {
     BYTES_8 = 3,
     BYTES_256 = 5,
     BYTES_2500 = 10,
+    BYTES_TRAIN = 13, /* several middle packets */
 };
 
 static const uint8_t opcodes[] = {
@@ -75,6 +76,8 @@ static void seed_work(const FuzzTarget *target)
     SEED(SEND(QP_RC, SEND, .flags = QHCA_WQE_INLINE));
     SEED(SEND(QP_RC, WRITE, .sges = 3, .local.length = BYTES_2500));
     SEED(SEND(QP_RC, READ, .local.length = BYTES_2500));
+    SEED(SEND(QP_LOOPBACK, WRITE, .local.length = BYTES_TRAIN, .copies = 7));
+    SEED(SEND(QP_LOOPBACK, SEND, .local.length = BYTES_TRAIN, .copies = 7));
     SEED(SEND(QP_GSI, SEND, .local.length = BYTES_256));
     SEED(SEND(QP_UD, SEND, .remote.key = 1, .choice = 3));
     SEED(SEND(QP_UD, SEND, .choice = 1));

@@ -149,6 +149,13 @@ static DrvMr *add_region(Side *side, DrvPd *pd, uint32_t access)
 {
     DrvBuf *buf = drv_buf_new(side->drv, REGION_BYTES, REGION_OFFSET);
 
+    /* One region has pages that are neighbours, for the card to merge. */
+    if (side->index && side->pools[QHCA_OBJECT_MR].count == KEY_MAIN) {
+        uint64_t second = buf->pages[1];
+
+        buf->pages[1] = buf->pages[0];
+        buf->pages[0] = second;
+    }
     drv_fill(buf, 0, REGION_BYTES, 1 + side->pools[QHCA_OBJECT_MR].count);
     return add_key(side, pd, *drv_mr_register(pd, buf, access), REGION_BYTES);
 }
