@@ -213,6 +213,20 @@ static void test_held_frames_are_bounded(void)
     g_assert_cmpuint(DRV_COUNTER(p->b.drv, RX_WRITE_REQUESTS), ==, 24);
 }
 
+static void test_held_frames_outlast_other_faults(void)
+{
+    g_autoptr(Pair) p = letters_new(fixture_config());
+    uint32_t other = add_fault(p->a.host, "fail-command,command=alloc-pd");
+
+    add_fault(p->a.host, "delay,ms=5,count=1");
+    send_letters(p, 1);
+    g_assert_true(qhca_fault_remove(p->a.host->card, other, NULL));
+    sim_settle(p->sim);
+    g_assert_cmpuint(p->a.host->tx.sent, ==, 0);
+    sim_advance(p->sim, 5 * DRV_MS);
+    EXPECT_LETTERS(p, "a");
+}
+
 static void test_held_frames_meet_changes(void)
 {
     g_autoptr(Pair) p = letters_new(fixture_config());
@@ -419,6 +433,8 @@ int main(int argc, char **argv)
     g_test_add_func("/faults/seeds", test_seeds);
     g_test_add_func("/faults/one-qp", test_one_qp);
     g_test_add_func("/faults/held/bounded", test_held_frames_are_bounded);
+    g_test_add_func("/faults/held/others",
+                    test_held_frames_outlast_other_faults);
     g_test_add_func("/faults/held/changes", test_held_frames_meet_changes);
     g_test_add_func("/faults/rate", test_rate);
     g_test_add_func("/faults/commands", test_commands);

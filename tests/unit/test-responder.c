@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The card's responder, against an odd or hostile peer. */
+#include "inspect/inspect.h"
 #include "fixture.h"
 #include "table/qpc.h"
 
@@ -330,6 +331,18 @@ static void test_receives_on_a_full_link(void)
     PEER_EXPECT_ACK(peer, ACK, PSN + 4);
 }
 
+static bool has_record(const QhcaCard *card, const char *part)
+{
+    for (unsigned table = 0; qhca_inspect_name(table); table++) {
+        if (g_str_equal(qhca_inspect_name(table), "refusals")) {
+            g_autofree char *json = qhca_inspect(card, table, 0);
+
+            return strstr(json, part);
+        }
+    }
+    return false;
+}
+
 static void test_uc_loss(void)
 {
     g_autoptr(Peer) peer = peer_new(QHCA_QP_UC, drv_default_attr());
@@ -343,6 +356,7 @@ static void test_uc_loss(void)
     request(peer, ROCE_UC | ROCE_SEND_LAST, PSN + 4, 8);
     request(peer, ROCE_UC | ROCE_SEND_FIRST, PSN + 5, MTU);
     DRV_EXPECT_NONE(card->qp->recv_cq);
+    g_assert_true(has_record(card->host->card, "a message is lost at PSN"));
     /* The next whole message gets the same receive, from its start. */
     request(peer, ROCE_UC | ROCE_SEND_ONLY, PSN + 9, 5);
     g_assert_cmpuint(DRV_EXPECT(card->qp->recv_cq, 1, SUCCESS).byte_length, ==,

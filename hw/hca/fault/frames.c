@@ -294,11 +294,18 @@ void qhca_fault_discard_frames(QhcaCard *card)
 
 void qhca_fault_relax(QhcaCard *card)
 {
+    const GPtrArray *rules = card->faults->rules;
+    uint64_t points = 0;
+
     if (!card->faults->slowest) {
         stop_throttle(card);
     }
+    /* Spent faults count too: their frames may still be held. */
+    for (unsigned i = 0; i < rules->len; i++) {
+        points |= ((const QhcaRule *)rules->pdata[i])->spec.points;
+    }
     for (unsigned i = 0; i < G_N_ELEMENTS(card->faults->lanes); i++) {
-        if (!(card->faults->points & QHCA_FAULT_POINT(i))) {
+        if (!(points & QHCA_FAULT_POINT(i))) {
             make_due_until(card, &card->faults->lanes[i], INT64_MAX);
         }
     }

@@ -212,6 +212,14 @@ static bool in_reliable_sequence(QhcaCard *card, QhcaQp *qp,
     return !distance;
 }
 
+/* All packets after one gap give the same text, and so share a record. */
+static void refuse_unreliable_gap(QhcaCard *card, const QhcaQp *qp)
+{
+    qhca_refuse(card, QHCA_REASON_OUT_OF_SEQUENCE,
+                "QP 0x%x: a message is lost at PSN 0x%x", qp->object.number,
+                (uint32_t)qp->responder.expected_psn & QHCA_NUMBER_MASK);
+}
+
 /* A gap drops the rest of its message; any first packet starts afresh. */
 static bool in_unreliable_sequence(QhcaCard *card, QhcaQp *qp,
                                    const QhcaPacket *packet, uint32_t flags)
@@ -221,16 +229,14 @@ static bool in_unreliable_sequence(QhcaCard *card, QhcaQp *qp,
 
     if (flags & QHCA_IS_FIRST) {
         if (distance || resp->message) {
-            qhca_refuse_quietly(card, QHCA_REASON_OUT_OF_SEQUENCE,
-                                qp->object.number);
+            refuse_unreliable_gap(card, qp);
         }
         resp->message = 0;
         qhca_responder_set_psn(qp, packet->psn);
         return true;
     }
     if (distance || !resp->message) {
-        qhca_refuse_quietly(card, QHCA_REASON_OUT_OF_SEQUENCE,
-                            qp->object.number);
+        refuse_unreliable_gap(card, qp);
         resp->message = 0;
         return false;
     }
