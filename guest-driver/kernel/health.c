@@ -112,7 +112,12 @@ static int qhca_try_restart(struct qhca_card *card)
 	if (err)
 		return err;
 
-	return qhca_ib_add(card);
+	err = qhca_ib_add(card);
+	if (err)
+		return err;
+
+	/* A card that fails again this soon counts against the restarts. */
+	return qhca_halted(card) ? -EIO : 0;
 }
 
 static void qhca_restart(struct qhca_card *card)

@@ -16,6 +16,9 @@ CREATING_COMMANDS = (
     *("alloc-mw", "create-cq", "resize-cq", "create-srq", "create-qp", "modify-qp", "attach-mcast"),
 )
 
+# The driver itself, and what allocates its two devices for it.
+ALLOCATORS = r"\[qhca\]|_ib_alloc_device|alloc_netdev_mqs"
+
 
 def rows(guest, table):
     return guest.get_property(f"inspect-{table}")["rows"]
@@ -39,7 +42,7 @@ def in_guest(guest):
     """Pinned pages, interrupts, and the live allocations that the driver has made."""
     report = guest.run(
         "grep -h -e nr_foll_pin -e qhca /proc/vmstat /proc/interrupts; echo;"
-        "grep -h '^ *[0-9].*\\[qhca\\]' /sys/kernel/debug/slab/kmalloc-*/alloc_traces || true"
+        f"grep -hE '^ *[0-9].*({ALLOCATORS})' /sys/kernel/debug/slab/kmalloc-*/alloc_traces || true"
     ).stdout
     acquired, released = map(int, re.findall(r"nr_foll_pin_\w+ (\d+)", report))
     return {
