@@ -80,9 +80,13 @@ def _skip_to_next_frame(fd: int) -> None:
             pass
 
 
-def _configure(qmp: Qmp, *capabilities: str) -> None:
-    states = [{"capability": name, "state": True} for name in ("return-path", *capabilities)]
+def _set_capabilities(qmp: Qmp, state: bool, *names: str) -> None:
+    states = [{"capability": name, "state": state} for name in names]
     qmp.execute("migrate-set-capabilities", capabilities=states)
+
+
+def _configure(qmp: Qmp, *capabilities: str) -> None:
+    _set_capabilities(qmp, True, "return-path", *capabilities)
     # Nothing has moved on the network, and an announcement would bypass MACsec.
     qmp.execute("migrate-set-parameters", **{"announce-rounds": 0})
 
@@ -207,6 +211,8 @@ class Migration:
         )
         with suppress(QmpError):
             source.execute("cont")
+        # Left on, they would stall a migration that the user starts by QMP.
+        _set_capabilities(source, False, "return-path", "pause-before-switchover")
 
     def _move(self, source: Qmp, process: Process, downtime_ms: int) -> dict[str, Any]:
         started = time.monotonic()
@@ -235,7 +241,7 @@ class Migration:
                 raise LauncherError(f"guest {rank} cannot move: {'; '.join(obstacles)}")
             try:
                 return self._move(source, process, downtime_ms)
-            except LauncherError as error:
+            except (LauncherError, OSError, queue.Empty) as error:
                 self._give_up(source)
                 said = quote_tail(self._guest.qemu_output()[self._log_start :], 10)
                 raise LauncherError(f"guest {rank} did not move: {error}\n{said}".strip()) from None

@@ -3,6 +3,7 @@
 
 import json
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +35,8 @@ class Qmp:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stream.close()
+        with suppress(OSError):  # from flushing what a dead QEMU did not take
+            self._stream.close()
 
     def _receive(self) -> dict[str, Any]:
         try:
@@ -46,8 +48,11 @@ class Qmp:
         return dict(json.loads(line))
 
     def execute(self, command: str, **arguments: Any) -> Any:
-        self._stream.write(json.dumps({"execute": command, "arguments": arguments}).encode())
-        self._stream.flush()
+        try:
+            self._stream.write(json.dumps({"execute": command, "arguments": arguments}).encode())
+            self._stream.flush()
+        except OSError:
+            raise LauncherError("QEMU has closed its monitor") from None
         while "event" in (message := self._receive()):
             self._events.append(message)
         if "error" in message:

@@ -100,10 +100,13 @@ def test_guest_stays_when_the_destination_refuses(guests, monkeypatch):
     monkeypatch.setattr(
         machine, "spawn", lambda words: spawn([*words, "-global", "qhca.max-qps=7"])
     )
-    with pytest.raises(LauncherError, match="max-qps=131072, but this one has max-qps=7"):
-        migrate(guests[0])
+    with verified_traffic(guests) as flows:
+        flows(guests[0])
+        with pytest.raises(LauncherError, match="max-qps=131072, but this one has max-qps=7"):
+            migrate(guests[0])
+        flows(guests[0])
     assert machine.process is old
-    verify(guests, "--op write --count 200")
+    assert not any(each["state"] for each in guests[0].qmp("query-migrate-capabilities"))
 
 
 def run_job(guest, command, **arguments):

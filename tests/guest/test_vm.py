@@ -15,8 +15,8 @@ from vm_support import IommuTables, await_growth
 
 FUNCTION = "/sys/bus/pci/devices/0000:01:00.0"
 POWER_OFF = "for slot in /sys/bus/pci/slots/*; do echo 0 >$slot/power; done"
-# For what the allocator keeps. A leak of 100 KiB a cycle exceeds it over fifty.
-SLACK_KIB = 4096
+# For what the allocator keeps. A leak of 52 KiB a cycle exceeds it over the last forty.
+SLACK_KIB = 2048
 EXERCISE = ("write --size 1:70000", "read --size 1:70000", "send --srq --events", "fetch-add")
 
 
