@@ -48,10 +48,12 @@ def test_qemu_has_its_own_name_and_finds_its_firmware(installed):
     assert 'id "nic"' in done.stdout
 
 
+def test_server_runs(installed):
+    assert "max-qps" in installed.run("qhca-server --device-opt help").stdout
+
+
 def test_removal_leaves_nothing(installed):
-    script = (
-        "qhca --version; apt-get purge qhca qhca-qemu qhca-images >&2; find /usr -name '*qhca*'"
-    )
+    script = "qhca --version; apt-get purge 'qhca*' >&2; find /usr -name '*qhca*'"
     assert re.fullmatch(r"qhca [\d.]+\n", installed.run(script, user=0).stdout)
 
 

@@ -30,7 +30,7 @@ from qhca_launcher.qemu_command import nic_device
         ("--huge-pages 512", "must fit in --memory"),
         ("--network user", "use -n 1"),
         ("--network tap:one", "one name for each of the 2 guests"),
-        ("--network wifi", "private, user or tap"),
+        ("--network wifi", "private, socket, user or tap"),
         ("--first-address 10.0.0.254", "one /24 network"),
         ("--session ../up", "a session's name"),
         ("--kernel /nonexistent", "make bzImage modules"),

@@ -123,6 +123,17 @@ def _against_rxe(
     )
 
 
+def _on_server(name: str, unit: str, title: str, probe: Callable[[Cluster], float]) -> Measure:
+    return Measure(
+        name,
+        unit,
+        f"{title}, qhca-server",
+        lambda rig: probe(rig.guests("vfio-user")),
+        "built in, on a socket",
+        lambda rig: probe(rig.guests("socket")),
+    )
+
+
 def _operation_measures(operation: str) -> list[Measure]:
     name, bulk = operation.upper(), partial(_bulk, operation)
     return [
@@ -167,6 +178,8 @@ MEASURES = (
         "in clear",
         _one_qp,
     ),
+    _on_server("server-bw", "MiB/s", "WRITE, 64 KiB", partial(_bulk, "write")),
+    _on_server("server-lat", "us", "WRITE latency", partial(_latency, "write")),
     _against_rxe("tcp", "MiB/s", "TCP", _tcp, "virtio-net"),
     Measure(
         "start-up",

@@ -17,6 +17,7 @@ SETS: dict[str, dict[str, object]] = {
     "qhca": {},
     "rxe": {"nic": "rxe"},
     "socket": {"network": "socket"},
+    "vfio-user": {"nic": "vfio-user"},
     "macsec": {"macsec": True},
     "alone": {"count": 1},
 }

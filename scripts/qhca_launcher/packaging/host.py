@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .. import builder, cli, paths
-from ..builder import installed
+from ..builder import installed, vfio_user
 from ..builder.steps import Step
 from . import files, references
 
@@ -56,6 +56,15 @@ def qemu(running: Step, prefix: Path) -> None:
         files.copy(file, prefix / HOME / "qemu/share/qemu" / file.name)
 
 
+def server(running: Step, prefix: Path) -> None:
+    program = prefix / PROGRAMS / vfio_user.SERVER.name
+    add_stripped(running, vfio_user.SERVER, program)
+    files.link(prefix / "bin" / program.name, program)
+    files.copy(
+        vfio_user.LIBRARY / "LICENSE", prefix / "share/doc/qhca-server/copyright.libvfio-user"
+    )
+
+
 def _image_files() -> dict[str, Path]:
     built = builder.last_built()
     places = (installed.KERNEL, installed.INITRAMFS, *installed.DISKS)
@@ -68,14 +77,19 @@ def images(_running: Step, prefix: Path) -> None:
         files.copy(source, prefix / HOME / paths.IMAGES.name / name)
 
 
-PARTS: dict[str, Part] = {"qhca": launcher, "qhca-qemu": qemu, "qhca-images": images}
+PARTS: dict[str, Part] = {
+    "qhca": launcher,
+    "qhca-qemu": qemu,
+    "qhca-server": server,
+    "qhca-images": images,
+}
 
 
 def inputs() -> list[Path]:
     """All that the parts are made from."""
     sources = [paths.SCRIPTS, files.TEMPLATES, *DOCUMENTS]
     sources += [paths.REPO / name for name in ("qhca", "README.md", "VERSION")]
-    return [*sources, paths.QEMU, paths.FIRMWARE, *_image_files().values()]
+    return [*sources, paths.QEMU, paths.FIRMWARE, vfio_user.SERVER, *_image_files().values()]
 
 
 def add_all(running: Step, prefix: Path) -> None:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from .. import builder, cli
+from ..builder import vfio_user
 from ..builder.steps import Step, fingerprint, step
 from . import host
 
@@ -19,6 +20,7 @@ def stage(folder: Path) -> int:
         host.add_all(running, folder)
 
     builder.build()
+    vfio_user.build_server()
     name = f"package-meson-{fingerprint(str(folder))}"
     step(name, "laying out the installation", action, inputs=host.inputs(), outputs=tops)
     return 0
