@@ -9,7 +9,6 @@
 #include "table/qpc.h"
 #include "table/mpt.h"
 #include "wire/port_state.h"
-#include "wire/port_state.h"
 #include "world.h"
 
 #define RAM_FOR_A_STEP (64 * DRV_PAGE)

@@ -22,7 +22,9 @@ def qhca(*arguments, **popen):
 
 def start(*arguments, **popen):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([QHCA, *map(str, arguments)], **{**pipes, "text": True, **popen})
+    # A shell's background job, as these tests may be, hands down an ignored SIGINT.
+    command = ["env", "--default-signal=INT", QHCA, *map(str, arguments)]
+    return subprocess.Popen(command, **{**pipes, "text": True, **popen})
 
 
 def eventually(condition, seconds=30):

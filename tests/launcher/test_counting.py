@@ -45,4 +45,4 @@ def test_kernel_warnings_are_told_from_other_messages():
 def test_unknown_name_lists_the_choices():
     done = qhca("check", "nonsense")
     assert done.returncode == 2
-    assert "unit, qtest, launcher, guest" in done.stderr
+    assert "unit, qtest, qtest-backports, fuzz, launcher, guest" in done.stderr
