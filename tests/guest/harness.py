@@ -154,7 +154,12 @@ class Guests(list):
         """Runs the command in all guests at once, as `qhca run` does; a Result for each."""
         __tracebackhide__ = True
         started = [guest.start(command, env=env) for guest in self]
-        return [each.wait(timeout, check) for each in started]
+        try:
+            return [each.wait(timeout, check) for each in started]
+        except AssertionError:
+            for rank, each in enumerate(started):
+                print(f"Guest {rank}'s output:\n{each.output[-4000:]}")
+            raise
 
     def pair(self, server, client, server_rank=0, client_rank=None, timeout=TIMEOUT, check=True):
         """Starts the client once the server listens; both Results. $SERVER is its address."""

@@ -36,4 +36,4 @@ def eventually(read, expected, seconds=20):
     deadline = time.monotonic() + seconds
     while (value := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert value == expected
+    assert value == expected, f"{value} is not {expected}"

@@ -154,6 +154,20 @@ static void sleep_until_event(struct ibv_cq *cq)
     }
 }
 
+int transfer_poll_once(const struct transfer *transfer, struct ibv_wc *wc)
+{
+    int count = ibv_poll_cq(transfer->cq, POLL_BATCH, wc);
+
+    CHECK(count >= 0);
+    for (int i = 0; i < count; i++) {
+        if (wc[i].status != IBV_WC_SUCCESS) {
+            fail("QP 0x%x: %s (reason %u)", wc[i].qp_num,
+                 ibv_wc_status_str(wc[i].status), wc[i].vendor_err);
+        }
+    }
+    return count;
+}
+
 int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc)
 {
     struct ibv_cq *cq = transfer->cq;
@@ -161,7 +175,7 @@ int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc)
     unsigned int misses = 0;
     int count;
 
-    while (!(count = ibv_poll_cq(cq, POLL_BATCH, wc))) {
+    while (!(count = transfer_poll_once(transfer, wc))) {
         misses++;
         if (cq->channel && misses % 2) {
             MUST(ibv_req_notify_cq(cq, 0));
@@ -171,13 +185,6 @@ int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc)
                 fail("stalled: nothing completes");
             }
             cq->channel ? sleep_until_event(cq) : (void)sched_yield();
-        }
-    }
-    CHECK(count > 0);
-    for (int i = 0; i < count; i++) {
-        if (wc[i].status != IBV_WC_SUCCESS) {
-            fail("QP 0x%x: %s (reason %u)", wc[i].qp_num,
-                 ibv_wc_status_str(wc[i].status), wc[i].vendor_err);
         }
     }
     return count;

@@ -108,6 +108,8 @@ bool transfer_hear(const struct transfer *transfer, const struct ibv_wc *wc,
                    uint32_t *word);
 /* Waits for up to POLL_BATCH completions, all of them successful. */
 int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc);
+/* The same, without waiting. */
+int transfer_poll_once(const struct transfer *transfer, struct ibv_wc *wc);
 
 void transfer_initiate(const struct transfer *transfer,
                        struct transfer_result *result);

@@ -4,10 +4,14 @@
 
 #include <sched.h>
 
+/* The control QP may overtake messages. After this long they count as lost. */
+#define OVERTAKING_TIME (500 * MILLISECOND)
+
 struct target_side {
     const struct transfer *transfer;
     /* In rounds. */
-    uint64_t announced, credited;
+    uint64_t announced, credited, newest_heard;
+    uint64_t announced_at[MAX_ROUNDS_IN_FLIGHT];
     uint32_t arrived[MAX_ROUNDS_IN_FLIGHT];
     uint64_t received;
     uint64_t *received_by_qp;
@@ -50,6 +54,7 @@ static void take_message(struct target_side *self, const struct ibv_wc *wc)
     uint32_t header = options->transport == IBV_QPT_UD ? GRH_BYTES : 0;
     uint32_t qp = qp_index(transfer, wc);
     uint64_t n = self->received_by_qp[qp]++ * options->qps + qp;
+    uint64_t round;
     size_t slot;
 
     CHECK_EQUAL(!!(wc->wc_flags & IBV_WC_WITH_IMM),
@@ -64,10 +69,15 @@ static void take_message(struct target_side *self, const struct ibv_wc *wc)
         options->operation->landing == IN_TARGET_SLOT ? n : wc->wr_id);
 
     CHECK_EQUAL(wc->byte_len, header + transfer_message(transfer, n).length);
-    transfer_check(transfer, n, region_at(transfer->slots, slot + header));
+    /* Otherwise it was given up for lost, and its slot is another's by now. */
+    round = n / transfer->round_messages;
+    if (round >= self->credited) {
+        transfer_check(transfer, n, region_at(transfer->slots, slot + header));
+        self->arrived[round % MAX_ROUNDS_IN_FLIGHT]++;
+        self->newest_heard = MAX(self->newest_heard, round);
+        self->received++;
+    }
     post_buffer(transfer, wc->wr_id);
-    self->arrived[n / transfer->round_messages % MAX_ROUNDS_IN_FLIGHT]++;
-    self->received++;
 }
 
 static void check_written_round(const struct transfer *transfer, uint64_t round)
@@ -89,6 +99,16 @@ static void check_written_round(const struct transfer *transfer, uint64_t round)
     }
 }
 
+static bool is_rest_of_round_lost(const struct target_side *self)
+{
+    const struct transfer_options *options = &self->transfer->options;
+    uint64_t since = self->announced_at[self->credited % MAX_ROUNDS_IN_FLIGHT];
+
+    return options->lossy &&
+           ((options->qps == 1 && self->newest_heard > self->credited) ||
+            now() - since > OVERTAKING_TIME);
+}
+
 static void give_credits(struct target_side *self)
 {
     const struct transfer *transfer = self->transfer;
@@ -100,7 +120,7 @@ static void give_credits(struct target_side *self)
         if (!transfer_takes_receives(transfer)) {
             check_written_round(transfer, self->credited);
         } else if (*arrived < transfer->round_messages &&
-                   !transfer->options.lossy) {
+                   !is_rest_of_round_lost(self)) {
             return;
         }
         *arrived = 0;
@@ -111,14 +131,21 @@ static void give_credits(struct target_side *self)
 static void take_completions(struct target_side *self)
 {
     struct ibv_wc wc[POLL_BATCH];
-    int count = transfer_poll(self->transfer, wc);
+    bool watches_clock =
+        self->transfer->options.lossy && self->credited < self->announced;
+    int count = watches_clock ? transfer_poll_once(self->transfer, wc) :
+                                transfer_poll(self->transfer, wc);
     uint32_t word;
 
+    if (!count) {
+        sched_yield();
+    }
     for (int i = 0; i < count; i++) {
         if (wc[i].wr_id != CONTROL_ID) {
             take_message(self, &wc[i]);
         } else if (transfer_hear(self->transfer, &wc[i], &word)) {
             self->ended = word == CONTROL_END;
+            self->announced_at[self->announced % MAX_ROUNDS_IN_FLIGHT] = now();
             self->announced += !self->ended;
         }
     }
