@@ -46,6 +46,14 @@ DPKG_OPTIONS = (
 
 # Guests have devtmpfs, and an ordinary user could not unpack device files.
 NO_DEVICES = "--exclude-regex=^dev/."
+# The image is handed on in packages, and a proxy's address can hold a password.
+BUILD_HOST_FILES = (
+    "etc/apt/apt.conf.d/99mmdebstrap",
+    "etc/apt/sources.list",
+    "etc/hostname",
+    "etc/resolv.conf",
+)
+LEFT_OUT = (NO_DEVICES, *(f"--exclude-path={name}" for name in BUILD_HOST_FILES))
 
 
 def _bootstrap(running: Step) -> None:
@@ -77,8 +85,8 @@ def build() -> None:
     step(
         "guest-image",
         "packing the guests' disk",
-        lambda running: disks.pack(running, paths.GUEST_ROOT, IMAGE, NO_DEVICES),
-        inputs=[stamp_of("guest-root"), NO_DEVICES],
+        lambda running: disks.pack(running, paths.GUEST_ROOT, IMAGE, *LEFT_OUT),
+        inputs=[stamp_of("guest-root"), LEFT_OUT],
         outputs=[IMAGE],
     )
 
