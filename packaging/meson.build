@@ -15,6 +15,7 @@ custom_target('machines',
 home = get_option('prefix') / 'lib/qhca'
 foreach name, target : {
   'qhca': 'qhca',
+  'qhca-server': 'qemu/bin/qhca-server',
   'qemu-system-x86_64-qhca': 'qemu/bin/qemu-system-x86_64',
 }
   install_symlink(name, pointing_to: home / target,

@@ -18,8 +18,10 @@ bool qhca_keyval_bool(const char *name, const char *text)
 uint64_t qhca_keyval_number(const char *name, const char *text, uint64_t max)
 {
     char *end;
-    uint64_t value = g_ascii_strtoull(text, &end, 0);
+    uint64_t value;
 
+    errno = 0;
+    value = g_ascii_strtoull(text, &end, 0);
     if (errno || !g_ascii_isdigit(*text) || *end || value > max) {
         qhca_die("'%s' must be a number up to %" PRIu64 ", not '%s'", name, max,
                  text);

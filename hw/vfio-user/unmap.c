@@ -4,6 +4,7 @@
  * kernel's VFIO allows. libvfio-user takes only a region's exact bounds, and
  * the card would go on using pages that the guest has given to others. The
  * library has no hook for this, so the linker puts us in front of its function.
+ * A region that is covered in part goes whole: failed DMA is the safe side.
  */
 #include <lib/dma.h>
 

@@ -3,6 +3,7 @@
 
 import fcntl
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -81,6 +82,8 @@ def _pair(options: GuestOptions) -> list[Wire]:
 
 
 def _bridge(count: int) -> list[Wire]:
+    if not shutil.which("ip"):
+        raise LauncherError("more than two guests need the program ip, of iproute2")
     ours, theirs = socket.socketpair()
     with ours, theirs:
         script = Path(__file__).with_name("bridge.py")

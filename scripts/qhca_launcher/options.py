@@ -196,7 +196,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("guests", argument_default=argparse.SUPPRESS).add_argument
     add("-n", dest="count", type=int, metavar="N", help="number of guests (default 2)")
     add(
-        "--nic", type=_words, metavar="KIND,...", help="per guest: qhca (default), rxe or vfio-user"
+        "--nic",
+        type=_words,
+        metavar="KIND,...",
+        help="per guest: qhca (default), rxe or, in a checkout, vfio-user",
     )
     add("--share", type=_path, metavar="DIR", help="a host folder, read-write at /mnt/share")
     add("--packages", type=_words, action="extend", metavar="A,B", help="more Debian packages")
@@ -211,10 +214,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--first-address", type=IPv4Address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
     add("--macsec", action="store_true", help="put the guests' addresses inside MACsec")
     add("--macsec-cipher", metavar="SUITE", help="the same, with this suite (default gcm-aes-128)")
-    add("--kernel", type=kernel_choice, metavar="PATH", help="a kernel's build, or 'backports'")
+    add(
+        "--kernel",
+        type=kernel_choice,
+        metavar="PATH",
+        help="in a checkout: a kernel's build, or 'backports'",
+    )
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
-    add("--gdb", action="store_true", help="have guest 0 wait for a debugger")
+    add("--gdb", action="store_true", help="in a checkout: have guest 0 wait for a debugger")
     add("--fault", action="append", metavar="[N:]SPEC", help="a fault, for guest N or for all")
     add("--trace", action="append", metavar="PATTERN", help="QEMU trace events, such as 'qhca_*'")
     add("--artifacts", type=_path, metavar="DIR", help="save logs, counters and refusals here")

@@ -97,6 +97,8 @@ def test_each_command_of_probe_can_fail(tracked_set, tracked):
     unbind = f"[ ! -e {DRIVER}/{SLOT} ] || echo {SLOT} >{DRIVER}/unbind"
     bind = f"echo {SLOT} >{DRIVER}/bind"
     tracked.run(unbind)
+    # The RDMA core frees a device some seconds after its removal.
+    eventually(lambda: "_ib_alloc_device" in str(in_guest(tracked)), False)
     before = in_card(tracked), in_guest(tracked)
     assert not any(before[0].values())
     for nth in itertools.count(1):

@@ -3,6 +3,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -41,6 +42,27 @@ def test_qemu_is_debians(guests):
     types = {each["name"] for each in guests[0].qmp("qom-list-types")}
     assert "qhca" not in types
     assert not guests[0].machine.qemu_output()
+
+
+def test_recipe_of_the_manual(guests, tmp_path):
+    page = (REPO / "docs/vfio-user.md").read_text()
+    [recipe] = re.findall(r"^```sh\n(qhca-server .*?)^```$", page, re.M | re.S)
+    functions = f"""
+        qhca-server() {{ {shlex.quote(str(vfio_user.SERVER))} "$@" </dev/null; }}
+        qemu-system-x86_64() {{ {shlex.join(vfio_user.qemu_words())} "$@"; }}
+    """
+    options = ["-S", "-nodefaults", "-display", "none", "-monitor", "stdio"]
+    done = subprocess.run(
+        ["bash", "-ec", f"{functions}\n{recipe}wait $!", "bash", *options],
+        input="info pci\nquit\n",
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=60,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "PCI device 1af4:10f8" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("rank", [0, 1])

@@ -112,4 +112,5 @@ def test_meson_install(tmp_path):
     run = [prefix / "bin/qhca", "run", "-n", "1", "--timeout", "120", "--", "ibv_devices"]
     assert "qhca_0" in succeed(run, cwd="/", env=env).stdout
     assert "qhca" in succeed([prefix / "bin" / host.QEMU_NAME, "-device", "help"]).stdout
+    assert "--netdev" in succeed([prefix / "bin/qhca-server", "--help"]).stdout
     assert (prefix / "share/man/man1/qhca.1").exists()

@@ -21,8 +21,6 @@ from qhca_launcher.processes import tied
 from qhca_launcher.qmp import Qmp, QmpError
 from vfio_client import CONFIG, MAC, REGS, Client, new_file
 
-pytestmark = pytest.mark.slow
-
 PAGE = 4096
 FAR = 1 << 32  # beyond the client's own RAM
 PEER = bytes.fromhex("020000000001")

@@ -8,7 +8,6 @@ show their use.
 import argparse
 
 from .. import builder
-from ..builder import vfio_user
 from ..messages import UsageError
 from ..packaging import archive, debs
 
@@ -27,7 +26,5 @@ def main(args: argparse.Namespace) -> int:
             raise UsageError(f"there is no package {kind!r}: choose from {', '.join(KINDS)}")
     (builder.last_built if args.no_build else builder.build)()
     for kind in dict.fromkeys(args.kinds or KINDS):
-        if kind != "guest":
-            vfio_user.build_server()
         print(*KINDS[kind](), sep="\n", flush=True)
     return 0

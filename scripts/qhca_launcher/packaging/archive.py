@@ -45,7 +45,8 @@ def _bundle_libraries(prefix: Path) -> None:
 
 def _make(running: Step) -> None:
     work = files.empty_folder(files.WORK / "archive")
-    host.add_all(running, work / NAME)
+    for add in (host.launcher, host.qemu, host.images):
+        add(running, work / NAME)
     _bundle_libraries(work / NAME)
     # gzip is the one format that every machine can unpack.
     tar = ["tar", "--create", "--use-compress-program=pigz -3", "--sort=name"]

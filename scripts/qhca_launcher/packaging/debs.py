@@ -125,7 +125,7 @@ def _build(side: str, parts: Mapping[str, host.Part], inputs: list[Path]) -> lis
 
 
 def for_host() -> list[Path]:
-    return _build("host", host.PARTS, host.inputs())
+    return _build("host", host.PARTS, host.inputs_with_server())
 
 
 def for_guest() -> list[Path]:

@@ -86,10 +86,15 @@ PARTS: dict[str, Part] = {
 
 
 def inputs() -> list[Path]:
-    """All that the parts are made from."""
+    """All that the parts but the server are made from."""
     sources = [paths.SCRIPTS, files.TEMPLATES, *DOCUMENTS]
     sources += [paths.REPO / name for name in ("qhca", "README.md", "VERSION")]
-    return [*sources, paths.QEMU, paths.FIRMWARE, vfio_user.SERVER, *_image_files().values()]
+    return [*sources, paths.QEMU, paths.FIRMWARE, *_image_files().values()]
+
+
+def inputs_with_server() -> list[Path]:
+    vfio_user.build_server()
+    return [*inputs(), vfio_user.SERVER]
 
 
 def add_all(running: Step, prefix: Path) -> None:

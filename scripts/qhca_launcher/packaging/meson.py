@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from .. import builder, cli
-from ..builder import vfio_user
 from ..builder.steps import Step, fingerprint, step
 from . import host
 
@@ -20,9 +19,9 @@ def stage(folder: Path) -> int:
         host.add_all(running, folder)
 
     builder.build()
-    vfio_user.build_server()
+    inputs = host.inputs_with_server()
     name = f"package-meson-{fingerprint(str(folder))}"
-    step(name, "laying out the installation", action, inputs=host.inputs(), outputs=tops)
+    step(name, "laying out the installation", action, inputs=inputs, outputs=tops)
     return 0
 
 
