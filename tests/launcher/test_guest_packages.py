@@ -77,7 +77,7 @@ def test_plain_guest_has_the_card(guest, tmp_path):
 def test_dkms_rebuilds_the_module_for_a_newer_kernel(upgraded, tmp_path):
     console = console_of(upgraded, tmp_path)
     assert re.search(r"/7\.\S+/updates/dkms/qhca\.ko", console), console
-    assert "link rocep0s1/1 state ACTIVE" in console, console
+    assert "link qhca_0/1 state ACTIVE" in console, console
     assert "ping data: rdma-ping-2" in console, console
 
 
