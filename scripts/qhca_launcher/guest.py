@@ -160,6 +160,7 @@ class Guest:
     def set_up(self) -> None:
         """Waits for the guest to boot, and then for its port to be ready."""
         self.agent.greeted.wait()
+        self.folder = "/root"  # a reboot has unmounted the share
         process = self.plan.session.start(self.rank, ["/usr/lib/qhca/setup"], self._setup_env())
         result = process.communicate()
         if result.status:
