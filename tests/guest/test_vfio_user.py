@@ -145,7 +145,7 @@ def test_bad_property():
 
 
 def test_rdma_core_gives_the_same_results(boot):
-    test_rdma_core.test_rdma_core(lambda **options: boot(nic="vfio-user", **options))
+    test_rdma_core.test_rdma_core(boot, {"nic": "vfio-user"})
 
 
 def test_user_network(boot):
