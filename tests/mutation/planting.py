@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 # What the card and its tests are built from.
-SOURCES = ("hw", "include", "tests", "meson.build", "meson_options.txt")
+SOURCES = ("hw", "include", "tests", "meson.build", "meson_options.txt", "VERSION")
 
 
 class StaleFault(Exception):
