@@ -113,7 +113,9 @@ class Link:
         before = counter(self.guests[0], "rx_write_requests")
         for guest in self.guests:
             index = gids(guest)[f"10.1.0.{guest.rank + 1}", "macsec0"]
-            guest.start(f"exec qhca-verify --from 1 --size 4K --seconds 600 --gid-index {index}")
+            # With the check, it would at times sit idle and wait for the target's credit.
+            options = f"--from 1 --size 4K --seconds 600 --no-check --gid-index {index}"
+            guest.start(f"exec qhca-verify {options}")
         eventually(lambda: counter(self.guests[0], "rx_write_requests") > before, True)
 
     def wait_for_traffic(self):
