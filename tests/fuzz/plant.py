@@ -11,7 +11,7 @@ HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path[:0] = [str(HERE.parent / "mutation"), str(HERE.parents[1] / "scripts")]
 
-from planting import ROOT, Fault, StaleFault, copy_sources, planted  # noqa: E402
+from planting import CARD, ROOT, Fault, StaleFault, copy_sources, planted  # noqa: E402
 
 from qhca_launcher.fuzzing import programs, reproducers  # noqa: E402
 from qhca_launcher.fuzzing.campaign import Campaign, fuzz  # noqa: E402
@@ -21,7 +21,7 @@ SECONDS = 120
 
 
 def fault_of(row):
-    return Fault(row["file"], row["old"], row["new"])
+    return Fault(CARD / row["file"], row["old"], row["new"])
 
 
 def build(tree):

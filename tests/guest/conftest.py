@@ -21,7 +21,9 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session")
 def pool():
-    pool = Pool(build=not os.environ.get("QHCA_TEST_NO_BUILD"))
+    # tests/mutation puts its copy of the driver on that disk.
+    top_disk = os.environ.get("QHCA_TEST_TOP_DISK")
+    pool = Pool(not os.environ.get("QHCA_TEST_NO_BUILD"), top_disk and Path(top_disk))
     yield pool
     pool.close()
 

@@ -203,8 +203,9 @@ class Guests(list):
 class Pool:
     """Keeps the latest sets of guests running, for later tests with the same options."""
 
-    def __init__(self, build):
+    def __init__(self, build, top_disk=None):
         self._build = build
+        self._top_disks = (top_disk,) if top_disk else ()
         self._idle = {}
 
     def take(self, options, fresh):
@@ -213,7 +214,8 @@ class Pool:
         # One build for all tests; a user's kernel is a build of its own.
         plan = prepare(replace(options, no_build=not (self._build or options.kernel)))
         self._build = self._build and bool(options.kernel)
-        return Guests(Cluster(plan).__enter__())
+        images = replace(plan.images, disks=self._top_disks + plan.images.disks)
+        return Guests(Cluster(replace(plan, images=images)).__enter__())
 
     def give_back(self, options, guests):
         if guests.reusable and options not in self._idle:

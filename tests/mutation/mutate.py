@@ -1,132 +1,116 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Removes each of the card's protections in turn, and sees its test fail."""
+"""Removes each protection of the card and the driver in turn, and sees its test fail."""
 
 import argparse
-import subprocess
 import sys
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from planting import ROOT, Fault, StaleFault, copy_sources, planted
+HERE = Path(__file__).resolve().parent
+sys.dont_write_bytecode = True
+sys.path.append(str(HERE.parents[1] / "scripts"))
 
-TABLE = Path(__file__).with_name("protections.toml")
-TEST_SECONDS = 20  # a hang is a failure too
+from card_rig import CardRig  # noqa: E402
+from driver_rig import DriverRig  # noqa: E402
+from planting import CARD, ROOT, Fault, StaleFault, planted  # noqa: E402
+from rig import BrokenRun, Rig  # noqa: E402
+
+from qhca_launcher.messages import LauncherError, quote_tail  # noqa: E402
+
+# Each part has a table of its name, about the files in this folder.
+PARTS = {"card": CARD, "driver": Path("guest-driver")}
 
 
 @dataclass(frozen=True)
 class Protection:
+    part: str
     name: str
     test: str
-    fault: Fault
+    sign: str  # what the test's failure must say
+    faults: tuple[Fault, ...]
 
 
-def read_protections() -> list[Protection]:
-    return [
-        Protection(name, row["test"], Fault(row["file"], row["old"], row.get("new", "false")))
-        for name, row in tomllib.loads(TABLE.read_text()).items()
-    ]
-
-
-class BrokenRun(Exception):
-    """The run shows nothing about the protection."""
-
-
-def tool(*argv: str | Path) -> None:
-    done = subprocess.run(argv, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise BrokenRun(f"{argv[0]} failed:\n{done.stdout}{done.stderr}")
-
-
-def prepare(tree: Path) -> None:
-    copy_sources(tree)
-    if not (tree / "build" / "build.ninja").exists():
-        options = ["--buildtype=plain", "-Dmachines=disabled"]
-        tool("meson", "setup", *options, tree / "build", tree)
-
-
-def passes(tree: Path, test: str) -> bool:
-    """Builds and runs one test, such as /keys/remote/write."""
-    program = f"tests/unit/test-{test.split('/')[1]}"
-    tool("ninja", "-C", tree / "build", program)
-    try:
-        done = subprocess.run(
-            [tree / "build" / program, "-p", test],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=TEST_SECONDS,
-            check=False,
+def read_protections(part: str) -> Iterator[Protection]:
+    for name, row in tomllib.loads((HERE / f"{part}.toml").read_text()).items():
+        faults = tuple(
+            Fault(PARTS[part] / edit.get("file", row["file"]), edit["old"], edit.get("new", "false"))
+            for edit in [row, *row.get("also", [])]
         )
-    except subprocess.TimeoutExpired:
-        return False
-    if done.returncode == 0 and f"ok 1 {test}" not in done.stdout:
-        raise BrokenRun(f"there is no test {test}")
-    return done.returncode == 0
+        # Much else can fail in a guest, so there the sign is a must.
+        sign = row["sign"] if part == "driver" else ""
+        yield Protection(part, name, row["test"], sign, faults)
 
 
-def count_survivors(tree: Path, protections: list[Protection]) -> int:
-    prepare(tree)
-    for test in sorted({protection.test for protection in protections}):
-        if not passes(tree, test):
-            raise BrokenRun(f"{test} fails with no fault planted")
-    survivors = 0
-    for protection in protections:
-        with planted(tree, protection.fault):
-            survived = passes(tree, protection.test)
-        verdict = "SURVIVED" if survived else "caught"
-        print(f"{verdict:8} {protection.name} ({protection.test})", flush=True)
-        survivors += survived
-    return survivors
+def is_caught(rig: Rig, protection: Protection) -> bool:
+    with planted(rig.tree, *protection.faults):
+        failures = rig.failures([protection.test])
+    caught = any(protection.sign in failure for failure in failures)
+    print(f"{'caught' if caught else 'SURVIVED':8} {protection.name} ({protection.test})")
+    if failures and not caught:
+        print(f"The test failed, but without `{protection.sign}`:")
+        print("\n".join(quote_tail(failure, 20) for failure in failures))
+    sys.stdout.flush()
+    return caught
 
 
-def stale_entries(protections: list[Protection]) -> list[str]:
-    complaints = []
+def count_caught(rig: Rig, protections: list[Protection]) -> int:
+    if not protections:
+        return 0
+    rig.prepare()
+    if failures := rig.failures(sorted({protection.test for protection in protections})):
+        raise BrokenRun("\n".join(["with no fault planted:", *failures]))
+    return sum(is_caught(rig, protection) for protection in protections)
+
+
+def stale_entries(protections: list[Protection]) -> Iterator[str]:
     for protection in protections:
         try:
-            protection.fault.applied(ROOT)
+            for fault in protection.faults:
+                fault.applied(ROOT)
         except StaleFault as error:
-            complaints.append(f"{protection.name}: {error}")
-    return complaints
+            yield f"{protection.name}: {error}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "words", nargs="*", help="only protections whose name or test has one of these"
-    )
-    parser.add_argument(
-        "--check",
-        action="store_true",
-        help="only check that the table still matches the source",
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("words", nargs="*", help="only protections whose name or test has one of these")
+    add("--part", choices=PARTS, help="only those of this part")
+    add("--check", action="store_true", help="only check that the tables still match the source")
+    add(
         "--tree",
         type=Path,
         default=ROOT / "build" / "mutation",
-        help="where the copy is kept (default: build/mutation)",
+        help="where the card's copy is kept (default: build/mutation)",
     )
     args = parser.parse_args()
     chosen = [
         protection
-        for protection in read_protections()
+        for part in ([args.part] if args.part else PARTS)
+        for protection in read_protections(part)
         if any(word in protection.name + protection.test for word in args.words or [""])
     ]
     if not chosen:
         parser.error("no protection matches")
-    if complaints := stale_entries(chosen):
+    if complaints := list(stale_entries(chosen)):
         print("\n".join(complaints), file=sys.stderr)
         return 2
     if args.check:
         return 0
+    rigs: dict[str, Rig] = {"card": CardRig(args.tree), "driver": DriverRig()}
     try:
-        survivors = count_survivors(args.tree, chosen)
-    except BrokenRun as error:
+        caught = sum(
+            count_caught(rig, [protection for protection in chosen if protection.part == part])
+            for part, rig in rigs.items()
+        )
+    except (BrokenRun, LauncherError) as error:
         print(error, file=sys.stderr)
         return 2
-    print(f"{len(chosen) - survivors} caught, {survivors} survived")
-    return 1 if survivors else 0
+    print(f"{caught} caught, {len(chosen) - caught} survived")
+    return 0 if caught == len(chosen) else 1
 
 
 if __name__ == "__main__":

@@ -3,15 +3,16 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
+CARD = Path("hw/hca")
 # What the card and its tests are built from.
-SOURCES = ("hw", "include", "tests", "meson.build", "meson_options.txt", "VERSION")
+CARD_SOURCES = ("hw", "include", "tests", "meson.build", "meson_options.txt", "VERSION")
 
 
 class StaleFault(Exception):
@@ -20,20 +21,17 @@ class StaleFault(Exception):
 
 @dataclass(frozen=True)
 class Fault:
-    """An edit of a file under hw/hca. Only white space in `old` may differ."""
+    """An edit of one file of the checkout. Only white space in `old` may differ."""
 
-    file: str
+    file: Path
     old: str
     new: str
 
-    def path(self, tree: Path) -> Path:
-        return tree / "hw" / "hca" / self.file
-
     def applied(self, tree: Path) -> str:
         """The file's text with the fault in it."""
-        if not self.path(tree).is_file():
+        if not (tree / self.file).is_file():
             raise StaleFault(f"{self.file} does not exist")
-        text = self.path(tree).read_text()
+        text = (tree / self.file).read_text()
         pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", self.old)))
         found = list(re.finditer(pattern, text))
         if len(found) != 1:
@@ -41,9 +39,9 @@ class Fault:
         return text[: found[0].start()] + self.new + text[found[0].end() :]
 
 
-def copy_sources(tree: Path) -> None:
-    """Brings `tree` up to date, and leaves equal files alone for ninja's sake."""
-    for name in SOURCES:
+def copy_sources(tree: Path, names: Sequence[str] = CARD_SOURCES) -> None:
+    """Brings `tree` up to date, and leaves equal files alone for the build's sake."""
+    for name in names:
         top = ROOT / name
         for source in [top, *top.rglob("*")]:
             if not source.is_file():
@@ -55,15 +53,15 @@ def copy_sources(tree: Path) -> None:
 
 
 @contextmanager
-def planted(tree: Path, fault: Fault) -> Iterator[None]:
-    """Within the block, the copy at `tree` has the fault."""
+def planted(tree: Path, *faults: Fault) -> Iterator[None]:
+    """Within the block, the copy at `tree` has the faults."""
     if tree.resolve() == ROOT:
         raise ValueError("faults go into a copy, never into the checkout")
-    path = fault.path(tree)
-    faulty = fault.applied(tree)
-    original = path.read_text()
+    originals = {fault.file: (tree / fault.file).read_text() for fault in faults}
     try:
-        path.write_text(faulty)
+        for fault in faults:
+            (tree / fault.file).write_text(fault.applied(tree))
         yield
     finally:
-        path.write_text(original)
+        for file, text in originals.items():
+            (tree / file).write_text(text)

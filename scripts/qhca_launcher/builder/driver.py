@@ -15,6 +15,7 @@ from .steps import CommandError, Step, fresh_folder, log_of, stamp_of, step
 INCLUDE = paths.REPO / "include"
 PROGRAMS = paths.REPO / "tests/guest/programs"
 PROGRAMS_BROKEN = paths.GUEST_OUT / "programs.broken"
+MODULE = "guest-driver/kernel/qhca.ko"
 STEPS = ("guest-tools", "provider", "guest-programs")
 
 
@@ -23,7 +24,7 @@ def _module_out(kernel: Kernel) -> Path:
 
 
 def module_file(kernel: Kernel) -> Path:
-    return _module_out(kernel) / "guest-driver/kernel/qhca.ko"
+    return _module_out(kernel) / MODULE
 
 
 def _fetch_rdma_core(running: Step) -> None:

@@ -19,6 +19,11 @@ def disk(kernel: Kernel) -> Path:
     return kernel.folder / "payload.img"
 
 
+def module_path(kernel: Kernel) -> Path:
+    """Within the disk."""
+    return Path("usr/lib/modules", kernel.release, "updates/qhca.ko")
+
+
 def _install(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
@@ -35,17 +40,10 @@ def _add_test_programs(root: Path) -> None:
 
 def _add_module(running: Step, kernel: Kernel, root: Path) -> None:
     """Adds qhca.ko, and an index of all modules that knows of it."""
-    modules = root / "usr/lib/modules" / kernel.release
-    (modules / "updates").mkdir(parents=True)
-    running.run(
-        [
-            "strip",
-            "--strip-debug",
-            "-o",
-            modules / "updates/qhca.ko",
-            driver.module_file(kernel),
-        ]
-    )
+    module = root / module_path(kernel)
+    module.parent.mkdir(parents=True)
+    running.run(["strip", "--strip-debug", "-o", module, driver.module_file(kernel)])
+    modules = module.parents[1]
     links = [modules / name for name in ("kernel", *MODULE_LISTS)]
     for link in links:
         link.symlink_to(kernel.modules / link.name)
