@@ -133,6 +133,8 @@ struct ib_mr *qhca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
+	/* The core sets it too late for a re-registration that backs out. */
+	mr->ibmr.device = pd->device;
 	mr->access = access;
 	if (QHCA_WITH_ODP && (access & IB_ACCESS_ON_DEMAND))
 		err = qhca_odp_register(pd, mr, start, length, iova);

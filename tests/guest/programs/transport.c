@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the transports promise, seen through the verbs of one guest. */
-#include <fcntl.h>
 
 #include "lib/pair.h"
 
@@ -207,17 +206,6 @@ static void failed_datagram_stops_only_sending(void)
     EXPECT_OK(failed->cq, 4);
 }
 
-static struct ibv_xrcd *open_xrcd(const struct nic *nic, int fd)
-{
-    struct ibv_xrcd_init_attr attr = {
-        IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, fd, O_CREAT
-    };
-    struct ibv_xrcd *xrcd = ibv_open_xrcd(nic->context, &attr);
-
-    CHECK(xrcd);
-    return xrcd;
-}
-
 static void send_through_xrc(const struct end *sender, const struct nic *nic,
                              struct ibv_xrcd *xrcd)
 {
@@ -250,31 +238,21 @@ static void xrc_target_is_shared_between_contexts(void)
 {
     struct nic first = nic_open(), second = nic_open();
     FILE *name = tmpfile();
-    struct ibv_qp_init_attr_ex target_attr = {
-        .qp_type = IBV_QPT_XRC_RECV,
-        .comp_mask = IBV_QP_INIT_ATTR_XRCD,
-        .xrcd = open_xrcd(&first, fileno(name)),
-    };
-    struct ibv_qp_open_attr open_attr = {
-        .comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD |
-                     IBV_QP_OPEN_ATTR_TYPE,
-        .xrcd = open_xrcd(&second, fileno(name)),
-        .qp_type = IBV_QPT_XRC_RECV,
-    };
-    struct ibv_qp *target = ibv_create_qp_ex(first.context, &target_attr);
+    struct ibv_xrcd *first_xrcd = xrcd_open(&first, fileno(name));
+    struct ibv_xrcd *second_xrcd = xrcd_open(&second, fileno(name));
+    struct ibv_qp *target = xrc_target_try_new(first_xrcd);
     struct end sender =
         end_new(&first, (struct qp_shape){ .type = IBV_QPT_XRC_SEND });
 
     CHECK(target);
     qp_connect_locally(&first, sender.qp, target, &default_path);
-    open_attr.qp_num = target->qp_num;
-    CHECK(ibv_open_qp(second.context, &open_attr));
-    send_through_xrc(&sender, &first, target_attr.xrcd);
-    send_through_xrc(&sender, &second, open_attr.xrcd);
+    xrc_target_open(second_xrcd, target->qp_num);
+    send_through_xrc(&sender, &first, first_xrcd);
+    send_through_xrc(&sender, &second, second_xrcd);
 
     /* The second context's handle keeps the QP alive. */
     MUST(ibv_destroy_qp(target));
-    send_through_xrc(&sender, &second, open_attr.xrcd);
+    send_through_xrc(&sender, &second, second_xrcd);
     fclose(name);
 }
 

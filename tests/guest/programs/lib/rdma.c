@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "rdma.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -78,6 +79,19 @@ void *pages_new(size_t length)
     return pages;
 }
 
+void *read_only_file_new(size_t length)
+{
+    int fd = memfd_create("read-only", MFD_ALLOW_SEALING);
+    void *pages;
+
+    MUST(ftruncate(fd, (off_t)length));
+    MUST(fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE));
+    pages = mmap(NULL, length, PROT_READ, MAP_SHARED, fd, 0);
+    CHECK(pages != MAP_FAILED);
+    close(fd);
+    return pages;
+}
+
 struct ibv_mr *region_new(struct ibv_pd *pd, size_t length, int access)
 {
     struct ibv_mr *mr = ibv_reg_mr(pd, pages_new(length), length, access);
@@ -120,6 +134,49 @@ struct ibv_qp *qp_new(struct ibv_pd *pd, struct ibv_cq *cq,
                       struct qp_shape shape)
 {
     struct ibv_qp *qp = qp_try_new(pd, cq, shape);
+
+    CHECK(qp);
+    return qp;
+}
+
+struct ibv_xrcd *xrcd_try_open(const struct nic *nic, int fd)
+{
+    struct ibv_xrcd_init_attr attr = {
+        IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, fd, O_CREAT
+    };
+
+    return ibv_open_xrcd(nic->context, &attr);
+}
+
+struct ibv_xrcd *xrcd_open(const struct nic *nic, int fd)
+{
+    struct ibv_xrcd *xrcd = xrcd_try_open(nic, fd);
+
+    CHECK(xrcd);
+    return xrcd;
+}
+
+struct ibv_qp *xrc_target_try_new(struct ibv_xrcd *xrcd)
+{
+    struct ibv_qp_init_attr_ex attr = {
+        .qp_type = IBV_QPT_XRC_RECV,
+        .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+        .xrcd = xrcd,
+    };
+
+    return ibv_create_qp_ex(xrcd->context, &attr);
+}
+
+struct ibv_qp *xrc_target_open(struct ibv_xrcd *xrcd, uint32_t qpn)
+{
+    struct ibv_qp_open_attr attr = {
+        .comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD |
+                     IBV_QP_OPEN_ATTR_TYPE,
+        .qp_num = qpn,
+        .xrcd = xrcd,
+        .qp_type = IBV_QPT_XRC_RECV,
+    };
+    struct ibv_qp *qp = ibv_open_qp(xrcd->context, &attr);
 
     CHECK(qp);
     return qp;

@@ -35,6 +35,8 @@ void nic_use_gid(struct nic *nic, int index);
 uint64_t nic_counter(const struct nic *nic, const char *name);
 
 void *pages_new(size_t length);
+/* Zeroes that the process has no right to change. */
+void *read_only_file_new(size_t length);
 struct ibv_mr *region_new(struct ibv_pd *pd, size_t length, int access);
 struct ibv_cq *cq_new(const struct nic *nic, int entries);
 
@@ -64,6 +66,12 @@ struct ibv_qp *qp_try_new(struct ibv_pd *pd, struct ibv_cq *cq,
                           struct qp_shape shape);
 struct ibv_qp *qp_new(struct ibv_pd *pd, struct ibv_cq *cq,
                       struct qp_shape shape);
+
+/* The domain that this file names, or with -1 one of its own. */
+struct ibv_xrcd *xrcd_try_open(const struct nic *nic, int fd);
+struct ibv_xrcd *xrcd_open(const struct nic *nic, int fd);
+struct ibv_qp *xrc_target_try_new(struct ibv_xrcd *xrcd);
+struct ibv_qp *xrc_target_open(struct ibv_xrcd *xrcd, uint32_t qpn);
 
 struct qp_address {
     union ibv_gid gid;
