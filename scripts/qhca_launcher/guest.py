@@ -20,6 +20,7 @@ from .processes import tied
 from .qemu_command import Plan, qemu_command
 from .qmp import Qmp
 
+HOME = "/root"
 SHARE = "/mnt/share"
 CONSOLE_LINES = 120
 STOP_SECONDS = 5
@@ -55,11 +56,11 @@ class Guest:
         self.agent = agent
         self.process: subprocess.Popen[bytes] | None = None
         self.server: subprocess.Popen[bytes] | None = None  # with --nic vfio-user
-        self.folder = "/root"
+        self.folder = HOME
         options = plan.options
         self.env = {
             "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
-            "HOME": "/root",
+            "HOME": HOME,
             "USER": "root",
             "LANG": "C.UTF-8",
             "QHCA_RANK": str(rank),
@@ -92,7 +93,9 @@ class Guest:
         def wait() -> None:
             status = process.wait()
             if process is self.process:
-                fail(self.failure(self._describe_end(status)))
+                failure = self.failure(self._describe_end(status))
+                fail(failure)
+                self.agent.close(failure)
 
         self.process = process
         threading.Thread(target=wait, daemon=True).start()
@@ -160,7 +163,7 @@ class Guest:
     def set_up(self) -> None:
         """Waits for the guest to boot, and then for its port to be ready."""
         self.agent.greeted.wait()
-        self.folder = "/root"  # a reboot has unmounted the share
+        self.folder = HOME  # a reboot has unmounted the share
         process = self.plan.session.start(self.rank, ["/usr/lib/qhca/setup"], self._setup_env())
         result = process.communicate()
         if result.status:

@@ -19,7 +19,7 @@ KEPT_SETS = 3
 class Command:
     """A command that runs in the background. It is killed when its test ends."""
 
-    def __init__(self, guest, command, stdin, env):
+    def __init__(self, guest, command, stdin, env, timeout):
         self._guest = guest
         self._name = f"guest {guest.rank}: {command}"
         self._stdout, self._stderr = bytearray(), bytearray()
@@ -29,7 +29,13 @@ class Command:
             command = ["bash", "-e", "-o", "pipefail", "-c", command]
         env = {name: str(value) for name, value in (env or {}).items()}
         print(f"$ {self._name}")
-        self._process = guest.session.start(guest.rank, [str(word) for word in command], env)
+        frozen = LauncherError(f"the guest did not start it within {timeout} s")
+        watchdog = threading.Timer(timeout, guest.machine.agent.close, [frozen])
+        watchdog.start()
+        try:
+            self._process = guest.session.start(guest.rank, [str(word) for word in command], env)
+        finally:
+            watchdog.cancel()
         self._process.feed([stdin.encode() if isinstance(stdin, str) else stdin])
         self.pid = self._process.pid
         threading.Thread(target=self._collect, daemon=True).start()
@@ -114,14 +120,14 @@ class Guest:
         self._commands = commands
         self._console_seen = 0
 
-    def start(self, command, stdin=b"", env=None):
+    def start(self, command, stdin=b"", env=None, timeout=TIMEOUT):
         """Starts a list of words, or a string for `bash -e -o pipefail`."""
-        self._commands.append(started := Command(self, command, stdin, env))
+        self._commands.append(started := Command(self, command, stdin, env, timeout))
         return started
 
     def run(self, command, timeout=TIMEOUT, check=True, stdin=b"", env=None):
         __tracebackhide__ = True
-        return self.start(command, stdin, env).wait(timeout, check)
+        return self.start(command, stdin, env, timeout).wait(timeout, check)
 
     def qmp(self, command, **arguments):
         with self.session.qmp(self.rank) as qmp:

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest that breaks fails its test, and does not hang the suite."""
+
+import pytest
+
+
+def test_commands_end_when_the_kernel_crashes(boot):
+    guests = boot(count=1, fresh=True)
+    for command in ("echo c >/proc/sysrq-trigger", "true"):
+        with pytest.raises(AssertionError, match="guest 0: the kernel crashed"):
+            guests[0].run(command, timeout=30)
+    guests.cluster.failure = None
+    guests[0].new_console()
+
+
+def test_command_gives_up_on_a_frozen_guest(boot):
+    guest = boot(count=1, fresh=True)[0]
+    guest.qmp("stop")
+    with pytest.raises(AssertionError, match="the guest did not start it"):
+        guest.run("true", timeout=0.5)
