@@ -70,6 +70,7 @@ struct qhca_card {
 	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
+	atomic_t orphaned_uars; /* those that have outlived their context */
 
 	struct net_device *netdev;
 	/* Replaced at each reset; written under the health mutex and RTNL. */

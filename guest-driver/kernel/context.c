@@ -34,6 +34,8 @@ static void qhca_uar_release(struct kref *ref)
 	struct qhca_uar *uar = container_of(ref, struct qhca_uar, ref);
 
 	qhca_cmd_destroy(uar->card, QHCA_CMD_FREE_UAR, uar->number);
+	if (uar->orphaned)
+		atomic_dec(&uar->card->orphaned_uars);
 	kfree(uar);
 }
 
@@ -157,9 +159,14 @@ int qhca_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 void qhca_dealloc_ucontext(struct ib_ucontext *ibcontext)
 {
 	struct qhca_context *context = to_qhca_context(ibcontext);
+	struct qhca_uar *uar = context->uar;
 
 	rdma_user_mmap_entry_remove(&context->doorbells->entry);
-	qhca_uar_put(context->uar);
+	if (kref_read(&uar->ref) > 1) {
+		uar->orphaned = true;
+		atomic_inc(&uar->card->orphaned_uars);
+	}
+	qhca_uar_put(uar);
 }
 
 int qhca_query_ucontext(struct ib_ucontext *ibcontext,

@@ -34,7 +34,7 @@ static int qhca_mcast_secy(struct qhca_card *card, const union ib_gid *gid)
 	return qhca_macsec_find_listener(card, (const u8 *)mac);
 }
 
-int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+static int qhca_mcast_join(struct ib_qp *ibqp, const union ib_gid *gid)
 {
 	struct qhca_cmd_mcast cmd = qhca_mcast_command(ibqp, gid);
 	struct qhca_card *card = to_qhca_card(ibqp->device);
@@ -51,6 +51,25 @@ int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 }
 
 /*
+ * The card takes a repeated join for free, but the core keeps an entry for each
+ * LID that a process names. So the total is limited here.
+ */
+int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	struct qhca_ibdev *dev = to_qhca_ibdev(ibqp->device);
+	int err;
+
+	if (!atomic_add_unless(&dev->mcast_attachments, 1,
+			       dev->ibdev.attrs.max_total_mcast_qp_attach))
+		return -ENOMEM;
+
+	err = qhca_mcast_join(ibqp, gid);
+	if (err)
+		atomic_dec(&dev->mcast_attachments);
+	return err;
+}
+
+/*
  * The core counts attachments by group and LID, and keeps the QP until each is
  * undone. So this must succeed when the card has already let the group go.
  */
@@ -60,5 +79,6 @@ int qhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 
 	qhca_cmd_insist(to_qhca_card(ibqp->device), QHCA_CMD_DETACH_MCAST, &cmd,
 			sizeof(cmd));
+	atomic_dec(&to_qhca_ibdev(ibqp->device)->mcast_attachments);
 	return 0;
 }

@@ -18,11 +18,24 @@ int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	return 0;
 }
 
+/*
+ * A domain keeps its maker's UAR, which the RDMA cgroup stops counting when that
+ * context closes. Most UARs must stay for the contexts that it does count.
+ */
+static bool qhca_has_too_many_orphans(struct qhca_card *card)
+{
+	return atomic_read(&card->orphaned_uars) >
+	       qhca_limit(card, max_uars) / 4;
+}
+
 int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
 	struct qhca_uar *uar = qhca_caller_uar(ibxrcd->device, udata);
 	struct qhca_xrcd *xrcd = to_qhca_xrcd(ibxrcd);
 	int err;
+
+	if (qhca_has_too_many_orphans(uar->card))
+		return -ENOMEM;
 
 	err = qhca_cmd_create(uar->card, QHCA_CMD_ALLOC_XRCD, NULL, 0,
 			      &xrcd->number);

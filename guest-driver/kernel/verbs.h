@@ -20,6 +20,7 @@ struct qhca_uar {
 	struct kref ref;
 	struct qhca_card *card;
 	u32 number;
+	bool orphaned;
 };
 
 struct qhca_ibdev {
@@ -28,6 +29,7 @@ struct qhca_ibdev {
 	struct qhca_uar *uar; /* the kernel's */
 	void __iomem *doorbells;
 	struct xarray odp_mrs; /* by key, without its low byte */
+	atomic_t mcast_attachments;
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
