@@ -7,6 +7,8 @@ from programs_support import eventually
 
 SYSFS = "/sys/class/infiniband/qhca_0"
 PORT = f"{SYSFS}/ports/1"
+PCI_DEVICE = f"{SYSFS}/device"
+RESTARTED = "the card runs again after a reset"
 
 
 def gids(guest):

@@ -5,12 +5,18 @@ import json
 
 import pytest
 
-from driver_support import PORT, SYSFS, KernelLog, add_fault, rping, wait_until_ready
+from driver_support import (
+    PCI_DEVICE,
+    PORT,
+    RESTARTED,
+    SYSFS,
+    KernelLog,
+    add_fault,
+    rping,
+    wait_until_ready,
+)
 from programs_support import counter, eventually, verify
 from qhca_launcher.card import open_card
-
-PCI_DEVICE = f"{SYSFS}/device"
-RESTARTED = "the card runs again after a reset"
 
 
 def ethtool(guest, option):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from driver_support import PCI_DEVICE, RESTARTED, KernelLog, gids, wait_for_gid, wait_until_ready
 from programs_support import cases_of, counter, eventually
 from qhca_launcher.card import open_card
 
@@ -31,11 +32,26 @@ def start_busy_process(guest):
     return process
 
 
-@pytest.mark.parametrize("command", cases_of("keys", "rings"))
-def test_protection(guests, command):
-    guests[0].run(command.split())
+@pytest.fixture
+def guest(guests):
+    """Guest 0. A reset of its card would harm all its users, and hide any leak."""
+    log = KernelLog(guests[0])
+    yield guests[0]
+    assert "the card is stopped" not in log.text(), "the driver has reset the card"
 
 
+@pytest.mark.parametrize("command", cases_of("contexts", "keys", "regions", "requests", "rings"))
+def test_protection(guest, command):
+    guest.run(command.split())
+
+
+@pytest.mark.parametrize("command", cases_of("greed"))
+def test_context_takes_only_its_share(boot, command):
+    limits = ["context-memory-mib=1", "max-uars=8", "max-mcast-groups=4", "max-mcast-qps=2"]
+    boot(count=1, device_opt=limits)[0].run(command.split())
+
+
+@pytest.mark.usefixtures("guest")
 def test_neighbour_cannot_touch_another_user(guests):
     figures = json.loads(guests.run_all("qhca-neighbours 2")[0].stdout)
     print(figures)
@@ -44,6 +60,37 @@ def test_neighbour_cannot_touch_another_user(guests):
 
 def test_uar_is_reused_only_after_its_last_mapping(boot):
     boot(count=1, device_opt=["max-uars=2"])[0].run(["qhca-last-uar"])
+
+
+def test_reset_takes_the_doorbell_page_away(guests):
+    guest = guests[0]
+    log = KernelLog(guest)
+    process = guest.start("qhca-survive lose_doorbell_page")
+    process.wait_for("ready")
+    guest.run(f"echo 1 >{PCI_DEVICE}/reset")
+    process.wait()
+    log.wait_for(RESTARTED)
+    wait_until_ready(guest)
+
+
+def test_removed_address_carries_nothing(guests):
+    for guest in guests:
+        address = f"10.80.0.{guest.rank + 1}"
+        guest.run(f"ip address add {address}/24 dev $QHCA_NETDEV")
+        wait_for_gid(guest, address, guest.netdev)
+    target = guests[1]
+    before = counter(target, "rx_write_requests")
+    writer, _ = (
+        guest.start(
+            "exec qhca-verify --no-check --seconds 600 --retries 7 --gid-index $INDEX",
+            env={"INDEX": gids(guest)[f"10.80.0.{guest.rank + 1}", guest.netdev]},
+        )
+        for guest in guests
+    )
+    eventually(lambda: counter(target, "rx_write_requests") > before, True)
+    target.run("ip address delete 10.80.0.2/24 dev $QHCA_NETDEV")
+    assert "transport retry counter exceeded" in writer.wait(timeout=30, check=False).stderr
+    guests[0].run("ip address delete 10.80.0.1/24 dev $QHCA_NETDEV")
 
 
 def test_rmpp_in_order(guests):
@@ -57,8 +104,7 @@ def test_rmpp_reordered(boot):
     assert counter(guests[0], "injected_fault") - before > 100
 
 
-def test_killed_processes_leave_nothing(guests):
-    guest = guests[0]
+def test_killed_processes_leave_nothing(guest):
     objects, pinned = objects_in_card(guest), pinned_pages(guest)
     start_busy_process(guest).kill()
     guest.run(["qhca-sudden-death", "200"], timeout=300)

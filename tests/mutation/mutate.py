@@ -35,9 +35,10 @@ class Protection:
 
 def read_protections(part: str) -> Iterator[Protection]:
     for name, row in tomllib.loads((HERE / f"{part}.toml").read_text()).items():
+        edits = [row, *({"file": row["file"]} | edit for edit in row.get("also", []))]
         faults = tuple(
-            Fault(PARTS[part] / edit.get("file", row["file"]), edit["old"], edit.get("new", "false"))
-            for edit in [row, *row.get("also", [])]
+            Fault(PARTS[part] / edit["file"], edit["old"], edit.get("new", "false"))
+            for edit in edits
         )
         # Much else can fail in a guest, so there the sign is a must.
         sign = row["sign"] if part == "driver" else ""

@@ -119,6 +119,31 @@ static void user_cannot_register_physical_pages(void)
     raw_refuse(&raw, &wqe, QHCA_REASON_WQE_NOT_PRIVILEGED);
 }
 
+/* It opens all of memory. Linux tells it to root alone. */
+static uint32_t reserved_lkey(void)
+{
+    static const char label[] = "local_dma_lkey ";
+    FILE *listing = popen("rdma resource show pd", "r");
+    char text[4096] = "";
+
+    CHECK(listing && fread(text, 1, sizeof(text) - 1, listing));
+    MUST(pclose(listing));
+    CHECK(strstr(text, label));
+    return strtoul(strstr(text, label) + strlen(label), NULL, 16);
+}
+
+static void user_cannot_use_the_reserved_lkey(void)
+{
+    struct raw_wqe wqe;
+
+    set_up(IBV_QPT_RC);
+    wqe = raw_write(&raw, 1);
+    wqe.sges[0].addr = htole64(MiB);
+    wqe.sges[0].lkey = htole32(reserved_lkey());
+    raw_refuse(&raw, &wqe, QHCA_REASON_KEY_WRONG_PD);
+    CHECK(all_bytes_are(raw.pair.responder.mr->addr, END_BYTES, UNTOUCHED));
+}
+
 static void user_cannot_write_its_own_address_vector(void)
 {
     struct qhca_av av = { .type = QHCA_AV_ROCE, .hop_limit = 64 };
@@ -210,6 +235,7 @@ static const struct test_case cases[] = {
     CASE(rewriting_a_fetched_wqe_changes_nothing),
     CASE(malformed_wqe_completes_in_error),
     CASE(user_cannot_register_physical_pages),
+    CASE(user_cannot_use_the_reserved_lkey),
     CASE(user_cannot_write_its_own_address_vector),
     CASE(controlled_qkey_is_replaced_by_the_qps_own),
     CASE(new_ring_and_padding_hold_no_old_data),

@@ -8,7 +8,6 @@
  * With --stay, the one process prints "busy" and runs until the device leaves.
  */
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -19,9 +18,6 @@ static void hold_other_objects(const struct pair *pair)
 {
     const struct nic *nic = &pair->nic;
     struct ibv_alloc_dm_attr dm_attr = { .length = 4 * KiB };
-    struct ibv_xrcd_init_attr xrcd_attr = {
-        IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT
-    };
     struct ibv_dm *dm = ibv_alloc_dm(nic->context, &dm_attr);
     struct ibv_mw *mw = ibv_alloc_mw(nic->pd, IBV_MW_TYPE_2);
     struct ibv_mr *mr = pair->responder.mr;
@@ -29,7 +25,8 @@ static void hold_other_objects(const struct pair *pair)
                                (struct qp_shape){ .type = IBV_QPT_UD });
     union ibv_gid group;
 
-    CHECK(dm && mw && ibv_open_xrcd(nic->context, &xrcd_attr));
+    CHECK(dm && mw);
+    xrcd_open(nic, -1);
     CHECK(ibv_reg_dm_mr(nic->pd, dm, 0, KiB, IBV_ACCESS_ZERO_BASED));
     CHECK_EQUAL(inet_pton(AF_INET6, "::ffff:239.1.2.3", &group), 1);
     MUST(ibv_attach_mcast(ud, &group, 0));

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Programs for a card that is being made to fail. */
-#include <fcntl.h>
-
-#include "lib/rdma.h"
+#include "lib/raw.h"
 
 #define REGION_BYTES (64 * KiB)
 
@@ -16,12 +14,7 @@ static void *made(void *object, const char *what)
 
 static void make_xrc(const struct nic *nic, struct ibv_cq *cq)
 {
-    struct ibv_xrcd_init_attr domain = {
-        .comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
-        .fd = -1,
-        .oflags = O_CREAT,
-    };
-    struct ibv_xrcd *xrcd = made(ibv_open_xrcd(nic->context, &domain), "XRCD");
+    struct ibv_xrcd *xrcd = xrcd_open(nic, -1);
     struct ibv_srq_init_attr_ex srq = {
         .attr = { .max_wr = 4, .max_sge = 1 },
         .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
@@ -31,12 +24,9 @@ static void make_xrc(const struct nic *nic, struct ibv_cq *cq)
         .xrcd = xrcd,
         .cq = cq,
     };
-    struct ibv_qp_init_attr_ex qp = { .qp_type = IBV_QPT_XRC_RECV,
-                                      .comp_mask = IBV_QP_INIT_ATTR_XRCD,
-                                      .xrcd = xrcd };
 
     made(ibv_create_srq_ex(nic->context, &srq), "XRC SRQ");
-    made(ibv_create_qp_ex(nic->context, &qp), "XRC QP");
+    made(xrc_target_try_new(xrcd), "XRC QP");
 }
 
 static void make_memory(const struct nic *nic)
@@ -92,12 +82,30 @@ static void await_fatal(void)
     expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
 }
 
+/* After a reset, the page may be another context's. */
+static void lose_doorbell_page(void)
+{
+    struct nic nic = nic_open();
+    const volatile uint64_t *clock =
+        (const void *)(uar_of(&nic).page + QHCA_UAR_CLOCK);
+
+    CHECK(*clock);
+    puts("ready");
+    fflush(stdout);
+    expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
+    for (uint64_t deadline = now() + PATIENCE; *clock;) {
+        CHECK(now() < deadline);
+        sleep_for(MILLISECOND);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(objects),
         CASE(hold_objects),
         CASE(await_fatal),
+        CASE(lose_doorbell_page),
     };
 
     return run_cases(cases, ARRAY_SIZE(cases), argc, argv);

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What two contexts must not share, and what outlives one of them. */
+#include <sys/mman.h>
+
+#include "lib/pair.h"
+
+#define SECRET 0x5a
+
+static struct ibv_dm *small_block_new(const struct nic *nic)
+{
+    struct ibv_alloc_dm_attr attr = { .length = 64 };
+    struct ibv_dm *dm = ibv_alloc_dm(nic->context, &attr);
+
+    CHECK(dm);
+    return dm;
+}
+
+/* Linux gives a context its offsets in order, and the doorbells have 0. */
+static uint8_t *map_first_block(const struct nic *nic)
+{
+    void *page = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                      nic->context->cmd_fd, getpagesize());
+
+    CHECK(page != MAP_FAILED);
+    return page;
+}
+
+static void keep_secret_in_new_context(void)
+{
+    struct nic nic = nic_open();
+    struct ibv_dm *dm = small_block_new(&nic);
+    uint8_t stored[4];
+
+    memset(map_first_block(&nic), SECRET, getpagesize());
+    MUST(ibv_memcpy_from_dm(stored, dm, 0, sizeof(stored)));
+    CHECK(all_bytes_are(stored, sizeof(stored), SECRET));
+}
+
+static void device_memory_shares_no_page(void)
+{
+    struct nic nic = nic_open();
+
+    small_block_new(&nic);
+    keep_secret_in_new_context();
+    CHECK(all_bytes_are(map_first_block(&nic), getpagesize(), 0));
+}
+
+static void device_memory_is_reused_only_after_its_last_mapping(void)
+{
+    struct nic nic = nic_open();
+    uint64_t blocks = nic_counter(&nic, "active_dms");
+    struct ibv_dm *dm = small_block_new(&nic);
+    uint8_t *kept = map_first_block(&nic);
+
+    MUST(ibv_free_dm(dm));
+    keep_secret_in_new_context();
+    CHECK(all_bytes_are(kept, getpagesize(), 0));
+    MUST(munmap(kept, getpagesize()));
+    CHECK_EQUAL(nic_counter(&nic, "active_dms"), blocks + 1);
+}
+
+static void xrc_target_keeps_its_makers_uar(void)
+{
+    struct nic maker = nic_open(), heir = nic_open();
+    uint64_t uars = nic_counter(&heir, "active_uars");
+    FILE *name = tmpfile();
+    struct ibv_qp *target = xrc_target_try_new(xrcd_open(&maker, fileno(name)));
+    struct ibv_xrcd *xrcd = xrcd_open(&heir, fileno(name));
+
+    CHECK(target);
+    target = xrc_target_open(xrcd, target->qp_num);
+    MUST(ibv_close_device(maker.context));
+    CHECK_EQUAL(qp_state(target), IBV_QPS_RESET);
+    CHECK_EQUAL(nic_counter(&heir, "active_uars"), uars);
+
+    MUST(ibv_destroy_qp(target));
+    MUST(ibv_close_xrcd(xrcd));
+    CHECK_EQUAL(nic_counter(&heir, "active_uars"), uars - 1);
+    fclose(name);
+}
+
+static const struct test_case cases[] = {
+    CASE(device_memory_shares_no_page),
+    CASE(device_memory_is_reused_only_after_its_last_mapping),
+    CASE(xrc_target_keeps_its_makers_uar),
+};
+
+int main(int argc, char **argv)
+{
+    return run_cases(cases, ARRAY_SIZE(cases), argc, argv);
+}
