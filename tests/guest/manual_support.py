@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs the `console` blocks of a page of the manual."""
+"""The blocks of code in the manual, for the tests that run them."""
 
 import os
 import re
@@ -9,10 +9,20 @@ import tempfile
 from qhca_launcher.paths import REPO
 
 
+def blocks_of(page, language=r"\w+"):
+    text = (REPO / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
+def from_manual(page, phrase):
+    """The page's one block of code that has this phrase."""
+    [block] = [block for block in blocks_of(page) if phrase in block]
+    return block
+
+
 def steps_of(name):
     """Each command of the page, with the lines that it shows under it."""
-    page = (REPO / f"docs/{name}.md").read_text()
-    for block in re.findall(r"^```console\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
+    for block in blocks_of(f"{name}.md", "console"):
         for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
             command, *shown = step.splitlines()
             yield command, [line for line in shown if line != "..."]

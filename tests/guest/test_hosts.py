@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Guests on two hosts, joined as docs/networking.md says. Network namespaces are the hosts."""
 
-import re
 import subprocess
 
+from manual_support import from_manual
 from qhca_launcher.paths import REPO
 
 TWO_HOSTS = """
@@ -33,8 +33,7 @@ ip netns exec a cat /sys/class/net/vxlan0/statistics/rx_bytes
 
 
 def test_rping_over_vxlan():
-    manual = (REPO / "docs/networking.md").read_text()
-    [recipe] = [block for block in re.findall(r"```sh\n(.*?)```", manual, re.S) if "vxlan" in block]
+    recipe = from_manual("networking.md", "vxlan")
     # Everything in the process namespace ends with this command.
     namespaces = ["--map-root-user", "--mount", "--net", "--pid", "--kill-child", "--mount-proc"]
     done = subprocess.run(

@@ -11,6 +11,7 @@ import pytest
 import test_rdma_core
 import test_tools
 from driver_support import SYSFS, KernelLog, by_reset, restart_guest, rping, wait_until_ready
+from manual_support import from_manual
 from programs_support import eventually, verify
 from qhca_launcher.builder import vfio_user
 from qhca_launcher.paths import REPO
@@ -45,8 +46,7 @@ def test_qemu_is_debians(guests):
 
 
 def test_recipe_of_the_manual(guests, tmp_path):
-    page = (REPO / "docs/vfio-user.md").read_text()
-    [recipe] = re.findall(r"^```sh\n(qhca-server .*?)^```$", page, re.M | re.S)
+    recipe = from_manual("vfio-user.md", "vfio-user-pci")
     functions = f"""
         qhca-server() {{ {shlex.quote(str(vfio_user.SERVER))} "$@" </dev/null; }}
         qemu-system-x86_64() {{ {shlex.join(vfio_user.qemu_words())} "$@"; }}

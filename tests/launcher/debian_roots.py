@@ -2,7 +2,6 @@
 """Clean Debian 13 roots, for trying the packages as the manual tells a user to."""
 
 import os
-import re
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,6 @@ from launch import qhca
 from qhca_launcher.builder import debian, host
 from qhca_launcher.builder.steps import fingerprint
 from qhca_launcher.packaging.files import OUTPUT
-from qhca_launcher.paths import REPO
 
 USER = 1000
 SECONDS = 1200
@@ -27,13 +25,6 @@ WITHOUT_NAMESPACES = (
     f'echo 1 >/proc/sys/user/max_user_namespaces; exec unshare --map-user={USER} "$@"',
     "sh",
 )
-
-
-def from_manual(page, phrase):
-    """The page's one block of code that has this phrase."""
-    blocks = re.findall(r"^```\w+\n(.*?)^```$", (REPO / "docs" / page).read_text(), re.M | re.S)
-    [block] = [block for block in blocks if phrase in block]
-    return block
 
 
 def packages(kind):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from debian_roots import from_manual
+from manual_support import from_manual
 from qhca_launcher.paths import REPO
 
 ACTION = yaml.safe_load((REPO / "action.yml").read_text())

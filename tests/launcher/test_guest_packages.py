@@ -7,7 +7,8 @@ import shlex
 
 import pytest
 
-from debian_roots import from_manual, packages, succeed
+from debian_roots import packages, succeed
+from manual_support import from_manual
 from qhca_launcher import paths
 from qhca_launcher.builder import debian
 from qhca_launcher.packaging.host import QEMU_NAME

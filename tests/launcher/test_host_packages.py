@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from debian_roots import WITHOUT_NAMESPACES, from_manual, packages
+from debian_roots import WITHOUT_NAMESPACES, packages
+from manual_support import from_manual
 
 pytestmark = pytest.mark.slow
 

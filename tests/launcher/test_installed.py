@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from debian_roots import WITHOUT_NAMESPACES, from_manual, succeed
+from debian_roots import WITHOUT_NAMESPACES, succeed
 from launch import qhca
+from manual_support import from_manual
 from qhca_launcher import VERSION, cli
 from qhca_launcher.builder import host as host_packages
 from qhca_launcher.packaging import files, host, references
