@@ -7,8 +7,6 @@ from programs_support import eventually
 
 SYSFS = "/sys/class/infiniband/qhca_0"
 PORT = f"{SYSFS}/ports/1"
-PCI_DEVICE = f"{SYSFS}/device"
-RESTARTED = "the card runs again after a reset"
 
 
 def gids(guest):
@@ -48,8 +46,8 @@ class KernelLog:
     def text(self):
         return self._guest.run(["dmesg"]).stdout
 
-    def wait_for(self, text):
-        eventually(lambda: text in self.text(), True)
+    def wait_for(self, text, seconds=20):
+        eventually(lambda: text in self.text(), True, seconds, f"The log lacks: {text}")
 
 
 def rping(guests, address, server_rank=0):

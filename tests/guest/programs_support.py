@@ -31,9 +31,9 @@ def counter(guest, name):
     return int(guest.run(["cat", path]).stdout)
 
 
-def eventually(read, expected, seconds=20):
+def eventually(read, expected, seconds=20, otherwise=""):
     """Waits for a value that the guest's kernel reaches in the background."""
     deadline = time.monotonic() + seconds
     while (value := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert value == expected, f"{value} is not {expected}"
+    assert value == expected, f"{value} is not {expected}. {otherwise}"

@@ -5,18 +5,12 @@ import json
 
 import pytest
 
-from driver_support import (
-    PCI_DEVICE,
-    PORT,
-    RESTARTED,
-    SYSFS,
-    KernelLog,
-    add_fault,
-    rping,
-    wait_until_ready,
-)
+from driver_support import PORT, SYSFS, KernelLog, add_fault, rping, wait_until_ready
 from programs_support import counter, eventually, verify
 from qhca_launcher.card import open_card
+
+PCI_DEVICE = "/sys/bus/pci/devices/0000:01:00.0"
+RESTARTED = "the card runs again after a reset"
 
 
 def ethtool(guest, option):
@@ -159,6 +153,23 @@ def test_recovery_keeps_the_interface(guests, upset):
     assert poller.wait(timeout=20, check=False).status
     wait_until_ready(guest)
     assert guest.run(interface).stdout == before
+    rping(guests, guest.address)
+
+
+@pytest.mark.slow
+def test_card_that_hangs_in_each_restart_is_given_up(guests):
+    guest = guests[0]
+    log = KernelLog(guest)
+    # The core makes QP 1 while the device registers, and ignores a failure.
+    add_fault(guest, "hang-command,command=create-qp")
+    fatal_error(guest)
+    log.wait_for("cannot restart the card", seconds=90)
+    assert log.text().count("command CREATE_QP timed out") == 5
+    assert RESTARTED not in log.text()
+
+    guest.set_property("clear-fault", "all")
+    function_reset(guest)
+    wait_until_ready(guest)
     rping(guests, guest.address)
 
 

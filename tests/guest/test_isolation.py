@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from driver_support import PCI_DEVICE, RESTARTED, KernelLog, gids, wait_for_gid, wait_until_ready
+from driver_support import KernelLog, gids, wait_for_gid, wait_until_ready
 from programs_support import cases_of, counter, eventually
 from qhca_launcher.card import open_card
 
@@ -63,14 +63,8 @@ def test_uar_is_reused_only_after_its_last_mapping(boot):
 
 
 def test_reset_takes_the_doorbell_page_away(guests):
-    guest = guests[0]
-    log = KernelLog(guest)
-    process = guest.start("qhca-survive lose_doorbell_page")
-    process.wait_for("ready")
-    guest.run(f"echo 1 >{PCI_DEVICE}/reset")
-    process.wait()
-    log.wait_for(RESTARTED)
-    wait_until_ready(guest)
+    guests[0].run(["qhca-survive", "lose_doorbell_page"])
+    wait_until_ready(guests[0])
 
 
 def test_removed_address_carries_nothing(guests):
@@ -108,8 +102,8 @@ def test_killed_processes_leave_nothing(guest):
     objects, pinned = objects_in_card(guest), pinned_pages(guest)
     start_busy_process(guest).kill()
     guest.run(["qhca-sudden-death", "200"], timeout=300)
-    eventually(lambda: objects_in_card(guest), objects)
-    eventually(lambda: pinned_pages(guest), pinned)
+    eventually(lambda: objects_in_card(guest), objects, otherwise="objects are left")
+    eventually(lambda: pinned_pages(guest), pinned, otherwise="pages are left pinned")
 
 
 def test_unloading_with_contexts_open_leaves_nothing(guests):

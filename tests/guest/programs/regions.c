@@ -178,15 +178,15 @@ static void prefetch_needs_the_key_and_its_pd(void)
 {
     struct nic owner = nic_open(), neighbour = nic_open();
     struct ibv_mr *mr =
-        region_new(owner.pd, PAGE, WRITABLE | IBV_ACCESS_ON_DEMAND);
-    struct ibv_mr *read_only = region_new(owner.pd, PAGE, IBV_ACCESS_ON_DEMAND);
-    struct ibv_sge whole = sge_of(mr, 0, PAGE), wrong_tag = whole;
+        region_new(owner.pd, KiB, WRITABLE | IBV_ACCESS_ON_DEMAND);
+    struct ibv_mr *read_only = region_new(owner.pd, KiB, IBV_ACCESS_ON_DEMAND);
+    struct ibv_sge whole = sge_of(mr, 0, KiB), wrong_tag = whole;
 
     wrong_tag.lkey ^= 1;
     CHECK_EQUAL(prefetch(neighbour.pd, whole), ENOENT);
     CHECK_EQUAL(prefetch(owner.pd, wrong_tag), ENOENT);
-    CHECK_EQUAL(prefetch(owner.pd, sge_of(mr, 1, PAGE)), EFAULT);
-    CHECK_EQUAL(prefetch(owner.pd, sge_of(read_only, 0, PAGE)), EPERM);
+    CHECK_EQUAL(prefetch(owner.pd, sge_of(mr, 1, KiB)), EFAULT);
+    CHECK_EQUAL(prefetch(owner.pd, sge_of(read_only, 0, KiB)), EPERM);
     CHECK(!is_resident(mr->addr) && !is_resident(read_only->addr));
     MUST(prefetch(owner.pd, whole));
     CHECK(is_resident(mr->addr));

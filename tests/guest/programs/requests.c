@@ -17,8 +17,11 @@
 
 static struct nic nic;
 
-/* Returns 0 or an error number. The body starts with the answer's address. */
-static int call(uint32_t command, const void *body, size_t length,
+/*
+ * Returns 0 or an error number. The body starts with the answer's address. All
+ * its bytes are there for the kernel to read, but only the first are offered.
+ */
+static int call(uint32_t command, const void *body, size_t size, size_t offered,
                 size_t answer_length)
 {
     uint64_t answer[32], answer_at = (uintptr_t)answer;
@@ -26,11 +29,11 @@ static int call(uint32_t command, const void *body, size_t length,
         struct ib_uverbs_cmd_hdr header;
         uint8_t body[256];
     } request = { .header.command = command };
-    size_t total = sizeof(request.header) + length;
+    size_t total = sizeof(request.header) + offered;
 
     request.header.in_words = total / 4;
     request.header.out_words = answer_length / 4;
-    memcpy(request.body, body, length);
+    memcpy(request.body, body, size);
     memcpy(request.body, &answer_at, sizeof(answer_at));
     return write(nic.context->cmd_fd, &request, total) < 0 ? errno : 0;
 }
@@ -60,7 +63,8 @@ static int create_cq(struct cq_request own)
 
     memcpy(body, &core, sizeof(core));
     memcpy(body + sizeof(core), &own, sizeof(own));
-    return call(IB_USER_VERBS_CMD_CREATE_CQ, body, sizeof(core) + own.length,
+    return call(IB_USER_VERBS_CMD_CREATE_CQ, body, sizeof(body),
+                sizeof(core) + own.length,
                 sizeof(struct ib_uverbs_create_cq_resp) + own.answer_length);
 }
 
@@ -144,10 +148,10 @@ static void kernel_posts_nothing_for_a_process(void)
 
     nic = pair.nic;
     CHECK_EQUAL(call(IB_USER_VERBS_CMD_POST_SEND, &send, sizeof(send),
-                     sizeof(struct ib_uverbs_post_send_resp)),
+                     sizeof(send), sizeof(struct ib_uverbs_post_send_resp)),
                 EOPNOTSUPP);
     CHECK_EQUAL(call(IB_USER_VERBS_CMD_POLL_CQ, &poll, sizeof(poll),
-                     sizeof(struct ib_uverbs_poll_cq_resp)),
+                     sizeof(poll), sizeof(struct ib_uverbs_poll_cq_resp)),
                 EOPNOTSUPP);
 }
 

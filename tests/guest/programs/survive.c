@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Programs for a card that is being made to fail. */
+#include <fcntl.h>
+
 #include "lib/raw.h"
 
 #define REGION_BYTES (64 * KiB)
@@ -82,21 +84,21 @@ static void await_fatal(void)
     expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
 }
 
-/* After a reset, the page may be another context's. */
+/* Resets the card. Then the page may be another context's. */
 static void lose_doorbell_page(void)
 {
     struct nic nic = nic_open();
     const volatile uint64_t *clock =
         (const void *)(uar_of(&nic).page + QHCA_UAR_CLOCK);
+    char path[PATH_MAX];
+    int reset;
 
     CHECK(*clock);
-    puts("ready");
-    fflush(stdout);
-    expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
-    for (uint64_t deadline = now() + PATIENCE; *clock;) {
-        CHECK(now() < deadline);
-        sleep_for(MILLISECOND);
-    }
+    snprintf(path, sizeof(path), "%s/device/reset",
+             nic.context->device->ibdev_path);
+    reset = open(path, O_WRONLY);
+    CHECK_EQUAL(write(reset, "1", 1), 1);
+    CHECK_EQUAL(*clock, 0);
 }
 
 int main(int argc, char **argv)
