@@ -15,12 +15,17 @@
 #define FRAME_ROOM 128
 #define HISTORY QHCA_MAX_RD_ATOMIC
 
-/* Packet @i of a flood of @count. The card has taken HISTORY READs before. */
+/* Packet @i of a flood of @count. An RC QP has taken HISTORY READs before. */
 typedef RocePacket Maker(Peer *peer, unsigned i, unsigned count);
 
 static RocePacket reversed(Peer *peer, unsigned i, unsigned count)
 {
     return peer_packet(peer, ROCE_WRITE_ONLY, DRV_PSN + HISTORY + count - i, 8);
+}
+
+static RocePacket after_uc_gap(Peer *peer, unsigned i, unsigned count)
+{
+    return peer_packet(peer, ROCE_UC | ROCE_WRITE_LAST, DRV_PSN + count - i, 8);
 }
 
 static RocePacket repeated_write(Peer *peer, unsigned i, unsigned count)
@@ -65,10 +70,12 @@ typedef struct Flood {
     const char *name;
     Maker *make;
     enum qhca_reason reason; /* that each packet must be counted under */
+    bool unreliable;
 } Flood;
 
 static const Flood floods[] = {
     { "out of order", reversed, QHCA_REASON_OUT_OF_SEQUENCE },
+    { "UC, after a gap", after_uc_gap, QHCA_REASON_OUT_OF_SEQUENCE, true },
     { "duplicate WRITE", repeated_write, QHCA_REASON_DUPLICATE_REQUEST },
     { "duplicate READ", repeated_read, QHCA_REASON_DUPLICATE_REQUEST },
     { "stray ACK", stray_ack, QHCA_REASON_STALE_RESPONSE },
@@ -87,7 +94,8 @@ static double cpu_ns(void)
 
 static double ns_per_packet(const Flood *flood, unsigned count)
 {
-    g_autoptr(Peer) peer = peer_new_rc();
+    g_autoptr(Peer) peer = peer_new(flood->unreliable ? QHCA_QP_UC : QHCA_QP_RC,
+                                    drv_default_attr());
     g_autofree uint8_t *frames =
         g_malloc((size_t)count * FRAME_ROOM + ROCE_MAX_FRAME);
     QhcaCard *card = peer->card.host->card;
@@ -95,7 +103,7 @@ static double ns_per_packet(const Flood *flood, unsigned count)
     double start_ns, spent_ns;
 
     peer->card.host->tx.capturing = false;
-    for (unsigned i = 0; i < HISTORY; i++) {
+    for (unsigned i = 0; i < HISTORY && !flood->unreliable; i++) {
         peer_send(peer, peer_packet(peer, ROCE_READ_REQUEST, DRV_PSN + i, 8));
     }
     for (size_t i = 0; i < count; i++) {

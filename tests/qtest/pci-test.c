@@ -94,7 +94,7 @@ static void test_ring_from_another_page(void)
     pair = pair_new(drv, drv);
     qp = pair.qp[0];
     drv_stage(qp, &(DrvWr){ .opcode = QHCA_WQE_WRITE, .id = 1 });
-    for (unsigned page = 0; page < QHCA_UAR_STRIDE; page += DRV_PAGE) {
+    for (unsigned page = 0; page < 64 * 1024; page += DRV_PAGE) {
         drv_doorbell(drv, pair.qp[1]->pd->uar, page + QHCA_UAR_SQ, qp->number);
     }
     DRV_EXPECT_NONE(qp->send_cq);

@@ -95,6 +95,30 @@ static void test_other_uar_arm(void)
     DRV_EXPECT_EVENT(p->a.drv, COMPLETION, cq->number);
 }
 
+/* A guest with pages of 64 KiB gives a process all of one. */
+static void test_largest_guest_page(void)
+{
+    const uint64_t page_size = 64 * 1024;
+    g_autoptr(Peer) peer = peer_new_rc();
+    End *end = &peer->card;
+    uint64_t own = (uint64_t)end->pd->uar * QHCA_UAR_STRIDE;
+
+    stage_send(peer, 0);
+    for (uint64_t at = 0; at < 8 * page_size; at += DRV_PAGE) {
+        if (at != own) {
+            qhca_bar_write(end->host->card, QHCA_BAR_UAR, at + QHCA_UAR_SQ,
+                           end->qp->number, 4);
+        }
+    }
+    PEER_EXPECT_SILENCE(peer);
+    /* Only the start of each page is any UAR's doorbell. */
+    g_assert_cmpuint(
+        qhca_reason_count(end->host->card, QHCA_REASON_DOORBELL_WRONG_UAR), ==,
+        8 - (own < 8 * page_size));
+    drv_ring_sq(end->qp);
+    check_sends(peer, 0, 1);
+}
+
 static void test_nonsense(void)
 {
     g_autoptr(Peer) peer = peer_new_rc();
@@ -413,6 +437,7 @@ int main(int argc, char **argv)
     g_test_add_func("/doorbells/other-uar-receive", test_other_uar_receive);
     g_test_add_func("/doorbells/other-uar-srq", test_other_uar_srq);
     g_test_add_func("/doorbells/other-uar-arm", test_other_uar_arm);
+    g_test_add_func("/doorbells/largest-guest-page", test_largest_guest_page);
     g_test_add_func("/doorbells/nonsense", test_nonsense);
     g_test_add_func("/doorbells/repeated-ring", test_repeated_ring);
     g_test_add_func("/doorbells/impossible-producer", test_impossible_producer);

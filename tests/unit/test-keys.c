@@ -352,6 +352,23 @@ static void test_unreachable_pages(void)
     pair_check_works(&bystander);
 }
 
+static void test_page_sizes(void)
+{
+    g_autoptr(Pair) p = pair_new_rc();
+
+    for (unsigned shift = 12; shift <= 16; shift++) {
+        size_t offset = (1U << shift) - 3;
+        DrvMr *mr;
+
+        p->b.drv->page_shift = shift;
+        mr = drv_mr_new(p->b.pd, offset + MR_BYTES, DRV_ACCESS_ALL);
+        DRV_POST(p->a.qp, WRITE, .sge = drv_sge(p->a.mr, 0, MR_BYTES),
+                 .remote = drv_remote(mr, offset));
+        DRV_EXPECT(p->a.qp->send_cq, 0, SUCCESS);
+        DRV_EXPECT_BYTES(mr->buf, offset, MR_BYTES, PATTERN);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -373,6 +390,7 @@ int main(int argc, char **argv)
     g_test_add_func("/keys/qp-rights", test_qp_rights);
     g_test_add_func("/keys/physical", test_physical);
     g_test_add_func("/keys/iova", test_iova);
+    g_test_add_func("/keys/page-sizes", test_page_sizes);
     g_test_add_func("/keys/replace", test_replace);
     g_test_add_func("/keys/unreachable-pages", test_unreachable_pages);
     return g_test_run();
