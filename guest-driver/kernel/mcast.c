@@ -52,20 +52,39 @@ static int qhca_mcast_join(struct ib_qp *ibqp, const union ib_gid *gid)
 
 /*
  * The card takes a repeated join for free, but the core keeps an entry for each
- * LID that a process names. So the total is limited here.
+ * LID that a process names. So those count against the limits here.
  */
+static bool qhca_mcast_count(struct ib_qp *ibqp)
+{
+	const struct ib_device_attr *limits = &ibqp->device->attrs;
+	atomic_t *own = &to_qhca_qp(ibqp)->mcast_attachments;
+
+	if (!atomic_add_unless(own, 1, limits->max_mcast_grp))
+		return false;
+	if (atomic_add_unless(&to_qhca_ibdev(ibqp->device)->mcast_attachments,
+			      1, limits->max_total_mcast_qp_attach))
+		return true;
+
+	atomic_dec(own);
+	return false;
+}
+
+static void qhca_mcast_uncount(struct ib_qp *ibqp)
+{
+	atomic_dec(&to_qhca_qp(ibqp)->mcast_attachments);
+	atomic_dec(&to_qhca_ibdev(ibqp->device)->mcast_attachments);
+}
+
 int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct qhca_ibdev *dev = to_qhca_ibdev(ibqp->device);
 	int err;
 
-	if (!atomic_add_unless(&dev->mcast_attachments, 1,
-			       dev->ibdev.attrs.max_total_mcast_qp_attach))
+	if (!qhca_mcast_count(ibqp))
 		return -ENOMEM;
 
 	err = qhca_mcast_join(ibqp, gid);
 	if (err)
-		atomic_dec(&dev->mcast_attachments);
+		qhca_mcast_uncount(ibqp);
 	return err;
 }
 
@@ -79,6 +98,6 @@ int qhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 
 	qhca_cmd_insist(to_qhca_card(ibqp->device), QHCA_CMD_DETACH_MCAST, &cmd,
 			sizeof(cmd));
-	atomic_dec(&to_qhca_ibdev(ibqp->device)->mcast_attachments);
+	qhca_mcast_uncount(ibqp);
 	return 0;
 }

@@ -135,6 +135,7 @@ struct qhca_qp {
 	struct qhca_wq sq;
 	struct qhca_wq rq;
 	struct ib_qp_cap cap;
+	atomic_t mcast_attachments;
 	u32 number;
 	bool is_kernel;
 	bool signal_all;

@@ -87,22 +87,47 @@ static void uars_of_closed_contexts(void)
     xrcd_open(&maker, -1);
 }
 
+static union ibv_gid group(uint8_t number)
+{
+    return (union ibv_gid){ .raw = { 0xff, 0x0e, [15] = number } };
+}
+
+/* With one LID after another; how many were taken. */
+static int attach_all(struct ibv_qp *qp, uint8_t number)
+{
+    union ibv_gid gid = group(number);
+    int lid = 0, error = 0;
+
+    while (lid < 100 && !(error = ibv_attach_mcast(qp, &gid, lid))) {
+        lid++;
+    }
+    CHECK(!error || error == ENOMEM);
+    return lid;
+}
+
 static void multicast_attachments(void)
 {
-    const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
-    struct ibv_device_attr device;
-    struct ibv_qp *qp;
+    const struct qp_shape ud = { .type = IBV_QPT_UD };
+    const union ibv_gid full = group(9), joined = group(1);
+    struct ibv_qp *first, *second, *third;
 
     greedy = nic_open();
-    MUST(ibv_query_device(greedy.context, &device));
-    qp = qp_new(greedy.pd, cq_new(&greedy, 1),
-                (struct qp_shape){ .type = IBV_QPT_UD });
-    for (int lid = 0; lid < device.max_total_mcast_qp_attach; lid++) {
-        MUST(ibv_attach_mcast(qp, &group, lid));
-    }
-    CHECK_EQUAL(ibv_attach_mcast(qp, &group, UINT16_MAX), ENOMEM);
-    MUST(ibv_detach_mcast(qp, &group, 0));
-    MUST(ibv_attach_mcast(qp, &group, UINT16_MAX));
+    cq = cq_new(&greedy, 1);
+    first = qp_new(greedy.pd, cq, ud);
+    second = qp_new(greedy.pd, cq, ud);
+    third = qp_new(greedy.pd, cq, ud);
+
+    /* The card refuses a group's third member. */
+    MUST(ibv_attach_mcast(second, &full, 0));
+    MUST(ibv_attach_mcast(third, &full, 0));
+    CHECK_EQUAL(ibv_attach_mcast(first, &full, 0), ENOMEM);
+
+    /* A QP may have 4 attachments, and all together 8. */
+    CHECK_EQUAL(attach_all(first, 1), 4);
+    CHECK_EQUAL(attach_all(second, 2), 2);
+    CHECK_EQUAL(attach_all(third, 3), 0);
+    MUST(ibv_detach_mcast(first, &joined, 0));
+    CHECK_EQUAL(attach_all(third, 4), 1);
 }
 
 static const struct test_case cases[] = {
