@@ -22,10 +22,8 @@ typedef struct QhcaCommandQueue {
 } QhcaCommandQueue;
 
 typedef struct QhcaScheduler {
-    GQueue ready_uars;   /* those with a QP that has work */
-    bool rdma_first;     /* in the next run; Ethernet and RDMA alternate */
-    GQueue flushing_qps; /* these need no link */
-    GQueue owing_qps;    /* those that owe an ACK or NAK */
+    GQueue uars[QHCA_NUM_DUTIES]; /* those with a QP that has the duty */
+    bool rdma_first; /* in the next run; Ethernet and RDMA alternate */
 } QhcaScheduler;
 
 struct QhcaCard {

@@ -6,34 +6,57 @@
 
 #define TURN_STEPS 16
 
-void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp)
+static void schedule(QhcaCard *card, QhcaQp *qp, QhcaDuty duty)
 {
     QhcaUar *uar = qp->object.owner;
 
-    qhca_enqueue(&uar->ready_qps, &qp->ready_link, qp);
-    qhca_enqueue(&card->scheduler.ready_uars, &uar->ready_link, uar);
+    qhca_enqueue(&uar->duties[duty].qps, &qp->duty_links[duty], qp);
+    qhca_enqueue(&card->scheduler.uars[duty], &uar->duties[duty].link, uar);
+}
+
+void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp)
+{
+    schedule(card, qp, QHCA_DUTY_SEND);
 }
 
 void qhca_schedule_flush(QhcaCard *card, QhcaQp *qp)
 {
-    qhca_enqueue(&card->scheduler.flushing_qps, &qp->flush_link, qp);
+    schedule(card, qp, QHCA_DUTY_FLUSH);
 }
 
 void qhca_schedule_ack(QhcaCard *card, QhcaQp *qp)
 {
-    qhca_enqueue(&card->scheduler.owing_qps, &qp->ack_link, qp);
+    schedule(card, qp, QHCA_DUTY_ACK);
 }
 
 void qhca_unschedule(QhcaCard *card, QhcaQp *qp)
 {
     QhcaUar *uar = qp->object.owner;
 
-    qhca_unlink(&card->scheduler.flushing_qps, &qp->flush_link);
-    qhca_unlink(&card->scheduler.owing_qps, &qp->ack_link);
-    qhca_unlink(&uar->ready_qps, &qp->ready_link);
-    if (!uar->ready_qps.head) {
-        qhca_unlink(&card->scheduler.ready_uars, &uar->ready_link);
+    for (QhcaDuty duty = 0; duty < QHCA_NUM_DUTIES; duty++) {
+        qhca_unlink(&uar->duties[duty].qps, &qp->duty_links[duty]);
+        if (!uar->duties[duty].qps.head) {
+            qhca_unlink(&card->scheduler.uars[duty], &uar->duties[duty].link);
+        }
     }
+}
+
+static bool is_due(const QhcaCard *card, QhcaDuty duty)
+{
+    return card->scheduler.uars[duty].head;
+}
+
+/* Of a duty that is due. Its context goes to the back. */
+static QhcaQp *next_qp(QhcaCard *card, QhcaDuty duty)
+{
+    GQueue *uars = &card->scheduler.uars[duty];
+    QhcaUar *uar = qhca_dequeue(uars);
+    QhcaQp *qp = qhca_dequeue(&uar->duties[duty].qps);
+
+    if (uar->duties[duty].qps.head) {
+        qhca_enqueue(uars, &uar->duties[duty].link, uar);
+    }
+    return qp;
 }
 
 static bool can_send(const QhcaCard *card)
@@ -51,34 +74,36 @@ void qhca_send_last_ack(QhcaCard *card, QhcaQp *qp)
 
 bool qhca_scheduler_has_work(const QhcaCard *card)
 {
-    const QhcaScheduler *scheduler = &card->scheduler;
-
-    return scheduler->flushing_qps.head ||
-           ((scheduler->owing_qps.head || scheduler->ready_uars.head) &&
+    return is_due(card, QHCA_DUTY_FLUSH) ||
+           ((is_due(card, QHCA_DUTY_ACK) || is_due(card, QHCA_DUTY_SEND)) &&
             qhca_port_can_send(card));
 }
 
 static unsigned flush_turn(QhcaCard *card)
 {
-    QhcaQp *qp = qhca_dequeue(&card->scheduler.flushing_qps);
     unsigned steps = 0;
+    QhcaQp *qp;
 
-    while (qp && qhca_is_running(card) && qhca_qp_flush_one(card, qp)) {
+    if (!is_due(card, QHCA_DUTY_FLUSH)) {
+        return 0;
+    }
+    qp = next_qp(card, QHCA_DUTY_FLUSH);
+    while (qhca_is_running(card) && qhca_qp_flush_one(card, qp)) {
         if (++steps == TURN_STEPS) {
             qhca_schedule_flush(card, qp);
             break;
         }
     }
-    return qp ? MAX(steps, 1) : 0;
+    return MAX(steps, 1);
 }
 
 static unsigned ack_turn(QhcaCard *card)
 {
     unsigned steps = 0;
 
-    while (steps < TURN_STEPS && card->scheduler.owing_qps.head &&
+    while (steps < TURN_STEPS && is_due(card, QHCA_DUTY_ACK) &&
            can_send(card)) {
-        qhca_reply_send_ack(card, qhca_dequeue(&card->scheduler.owing_qps));
+        qhca_reply_send_ack(card, next_qp(card, QHCA_DUTY_ACK));
         steps++;
     }
     return steps;
@@ -108,18 +133,12 @@ static unsigned run_qp(QhcaCard *card, QhcaQp *qp)
 
 static unsigned send_turn(QhcaCard *card)
 {
-    QhcaScheduler *scheduler = &card->scheduler;
-    QhcaUar *uar;
     unsigned steps;
 
-    if (!scheduler->ready_uars.head || !can_send(card)) {
+    if (!is_due(card, QHCA_DUTY_SEND) || !can_send(card)) {
         return 0;
     }
-    uar = qhca_dequeue(&scheduler->ready_uars);
-    steps = run_qp(card, qhca_dequeue(&uar->ready_qps));
-    if (uar->ready_qps.head) {
-        qhca_enqueue(&scheduler->ready_uars, &uar->ready_link, uar);
-    }
+    steps = run_qp(card, next_qp(card, QHCA_DUTY_SEND));
     return MAX(steps, 1);
 }
 

@@ -6,7 +6,7 @@
 #include "hca.h"
 
 /* What this version writes. It reads every earlier one too. */
-#define QHCA_STATE_VERSION 1
+#define QHCA_STATE_VERSION 2
 
 typedef enum QhcaLoadMode {
     /*

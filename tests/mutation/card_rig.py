@@ -38,6 +38,7 @@ class CardRig:
                 check=False,
             )
         except subprocess.TimeoutExpired:
+            print(f"{test} did not end within {TEST_SECONDS} s")
             return False
         if done.returncode == 0 and f"ok 1 {test}" not in done.stdout:
             raise BrokenRun(f"there is no test {test}")

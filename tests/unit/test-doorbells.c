@@ -274,6 +274,10 @@ static bool check_read_once(SimHost *host, uint64_t addr, const void *written,
 
         if (at < sizeof(once->read[0])) {
             g_assert_false(once->read[i % 2][at]);
+            /* Before the stamp was seen, the rest may have been half written.
+             */
+            g_assert_true(at < sizeof(uint32_t) ? length == sizeof(uint32_t) :
+                                                  once->read[i % 2][0]);
             once->read[i % 2][at] = true;
         }
     }

@@ -172,6 +172,7 @@ static void test_responder(Stage *s, const void *unused)
     REFUSED(reply->operation, QHCA_OP_ACK, "impossible reply");
     REFUSED(receiving_qp(s)->recv_wqe->num_sge, 31, "exceeds its limit");
     REFUSED(QP(XRC_INITIATOR)->responder.has_wqe, true, "no queue for one");
+    REFUSED(QP(RC)->sq.has_leftovers, true, "left over from SQE");
     REFUSED(QP(UD)->responder.ack_owed, true, "cannot give");
 }
 

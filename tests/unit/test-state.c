@@ -303,6 +303,18 @@ static void test_corrupted(void)
     g_assert_true(outcomes[false] && outcomes[true]);
 }
 
+static void test_flush_after_restart(void)
+{
+    g_autoptr(Pair) p = pair_new();
+
+    pair_start_send_error(p);
+    DRV_OK(drv_qp_move(p->a.qp, QHCA_QPS_RTS));
+    DRV_POST(p->a.qp, WRITE, .id = LEFTOVER_WQES);
+    migrate(p->a.host, QHCA_LOAD_HANDOVER);
+    pair_expect_leftovers(p);
+    DRV_EXPECT(p->a.qp->send_cq, LEFTOVER_WQES, SUCCESS);
+}
+
 static GBytes *read_stored(const char *name)
 {
     g_autoptr(GError) error = NULL;
@@ -313,6 +325,18 @@ static GBytes *read_stored(const char *name)
                         &length, &error);
     g_assert_no_error(error);
     return g_bytes_new_take(bytes, length);
+}
+
+static uint64_t memory_of_contexts(QhcaCard *card)
+{
+    uint64_t bytes = 0;
+
+    for (uint32_t number = 0; number < card->config.max_uars; number++) {
+        const QhcaUar *uar = qhca_table_find(card, QHCA_OBJECT_UAR, number);
+
+        bytes += uar ? uar->memory_used : 0;
+    }
+    return bytes;
 }
 
 /* Without its RAM, only what lies in the card itself can be asked for. */
@@ -329,6 +353,9 @@ static void test_version_1(void)
     g_assert_cmpuint(qhca_table_count(card, QHCA_OBJECT_QP), ==, 9);
     g_assert_cmpuint(qhca_reason_count(card, QHCA_REASON_CMD_OBJECT_BUSY), ==,
                      1);
+    /* If objects grew dearer, a context that was at its limit would not load.
+     */
+    g_assert_cmpuint(memory_of_contexts(card), <=, 47552);
     qhca_set_paused(card, false);
     add.dest_qpn = qpn;
     add.rkey = dm_key;
@@ -378,6 +405,7 @@ int main(int argc, char **argv)
     g_test_add_func("/state/truncated", test_truncated);
     g_test_add_func("/state/corrupted", test_corrupted);
     g_test_add_func("/state/format-is-unchanged", test_format_is_unchanged);
+    g_test_add_func("/state/flush-after-restart", test_flush_after_restart);
     g_test_add_func("/state/version-1", test_version_1);
     return g_test_run();
 }

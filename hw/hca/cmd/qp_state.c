@@ -177,13 +177,10 @@ static QhcaReason connect_to_peer(QhcaCard *card, QhcaQp *qp,
 static void enter_rts(QhcaCard *card, QhcaQp *qp, uint32_t psn)
 {
     if (qp->state == QHCA_QPS_SQE) {
-        while (qhca_qp_flush_one(card, qp)) {
-        }
-        /* A CQ that the flush overran has taken the QP to ERR. */
-        if (qp->state != QHCA_QPS_SQE) {
+        qhca_qp_end_send_error(card, qp);
+        if (qp->state == QHCA_QPS_ERR) {
             return;
         }
-        qhca_requester_restart(qp);
     } else if (qp->state == QHCA_QPS_RTR) {
         qhca_requester_set_psn(qp, psn);
     }

@@ -27,7 +27,7 @@ void qhca_inspect_uar(QhcaRows *rows, const void *object)
 
     qhca_put_bool(rows, "kernel", uar->kernel);
     qhca_put_number(rows, "memory_bytes", uar->memory_used);
-    qhca_put_number(rows, "busy_qps", uar->ready_qps.length);
+    qhca_put_number(rows, "busy_qps", uar->duties[QHCA_DUTY_SEND].qps.length);
 }
 
 static void put_send_side(QhcaRows *rows, const QhcaQp *qp)

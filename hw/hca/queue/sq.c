@@ -54,6 +54,7 @@ void qhca_sq_rewind(QhcaSendQueue *sq)
     qhca_work_ring_rewind(&sq->work);
     sq->completed = sq->work.fetched;
     sq->rung = false;
+    sq->has_leftovers = false;
 }
 
 /* A bad index or stamp only waits for the next ring; lost memory is final. */
@@ -65,17 +66,29 @@ static bool ring_ok(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
     return !reason;
 }
 
+static void answer_ring(QhcaCard *card, QhcaQp *qp)
+{
+    if (qp->sq.rung) {
+        qp->sq.rung = false;
+        ring_ok(card, qp,
+                qhca_work_ring_refresh(card, &qp->sq.work, NAME,
+                                       qp->object.number));
+    }
+}
+
 static bool has_posted_wqe(QhcaCard *card, QhcaQp *qp)
 {
-    QhcaSendQueue *sq = &qp->sq;
-
-    if (!qhca_work_ring_pending(&sq->work) && sq->rung) {
-        sq->rung = false;
-        ring_ok(
-            card, qp,
-            qhca_work_ring_refresh(card, &sq->work, NAME, qp->object.number));
+    if (!qhca_work_ring_pending(&qp->sq.work) && !qp->sq.has_leftovers) {
+        answer_ring(card, qp);
     }
-    return qhca_work_ring_pending(&sq->work);
+    return qhca_work_ring_pending(&qp->sq.work);
+}
+
+void qhca_sq_mark_leftovers(QhcaCard *card, QhcaQp *qp)
+{
+    answer_ring(card, qp);
+    qp->sq.has_leftovers =
+        qp->state == QHCA_QPS_SQE && qhca_work_ring_pending(&qp->sq.work);
 }
 
 static bool read_header(QhcaCard *card, QhcaQp *qp,
@@ -106,7 +119,8 @@ bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
     struct qhca_send_wqe header;
 
     /* Twice at most: after a bad stamp, a ring that came since counts. */
-    while (qhca_qp_is_sending(qp) && has_posted_wqe(card, qp)) {
+    while (qhca_qp_is_sending(qp) && !sq->has_leftovers &&
+           has_posted_wqe(card, qp)) {
         if (qhca_sq_held(sq) == sq->capacity && !qhca_sq_grow(card, qp)) {
             return false;
         }

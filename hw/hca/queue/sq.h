@@ -11,8 +11,9 @@
 typedef struct QhcaSendQueue {
     QhcaWorkRing work;
     uint32_t completed;
-    bool rung;         /* the producer index is still to be read */
-    uint32_t capacity; /* a power of two; it grows on demand */
+    bool rung;          /* the producer index is still to be read */
+    bool has_leftovers; /* the WQEs up to work.producer were posted in SQE */
+    uint32_t capacity;  /* a power of two; it grows on demand */
     uint32_t slot_bytes;
     uint8_t *slots;
 } QhcaSendQueue;
@@ -40,6 +41,8 @@ void qhca_sq_rewind(QhcaSendQueue *sq);
 bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp);
 /* Completes the oldest held WQE, with its status. */
 void qhca_sq_complete(QhcaCard *card, QhcaQp *qp);
+/* Reads the producer index now. What is posted so far is only to be flushed. */
+void qhca_sq_mark_leftovers(QhcaCard *card, QhcaQp *qp);
 bool qhca_sq_flush_one(QhcaCard *card, QhcaQp *qp);
 
 #endif

@@ -34,12 +34,12 @@ void qhca_code_rank_all(QhcaCodec *c)
     for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
         rank_queue(c, &card->eqs[i].waiting);
     }
-    for (GList *link = card->scheduler.ready_uars.head; link;
-         link = link->next) {
-        rank_queue(c, &((QhcaUar *)link->data)->ready_qps);
+    for (QhcaDuty duty = 0; duty < QHCA_NUM_DUTIES; duty++) {
+        for (GList *link = card->scheduler.uars[duty].head; link;
+             link = link->next) {
+            rank_queue(c, &((QhcaUar *)link->data)->duties[duty].qps);
+        }
     }
-    rank_queue(c, &card->scheduler.flushing_qps);
-    rank_queue(c, &card->scheduler.owing_qps);
     /* Started in this order they form the same heap, which also breaks ties. */
     for (unsigned i = 0; i < card->timers.heap->len; i++) {
         rank(c, card->timers.heap->pdata[i]);
@@ -141,7 +141,7 @@ static void restore_ack(QhcaCard *card, void *qp)
 
 void qhca_code_turns(QhcaCodec *c, QhcaQp *qp)
 {
-    code_place(c, &qp->ready_link, restore_turn, qp);
-    code_place(c, &qp->flush_link, restore_flush, qp);
-    code_place(c, &qp->ack_link, restore_ack, qp);
+    code_place(c, &qp->duty_links[QHCA_DUTY_SEND], restore_turn, qp);
+    code_place(c, &qp->duty_links[QHCA_DUTY_FLUSH], restore_flush, qp);
+    code_place(c, &qp->duty_links[QHCA_DUTY_ACK], restore_ack, qp);
 }

@@ -101,6 +101,13 @@ static void code_send_queue(QhcaCodec *c, QhcaQp *qp)
                                     qp->state < QHCA_QPS_RTS ? 0 : capacity);
 
     qhca_code_bool(c, &sq->rung);
+    if (c->version >= 2) {
+        qhca_code_bool(c, &sq->has_leftovers);
+    }
+    qhca_code_require(c,
+                      !sq->has_leftovers || (qhca_qp_is_sending(qp) &&
+                                             !qhca_qp_is_reliable(qp) && !held),
+                      "it cannot have WQEs left over from SQE");
     if (c->loading) {
         sq->completed = sq->work.fetched;
         while (sq->capacity < capacity && qhca_sq_grow(c->card, qp)) {

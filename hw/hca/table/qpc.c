@@ -113,6 +113,7 @@ static void stop_requester(QhcaCard *card, QhcaQp *qp, enum qhca_qp_state state)
     qp->state = state;
     qp->notify_drained = false;
     qp->sq.rung = qhca_ring_exists(&qp->sq.work.ring);
+    qp->sq.has_leftovers = false;
     qhca_timer_stop(card, &qp->requester.timer);
     qhca_schedule_flush(card, qp);
 }
@@ -149,8 +150,36 @@ void qhca_qp_fail(QhcaCard *card, QhcaQp *qp, enum qhca_event_type event)
     }
 }
 
+void qhca_qp_end_send_error(QhcaCard *card, QhcaQp *qp)
+{
+    /* That takes all that the card holds, and often the rest. */
+    for (unsigned i = 0; i < QHCA_SQ_MAX_HELD && qhca_qp_flush_one(card, qp);
+         i++) {
+    }
+    qhca_sq_mark_leftovers(card, qp);
+    if (qp->state == QHCA_QPS_SQE) {
+        qhca_requester_restart(qp);
+        qhca_schedule_flush(card, qp);
+    }
+}
+
+static bool flush_leftover(QhcaCard *card, QhcaQp *qp)
+{
+    bool flushed = qhca_sq_flush_one(card, qp);
+
+    qhca_requester_restart(qp);
+    if (!flushed) {
+        qp->sq.has_leftovers = false;
+        qhca_schedule_turn(card, qp);
+    }
+    return flushed;
+}
+
 bool qhca_qp_flush_one(QhcaCard *card, QhcaQp *qp)
 {
+    if (qp->sq.has_leftovers) {
+        return flush_leftover(card, qp);
+    }
     if (qp->state != QHCA_QPS_ERR) {
         return qp->state == QHCA_QPS_SQE && qhca_sq_flush_one(card, qp);
     }

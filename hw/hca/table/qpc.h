@@ -144,9 +144,7 @@ struct QhcaQp {
     QhcaPageFault faults[2]; /* by QhcaSide */
 
     QhcaEventSource events;
-    GList ready_link;
-    GList flush_link;
-    GList ack_link;
+    GList duty_links[QHCA_NUM_DUTIES];
 };
 
 static inline bool qhca_qp_is_datagram(const QhcaQp *qp)
@@ -184,6 +182,11 @@ void qhca_qp_reset(QhcaCard *card, QhcaQp *qp);
 /* These two schedule a flush. */
 void qhca_qp_enter_error(QhcaCard *card, QhcaQp *qp);
 void qhca_qp_enter_send_error(QhcaCard *card, QhcaQp *qp);
+/*
+ * Readies a QP in SQE for RTS, or takes it to ERR if its CQ overruns. A long
+ * flush goes on in turns, and new work waits for its end.
+ */
+void qhca_qp_end_send_error(QhcaCard *card, QhcaQp *qp);
 /* For an error that no completion can report. */
 void qhca_qp_fail(QhcaCard *card, QhcaQp *qp, enum qhca_event_type event);
 /* Returns false when nothing is left to flush. */

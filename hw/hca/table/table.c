@@ -136,11 +136,13 @@ static QhcaReason check_limit(QhcaCard *card, QhcaKind kind, uint32_t number)
 void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaUar *owner,
                       uint32_t number, size_t bytes, QhcaReason *reason)
 {
+    /* UARs are few, and max-uars bounds them. */
+    size_t charge = kind == QHCA_OBJECT_UAR ? 0 : bytes + OBJECT_OVERHEAD;
     QhcaObject *object;
 
     *reason = check_limit(card, kind, number);
     if (!*reason) {
-        *reason = qhca_memory_charge(card, owner, bytes + OBJECT_OVERHEAD);
+        *reason = qhca_memory_charge(card, owner, charge);
     }
     if (*reason) {
         return NULL;
@@ -148,7 +150,7 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaUar *owner,
     object = g_malloc0(bytes);
     object->number =
         number == QHCA_ANY_NUMBER ? draw_number(card, kind) : number;
-    object->bytes = bytes + OBJECT_OVERHEAD;
+    object->bytes = charge;
     object->owner = owner;
     if (owner) {
         owner->object.users++;

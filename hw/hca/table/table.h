@@ -20,13 +20,23 @@ typedef struct QhcaTable {
     uint32_t next_index; /* what the next number is made from */
 } QhcaTable;
 
+/* What QPs wait for turns to do. Each has its own round of the contexts. */
+typedef enum QhcaDuty {
+    QHCA_DUTY_SEND,
+    QHCA_DUTY_FLUSH, /* it needs no link */
+    QHCA_DUTY_ACK,   /* or a NAK */
+    QHCA_NUM_DUTIES,
+} QhcaDuty;
+
 /* A context: a doorbell page, a share of card memory, and turns of work. */
 struct QhcaUar {
     QhcaObject object;
     bool kernel;
     uint64_t memory_used;
-    GQueue ready_qps;
-    GList ready_link;
+    struct {
+        GQueue qps; /* those that have this duty */
+        GList link; /* in the scheduler's queue, while there are any */
+    } duties[QHCA_NUM_DUTIES];
 };
 
 typedef struct QhcaPd {
