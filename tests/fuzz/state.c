@@ -38,6 +38,11 @@ static void make_seeds(const FuzzTarget *target)
     DRV_POST(end->qp, READ, .sge = drv_sge(end->mr, 0, 2 * MTU));
     peer_ack(peer, ROCE_SYNDROME_RNR, DRV_PSN);
     add_seed(peer);
+
+    peer_reconnect(peer, leftover_qp_init(), drv_default_attr());
+    fail_before_leftovers(peer->sim, end->qp);
+    DRV_OK(drv_qp_move(end->qp, QHCA_QPS_RTS));
+    add_seed(peer);
 }
 
 const FuzzTarget fuzz_state = {

@@ -93,34 +93,27 @@ void pair_check_works(Pair *pair)
     drv_fill(pair->b.mr->buf, at, length, 0);
 }
 
-void pair_start_send_error(Pair *pair)
-{
-    ends_connect(
-        &pair->a, &pair->b,
-        (DrvQpInit){ QHCA_QP_UC, .log_entries = g_bit_storage(LEFTOVER_WQES) },
-        drv_default_attr());
-    for (unsigned id = 0; id < LEFTOVER_WQES; id++) {
-        drv_stage(pair->a.qp,
-                  &(DrvWr){ id ? QHCA_WQE_WRITE : QHCA_WQE_READ, id });
-    }
-    drv_ring_sq(pair->a.qp);
-    while (drv_qp_query(pair->a.qp).state != QHCA_QPS_SQE) {
-        g_assert_true(sim_step(pair->sim));
-    }
-}
-
-void pair_expect_leftovers(Pair *pair)
-{
-    DRV_EXPECT(pair->a.qp->send_cq, 0, LOC_QP_OP_ERR);
-    for (unsigned id = 1; id < LEFTOVER_WQES; id++) {
-        DRV_EXPECT(pair->a.qp->send_cq, id, WR_FLUSH_ERR);
-    }
-}
-
 void pair_free(Pair *pair)
 {
     sim_free(pair->sim);
     g_free(pair);
+}
+
+DrvQpInit leftover_qp_init(void)
+{
+    return (DrvQpInit){ QHCA_QP_UC,
+                        .log_entries = g_bit_storage(LEFTOVER_WQES) };
+}
+
+void fail_before_leftovers(Sim *sim, DrvQp *qp)
+{
+    for (unsigned id = 0; id < LEFTOVER_WQES; id++) {
+        drv_stage(qp, &(DrvWr){ id ? QHCA_WQE_WRITE : QHCA_WQE_READ, id });
+    }
+    drv_ring_sq(qp);
+    while (drv_qp_query(qp).state != QHCA_QPS_SQE) {
+        g_assert_true(sim_step(sim));
+    }
 }
 
 void check_idle(Sim *sim)

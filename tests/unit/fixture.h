@@ -50,13 +50,15 @@ void pair_reconnect(Pair *pair);
 Pair *pair_new_rc(void);
 /* One verified SEND from a to b, at the end of the regions. */
 void pair_check_works(Pair *pair);
-/* Far more than one command may flush. */
-#define LEFTOVER_WQES 8000U
-/* Puts a new UC QP of a in SQE, with that many WQEs, nearly all unflushed. */
-void pair_start_send_error(Pair *pair);
-void pair_expect_leftovers(Pair *pair);
 void pair_free(Pair *pair);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pair, pair_free)
+
+/* Far more than one command may flush. */
+#define LEFTOVER_WQES 8000U
+DrvQpInit leftover_qp_init(void);
+/* Takes such a QP from RTS to SQE, with that many WQEs, nearly all unflushed.
+ */
+void fail_before_leftovers(Sim *sim, DrvQp *qp);
 
 /* After at most one needless wake-up, no card has a timer or any work. */
 void check_idle(Sim *sim);

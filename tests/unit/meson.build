@@ -21,6 +21,7 @@ unit_tests = [
   'paging',
   'requester',
   'responder',
+  'restart',
   'shares',
   'srq',
   'state',

@@ -143,6 +143,32 @@ bool state_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode,
                            g_bytes_get_size(stream), mode, error);
 }
 
+void state_must_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode)
+{
+    g_autoptr(GError) error = NULL;
+
+    state_load(card, stream, mode, &error);
+    g_assert_no_error(error);
+}
+
+void replace_card(SimHost *host)
+{
+    qhca_free(host->card);
+    host->card = qhca_new(&host->config, &sim_host_ops, host, NULL);
+}
+
+void state_migrate(SimHost *host, QhcaLoadMode mode)
+{
+    g_autoptr(GBytes) stream = state_save(host->card);
+
+    /* A full link is the host's state, which a new card could not know. */
+    if (!host->tx.full) {
+        replace_card(host);
+    }
+    state_must_load(host->card, stream, mode);
+    qhca_set_paused(host->card, false);
+}
+
 static void send_to(Peer *scene, const QhcaQp *qp, unsigned operation,
                     uint64_t psn, size_t length, const QhcaMpt *mpt)
 {

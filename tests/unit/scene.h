@@ -19,6 +19,10 @@ GBytes *state_save(QhcaCard *card);
 /* Leaves the card paused. */
 bool state_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode,
                 GError **error);
+void state_must_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode);
+void replace_card(SimHost *host);
+/* Saves the card, and goes on with a new one that has loaded that. */
+void state_migrate(SimHost *host, QhcaLoadMode mode);
 
 /*
  * Loads any bytes into a second card, which sees the scene's RAM but cannot

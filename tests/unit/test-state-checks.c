@@ -159,6 +159,8 @@ static void test_requester(Stage *s, const void *unused)
     REFUSED(qp->privileged, false, "cannot run");
     REFUSED(qp->state, QHCA_QPS_ERR, "waits for nothing");
     REFUSED(qp->state, QHCA_QPS_RTR, "exceeds its limit");
+    REFUSED(QP(RC)->sq.has_leftovers, true, "left over from SQE");
+    REFUSED(QP(UD)->sq.has_leftovers, true, "no turn to flush");
 }
 
 static void test_responder(Stage *s, const void *unused)
@@ -172,7 +174,6 @@ static void test_responder(Stage *s, const void *unused)
     REFUSED(reply->operation, QHCA_OP_ACK, "impossible reply");
     REFUSED(receiving_qp(s)->recv_wqe->num_sge, 31, "exceeds its limit");
     REFUSED(QP(XRC_INITIATOR)->responder.has_wqe, true, "no queue for one");
-    REFUSED(QP(RC)->sq.has_leftovers, true, "left over from SQE");
     REFUSED(QP(UD)->responder.ack_owed, true, "cannot give");
 }
 

@@ -9,32 +9,6 @@
 
 #define STORED_STREAM "state-v" G_STRINGIFY(QHCA_STATE_VERSION) ".bin"
 
-static void must_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode)
-{
-    g_autoptr(GError) error = NULL;
-
-    state_load(card, stream, mode, &error);
-    g_assert_no_error(error);
-}
-
-static void replace_card(SimHost *host)
-{
-    qhca_free(host->card);
-    host->card = qhca_new(&host->config, &sim_host_ops, host, NULL);
-}
-
-static void migrate(SimHost *host, QhcaLoadMode mode)
-{
-    g_autoptr(GBytes) stream = state_save(host->card);
-
-    /* A full link is the host's state, which a new card could not know. */
-    if (!host->tx.full) {
-        replace_card(host);
-    }
-    must_load(host->card, stream, mode);
-    qhca_set_paused(host->card, false);
-}
-
 typedef struct Interruptions {
     GRand *rand;
     bool migrating; /* or else the card only pauses */
@@ -53,7 +27,7 @@ static void interrupt_at_random(Sim *sim, void *data)
     host->deadline_ns = QHCA_NO_DEADLINE;
     qhca_set_paused(host->card, true);
     if (plan->migrating) {
-        migrate(host, QHCA_LOAD_HANDOVER);
+        state_migrate(host, QHCA_LOAD_HANDOVER);
     }
     qhca_set_paused(host->card, false);
 }
@@ -107,7 +81,7 @@ static void test_every_object(void)
         g_assert_cmpuint(qhca_table_count(host->card, kind), >, 0);
     }
     replace_card(host);
-    must_load(host->card, stream, QHCA_LOAD_HANDOVER);
+    state_must_load(host->card, stream, QHCA_LOAD_HANDOVER);
     g_assert_cmpuint(host->dma_count, ==, dma_count);
     PEER_EXPECT_SILENCE(scene);
     qhca_set_paused(host->card, false);
@@ -129,7 +103,7 @@ static void test_timers_follow_the_clock(void)
     stream = state_save(end->host->card);
     replace_card(end->host);
     peer->sim->now_ns += 1000 * DRV_SECOND;
-    must_load(end->host->card, stream, QHCA_LOAD_HANDOVER);
+    state_must_load(end->host->card, stream, QHCA_LOAD_HANDOVER);
     qhca_set_paused(end->host->card, false);
     sim_advance(peer->sim, ACK_TIMEOUT_NS / 2 - 1);
     PEER_EXPECT_SILENCE(peer);
@@ -152,7 +126,7 @@ static void test_waiting_events(void)
         DRV_OK(drv_qp_move(qp, QHCA_QPS_ERR));
         qpns[i] = qp->number;
     }
-    migrate(peer->card.host, QHCA_LOAD_HANDOVER);
+    state_migrate(peer->card.host, QHCA_LOAD_HANDOVER);
     for (size_t i = 0; i < G_N_ELEMENTS(qpns); i++) {
         DRV_EXPECT_EVENT(drv, LAST_WQE_REACHED, qpns[i]);
     }
@@ -164,11 +138,11 @@ static void test_link_is_the_hosts(void)
     g_autoptr(Peer) peer = peer_new_rc();
     Drv *drv = peer->card.drv;
 
-    migrate(peer->card.host, QHCA_LOAD_HANDOVER);
+    state_migrate(peer->card.host, QHCA_LOAD_HANDOVER);
     DRV_EXPECT_NO_EVENT(drv, QHCA_ASYNC_EQ);
     qhca_set_link(peer->card.host->card, false);
     DRV_EXPECT_EVENT(drv, PORT_CHANGE, 0);
-    migrate(peer->card.host, QHCA_LOAD_HANDOVER);
+    state_migrate(peer->card.host, QHCA_LOAD_HANDOVER);
     DRV_EXPECT_EVENT(drv, PORT_CHANGE, 0);
 }
 
@@ -201,11 +175,11 @@ static void test_nonces(void)
     install_tx(host->drv, 0, &spare);
     install_tx(host->drv, 0, &tx);
     DRV_OK(send_protected(host, &eth, &tx));
-    migrate(host, QHCA_LOAD_HANDOVER);
+    state_migrate(host, QHCA_LOAD_HANDOVER);
     DRV_OK(send_protected(host, &eth, &tx));
     DRV_EXPECT_NO_EVENT(host->drv, QHCA_ASYNC_EQ);
 
-    migrate(host, QHCA_LOAD_SNAPSHOT);
+    state_migrate(host, QHCA_LOAD_SNAPSHOT);
     DRV_EXPECT_EVENT(host->drv, PN_EXHAUSTED, 0);
     DRV_REFUSED(send_protected(host, &eth, &tx), MACSEC_PN_EXHAUSTED);
     tx.pn += 1000000;
@@ -213,7 +187,7 @@ static void test_nonces(void)
     DRV_REFUSED(DRV_CMD(host->drv, SET_SA, &same_key), MACSEC_PN_REUSE);
     DRV_OK(DRV_CMD(host->drv, SET_SECY, &use_spare));
     DRV_REFUSED(send_protected(host, &eth, &spare), MACSEC_PN_EXHAUSTED);
-    migrate(host, QHCA_LOAD_HANDOVER);
+    state_migrate(host, QHCA_LOAD_HANDOVER);
     DRV_REFUSED(send_protected(host, &eth, &spare), MACSEC_PN_EXHAUSTED);
 
     tx.key[0] ^= 1;
@@ -303,18 +277,6 @@ static void test_corrupted(void)
     g_assert_true(outcomes[false] && outcomes[true]);
 }
 
-static void test_flush_after_restart(void)
-{
-    g_autoptr(Pair) p = pair_new();
-
-    pair_start_send_error(p);
-    DRV_OK(drv_qp_move(p->a.qp, QHCA_QPS_RTS));
-    DRV_POST(p->a.qp, WRITE, .id = LEFTOVER_WQES);
-    migrate(p->a.host, QHCA_LOAD_HANDOVER);
-    pair_expect_leftovers(p);
-    DRV_EXPECT(p->a.qp->send_cq, LEFTOVER_WQES, SUCCESS);
-}
-
 static GBytes *read_stored(const char *name)
 {
     g_autoptr(GError) error = NULL;
@@ -349,12 +311,12 @@ static void test_version_1(void)
     RocePacket add = peer_packet(peer, ROCE_RC | ROCE_FETCH_ADD, DRV_PSN, 0);
     RocePacket resent;
 
-    must_load(card, stream, QHCA_LOAD_HANDOVER);
+    state_must_load(card, stream, QHCA_LOAD_HANDOVER);
     g_assert_cmpuint(qhca_table_count(card, QHCA_OBJECT_QP), ==, 9);
     g_assert_cmpuint(qhca_reason_count(card, QHCA_REASON_CMD_OBJECT_BUSY), ==,
                      1);
-    /* If objects grew dearer, a context that was at its limit would not load.
-     */
+    /* If objects grew dearer, a card that was at a limit would not load. */
+    g_assert_cmpuint(card->memory_used, <=, 64528);
     g_assert_cmpuint(memory_of_contexts(card), <=, 47552);
     qhca_set_paused(card, false);
     add.dest_qpn = qpn;
@@ -386,7 +348,7 @@ static void test_format_is_unchanged(void)
     g_assert_true(!path ||
                   g_file_set_contents(path, g_bytes_get_data(stored, NULL),
                                       (gssize)g_bytes_get_size(stored), NULL));
-    must_load(peer->card.host->card, stored, QHCA_LOAD_HANDOVER);
+    state_must_load(peer->card.host->card, stored, QHCA_LOAD_HANDOVER);
     again = state_save(peer->card.host->card);
     g_assert_true(g_bytes_equal(again, stored));
 }
@@ -405,7 +367,6 @@ int main(int argc, char **argv)
     g_test_add_func("/state/truncated", test_truncated);
     g_test_add_func("/state/corrupted", test_corrupted);
     g_test_add_func("/state/format-is-unchanged", test_format_is_unchanged);
-    g_test_add_func("/state/flush-after-restart", test_flush_after_restart);
     g_test_add_func("/state/version-1", test_version_1);
     return g_test_run();
 }

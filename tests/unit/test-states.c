@@ -356,48 +356,6 @@ static void test_fixed_once_connected(void)
     }
 }
 
-static void test_restart_in_mid_flush(void)
-{
-    g_autoptr(Pair) p = pair_new();
-    uint64_t dma_count;
-
-    pair_start_send_error(p);
-    dma_count = p->a.host->dma_count;
-    DRV_OK(drv_qp_move(p->a.qp, QHCA_QPS_RTS));
-    g_assert_cmpuint(p->a.host->dma_count - dma_count, <, LEFTOVER_WQES / 2);
-    g_assert_cmpuint(drv_qp_query(p->a.qp).state, ==, QHCA_QPS_RTS);
-
-    DRV_POST(p->a.qp, WRITE, .id = LEFTOVER_WQES);
-    pair_expect_leftovers(p);
-    DRV_EXPECT(p->a.qp->send_cq, LEFTOVER_WQES, SUCCESS);
-    pair_check_works(p);
-}
-
-static void test_moves_after_restart(void)
-{
-    const unsigned states[] = { QHCA_QPS_SQD, QHCA_QPS_ERR, QHCA_QPS_RESET };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
-        g_autoptr(Pair) p = pair_new();
-
-        pair_start_send_error(p);
-        DRV_OK(drv_qp_move(p->a.qp, QHCA_QPS_RTS));
-        DRV_POST(p->a.qp, WRITE, .id = LEFTOVER_WQES);
-        DRV_OK(drv_qp_move(p->a.qp, states[i]));
-        if (states[i] != QHCA_QPS_RESET) {
-            pair_expect_leftovers(p);
-        }
-        if (states[i] == QHCA_QPS_SQD) {
-            DRV_EXPECT_NONE(p->a.qp->send_cq);
-            DRV_OK(drv_qp_move(p->a.qp, QHCA_QPS_RTS));
-            DRV_EXPECT(p->a.qp->send_cq, LEFTOVER_WQES, SUCCESS);
-        } else if (states[i] == QHCA_QPS_ERR) {
-            DRV_EXPECT(p->a.qp->send_cq, LEFTOVER_WQES, WR_FLUSH_ERR);
-        }
-        check_idle(p->sim);
-    }
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -412,7 +370,5 @@ int main(int argc, char **argv)
     g_test_add_func("/states/drain", test_drain);
     g_test_add_func("/states/send-queue-error", test_send_queue_error);
     g_test_add_func("/states/fixed-once-connected", test_fixed_once_connected);
-    g_test_add_func("/states/restart-in-mid-flush", test_restart_in_mid_flush);
-    g_test_add_func("/states/moves-after-restart", test_moves_after_restart);
     return g_test_run();
 }

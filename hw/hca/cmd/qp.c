@@ -195,7 +195,7 @@ static QhcaReason query_qp(QhcaCard *card, const void *input, void *output)
     attr->min_rnr_timer = qp->attr.min_rnr_timer;
     attr->max_rd_atomic = qp->attr.max_rd_atomic;
     attr->max_dest_rd_atomic = qp->attr.max_dest_rd_atomic;
-    attr->sq_draining = qp->state == QHCA_QPS_SQD && qhca_requester_is_busy(qp);
+    attr->sq_draining = qhca_requester_is_draining(qp);
     if (!qhca_qp_is_datagram(qp) && qp->attr.path.source.serial) {
         qhca_path_describe(&qp->attr.path, &attr->av);
     }

@@ -141,7 +141,12 @@ static void restore_ack(QhcaCard *card, void *qp)
 
 void qhca_code_turns(QhcaCodec *c, QhcaQp *qp)
 {
+    bool flushing;
+
     code_place(c, &qp->duty_links[QHCA_DUTY_SEND], restore_turn, qp);
-    code_place(c, &qp->duty_links[QHCA_DUTY_FLUSH], restore_flush, qp);
+    flushing =
+        code_place(c, &qp->duty_links[QHCA_DUTY_FLUSH], restore_flush, qp);
     code_place(c, &qp->duty_links[QHCA_DUTY_ACK], restore_ack, qp);
+    qhca_code_require(c, flushing || !qp->sq.has_leftovers,
+                      "it has no turn to flush what is left over");
 }

@@ -170,6 +170,7 @@ static bool flush_leftover(QhcaCard *card, QhcaQp *qp)
     qhca_requester_restart(qp);
     if (!flushed) {
         qp->sq.has_leftovers = false;
+        qhca_requester_check_drained(card, qp);
         qhca_schedule_turn(card, qp);
     }
     return flushed;

@@ -29,10 +29,16 @@ bool qhca_requester_is_busy(const QhcaQp *qp)
     return qhca_qp_is_sending(qp) && qp->sq.completed != qp->requester.started;
 }
 
+bool qhca_requester_is_draining(const QhcaQp *qp)
+{
+    return qp->state == QHCA_QPS_SQD &&
+           (qhca_requester_is_busy(qp) || qp->sq.has_leftovers);
+}
+
 void qhca_requester_check_drained(QhcaCard *card, QhcaQp *qp)
 {
     if (qp->state == QHCA_QPS_SQD && qp->notify_drained &&
-        !qhca_requester_is_busy(qp)) {
+        !qhca_requester_is_draining(qp)) {
         qp->notify_drained = false;
         qhca_event_raise(card, &qp->events, QHCA_EVENT_SQ_DRAINED);
     }

@@ -8,11 +8,13 @@
 void qhca_requester_reset(QhcaCard *card, QhcaQp *qp);
 /* On entering RTS from RTR. */
 void qhca_requester_set_psn(QhcaQp *qp, uint32_t psn);
-/* On entering RTS from SQE, after the flush is complete. */
+/* Goes on behind the WQEs that were flushed after SQE. */
 void qhca_requester_restart(QhcaQp *qp);
 /* Whether a WQE that has begun is still to complete. */
 bool qhca_requester_is_busy(const QhcaQp *qp);
-/* Raises the event of a QP in SQD that asked for one, once it is not busy. */
+/* Whether a QP in SQD has completions still to come. */
+bool qhca_requester_is_draining(const QhcaQp *qp);
+/* Raises the event of a QP in SQD that asked for one, once it has drained. */
 void qhca_requester_check_drained(QhcaCard *card, QhcaQp *qp);
 
 /* On entering RTR. */
