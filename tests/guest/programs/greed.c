@@ -125,7 +125,10 @@ static void multicast_attachments(void)
     /* A QP may have 4 attachments, and all together 8. */
     CHECK_EQUAL(attach_all(first, 1), 4);
     CHECK_EQUAL(attach_all(second, 2), 2);
-    CHECK_EQUAL(attach_all(third, 3), 0);
+    /* Refusals must not add up to the QP's own limit. */
+    for (int i = 0; i < 4; i++) {
+        CHECK_EQUAL(attach_all(third, 3), 0);
+    }
     MUST(ibv_detach_mcast(first, &joined, 0));
     CHECK_EQUAL(attach_all(third, 4), 1);
 }
