@@ -34,7 +34,7 @@ void model_hear(Model *model, const RocePacket *packet, bool authentic)
     Qp *qp = model_qp(model, packet->dest_qpn);
     Request request = {
         .qpn = packet->dest_qpn,
-        .srqn = packet->srqn,
+        .srqn = packet->srqn & ROCE_PSN_MASK,
         .key = packet->rkey,
         .addr = packet->addr,
         .authentic = authentic,

@@ -84,7 +84,7 @@ typedef struct RocePacket {
     uint16_t pkey;
     uint32_t dest_qpn;
     uint32_t psn;
-    /* DETH, XRCETH, FETH */
+    /* DETH, XRCETH, FETH: whole words, with their reserved bits */
     uint32_t qkey;
     uint32_t source_qpn;
     uint32_t srqn;

@@ -166,6 +166,56 @@ static void test_lengths(void)
     }
 }
 
+/* The specification has a receiver ignore the reserved bits of each header. */
+static void test_reserved_deth(void)
+{
+    g_autoptr(Peer) peer = peer_new(QHCA_QP_UD, drv_default_attr());
+    RocePacket packet = peer_packet(peer, ROCE_UD | ROCE_SEND_ONLY, 0, LENGTH);
+    DrvQp *qp = peer->card.qp;
+
+    drv_post_recv(qp, 1, drv_sge(peer->card.mr, 0, DRV_PAGE));
+    packet.source_qpn |= ~ROCE_PSN_MASK;
+    peer_send(peer, packet);
+    g_assert_cmphex(DRV_EXPECT(qp->recv_cq, 1, SUCCESS).source_qpn, ==,
+                    PEER_QPN);
+}
+
+static void test_reserved_xrceth(void)
+{
+    g_autoptr(Peer) peer = peer_new_rc();
+    DrvPd *pd = peer->card.pd;
+    uint32_t xrcd = drv_xrcd_new(peer->card.drv);
+    DrvSrq *srq = drv_srq_new(pd, 1, xrcd, drv_cq_new(pd, 1));
+    RocePacket packet;
+
+    peer_reconnect(peer,
+                   (DrvQpInit){ .type = QHCA_QP_XRC_TARGET, .xrcd = xrcd },
+                   drv_default_attr());
+    packet = peer_packet(peer, ROCE_XRC | ROCE_WRITE_ONLY, DRV_PSN, LENGTH);
+    packet.srqn = srq->number | ~ROCE_PSN_MASK;
+    peer_send(peer, packet);
+    DRV_EXPECT_BYTES(peer->card.mr->buf, 0, LENGTH, PATTERN);
+}
+
+static void test_reserved_feth(void)
+{
+    g_autoptr(Peer) peer = peer_new_rc();
+    DrvMr *mr = drv_mr_new(peer->card.pd, DRV_PAGE,
+                           DRV_ACCESS_ALL | QHCA_ACCESS_FLUSH_GLOBAL);
+    struct qhca_qp_attr attr = drv_default_attr();
+    RocePacket packet;
+
+    attr.access |= QHCA_ACCESS_FLUSH_GLOBAL;
+    peer_reconnect(peer, (DrvQpInit){ .type = QHCA_QP_RC }, attr);
+    packet = peer_packet(peer, ROCE_FLUSH, DRV_PSN, 0);
+    packet.addr = mr->iova;
+    packet.rkey = mr->key;
+    packet.dma_length = LENGTH;
+    packet.flush = 0xffffffc0 | QHCA_FLUSH_GLOBAL;
+    peer_send(peer, packet);
+    PEER_EXPECT(peer, ROCE_READ_ONLY, DRV_PSN);
+}
+
 static void test_ipv6_disguises(void)
 {
     g_autoptr(Peer) peer = peer_new_rc();
@@ -265,6 +315,9 @@ int main(int argc, char **argv)
     g_test_add_func("/frames/padding", test_padding);
     g_test_add_func("/frames/edits", test_edits);
     g_test_add_func("/frames/lengths", test_lengths);
+    g_test_add_func("/frames/reserved/deth", test_reserved_deth);
+    g_test_add_func("/frames/reserved/xrceth", test_reserved_xrceth);
+    g_test_add_func("/frames/reserved/feth", test_reserved_feth);
     g_test_add_func("/frames/ipv6-disguises", test_ipv6_disguises);
     g_test_add_func("/frames/counters", test_counters);
     g_test_add_func("/frames/mtu", test_mtu);
