@@ -13,6 +13,9 @@
 
 typedef enum qhca_reason QhcaReason;
 
+/* No refusal: a slice of a long job is done, and the rest wants more calls. */
+#define QHCA_UNFINISHED ((QhcaReason)(QHCA_REASON_LIMIT - 1))
+
 #define QHCA_GID_BYTES 16
 #define QHCA_NUMBER_MASK 0xffffffU /* of object numbers, PSNs and MSNs */
 

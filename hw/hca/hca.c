@@ -9,10 +9,12 @@
 #define RUN_TIMERS 256
 #define RUN_STEPS 64
 #define RUN_ETH_FRAMES 32
+#define RUN_RESET_BUDGET 2048 /* see qhca_tables_clear() */
 
 static void clear_function(QhcaCard *card)
 {
-    qhca_tables_clear(card);
+    qhca_cmdq_reset(card);
+    card->resetting = !qhca_tables_clear(card, RUN_RESET_BUDGET);
     for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
         QhcaEq *eq = &card->eqs[i];
 
@@ -22,10 +24,17 @@ static void clear_function(QhcaCard *card)
         qhca_pages_free(card, NULL, &eq->ring.pages);
         memset(eq, 0, sizeof(*eq));
     }
-    memset(&card->cmdq, 0, sizeof(card->cmdq));
+    card->eqs_behind = 0;
     card->enabled = false;
     card->fatal = false;
     card->features = 0;
+}
+
+void qhca_finish_reset(QhcaCard *card)
+{
+    if (card->resetting) {
+        card->resetting = !qhca_tables_clear(card, INT64_MAX);
+    }
 }
 
 static void draw_seed(QhcaCard *card)
@@ -64,9 +73,11 @@ void qhca_free(QhcaCard *card)
         return;
     }
     clear_function(card);
+    qhca_finish_reset(card);
     qhca_port_free(card);
     qhca_faults_free(card);
     qhca_tables_free(card);
+    g_queue_clear_full(&card->dead_page_tables, (GDestroyNotify)g_tree_unref);
     qhca_random_close(&card->random);
     g_ptr_array_unref(card->timers.heap);
     g_free(card->records.ring);
@@ -98,15 +109,21 @@ void qhca_fail(QhcaCard *card, const char *cause)
     }
 }
 
-void qhca_leave(QhcaCard *card)
+static bool has_work(const QhcaCard *card)
 {
     if (!qhca_is_running(card)) {
-        return;
+        return card->resetting && !card->paused;
     }
-    qhca_timers_sync(card);
-    if (!card->run_scheduled &&
-        (qhca_scheduler_has_work(card) || qhca_port_has_work(card) ||
-         qhca_cmdq_has_work(card))) {
+    return qhca_scheduler_has_work(card) || qhca_port_has_work(card) ||
+           qhca_cmdq_has_work(card) || card->eqs_behind;
+}
+
+void qhca_leave(QhcaCard *card)
+{
+    if (qhca_is_running(card)) {
+        qhca_timers_sync(card);
+    }
+    if (!card->run_scheduled && has_work(card)) {
         card->run_scheduled = true;
         card->ops->schedule(card->host);
     }
@@ -117,7 +134,11 @@ void qhca_run(QhcaCard *card)
     bool rdma_first = card->scheduler.rdma_first;
 
     card->run_scheduled = false;
+    if (card->resetting) {
+        card->resetting = !qhca_tables_clear(card, RUN_RESET_BUDGET);
+    }
     if (qhca_is_running(card)) {
+        qhca_eqs_catch_up(card);
         qhca_cmdq_run(card);
         qhca_timers_run(card, RUN_TIMERS);
     }

@@ -49,6 +49,13 @@ typedef struct QhcaHostOps {
     void (*mac_changed)(void *host, const uint8_t mac[6]);
     bool (*tracing)(void *host, QhcaTraceKind kind);
     void (*trace)(void *host, QhcaTraceKind kind, const char *text);
+    /* A packet that loops back reaches no link; this shows it as a frame. */
+    bool (*capturing)(void *host);
+    void (*capture)(void *host, const uint8_t *frame, size_t length);
+    /* Why DMA to an address has just failed, as in "bus mastering is off". */
+    const char *(*dma_obstacle)(void *host);
+    /* The guest runs on before its write to a BAR has reached the card. */
+    bool posts_writes;
 } QhcaHostOps;
 
 /* The card starts running, with its link up. @ops must outlive it. */

@@ -74,10 +74,13 @@ static bool write_register(QhcaCard *card, uint64_t offset, uint32_t value)
 {
     switch (offset) {
     case QHCA_REG_RESET:
-        if (value != QHCA_RESET_CARD) {
-            return false;
+        if (value == QHCA_RESET_CARD) {
+            qhca_reset(card);
+        } else {
+            qhca_refuse(card, QHCA_REASON_BAD_REGISTER,
+                        "RESET takes only %u, not 0x%x", QHCA_RESET_CARD,
+                        value);
         }
-        qhca_reset(card);
         return true;
     case QHCA_REG_CMDQ_ADDR_LO:
         set_cmdq_addr_half(card, 0, value);
@@ -90,6 +93,9 @@ static bool write_register(QhcaCard *card, uint64_t offset, uint32_t value)
         return true;
     case QHCA_REG_CMDQ_PRODUCER:
         qhca_cmdq_set_producer(card, value);
+        return true;
+    case QHCA_REG_CMDQ_ARM:
+        qhca_cmdq_arm(card);
         return true;
     case QHCA_REG_ETH_TX_PRODUCER:
     case QHCA_REG_ETH_RX_PRODUCER:
@@ -111,6 +117,15 @@ static bool write_register(QhcaCard *card, uint64_t offset, uint32_t value)
     }
 }
 
+static const char *why_no_register(unsigned bar, unsigned size)
+{
+    if (bar != QHCA_BAR_REGS) {
+        return "the card has no such BAR";
+    }
+    return size != 4 ? "a register has 4 bytes" :
+                       "no register there allows that";
+}
+
 uint64_t qhca_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
                        unsigned size)
 {
@@ -125,8 +140,8 @@ uint64_t qhca_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
     if (bar != QHCA_BAR_REGS || size != 4 ||
         !read_register(card, offset, &value)) {
         qhca_refuse(card, QHCA_REASON_BAD_REGISTER,
-                    "cannot read %u bytes at 0x%" PRIx64 " of BAR %u", size,
-                    offset, bar);
+                    "cannot read %u bytes at 0x%" PRIx64 " of BAR %u: %s", size,
+                    offset, bar, why_no_register(bar, size));
     }
     return value;
 }
@@ -142,8 +157,8 @@ void qhca_bar_write(QhcaCard *card, unsigned bar, uint64_t offset,
                !write_register(card, offset, value)) {
         qhca_refuse(card, QHCA_REASON_BAD_REGISTER,
                     "cannot write 0x%" PRIx64 " (%u bytes) at 0x%" PRIx64
-                    " of BAR %u",
-                    value, size, offset, bar);
+                    " of BAR %u: %s",
+                    value, size, offset, bar, why_no_register(bar, size));
     }
     qhca_leave(card);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Round robin among contexts, and within each among its QPs. */
 #include "scheduler.h"
+#include "transport/congestion.h"
 #include "transport/transport.h"
 #include "wire/port.h"
 
@@ -103,7 +104,13 @@ static unsigned ack_turn(QhcaCard *card)
 
     while (steps < TURN_STEPS && is_due(card, QHCA_DUTY_ACK) &&
            can_send(card)) {
-        qhca_reply_send_ack(card, next_qp(card, QHCA_DUTY_ACK));
+        QhcaQp *qp = next_qp(card, QHCA_DUTY_ACK);
+
+        if (qhca_congestion_send_cnp(card, qp)) {
+            qhca_schedule_ack(card, qp);
+        } else {
+            qhca_reply_send_ack(card, qp);
+        }
         steps++;
     }
     return steps;
@@ -115,8 +122,12 @@ static unsigned run_qp(QhcaCard *card, QhcaQp *qp)
     unsigned steps = 0;
 
     while (steps < TURN_STEPS && can_send(card)) {
-        unsigned done = qhca_reply_step(card, qp);
+        unsigned done;
 
+        if (qhca_congestion_pauses(qp)) {
+            return steps;
+        }
+        done = qhca_reply_step(card, qp);
         if (!can_send(card)) {
             steps += done;
             break;

@@ -6,7 +6,7 @@
 #include "hca.h"
 
 /* What this version writes. It reads every earlier one too. */
-#define QHCA_STATE_VERSION 2
+#define QHCA_STATE_VERSION 3
 
 typedef enum QhcaLoadMode {
     /*
@@ -21,7 +21,10 @@ typedef enum QhcaLoadMode {
 /* No card with these properties saves or loads a longer stream. */
 size_t qhca_state_max_length(const QhcaCard *card);
 
-/* Changes nothing. The stream holds keys, and is wiped when it is freed. */
+/*
+ * Changes nothing that a guest can see. The stream holds keys, and is wiped
+ * when it is freed.
+ */
 GBytes *qhca_state_save(QhcaCard *card, GError **error);
 
 /*

@@ -32,9 +32,10 @@ typedef struct QhcaNet {
     NICConf conf;
     NICState *nic;
     Notifier link_watch;
+    Notifier wakeup;
     GByteArray *blocked_frame;
     QhcaTxState tx_state;
-    bool rx_held; /* a frame came while the card was busy */
+    bool rx_held; /* a frame came while the card was busy or asleep */
     bool link_up; /* as the card was last told */
 } QhcaNet;
 
@@ -105,6 +106,7 @@ void qhca_batching_unrealize(QhcaDevice *s);
 void qhca_batching_count_ring(QhcaDevice *s);
 
 /* dma.c; these and the others with a void pointer are QhcaHostOps. */
+const char *qhca_host_dma_obstacle(void *host);
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length);
@@ -113,6 +115,8 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
 void qhca_net_realize(QhcaDevice *s);
 void qhca_net_unrealize(QhcaDevice *s);
 bool qhca_net_send(void *host, const uint8_t *frame, size_t length);
+bool qhca_net_capturing(void *host);
+void qhca_net_capture(void *host, const uint8_t *frame, size_t length);
 void qhca_net_set_mac(void *host, const uint8_t mac[6]);
 /* Tells the card, which the caller has entered, what the link has done. */
 void qhca_net_update(QhcaDevice *s);

@@ -65,3 +65,20 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
     return qhca_host_dma(host, addr, (void *)data, length,
                          DMA_DIRECTION_FROM_DEVICE);
 }
+
+const char *qhca_host_dma_obstacle(void *host)
+{
+    QhcaDevice *s = host;
+    PCIDevice *pci = &s->parent_obj;
+
+    if (s->unplugged) {
+        return "the device is unplugged";
+    }
+    if (!(pci_get_word(pci->config + PCI_COMMAND) & PCI_COMMAND_MASTER)) {
+        return "bus mastering is off";
+    }
+    /* Asking an IOMMU again would report a second fault to the guest. */
+    return pci_device_iommu_address_space(pci)->root == get_system_memory() ?
+               "no RAM is there" :
+               "the IOMMU maps no RAM there for this access";
+}

@@ -161,6 +161,9 @@ static const QhcaHostOps qhca_host_ops = {
     .mac_changed = qhca_net_set_mac,
     .tracing = qhca_host_tracing,
     .trace = qhca_host_trace,
+    .capturing = qhca_net_capturing,
+    .capture = qhca_net_capture,
+    .dma_obstacle = qhca_host_dma_obstacle,
 };
 
 static void qhca_host_set_running(QhcaDevice *s, bool running)

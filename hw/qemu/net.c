@@ -2,6 +2,7 @@
 /* The card's port, as a NIC of QEMU's net layer. */
 #include "qemu/osdep.h"
 #include "net/eth.h"
+#include "net/filter.h"
 #include "qemu/main-loop.h"
 
 #include "device.h"
@@ -65,6 +66,28 @@ bool qhca_net_send(void *host, const uint8_t *frame, size_t length)
     g_byte_array_set_size(net->blocked_frame, 0);
     g_byte_array_append(net->blocked_frame, frame, length);
     return false;
+}
+
+bool qhca_net_capturing(void *host)
+{
+    NetClientState *peer = qhca_net_queue(host)->peer;
+
+    return peer && !QTAILQ_EMPTY(&peer->filters);
+}
+
+/* Only to the filters that write files: the others would pass the frame on. */
+void qhca_net_capture(void *host, const uint8_t *frame, size_t length)
+{
+    NetClientState *nc = qhca_net_queue(host);
+    struct iovec iov = { .iov_base = (void *)frame, .iov_len = length };
+    NetFilterState *filter;
+
+    QTAILQ_FOREACH(filter, &nc->peer->filters, next) {
+        if (object_dynamic_cast(OBJECT(filter), "filter-dump")) {
+            qemu_netfilter_receive(filter, NET_FILTER_DIRECTION_RX, nc,
+                                   QEMU_NET_PACKET_FLAG_RAW, &iov, 1, NULL);
+        }
+    }
 }
 
 /*
@@ -155,6 +178,15 @@ static void qhca_net_watch_link(Notifier *watch, void *data)
     }
 }
 
+/* The net layer queues a frame that comes in S3, and stops its back end. */
+static void qhca_net_guest_woke(Notifier *wakeup, void *reason)
+{
+    QhcaDevice *s = container_of(wakeup, QhcaDevice, net.wakeup);
+
+    s->net.rx_held = true;
+    qemu_bh_schedule(s->bh);
+}
+
 /* QEMU announces this address after a migration, without asking the card. */
 void qhca_net_set_mac(void *host, const uint8_t mac[6])
 {
@@ -186,6 +218,8 @@ void qhca_net_realize(QhcaDevice *s)
     net->link_up = true;
     net->link_watch.notify = qhca_net_watch_link;
     main_loop_poll_add_notifier(&net->link_watch);
+    net->wakeup.notify = qhca_net_guest_woke;
+    qemu_register_wakeup_notifier(&net->wakeup);
 }
 
 void qhca_net_unrealize(QhcaDevice *s)
@@ -193,6 +227,7 @@ void qhca_net_unrealize(QhcaDevice *s)
     QhcaNet *net = &s->net;
 
     main_loop_poll_remove_notifier(&net->link_watch);
+    notifier_remove(&net->wakeup);
     /* qemu_del_nic() purges only inbound frames, and frees conf's address. */
     qemu_purge_queued_packets(qhca_net_queue(s));
     qhca_net_set_mac(s, s->config.mac);

@@ -42,6 +42,7 @@ struct QhcaShm {
     int socket;
     bool peer_gone;
     QEMUBH *bh;
+    Notifier wakeup;
     QhcaShmRing in;
     QhcaShmRing out;
     bool in_blocked;  /* the net layer holds a frame for the NIC */
@@ -163,6 +164,12 @@ static void qhca_shm_set_running(void *opaque, bool running, RunState state)
     }
 }
 
+/* No handler of the VM's state hears of S3, in which wake-ups go unheeded. */
+static void qhca_shm_guest_woke(Notifier *wakeup, void *reason)
+{
+    qemu_bh_schedule(container_of(wakeup, QhcaShm, wakeup)->bh);
+}
+
 static void qhca_shm_cleanup(NetClientState *nc)
 {
     DO_UPCAST(QhcaShmClient, nc, nc)->link->nc = NULL;
@@ -257,6 +264,8 @@ static void qhca_shm_realize(DeviceState *dev, Error **errp)
     DO_UPCAST(QhcaShmClient, nc, s->nc)->link = s;
     qemu_set_info_str(s->nc, "shared memory, side %u", s->side);
     qemu_add_vm_change_state_handler(qhca_shm_set_running, s);
+    s->wakeup.notify = qhca_shm_guest_woke;
+    qemu_register_wakeup_notifier(&s->wakeup);
     object_property_add_uint64_ptr(OBJECT(s), "bad-records", &s->bad_records,
                                    OBJ_PROP_FLAG_READ);
 }

@@ -93,8 +93,16 @@ static const QhcaRam *find_ram(QhcaDma *dma, uint64_t addr, uint32_t prot)
     if (!ram || search_ram(ram, &addr)) {
         ram = dma->last_used = g_tree_search(dma->ram, search_ram, &addr);
     }
-    if (!ram || !(ram->prot & prot)) {
+    if (!ram) {
+        dma->obstacle = "the client has mapped no RAM there";
         return NULL;
+    }
+    if (!(ram->prot & prot)) {
+        dma->obstacle = "the client's mapping does not allow this access";
+        return NULL;
+    }
+    if (!ram->host) {
+        dma->obstacle = "QEMU does not share that RAM with the server";
     }
     if (!ram->host && !dma->warned) {
         dma->warned = true;
@@ -167,6 +175,7 @@ static bool transfer(QhcaServer *s, uint64_t addr, uint8_t *data, size_t length,
                      uint32_t prot)
 {
     if (!qhca_pci_is_bus_master(s)) {
+        s->dma.obstacle = "bus mastering is off";
         return false;
     }
     while (length) {
@@ -180,6 +189,7 @@ static bool transfer(QhcaServer *s, uint64_t addr, uint8_t *data, size_t length,
         offset = addr - ram->addr;
         part = MIN(length, ram->size - offset);
         if (!try_copy(ram->host + offset, data, part, prot == PROT_WRITE)) {
+            s->dma.obstacle = "the client's file has no page there";
             return false;
         }
         addr += part;
@@ -198,6 +208,11 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length)
 {
     return transfer(host, addr, (void *)data, length, PROT_WRITE);
+}
+
+const char *qhca_host_dma_obstacle(void *host)
+{
+    return ((QhcaServer *)host)->dma.obstacle;
 }
 
 bool qhca_dma_setup(QhcaServer *s)

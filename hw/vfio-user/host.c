@@ -56,6 +56,20 @@ static void qhca_host_get_seed(void *host, uint8_t seed[QHCA_SEED_BYTES])
     }
 }
 
+static bool qhca_host_capturing(void *host)
+{
+    const QhcaServer *s = host;
+
+    return s->net.pcap;
+}
+
+static void qhca_host_capture(void *host, const uint8_t *frame, size_t length)
+{
+    QhcaServer *s = host;
+
+    qhca_pcap_add(&s->net, frame, length);
+}
+
 static const QhcaHostOps qhca_host_ops = {
     .dma_read = qhca_host_dma_read,
     .dma_write = qhca_host_dma_write,
@@ -67,6 +81,10 @@ static const QhcaHostOps qhca_host_ops = {
     .get_seed = qhca_host_get_seed,
     .tracing = qhca_trace_is_enabled,
     .trace = qhca_trace,
+    .capturing = qhca_host_capturing,
+    .capture = qhca_host_capture,
+    .dma_obstacle = qhca_host_dma_obstacle,
+    .posts_writes = true,
 };
 
 void qhca_host_init(QhcaServer *s)

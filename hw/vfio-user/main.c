@@ -10,6 +10,7 @@ static char *pcap_path;
 static char **trace_patterns;
 static char *trace_path;
 static gboolean persist;
+static gboolean check_only;
 
 /* As file names, the values reach us as they are, whatever the locale. */
 static const GOptionEntry entries[] = {
@@ -19,6 +20,8 @@ static const GOptionEntry entries[] = {
       "What the port is plugged into (default: user)", "TYPE,..." },
     { "device-opt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings,
       "A property of the card; 'help' lists them", "KEY=VALUE" },
+    { "check", 0, 0, G_OPTION_ARG_NONE, &check_only,
+      "Only judge the card's properties, and exit", NULL },
     { "control", 0, 0, G_OPTION_ARG_FILENAME, &control_path,
       "A QMP socket, for inspection and faults", "PATH" },
     { "persist", 0, 0, G_OPTION_ARG_NONE, &persist,
@@ -47,7 +50,8 @@ static void parse_arguments(int argc, char **argv)
     g_autoptr(GError) error = NULL;
 
     g_option_context_set_summary(
-        context, "Serves qhca, an emulated RDMA card, to QEMU 10.1 or later.");
+        context, "Serves qhca, an emulated RDMA card, to QEMU's vfio-user-pci "
+                 "device.\nThat came with QEMU 10.1; QEMU 11.1 is tested.");
     g_option_context_set_description(context, netdev_help);
     g_option_context_add_main_entries(context, entries, NULL);
     if (!g_option_context_parse(context, &argc, &argv, &error)) {
@@ -69,7 +73,7 @@ static void configure(QhcaServer *s)
         }
         qhca_props_set(s, *setting);
     }
-    if (!socket_path) {
+    if (!socket_path && !check_only) {
         qhca_die("--socket is missing; see --help");
     }
     s->client.persist = persist;
@@ -93,6 +97,10 @@ int main(int argc, char **argv)
     qhca_process_init();
     parse_arguments(argc, argv);
     configure(&server);
+    if (check_only) {
+        qhca_host_init(&server);
+        return EXIT_SUCCESS;
+    }
     /* Before we open anything, which a wrong descriptor's number could name. */
     qhca_net_open(&server, netdev ? netdev : "user");
     if (pcap_path) {

@@ -43,6 +43,7 @@ typedef struct QhcaDma {
     GTree *ram; /* QhcaRam, by address */
     const QhcaRam *last_used;
     bool warned;
+    const char *obstacle; /* of the last DMA that failed */
 } QhcaDma;
 
 typedef struct QhcaCloser {
@@ -118,6 +119,7 @@ bool qhca_dma_setup(QhcaServer *s);
 /* Gives the bounds, as the client mapped it, of a region in this range. */
 bool qhca_dma_find_overlap(const QhcaDma *dma, uint64_t addr, uint64_t size,
                            struct iovec *region);
+const char *qhca_host_dma_obstacle(void *host);
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length);

@@ -6,21 +6,25 @@
 #include "qhca/types.h"
 
 /* X(bit, NAME, name of the device property that switches it off) */
-#define QHCA_FEATURES(X)                \
-    X(0, UC, "uc")                      \
-    X(1, SRQ, "srq")                    \
-    X(2, XRC, "xrc")                    \
-    X(3, ATOMICS, "atomics")            \
-    X(4, FAST_REG, "fast-reg")          \
-    X(5, WINDOWS, "windows")            \
-    X(6, MULTICAST, "multicast")        \
-    X(7, RESIZE, "resize")              \
-    X(8, DEVICE_MEMORY, "dm")           \
-    X(9, ODP, "odp")                    \
-    X(10, FLUSH, "flush")               \
-    X(11, ATOMIC_WRITE, "atomic-write") \
-    X(12, MACSEC, "macsec")             \
-    X(13, CHECKSUM, "checksum")
+#define QHCA_FEATURES(X)                          \
+    X(0, UC, "uc")                                \
+    X(1, SRQ, "srq")                              \
+    X(2, XRC, "xrc")                              \
+    X(3, ATOMICS, "atomics")                      \
+    X(4, FAST_REG, "fast-reg")                    \
+    X(5, WINDOWS, "windows")                      \
+    X(6, MULTICAST, "multicast")                  \
+    X(7, RESIZE, "resize")                        \
+    X(8, DEVICE_MEMORY, "dm")                     \
+    X(9, ODP, "odp")                              \
+    X(10, FLUSH, "flush")                         \
+    X(11, ATOMIC_WRITE, "atomic-write")           \
+    X(12, MACSEC, "macsec")                       \
+    X(13, CHECKSUM, "checksum")                   \
+    X(14, CQ_MODERATION, "cq-moderation")         \
+    X(15, CQ_IGNORE_OVERRUN, "cq-ignore-overrun") \
+    X(16, GLOBAL_RKEY, "global-rkey")             \
+    X(17, COMMAND_EVENT, "command-event")
 
 enum qhca_feature {
 #define QHCA_FEATURE_ENUM(bit, id, name) QHCA_FEATURE_##id = 1 << (bit),
@@ -35,6 +39,9 @@ enum qhca_feature {
 #define QHCA_MAX_SGE 30
 #define QHCA_MAX_INLINE 512
 #define QHCA_MAX_RD_ATOMIC 16
+/* With QHCA_FEATURE_CQ_MODERATION: all that the command's fields can hold. */
+#define QHCA_MAX_CQ_MODERATION_COUNT 0xffff
+#define QHCA_MAX_CQ_MODERATION_US 0xffff
 
 /* Output of QHCA_CMD_QUERY_CAPS. Ring sizes are powers of two. */
 struct qhca_caps {

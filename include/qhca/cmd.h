@@ -4,6 +4,7 @@
 #define QHCA_CMD_H
 
 #include "qhca/caps.h"
+#include "qhca/port.h"
 #include "qhca/wqe.h"
 
 /*
@@ -35,6 +36,7 @@
     X(0x30, CREATE_CQ)                                                  \
     X(0x31, RESIZE_CQ)  /* qhca_cmd_resize */                           \
     X(0x32, DESTROY_CQ) /* qhca_cmd_object */                           \
+    X(0x33, MODERATE_CQ)                                                \
     X(0x38, CREATE_SRQ)                                                 \
     X(0x39, ARM_SRQ)     /* qhca_cmd_srq_limit */                       \
     X(0x3a, RESIZE_SRQ)  /* qhca_cmd_resize */                          \
@@ -84,8 +86,9 @@ enum qhca_cmd_status {
 #define QHCA_CMD_MAX_LENGTH 4096
 
 /*
- * An entry of the command queue. Commands run in order and raise no interrupt:
- * one has normally finished when a register read after the doorbell returns.
+ * An entry of the command queue. Commands run in order, and a short one has
+ * normally finished when a register read after the doorbell returns. Poll for
+ * a long one, or ask for an event with QHCA_REG_CMDQ_ARM.
  * Reserved fields, and input beyond what the card knows, must be zero.
  */
 struct qhca_cmd_desc {
@@ -190,10 +193,15 @@ struct qhca_cmd_alloc_dm {
 QHCA_ASSERT_SIZE(qhca_cmd_alloc_dm, 16);
 
 enum qhca_mr_kind {
-    QHCA_MR_PAGES = 1,    /* iova, length, access, pages */
-    QHCA_MR_PHYSICAL = 2, /* access; local only, for privileged queues */
-    QHCA_MR_FAST = 3,     /* max_pages; valid after a REG_MR WQE */
-    QHCA_MR_DEVICE = 4,   /* iova, length, access, dm, dm_offset */
+    /* iova, length, access, pages. A length of 0 needs no page list. */
+    QHCA_MR_PAGES = 1,
+    /*
+     * access; for privileged queues. Remote rights need a PD of a kernel UAR,
+     * and QHCA_FEATURE_GLOBAL_RKEY.
+     */
+    QHCA_MR_PHYSICAL = 2,
+    QHCA_MR_FAST = 3,   /* max_pages; valid after a REG_MR WQE */
+    QHCA_MR_DEVICE = 4, /* iova, length, access, dm, dm_offset */
     /*
      * iova, length, access, pages.page_shift; filled by MAP_PAGES. An iova of
      * 0 with a length of 2^64 - 1 covers a whole address space.
@@ -248,12 +256,29 @@ struct qhca_cmd_unmap_pages {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_unmap_pages, 24);
 
+/* A full CQ overwrites its oldest entry, and does not fail. See uar.h. */
+#define QHCA_CQ_IGNORE_OVERRUN 0x1 /* needs QHCA_FEATURE_CQ_IGNORE_OVERRUN */
+
 struct qhca_cmd_create_cq {
     qhca_le32 uar;
     qhca_le32 eq; /* takes its completion events */
     struct qhca_ring_desc ring;
+    /* The input may end here, as in version 1.0. */
+    qhca_le32 flags;
+    qhca_le32 reserved;
 };
-QHCA_ASSERT_SIZE(qhca_cmd_create_cq, 40);
+QHCA_ASSERT_SIZE(qhca_cmd_create_cq, 48);
+
+/*
+ * An event that is due waits until the CQ has count entries for it, or for
+ * period_us. A count of 0 is no limit; a period of 0 ends moderation.
+ */
+struct qhca_cmd_moderate_cq {
+    qhca_le32 cqn;
+    qhca_le16 count;
+    qhca_le16 period_us;
+};
+QHCA_ASSERT_SIZE(qhca_cmd_moderate_cq, 8);
 
 /*
  * The indexes go on in the new ring, whose first_index is ignored. The owner
@@ -390,55 +415,5 @@ struct qhca_cmd_mcast {
     uint8_t group[16];
 };
 QHCA_ASSERT_SIZE(qhca_cmd_mcast, 24);
-
-#define QHCA_LINK_ETHERNET 1
-
-struct qhca_port_attr {
-    uint8_t permanent_mac[6];
-    uint8_t link_layer;
-    uint8_t link_up;
-    qhca_le32 speed_mbps;
-    uint8_t reserved[52];
-};
-QHCA_ASSERT_SIZE(qhca_port_attr, 64);
-
-#define QHCA_PORT_ENABLED 0x1     /* without it, no frame enters or leaves */
-#define QHCA_PORT_PROMISCUOUS 0x2 /* group addresses always pass */
-
-struct qhca_cmd_set_port {
-    uint8_t mac[6];
-    qhca_le16 mtu; /* Ethernet; sets the MTU of UD */
-    qhca_le32 flags;
-    qhca_le32 reserved;
-};
-QHCA_ASSERT_SIZE(qhca_cmd_set_port, 16);
-
-#define QHCA_GID_VLAN 0x1 /* with MACsec, the tag is inside the protection */
-#define QHCA_GID_MACSEC 0x2
-
-/*
- * Setting an index again stops the QPs and address handles that were bound to
- * it, unless only the MAC differs. An entry whose SecY is deleted carries
- * nothing, and never becomes a plain one.
- */
-struct qhca_cmd_set_gid {
-    qhca_le16 index;
-    qhca_le16 flags;
-    qhca_le16 vlan_id;
-    qhca_le16 secy;
-    uint8_t mac[6];
-    uint8_t reserved[2];
-    uint8_t gid[16];
-};
-QHCA_ASSERT_SIZE(qhca_cmd_set_gid, 32);
-
-/* Each ring is contiguous, and its size is a power of two. */
-struct qhca_cmd_start_eth {
-    qhca_le64 tx_addr;
-    qhca_le64 rx_addr;
-    qhca_le32 tx_entries;
-    qhca_le32 rx_entries;
-};
-QHCA_ASSERT_SIZE(qhca_cmd_start_eth, 24);
 
 #endif

@@ -30,7 +30,10 @@
     X(22, INTERRUPTS, "interrupts")                       \
     X(23, PAGE_FAULTS, "page_faults")                     \
     X(24, LINK_DOWNED, "link_downed")                     \
-    X(25, LINK_WAITS, "link_waits")
+    X(25, LINK_WAITS, "link_waits")                       \
+    X(26, NP_ECN_MARKED, "np_ecn_marked_roce_packets")    \
+    X(27, NP_CNP_SENT, "np_cnp_sent")                     \
+    X(28, RP_CNP_HANDLED, "rp_cnp_handled")
 
 enum qhca_counter {
 #define QHCA_COUNTER_ENUM(number, id, name) QHCA_COUNTER_##id = (number),

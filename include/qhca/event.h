@@ -28,6 +28,8 @@ enum qhca_event_type {
     QHCA_EVENT_PORT_CHANGE = 13,
     /* The object is a SecY: query its transmit SAs. */
     QHCA_EVENT_PN_EXHAUSTED = 14,
+    /* No object: the answer to QHCA_REG_CMDQ_ARM. */
+    QHCA_EVENT_COMMAND = 15,
 };
 
 #define QHCA_FAULT_WRITE 0x1

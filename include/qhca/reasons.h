@@ -67,6 +67,10 @@
     X(41, SRQ_FAILED, "srq_failed", "the QP's SRQ is in error")               \
     X(42, DM_BAD_ACCESS, "dm_bad_access",                                     \
       "an access to device memory is outside any block")                      \
+    X(43, CQE_OVERWRITTEN, "cqe_overwritten",                                 \
+      "a full CQ that ignores overruns lost its oldest entry")                \
+    X(44, DOORBELL_NOTHING_NEW, "doorbell_nothing_new",                       \
+      "a doorbell came with no new producer index")                           \
     X(48, WQE_BAD_OPCODE, "wqe_bad_opcode",                                   \
       "this QP cannot run the WQE's opcode")                                  \
     X(49, WQE_MALFORMED, "wqe_malformed", "a WQE is malformed")               \
@@ -129,6 +133,8 @@
       "the packet names no SRQ of the QP's XRC domain")                       \
     X(114, UNSUPPORTED_REQUEST, "unsupported_request",                        \
       "the QP does not serve this request")                                   \
+    X(115, BAD_DUPLICATE, "bad_duplicate",                                    \
+      "a repeated READ is no part of its original, or too many wait")         \
     X(128, STALE_RESPONSE, "stale_response",                                  \
       "a response answers nothing that is outstanding")                       \
     X(129, BAD_RESPONSE, "bad_response",                                      \
@@ -147,7 +153,9 @@
     X(137, REQ_REMOTE_ACCESS_ERRORS, "req_remote_access_errors",              \
       "the peer refused the access")                                          \
     X(138, REQ_REMOTE_OPERATION_ERROR, "req_remote_operation_error",          \
-      "the peer could not carry the request out")
+      "the peer could not carry the request out")                             \
+    X(139, REQ_REMOTE_PAGE_FAULT, "req_remote_page_fault",                    \
+      "the peer had to fetch an on-demand page")
 
 #define QHCA_REASONS(X) QHCA_CORE_REASONS(X) QHCA_PORT_REASONS(X)
 

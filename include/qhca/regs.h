@@ -10,7 +10,7 @@
 
 /* A new major version breaks drivers; a new minor version only adds. */
 #define QHCA_HW_VERSION_MAJOR 1
-#define QHCA_HW_VERSION_MINOR 0
+#define QHCA_HW_VERSION_MINOR 1
 #define QHCA_HW_VERSION (QHCA_HW_VERSION_MAJOR << 16 | QHCA_HW_VERSION_MINOR)
 
 /* All three are 64-bit memory BARs. */
@@ -45,6 +45,11 @@
 #define QHCA_CMDQ_MAX_ENTRIES 64
 #define QHCA_REG_CMDQ_PRODUCER 0x02c /* free-running, from 0 */
 #define QHCA_REG_CMDQ_CONSUMER 0x030 /* RO */
+/*
+ * WO, with QHCA_FEATURE_COMMAND_EVENT: asks for one QHCA_EVENT_COMMAND when no
+ * command is left to finish. It comes at once if none is.
+ */
+#define QHCA_REG_CMDQ_ARM 0x034
 
 #define QHCA_REG_ETH_TX_PRODUCER 0x040 /* WO: free-running, from 0 */
 #define QHCA_REG_ETH_RX_PRODUCER 0x044 /* WO: free-running, from 0 */

@@ -55,6 +55,24 @@ static inline uint32_t qhca_stamp(uint32_t index)
     return index | 0x80000000U;
 }
 
+/*
+ * For a CQ with QHCA_CQ_IGNORE_OVERRUN: the index from which to poll on, when
+ * the slot of @index holds @stamp. That is @index unless it was overwritten.
+ *
+ * The card zeroes a stamp before it overwrites the entry. So copy an entry,
+ * and use the copy only if the stamp is still the same after a read barrier.
+ */
+static inline uint32_t qhca_cq_skip_overwritten(uint32_t index, uint32_t stamp,
+                                                uint32_t entries)
+{
+    uint32_t ahead = (stamp - index) & 0x7fffffffU;
+
+    if (!(stamp & 0x80000000U) || ahead < entries || ahead >= 0x40000000U) {
+        return index;
+    }
+    return index + ahead - entries + 1;
+}
+
 static inline uint64_t qhca_ring_record_offset(unsigned int log_entries,
                                                unsigned int log_stride)
 {

@@ -10,6 +10,7 @@ typedef struct Draft {
     unsigned opcode;
     uint8_t object;
     const uint8_t *choice;
+    CommandVariant variant;
     uint8_t input[128];
     size_t length;
     /* On success, this joins that pool, or that ring takes the other's place.

@@ -56,7 +56,18 @@ static void create_mr(Draft *draft, bool replace)
     cmd.pages.count = length ? cmd.pages.count : 0;
     cmd.max_pages = mr->buf->count;
     cmd.dm = SIDE_PICK(side, DM, 255)->number;
-    cmd.access &= cmd.kind == QHCA_MR_PHYSICAL ? ~DRV_ACCESS_REMOTE : ~0U;
+    if (draft->variant == VARIANT_GLOBAL_RKEY) {
+        cmd.kind = QHCA_MR_PHYSICAL;
+        cmd.access &= QHCA_ACCESS_LOCAL_WRITE | DRV_ACCESS_REMOTE;
+    } else if (cmd.kind == QHCA_MR_PHYSICAL) {
+        cmd.access &= ~DRV_ACCESS_REMOTE;
+    }
+    if (draft->variant == VARIANT_LONG_LIST) {
+        /* More blocks than the card copies in one slice. */
+        cmd = drv_huge_mr_cmd(pd->pd, mr->buf->pages[0],
+                              (129 + draft->choice[3] % 128) *
+                                  QHCA_PAGES_PER_BLOCK);
+    }
     mr->iova = cmd.kind == QHCA_MR_PHYSICAL ? mr->buf->pages[0] : cmd.iova;
     if (replace) {
         cmd.old_key = OBJECT(draft, MR)->number;
@@ -101,7 +112,10 @@ static void create_cq(Draft *draft)
                    .ring = new_ring(draft, QHCA_CQE_LOG_STRIDE) };
     makes(draft, QHCA_OBJECT_CQ, (Object){ 0, cq->uar, .cq = cq });
     DRAFT(draft, cmd_create_cq, cq->uar, DRV_COMPLETION_EQ ^ draft->choice[0],
-          drv_ring_desc(&cq->ring));
+          drv_ring_desc(&cq->ring), QHCA_CQ_IGNORE_OVERRUN);
+    if (draft->variant != VARIANT_IGNORE_OVERRUN) {
+        draft->length = offsetof(struct qhca_cmd_create_cq, flags);
+    }
 }
 
 static void resize(Draft *draft, uint32_t number, DrvRing *ring)
@@ -293,6 +307,11 @@ bool draft_object_command(Draft *draft)
         break;
     case QHCA_CMD_RESIZE_CQ:
         resize(draft, OBJECT(draft, CQ)->number, &OBJECT(draft, CQ)->cq->ring);
+        break;
+    case QHCA_CMD_MODERATE_CQ:
+        DRAFT(draft, cmd_moderate_cq, OBJECT(draft, CQ)->number,
+              draft->choice[0] ^ 3,
+              (draft->choice[1] ^ 1) << draft->choice[2] % 9);
         break;
     case QHCA_CMD_CREATE_SRQ:
         create_srq(draft);

@@ -122,6 +122,7 @@ void model_reset(Model *model)
     FOR_EACH(qp, model->qps) {
         qp->live = false;
     }
+    model->kernel_pds.count = 0;
     model->entries.count = 0;
     model->mappings.count = 0;
     model->ranges.count = 0;

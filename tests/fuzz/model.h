@@ -47,7 +47,8 @@ typedef struct Ring {
     uint32_t number; /* of its object */
     bool live;
     bool privileged;
-    uint32_t uar; /* of a CQ */
+    bool overwrites; /* these two, of a CQ */
+    uint32_t uar;
     uint32_t pd;
     uint32_t xrcd;
     struct qhca_ring_desc desc;
@@ -62,6 +63,7 @@ typedef struct Qp {
     bool live;
     bool datagram;
     bool bystander;
+    bool privileged;
     uint32_t pd;
     uint32_t xrcd;
     uint32_t access; /* all that it ever had */
@@ -147,6 +149,7 @@ typedef struct Command {
     bool input_read;
     union {
         struct qhca_cmd_object object;
+        struct qhca_cmd_alloc_uar uar;
         struct qhca_cmd_create_eq eq;
         struct qhca_cmd_create_mr mr;
         struct qhca_cmd_alloc_mw mw;
@@ -191,6 +194,8 @@ struct Model {
     Gid gids[16];
     LIST_OF(Gid, 16) plain_gids; /* that there ever were */
     LIST_OF(uint32_t, 16) bystander_numbers;
+    uint64_t kernel_uars; /* a bit for each */
+    LIST_OF(uint32_t, 16) kernel_pds;
     LIST_OF(Ring, 64) rings;
     LIST_OF(Qp, 24) qps;
     LIST_OF(Entry, 32) entries;
@@ -252,6 +257,8 @@ Entry *model_entry(Model *model, uint32_t key);
 void model_claim_region(Model *model, const struct qhca_page_list *pages);
 /* Drops what the key's entry stood for before @time. */
 void model_unmap(Model *model, uint32_t key, uint32_t time);
+/* By a global rkey, the kernel gives a peer whatever memory that names. */
+void model_claim_for_peer(Model *model, const Request *request);
 bool model_entitled(Model *model, uint64_t addr, size_t length, bool write);
 
 /* model_wire.c */

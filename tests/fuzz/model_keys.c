@@ -151,6 +151,7 @@ static bool is_allowed_now(Model *model, Request *request)
         return false;
     }
     request->pd = qp->pd;
+    request->privileged = qp->privileged;
     if (!qp->xrcd) {
         return true;
     }
@@ -181,6 +182,16 @@ static bool request_reaches(Model *model, Request *request, const Dma *dma)
         }
     }
     return false;
+}
+
+void model_claim_for_peer(Model *model, const Request *request)
+{
+    FOR_EACH(mapping, model->mappings) {
+        if (!request->work && mapping->kind == QHCA_MR_PHYSICAL &&
+            mapping->key == request->key && mapping->access & request->right) {
+            model_claim(model, request->addr, request->length, PAGE_DATA);
+        }
+    }
 }
 
 bool model_entitled(Model *model, uint64_t addr, size_t length, bool write)

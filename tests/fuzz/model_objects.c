@@ -78,6 +78,7 @@ static void create_qp(Model *model, const struct qhca_cmd_create_qp *cmd,
         .number = qpn,
         .live = true,
         .datagram = cmd->type == QHCA_QP_UD || cmd->type == QHCA_QP_GSI,
+        .privileged = ring.privileged,
         .pd = cmd->pd,
         .xrcd = cmd->xrcd,
         .secy = IN_CLEAR,
@@ -156,12 +157,31 @@ static void drop_entry(Model *model, uint32_t key)
     }
 }
 
+static void check_global_rkey(Model *model,
+                              const struct qhca_cmd_create_mr *cmd,
+                              unsigned kind)
+{
+    if (kind != QHCA_MR_PHYSICAL || !(cmd->access & DRV_ACCESS_REMOTE)) {
+        return;
+    }
+    FOR_EACH(pd, model->kernel_pds) {
+        if (*pd == cmd->pd) {
+            return;
+        }
+    }
+    if (!model->down) {
+        fuzz_finding("entitlement", "PD 0x%x of a process gets a global rkey",
+                     cmd->pd);
+    }
+}
+
 static void create_mr(Model *model, const struct qhca_cmd_create_mr *cmd,
                       uint32_t key)
 {
     Mapping region = { key,       cmd->kind,   cmd->pd,   cmd->access,
                        cmd->iova, cmd->length, cmd->pages };
 
+    check_global_rkey(model, cmd, cmd->kind);
     add_entry(model, key, cmd->pd, cmd->kind);
     if (cmd->kind == QHCA_MR_PAGES && cmd->pages.count > QHCA_PAGES_PER_BLOCK) {
         model_stand_down(model, "a region has several blocks of pages");
@@ -176,7 +196,10 @@ static void create_mr(Model *model, const struct qhca_cmd_create_mr *cmd,
 
 static void change_rights(Model *model, const struct qhca_cmd_create_mr *cmd)
 {
-    model_entry(model, cmd->old_key)->pd = cmd->pd;
+    Entry *entry = model_entry(model, cmd->old_key);
+
+    check_global_rkey(model, cmd, entry->kind);
+    entry->pd = cmd->pd;
     FOR_EACH(mapping, model->mappings) {
         if ((mapping->key ^ cmd->old_key) <= QHCA_KEY_TAG_MASK) {
             mapping->pd = cmd->pd;
@@ -184,6 +207,9 @@ static void change_rights(Model *model, const struct qhca_cmd_create_mr *cmd)
             mapping->access =
                 cmd->access | (mapping->maker ? mapping->access : 0);
         }
+    }
+    FOR_EACH(request, model->requests) {
+        model_claim_for_peer(model, request);
     }
 }
 
@@ -254,6 +280,17 @@ static void apply_to_memory(Model *model, const Command *command, uint32_t made)
     const struct qhca_cmd_create_mr *mr = &command->in.mr;
 
     switch (command->desc.opcode) {
+    case QHCA_CMD_ALLOC_UAR:
+        model->kernel_uars &= ~(UINT64_C(1) << made);
+        if (command->in.uar.flags & QHCA_UAR_KERNEL) {
+            model->kernel_uars |= UINT64_C(1) << made;
+        }
+        break;
+    case QHCA_CMD_ALLOC_PD:
+        if (model->kernel_uars >> command->in.object.number & 1) {
+            *APPEND(model, model->kernel_pds) = made;
+        }
+        break;
     case QHCA_CMD_CREATE_MR:
         create_mr(model, mr, made);
         break;
@@ -296,7 +333,10 @@ static void apply_to_queues(Model *model, const Command *command, uint32_t made)
         new_ring(model, (Ring){ RING_EQ, number }, &command->in.eq.ring);
         break;
     case QHCA_CMD_CREATE_CQ:
-        new_ring(model, (Ring){ RING_CQ, made, .uar = command->in.cq.uar },
+        new_ring(model,
+                 (Ring){ RING_CQ, made, .uar = command->in.cq.uar,
+                         .overwrites =
+                             command->in.cq.flags & QHCA_CQ_IGNORE_OVERRUN },
                  &command->in.cq.ring);
         break;
     case QHCA_CMD_CREATE_SRQ:

@@ -323,14 +323,22 @@ static void complete(Model *model, const Ring *cq, const struct qhca_cqe *cqe)
 static void write_cqe(Model *model, Ring *cq, uint64_t offset,
                       const void *written, size_t length)
 {
+    uint32_t entries = 1U << cq->desc.log_entries;
     struct qhca_cqe cqe = { 0 };
 
+    /* The oldest entry must lose its stamp before it is overwritten. */
+    if (cq->overwrites && length == STAMP_BYTES &&
+        offset == slot_of(cq, cq->next) + offsetof(struct qhca_cqe, stamp) &&
+        memcmp(written, &cqe.stamp, STAMP_BYTES) == 0) {
+        cq->consumer += cq->next - cq->consumer == entries;
+        return;
+    }
     if (offset ==
         slot_of(cq, cq->next - 1) + offsetof(struct qhca_cqe, stamp)) {
         return;
     }
     if (offset != slot_of(cq, cq->next) || length > sizeof(cqe) ||
-        cq->next - cq->consumer >= 1U << cq->desc.log_entries) {
+        cq->next - cq->consumer >= entries) {
         RING_FINDING("entitlement", cq,
                      "the %zu bytes at %" PRIu64 " are no free slot for CQE %u",
                      length, offset, cq->next);

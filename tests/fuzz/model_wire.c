@@ -48,6 +48,7 @@ void model_hear(Model *model, const RocePacket *packet, bool authentic)
     }
     request.right = right_asked(packet, &request.length);
     if (request.right && model_entry(model, request.key)) {
+        model_claim_for_peer(model, &request);
         *APPEND(model, model->requests) = request;
     }
 }

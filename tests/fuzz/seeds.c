@@ -30,15 +30,14 @@ enum {
     BYTES_TRAIN = 13, /* several middle packets */
 };
 
-static const uint8_t opcodes[] = {
-#define OPCODE(opcode, id) opcode,
-    QHCA_COMMANDS(OPCODE)
-#undef OPCODE
-};
-
 static uint8_t command_choice(unsigned opcode)
 {
-    return (const uint8_t *)memchr(opcodes, opcode, sizeof(opcodes)) - opcodes;
+    uint8_t choice = 0;
+
+    while (command_of_choice(choice) != opcode) {
+        choice++;
+    }
+    return choice;
 }
 
 static Step on_peer(Step step)
@@ -136,6 +135,18 @@ static void seed_wire(const FuzzTarget *target)
     }
 }
 
+static void seed_congestion(const FuzzTarget *target)
+{
+    const Patch mark = { 1, 15, { 3 } }; /* CE, in IPv4's second byte */
+    Step cnp = PACKET(QP_RC, ROCE_CNP);
+
+    cnp.packet.operation |= ROCE_CNP & ROCE_TRANSPORT_MASK;
+    SEED(PACKET(QP_RC, ROCE_WRITE_ONLY, .patch = { mark }), WAIT);
+    SEED(PACKET(QP_UD, ROCE_SEND_ONLY, .patch = { mark }), WAIT);
+    SEED(cnp, SEND(QP_RC, WRITE, .local.length = BYTES_TRAIN, .copies = 3),
+         WAIT, cnp, WAIT);
+}
+
 /* Headers that one edit in thousands would make. */
 static void seed_rare_headers(const FuzzTarget *target)
 {
@@ -160,7 +171,7 @@ static void seed_rare_headers(const FuzzTarget *target)
 
 static void seed_commands(const FuzzTarget *target)
 {
-    for (size_t choice = 0; choice < sizeof(opcodes); choice++) {
+    for (size_t choice = 0; choice < NUM_COMMAND_CHOICES; choice++) {
         SEED(STEP(COMMAND, command, choice));
     }
     for (int type = 0; type < 6; type++) {
@@ -187,6 +198,29 @@ static void seed_commands(const FuzzTarget *target)
     SEED(STEP(RESET, reset, 0), STEP(ACCESS, access, 0, 0, 0, 1));
 }
 
+static void seed_variants(const FuzzTarget *target)
+{
+    Step long_list = COMMAND(CREATE_MR, 0, .variant = VARIANT_LONG_LIST);
+    Step moderate = STEP(COMMAND, command, .variant = VARIANT_MODERATE_CQ);
+    Step arm = STEP(POLL, poll, 0, QHCA_ARM_ANY);
+
+    SEED(moderate, SEND(QP_RC, SEND));
+    SEED(moderate, arm, SEND(QP_RC, WRITE), WAIT, arm,
+         SEND(QP_RC, WRITE, .copies = 3), POLL);
+    SEED(COMMAND(CREATE_CQ, 1, { [3] = 5 }, .variant = VARIANT_IGNORE_OVERRUN),
+         COMMAND(CREATE_QP, PD_USER, { 0, NEWEST, 0, 3 }),
+         COMMAND(MODIFY_QP, NEWEST, { QHCA_QPS_ERR }),
+         SEND(NEWEST, SEND, .copies = 7));
+    SEED(
+        COMMAND(CREATE_MR, 0, { 0, PD_KERNEL }, .variant = VARIANT_GLOBAL_RKEY),
+        on_peer(SEND(QP_KERNEL, WRITE, .remote.key = NEWEST)));
+    long_list.hurry = 1;
+    SEED(long_list, COMMAND(QUERY_PORT, 0),
+         STEP(ACCESS, access, 1,
+              (QHCA_REG_CMDQ_ARM - QHCA_REG_CMDQ_ADDR_LO) / 4));
+    SEED(long_list, STEP(RESET, reset, 0));
+}
+
 static void seed_host(const FuzzTarget *target)
 {
     for (int spec = 0; spec < NUM_FAULT_KINDS; spec++) {
@@ -203,8 +237,10 @@ void steps_make_seeds(const FuzzTarget *target)
     seed_work(target);
     seed_keys(target);
     seed_wire(target);
+    seed_congestion(target);
     seed_rare_headers(target);
     seed_commands(target);
+    seed_variants(target);
     seed_host(target);
 }
 

@@ -2,14 +2,24 @@
 /* Running commands, as a kernel with bugs would. */
 #include "commands.h"
 
-static const struct {
-    uint16_t opcode;
-    const char *name;
-} commands[] = {
-#define COMMAND(opcode, id) { opcode, #id },
+static const char *const command_names[] = {
+#define COMMAND(opcode, id) [opcode] = #id,
     QHCA_COMMANDS(COMMAND)
 #undef COMMAND
 };
+
+/* A later command must not shift these, or stored inputs would change. */
+unsigned command_of_choice(uint8_t choice)
+{
+    unsigned to_pass = choice % NUM_COMMAND_CHOICES;
+    unsigned opcode = 0;
+
+    while (!command_names[opcode] || opcode == QHCA_CMD_MODERATE_CQ ||
+           to_pass--) {
+        opcode++;
+    }
+    return opcode;
+}
 
 void draft_input(Draft *draft, const void *input, size_t length)
 {
@@ -89,12 +99,15 @@ static void narrate_input(const Draft *draft)
 
 void step_command(Side *side, const CommandStep *step)
 {
-    Draft draft = { side, PICK(commands, step->command).opcode, step->object,
-                    step->choice };
+    Draft draft = { side, command_of_choice(step->command), step->object,
+                    step->choice, step->variant % NUM_VARIANTS };
     struct qhca_cmd_desc desc;
     uint32_t number;
 
-    NARRATE("command %s", PICK(commands, step->command).name);
+    if (draft.variant == VARIANT_MODERATE_CQ) {
+        draft.opcode = QHCA_CMD_MODERATE_CQ;
+    }
+    NARRATE("command %s", command_names[draft.opcode]);
     if (!draft_object_command(&draft)) {
         draft_port_command(&draft);
     }

@@ -134,6 +134,9 @@ static RocePacket make_packet(Side *side, const Object *qp,
 
     packet.opcode =
         (transport_of(qp->qp) ^ (step->operation & 0xe0)) | operation;
+    if (packet.opcode == ROCE_CNP && !step->payload) {
+        payload = ROCE_CNP_BYTES;
+    }
     packet.psn = (side->world->rig->awaited_psn(side, qp->number, response) +
                   PICK(distances, step->psn)) &
                  ROCE_PSN_MASK;

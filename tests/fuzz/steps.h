@@ -98,7 +98,23 @@ typedef struct CommandStep {
     uint8_t choice[5];
     Patch input[2];
     Patch descriptor;
+    uint8_t unused;  /* stored inputs have bytes of other steps here */
+    uint8_t variant; /* a CommandVariant, modulo their number */
 } CommandStep;
+
+/* What version 1.1 of the interface adds, apart from the choices of 1.0. */
+typedef enum CommandVariant {
+    VARIANT_NONE,
+    VARIANT_MODERATE_CQ, /* in place of the chosen command */
+    VARIANT_IGNORE_OVERRUN,
+    VARIANT_GLOBAL_RKEY,
+    VARIANT_LONG_LIST,
+    NUM_VARIANTS
+} CommandVariant;
+
+/* The commands that CommandStep.command picks from. */
+#define NUM_COMMAND_CHOICES 49
+unsigned command_of_choice(uint8_t choice);
 
 typedef struct AccessStep {
     uint8_t target;

@@ -82,14 +82,36 @@ void drv_settle(Drv *drv)
     drv_advance(drv, 0);
 }
 
-enum qhca_reason drv_cmd_desc(Drv *drv, const struct qhca_cmd_desc *desc)
+static uint64_t post_desc(Drv *drv, const struct qhca_cmd_desc *desc)
 {
     uint64_t addr =
         drv->cmdq_addr + drv->cmdq_producer % DRV_CMDQ_ENTRIES * sizeof(*desc);
-    struct qhca_cmd_desc done;
 
     drv_mem_write(drv, addr, desc, sizeof(*desc));
     drv_reg_write(drv, QHCA_REG_CMDQ_PRODUCER, ++drv->cmdq_producer);
+    return addr;
+}
+
+uint64_t drv_cmd_post(Drv *drv, unsigned opcode, const void *in,
+                      size_t in_length)
+{
+    struct qhca_cmd_desc desc = {
+        .opcode = opcode,
+        .port = QHCA_PORT_NUMBER,
+        .in_addr = drv_mem_dup(drv, in, in_length),
+        .out_addr = drv->out_addr,
+        .in_length = in_length,
+        .out_length = sizeof(struct qhca_cmd_object),
+    };
+
+    return post_desc(drv, &desc);
+}
+
+enum qhca_reason drv_cmd_desc(Drv *drv, const struct qhca_cmd_desc *desc)
+{
+    uint64_t addr = post_desc(drv, desc);
+    struct qhca_cmd_desc done;
+
     if (drv_reg_read(drv, QHCA_REG_CMDQ_CONSUMER) != drv->cmdq_producer) {
         drv_settle(drv);
     }

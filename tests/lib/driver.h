@@ -129,6 +129,9 @@ uint64_t drv_mem_dup(Drv *drv, const void *data, size_t length);
 void drv_advance(Drv *drv, int64_t ns);
 void drv_settle(Drv *drv);
 
+/* Starts a command that makes an object, and gives its descriptor's address. */
+uint64_t drv_cmd_post(Drv *drv, unsigned opcode, const void *in,
+                      size_t in_length);
 /* Gives QHCA_REASON_CARD_FATAL if the card does not answer. */
 enum qhca_reason drv_cmd_desc(Drv *drv, const struct qhca_cmd_desc *desc);
 enum qhca_reason drv_cmd(Drv *drv, unsigned opcode, const void *in,
@@ -251,6 +254,10 @@ uint32_t drv_mw_new(DrvPd *pd, unsigned type);
 
 /* The input of CREATE_MR for @buf, at DRV_IOVA plus its offset. */
 struct qhca_cmd_create_mr drv_mr_cmd(DrvPd *pd, DrvBuf *buf, uint32_t access);
+/* The same for @pages pages that are all @page: one block, chained to itself.
+ */
+struct qhca_cmd_create_mr drv_huge_mr_cmd(DrvPd *pd, uint64_t page,
+                                          uint32_t pages);
 /* @buf may be NULL for the kinds that have none. */
 DrvMr *drv_mr_make(DrvPd *pd, const struct qhca_cmd_create_mr *cmd,
                    DrvBuf *buf);
@@ -269,6 +276,7 @@ enum qhca_reason drv_unmap_pages(const DrvMr *mr, uint64_t iova,
 void drv_serve_fault(const DrvMr *mr, const struct qhca_event *event);
 
 DrvCq *drv_cq_new(DrvPd *pd, unsigned log_entries);
+DrvCq *drv_cq_new_with(DrvPd *pd, unsigned log_entries, uint32_t flags);
 enum qhca_reason drv_cq_resize(DrvCq *cq, unsigned log_entries);
 /* With @xrcd and @cq for XRC, else 0 and NULL. */
 DrvSrq *drv_srq_new(DrvPd *pd, unsigned log_entries, uint32_t xrcd, DrvCq *cq);

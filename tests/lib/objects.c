@@ -75,6 +75,29 @@ struct qhca_cmd_create_mr drv_mr_cmd(DrvPd *pd, DrvBuf *buf, uint32_t access)
     };
 }
 
+struct qhca_cmd_create_mr drv_huge_mr_cmd(DrvPd *pd, uint64_t page,
+                                          uint32_t pages)
+{
+    uint64_t block[QHCA_PAGES_PER_BLOCK + 1];
+    struct qhca_cmd_create_mr cmd = {
+        .kind = QHCA_MR_PAGES,
+        .pd = pd->number,
+        .access = DRV_ACCESS_ALL,
+        .iova = DRV_IOVA,
+        .length = (uint64_t)pages * DRV_PAGE,
+        .pages = { .first_block = drv_mem_alloc(pd->drv, DRV_PAGE, DRV_PAGE),
+                   .count = pages,
+                   .page_shift = QHCA_MIN_PAGE_SHIFT },
+    };
+
+    for (unsigned i = 0; i < QHCA_PAGES_PER_BLOCK; i++) {
+        block[i] = page;
+    }
+    block[QHCA_PAGES_PER_BLOCK] = cmd.pages.first_block;
+    drv_mem_write(pd->drv, cmd.pages.first_block, block, sizeof(block));
+    return cmd;
+}
+
 DrvMr *drv_mr_make(DrvPd *pd, const struct qhca_cmd_create_mr *cmd, DrvBuf *buf)
 {
     DrvMr *mr = drv_own(pd->drv, sizeof(*mr));
@@ -175,7 +198,14 @@ void drv_serve_fault(const DrvMr *mr, const struct qhca_event *event)
 
 DrvCq *drv_cq_new(DrvPd *pd, unsigned log_entries)
 {
-    struct qhca_cmd_create_cq cmd = { .uar = pd->uar, .eq = DRV_COMPLETION_EQ };
+    return drv_cq_new_with(pd, log_entries, 0);
+}
+
+DrvCq *drv_cq_new_with(DrvPd *pd, unsigned log_entries, uint32_t flags)
+{
+    struct qhca_cmd_create_cq cmd = { .uar = pd->uar,
+                                      .eq = DRV_COMPLETION_EQ,
+                                      .flags = flags };
     DrvCq *cq = drv_own(pd->drv, sizeof(*cq));
 
     cq->drv = pd->drv;

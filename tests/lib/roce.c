@@ -183,11 +183,13 @@ static unsigned walk_transport(Cursor *c, RocePacket *p)
 
     FIELD(c, 8, p->opcode);
     FIELD(c, 1, p->solicited);
-    field(c, 1, 0);
+    FIELD(c, 1, p->migrated);
     pad = field(c, 2, -p->length);
     FIELD(c, 4, p->version);
     FIELD(c, 16, p->pkey);
-    field(c, 8, 0);
+    field(c, 1, 0);
+    FIELD(c, 1, p->becn);
+    field(c, 6, 0);
     FIELD(c, 24, p->dest_qpn);
     FIELD(c, 1, p->ack_request);
     field(c, 7, 0);

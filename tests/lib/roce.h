@@ -25,6 +25,10 @@ enum {
     ROCE_TRANSPORT_MASK = 0xe0,
 };
 
+/* A whole opcode. Its reserved bytes are built and parsed as a payload. */
+#define ROCE_CNP 0x81
+#define ROCE_CNP_BYTES 16
+
 enum {
     ROCE_SEND_FIRST,
     ROCE_SEND_MIDDLE,
@@ -55,8 +59,9 @@ enum {
 };
 
 enum {
-    ROCE_SYNDROME_ACK = 0x1f, /* with no credit count */
-    ROCE_SYNDROME_RNR = 0x20, /* plus the timer */
+    ROCE_SYNDROME_WAIT = 0x00, /* an ACK with a credit count of 0 */
+    ROCE_SYNDROME_ACK = 0x1f,  /* with no credit count */
+    ROCE_SYNDROME_RNR = 0x20,  /* plus the timer */
     ROCE_SYNDROME_SEQUENCE = 0x60,
     ROCE_SYNDROME_INVALID = 0x61,
     ROCE_SYNDROME_ACCESS = 0x62,
@@ -79,6 +84,8 @@ typedef struct RocePacket {
     /* BTH */
     uint8_t opcode;
     bool solicited;
+    bool migrated;
+    bool becn;
     bool ack_request;
     uint8_t version;
     uint16_t pkey;

@@ -104,6 +104,18 @@ static void trace(void *opaque, QhcaTraceKind kind, const char *text)
     }
 }
 
+static bool capturing(void *host)
+{
+    return ((SimHost *)host)->hooks.capture;
+}
+
+static void capture(void *opaque, const uint8_t *frame, size_t length)
+{
+    SimHost *host = opaque;
+
+    host->hooks.capture(host, frame, length);
+}
+
 static void print_trace(SimHost *host, QhcaTraceKind kind, const char *text)
 {
     g_printerr("%.6f card %d: %s\n", (double)host->sim->now_ns / DRV_SECOND,
@@ -121,6 +133,8 @@ const QhcaHostOps sim_host_ops = {
     .get_seed = get_seed,
     .tracing = tracing,
     .trace = trace,
+    .capturing = capturing,
+    .capture = capture,
 };
 
 static uint64_t bar_read(void *host, unsigned bar, uint64_t offset,

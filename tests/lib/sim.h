@@ -37,6 +37,7 @@ typedef struct SimHooks {
     SimDmaHook *dma;
     void (*interrupt)(SimHost *host, unsigned vector);
     void (*trace)(SimHost *host, QhcaTraceKind kind, const char *text);
+    void (*capture)(SimHost *host, const uint8_t *frame, size_t length);
     void *data;
 } SimHooks;
 

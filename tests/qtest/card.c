@@ -7,6 +7,12 @@
 #define CONFIG_ADDRESS_PORT 0xcf8
 #define CONFIG_DATA_PORT 0xcfc
 #define Q35_ECAM_REGISTER 0x80000060U
+#define LPC_PM_BASE_REGISTER 0x8000f840U
+#define LPC_ACPI_CONTROL_REGISTER 0x8000f844U
+#define LPC_ACPI_ENABLE 0x80
+#define PM_BASE_PORT 0x600
+#define PM1_CONTROL_PORT (PM_BASE_PORT + 4)
+#define PM1_ENTER_S3 0x2400
 #define ECAM_BASE 0xb0000000U
 #define FIRST_PORT_DEVICE 4
 #define WINDOW_BASE 0xc0000000U
@@ -90,6 +96,17 @@ static void map_port(Card *card)
     machine_write(card->machine, config + PCI_PREF_MEMORY_BASE, 0xfff0, 4);
     machine_write(card->machine, config + PCI_COMMAND,
                   PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER, 2);
+}
+
+void machine_suspend(Machine *machine)
+{
+    machine_out(machine, CONFIG_ADDRESS_PORT, LPC_PM_BASE_REGISTER);
+    machine_out(machine, CONFIG_DATA_PORT, PM_BASE_PORT | 1);
+    machine_out(machine, CONFIG_ADDRESS_PORT, LPC_ACPI_CONTROL_REGISTER);
+    machine_out(machine, CONFIG_DATA_PORT, LPC_ACPI_ENABLE);
+    machine_out16(machine, PM1_CONTROL_PORT, PM1_ENTER_S3);
+    AWAIT(strstr(machine_qmp(machine, "{'execute':'query-status'}"),
+                 "suspended"));
 }
 
 void machine_map_cards(Machine *machine)

@@ -149,12 +149,38 @@ static void test_bus_master_off(void)
     DRV_EXPECT_BYTES(pair.mr[1]->buf, 0, PAIR_BYTES, 0);
     DRV_REFUSED(drv_cmd_on(card->drv, QHCA_CMD_DESTROY_MR, pair.mr[0]->key),
                 CARD_FATAL);
+    EXPECT_TEXT(card_get(card, "inspect-refusals"),
+                "an event queue cannot be written: bus mastering is off");
 
     card_set_bus_master(card, true);
     drv_reg_write(card->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
     machine_start_drivers(machine);
     pair = pair_new(card->drv, card->drv);
     pair_exercise(&pair);
+}
+
+/* The write of the doorbell leaves most of it to QEMU's main loop. */
+static void test_largest_region(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    Drv *drv = machine->card[0].drv;
+    struct qhca_cmd_create_mr cmd;
+    struct qhca_cmd_desc desc;
+    uint64_t addr;
+
+    machine_start_drivers(machine);
+    cmd = drv_huge_mr_cmd(drv_context_new(drv), MACHINE_RAM_BASE,
+                          drv->caps.max_list_pages);
+    addr = drv_cmd_post(drv, QHCA_CMD_CREATE_MR, &cmd, sizeof(cmd));
+    /* As a driver does that waits with its interrupts off. */
+    do {
+        g_assert_cmphex(drv_reg_read(drv, QHCA_REG_STATUS), ==,
+                        QHCA_STATUS_READY);
+        drv_mem_read(drv, addr, &desc, sizeof(desc));
+    } while (!desc.status);
+    DRV_OK(desc.reason);
+    EXPECT_TEXT(card_get(&machine->card[0], "inspect-mr"),
+                "\"pages\": 16777216");
 }
 
 int main(int argc, char **argv)
@@ -173,5 +199,6 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/dma/edges-of-memory", test_edges_of_memory);
     g_test_add_func("/dma/bus-master-off", test_bus_master_off);
+    g_test_add_func("/dma/largest-region", test_largest_region);
     return g_test_run();
 }

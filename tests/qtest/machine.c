@@ -161,12 +161,10 @@ Machine *machine_new(const char *format, ...)
 void machine_start_drivers(Machine *machine)
 {
     /* A stream back end connects on a thread, in the host's time. */
-    while (strstr(machine_qmp(machine,
+    AWAIT(!strstr(machine_qmp(machine,
                               "{'execute':'human-monitor-command','arguments':"
                               "{'command-line':'info network'}}"),
-                  "connecting")) {
-        g_usleep(1000);
-    }
+                  "connecting"));
     for (unsigned slot = 0; slot < MACHINE_SLOTS; slot++) {
         if (machine->card[slot].present) {
             drv_start(machine->card[slot].drv, slot + 1);
@@ -223,6 +221,11 @@ void machine_write(Machine *machine, uint64_t addr, uint64_t value,
 void machine_out(Machine *machine, uint16_t port, uint32_t value)
 {
     qtest(machine, "outl 0x%x 0x%x\n", port, value);
+}
+
+void machine_out16(Machine *machine, uint16_t port, uint16_t value)
+{
+    qtest(machine, "outw 0x%x 0x%x\n", port, value);
 }
 
 /* Each command takes a turn of QEMU's main loop, and so of the cards. */

@@ -62,6 +62,7 @@ uint64_t machine_read(Machine *machine, uint64_t addr, unsigned size);
 void machine_write(Machine *machine, uint64_t addr, uint64_t value,
                    unsigned size);
 void machine_out(Machine *machine, uint16_t port, uint32_t value);
+void machine_out16(Machine *machine, uint16_t port, uint16_t value);
 /* Lets the virtual clock advance, and the cards come to rest. */
 void machine_advance(Machine *machine, int64_t ns);
 /* False if no timer runs on the virtual clock. */
@@ -74,6 +75,12 @@ void machine_check_text(const char *where, const char *text, const char *part);
 #define EXPECT_TEXT(text, part) machine_check_text(G_STRLOC, text, part)
 #define QMP_OK(machine, ...) \
     EXPECT_TEXT(machine_qmp(machine, __VA_ARGS__), "{\"return\"")
+/* For what QEMU does in its own time. */
+#define AWAIT(condition)                                            \
+    for (int64_t end = g_get_monotonic_time() + G_TIME_SPAN_MINUTE; \
+         !(condition); g_usleep(1000)) {                            \
+        g_assert_cmpint(g_get_monotonic_time(), <, end);            \
+    }
 const char *card_get(Card *card, const char *property);
 const char *card_set(Card *card, const char *property, const char *json);
 
@@ -81,6 +88,8 @@ const char *card_set(Card *card, const char *property, const char *json);
 
 extern const DrvBackend card_backend;
 
+/* ACPI's S3. QMP's system_wakeup ends it. */
+void machine_suspend(Machine *machine);
 /* As firmware would, after power-on or a reset of the machine. */
 void machine_map_cards(Machine *machine);
 /* Again after a function level reset. */

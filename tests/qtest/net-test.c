@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The card on QEMU's network back ends. */
 #include <glib/gstdio.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -111,6 +112,24 @@ static void test_stop_on_a_full_link(Flood *flood, const void *unused)
         expect_frames(flood, done, done + 64);
     }
     DRV_EXPECT(flood->qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
+/* Returns once QEMU has read it. */
+static void send_short_frame(int fd)
+{
+    const uint8_t record[4 + 60] = { [3] = 60 };
+    int unread;
+
+    g_assert_cmpint(write(fd, record, sizeof(record)), ==, sizeof(record));
+    AWAIT(!ioctl(fd, TIOCOUTQ, &unread) && !unread);
+}
+
+static void test_frame_in_s3(Flood *flood, const void *unused)
+{
+    machine_suspend(flood->machine);
+    send_short_frame(flood->fd);
+    QMP_OK(flood->machine, "{'execute':'system_wakeup'}");
+    send_short_frame(flood->fd);
 }
 
 static int listen_at(const char *path)
@@ -302,6 +321,7 @@ int main(int argc, char **argv)
     g_test_add_func("/net/full/peer-dies", test_peer_dies_on_a_full_link);
     add_flood_test("/net/full/reset", test_reset_on_a_full_link);
     add_flood_test("/net/full/unplug", test_unplug_on_a_full_link);
+    add_flood_test("/net/frame-in-s3", test_frame_in_s3);
     g_test_add_func("/net/idle", test_idle_card_has_no_timer);
     g_test_add_func("/net/set-link", test_set_link);
     g_test_add_func("/net/answer-within-send", test_answer_within_send);

@@ -154,6 +154,17 @@ static void test_stopped_vm_takes_nothing(Link *link, const void *unused)
     g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
 }
 
+static void test_frame_in_s3(Link *link, const void *unused)
+{
+    char wake_up;
+
+    machine_suspend(link->flood.machine);
+    put_record(link, SHORT_FRAME, LINE_BYTES);
+    AWAIT(recv(link->wake[0], &wake_up, 1, MSG_PEEK | MSG_DONTWAIT) < 0);
+    QMP_OK(link->flood.machine, "{'execute':'system_wakeup'}");
+    AWAIT(link->to_card->read == link->to_card->written);
+}
+
 static void test_damaged_ring(Link *link, const void *unused)
 {
     static const struct {
@@ -261,6 +272,7 @@ int main(int argc, char **argv)
     add_link_test("/shm/full/loses-nothing", test_full_ring_loses_nothing);
     add_link_test("/shm/full/stop", test_stop_on_a_full_ring);
     add_link_test("/shm/stopped-vm", test_stopped_vm_takes_nothing);
+    add_link_test("/shm/frame-in-s3", test_frame_in_s3);
     add_link_test("/shm/damaged-ring", test_damaged_ring);
     add_link_test("/shm/peer/deaf", test_peer_that_takes_no_wake_ups);
     add_link_test("/shm/peer/ends", test_peer_ends_on_a_full_ring);

@@ -4,6 +4,7 @@
  * A request in flight has a slot of the local region to itself. Requests meet
  * in the remote region, where the order of posting decides the result.
  */
+#include "fault.h"
 #include "fixture.h"
 #include "model.h"
 
@@ -46,6 +47,7 @@ typedef struct Model {
     const ModelOptions *options;
     GRand *rand;
     Flow flows[FLOWS];
+    unsigned busy_kernel[SIM_MAX_HOSTS]; /* steps until it serves a fault */
     ModelResult result;
 } Model;
 
@@ -254,6 +256,10 @@ static bool advance_flow(Model *m, Flow *flow)
 {
     check_receives(m, flow);
     check_sends(m, flow);
+    while (m->options->page_storm &&
+           flow->receives_posted - flow->receives_completed < DEPTH) {
+        post_receive(flow);
+    }
     for (unsigned n = below(m, 4); n && flow->posted < m->options->requests &&
                                    flow->posted - flow->completed < DEPTH;
          n--) {
@@ -314,9 +320,25 @@ static void connect_flows(Model *m, Sim *sim, Flow pair[2], bool with_srq)
     attr.sq_psn = ROCE_PSN_MASK - below(m, 200);
     attr.rq_psn = below(m, ROCE_PSN_MASK);
     attr.max_rd_atomic = attr.max_dest_rd_atomic = 1 << below(m, 5);
+    if (m->options->page_storm) {
+        attr.retry_count = m->options->seed % 8;
+        attr.rnr_retry = 0;
+    }
     drv_connect(pair[0].requester, pair[0].responder, attr);
     if (m->options->xrc) {
         drv_connect(pair[1].requester, pair[1].responder, attr);
+    }
+}
+
+/* May take the page that was just served, and be away for several time-outs. */
+static void spoil_fault(Model *m, const DrvMr *mr,
+                        const struct qhca_event *event, unsigned *busy)
+{
+    if (below(m, 3)) {
+        DRV_OK(drv_unmap_pages(mr, event->fault_iova, 1));
+    }
+    if (below(m, 16) == 0) {
+        *busy = below(m, 100 * FLOWS);
     }
 }
 
@@ -324,17 +346,23 @@ static void connect_flows(Model *m, Sim *sim, Flow pair[2], bool with_srq)
 static void page(Model *m, const DrvMr *mr)
 {
     Drv *drv = mr->buf->drv;
+    unsigned *busy = &m->busy_kernel[drv->station - 1];
     struct qhca_event event;
 
     if (below(m, 16) == 0) {
         DRV_OK(drv_unmap_pages(mr, mr->iova + below(m, mr->buf->length), 1));
     }
-    while (below(m, 4) == 0 && drv_poll_event(drv, QHCA_ASYNC_EQ, &event)) {
+    *busy -= *busy > 0;
+    while (!*busy && below(m, 4) == 0 &&
+           drv_poll_event(drv, QHCA_ASYNC_EQ, &event)) {
         for (const Flow *flow = m->flows; flow < m->flows + FLOWS; flow++) {
             mr = flow->local->buf->drv == drv ? flow->local : flow->remote;
             if (mr->key == event.fault_key) {
                 drv_serve_fault(mr, &event);
                 m->result.page_faults++;
+                if (m->options->page_storm) {
+                    spoil_fault(m, mr, &event, busy);
+                }
             }
         }
     }
@@ -380,6 +408,12 @@ ModelResult model_run(const ModelOptions *options)
         sim->host[i].hooks.frame = choose_fate;
         sim->host[i].hooks.data = m;
         sim->host[i].tx.capacity = 1 + below(m, 64);
+        if (options->mark_percent) {
+            g_autofree char *spec =
+                g_strdup_printf("mark,probability=%u%%", options->mark_percent);
+
+            g_assert_true(qhca_fault_add(sim->host[i].card, spec, NULL));
+        }
     }
     for (bool unfinished = true; unfinished; steps++) {
         g_assert_cmpuint(steps, <, 1000 * (uint64_t)options->requests);
@@ -406,6 +440,13 @@ ModelResult model_run(const ModelOptions *options)
                          m->flows[i].messages_posted);
     }
     g_assert_cmpint(sim_next_deadline(sim), ==, QHCA_NO_DEADLINE);
+    for (unsigned i = 0; i < sim->num_hosts; i++) {
+        Drv *drv = sim->host[i].drv;
+
+        m->result.losses += DRV_REFUSALS(drv, PACKET_SEQ_ERR) +
+                            DRV_REFUSALS(drv, IMPLIED_NAK_SEQ_ERR) +
+                            DRV_REFUSALS(drv, LOCAL_ACK_TIMEOUT_ERR);
+    }
     m->result.retransmitted =
         DRV_COUNTER(sim->host[0].drv, RETRANSMITTED_PACKETS) +
         DRV_COUNTER(sim->host[1].drv, RETRANSMITTED_PACKETS);

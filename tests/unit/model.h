@@ -19,11 +19,18 @@ typedef struct ModelOptions {
     void *data;
     bool xrc;       /* in place of RC */
     bool on_demand; /* all regions, whose pages come and go at random */
+    /*
+     * With on_demand, on a clean link: faults are slow and come again, receives
+     * are always there, rnr_retry is 0, and retry_cnt is the seed modulo 8.
+     */
+    bool page_storm;
+    unsigned mark_percent;
 } ModelOptions;
 
 typedef struct ModelResult {
     uint64_t completions;
     uint64_t retransmitted;
+    uint64_t losses; /* NAKs and time-outs that a requester took for one */
     uint64_t page_faults;
     uint64_t digest; /* of each frame and each CQE, with their times */
 } ModelResult;

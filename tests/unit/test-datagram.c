@@ -117,10 +117,7 @@ static void test_drops(void)
     EXPECT_COUNTED(card->drv, RECEIVE_TOO_SMALL,
                    peer_send(peer, peer_packet(peer, UD_SEND, 5, 9)));
     DRV_EXPECT_BYTES(card->mr->buf, GRH_BYTES + 8, 8, 0);
-    /* The specification drops it; cards complete it in error. */
-    if (drv_poll(card->qp->recv_cq, &cqe)) {
-        g_assert_cmpuint(cqe.status, ==, QHCA_WC_LOC_LEN_ERR);
-    }
+    DRV_EXPECT_NONE(card->qp->recv_cq);
     EXPECT_STATE(card->qp, RTS);
     packet.pkey = 0x7fff; /* a limited member may talk to a full one */
     peer_send(peer, packet);

@@ -126,6 +126,12 @@ static void test_bad_descriptors(Nic *nic, const void *unused)
                                  eth->tx_producer + ETH_ENTRIES + 1));
     EXPECT_COUNTED(nic->drv, ETH_BAD_PRODUCER,
                    drv_reg_write(nic->drv, QHCA_REG_ETH_RX_PRODUCER, 7));
+    EXPECT_COUNTED(
+        nic->drv, DOORBELL_NOTHING_NEW,
+        drv_reg_write(nic->drv, QHCA_REG_ETH_TX_PRODUCER, eth->tx_producer));
+    EXPECT_COUNTED(
+        nic->drv, DOORBELL_NOTHING_NEW,
+        drv_reg_write(nic->drv, QHCA_REG_ETH_RX_PRODUCER, eth->rx_producer));
     DRV_OK(eth_send(eth, frame, PLAIN));
     expect_sent(nic, frame);
 }
@@ -218,6 +224,8 @@ static void test_others_roce(Nic *nic, const void *unused)
     g_autoptr(Frame) stacked = frame_from_packet(packet);
     g_autoptr(Frame) other_address = NULL;
     g_autoptr(Frame) other_mac = NULL;
+    g_autoptr(Frame) passed_up = NULL;
+    struct qhca_eth_rx_desc desc;
 
     frame_insert(stacked, 12, "\x81\0\0\1\x81\0\0\0", 8);
     expect_passed_up(nic, stacked);
@@ -230,6 +238,12 @@ static void test_others_roce(Nic *nic, const void *unused)
     DRV_REFUSED(inject_frame(nic->host, other_mac), WRONG_MAC);
     memset(other_mac->data, 0, 6);
     DRV_REFUSED(inject_frame(nic->host, other_mac), WRONG_MAC);
+
+    DRV_OK(set_port(nic->drv, DRV_PORT_MTU,
+                    QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS));
+    DRV_REFUSED(inject_frame(nic->host, other_mac), WRONG_MAC);
+    passed_up = eth_take(&nic->eth, &desc);
+    EXPECT_SAME_FRAME(passed_up, other_mac);
 }
 
 /* UDP of an odd length, with the sum of its pseudo-header as its checksum. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Privilege, and what is destroyed under load. */
+#include "scene.h"
 #include "wire.h"
 
 static void test_foreign_address_handle(void)
@@ -79,6 +80,37 @@ static void test_connection_is_exclusive(void)
     DRV_REFUSED(try_connect(intruder, same, &qp), CMD_CONNECTION_IN_USE);
     DRV_OK(drv_cmd_on(p->a.drv, QHCA_CMD_DESTROY_QP, p->a.qp->number));
     DRV_OK(try_connect(intruder, same, &qp));
+}
+
+static void test_failed_qp_holds_no_connection(void)
+{
+    for (unsigned by_command = 0; by_command < 2; by_command++) {
+        g_autoptr(Pair) p = pair_new_rc();
+        End second = end_new(p->a.host);
+        DrvQp *first = p->a.qp;
+
+        if (by_command) {
+            DRV_OK(drv_qp_move(first, QHCA_QPS_ERR));
+        } else {
+            DRV_POST(first, WRITE, .sge = drv_sge(p->a.mr, 0, 8));
+            DRV_EXPECT(first->send_cq, 0, REM_ACCESS_ERR);
+        }
+        DRV_OK(drv_qp_move(p->b.qp, QHCA_QPS_RESET));
+        second.qp = drv_qp_new(second.pd, (DrvQpInit){ 0 });
+        drv_connect(second.qp, p->b.qp, drv_default_attr());
+        state_migrate(p->a.host, QHCA_LOAD_HANDOVER);
+
+        /* The end of the first QP takes nothing from the second. */
+        DRV_OK(drv_cmd_on(p->a.drv, QHCA_CMD_DESTROY_QP, first->number));
+        DRV_REFUSED(
+            try_connect(p->a.pd,
+                        drv_attr_to(drv_default_attr(), 2, p->b.qp->number),
+                        &first),
+            CMD_CONNECTION_IN_USE);
+        p->a = second;
+        drv_fill(second.mr->buf, 0, MR_BYTES, PATTERN);
+        pair_check_works(p);
+    }
 }
 
 /* Pages that the card must not touch any more. */
@@ -254,5 +286,7 @@ int main(int argc, char **argv)
                     test_destroyed_under_load);
     g_test_add_func("/isolation/gid-removed-under-load",
                     test_gid_removed_under_load);
+    g_test_add_func("/isolation/failed-qp-holds-no-connection",
+                    test_failed_qp_holds_no_connection);
     return g_test_run();
 }

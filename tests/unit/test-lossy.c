@@ -21,6 +21,7 @@ static ModelResult run_seeds(ModelOptions options, unsigned count)
         result = model_run(&options);
         g_assert_cmpuint(result.completions, >, REQUESTS);
         total.retransmitted += result.retransmitted;
+        total.losses += result.losses;
         total.page_faults += result.page_faults;
     }
     return total;
@@ -70,6 +71,22 @@ static void test_on_demand(void)
     g_assert_cmpuint(run_seeds(options, 10).page_faults, >, 0);
 }
 
+static void test_page_storm(void)
+{
+    ModelOptions options = { .on_demand = true, .page_storm = true };
+    ModelResult total = run_seeds(options, 16);
+
+    g_assert_cmpuint(total.page_faults, >, 16 * REQUESTS);
+    g_assert_cmpuint(total.losses, ==, 0);
+    options.xrc = true;
+    g_assert_cmpuint(run_seeds(options, 8).losses, ==, 0);
+}
+
+static void test_marks(void)
+{
+    run_seeds((ModelOptions){ 0, 0, 5, 5, 5, .mark_percent = 20 }, 5);
+}
+
 static unsigned traced_kinds;
 
 static void note_kind(SimHost *host, QhcaTraceKind kind, const char *text)
@@ -102,6 +119,8 @@ int main(int argc, char **argv)
     g_test_add_func("/lossy/reproducible", test_reproducible);
     g_test_add_func("/lossy/xrc", test_xrc);
     g_test_add_func("/lossy/on-demand", test_on_demand);
+    g_test_add_func("/lossy/page-storm", test_page_storm);
+    g_test_add_func("/lossy/marks", test_marks);
     g_test_add_func("/lossy/tracing-changes-nothing",
                     test_tracing_changes_nothing);
     return g_test_run();

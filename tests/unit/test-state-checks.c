@@ -105,6 +105,8 @@ static void test_memory(Stage *s, const void *unused)
     REFUSED(pages->pages.addrs[0], 8, "not aligned");
     REFUSED(pages->pages.shift, 31, "page size");
     REFUSED(physical->access, DRV_ACCESS_ALL, "rights");
+    physical->access |= QHCA_ACCESS_REMOTE_READ;
+    REFUSED(physical->object.owner->kernel, false, "opens all memory");
     REFUSED(physical->kind, 9, "kind is unknown");
     REFUSED(MPT(MR, QHCA_MR_FAST)->pages.count, 1, "no room");
     REFUSED(device->dm.offset, 1, "exceeds its block");

@@ -32,13 +32,24 @@ static void interrupt_at_random(Sim *sim, void *data)
     qhca_set_paused(host->card, false);
 }
 
+#define LOSSY_SEEDS 8
+
 static ModelResult run_model(uint32_t seed, bool migrating)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
     Interruptions plan = { rand, migrating };
     ModelOptions options = { seed, 60, 5, 5, 5, interrupt_at_random, &plan };
-    ModelResult result = model_run(&options);
+    ModelResult result;
 
+    /* These seeds have a clean link, with page faults and CE marks. */
+    if (seed > LOSSY_SEEDS) {
+        options.loss_percent = options.duplicate_percent = 0;
+        options.reorder_percent = 0;
+        options.on_demand = options.page_storm = true;
+        options.mark_percent = 20;
+        options.requests = 20;
+    }
+    result = model_run(&options);
     g_assert_cmpuint(plan.count, >, 10);
     g_test_message("seed %u: %u interruptions", seed, plan.count);
     return result;
@@ -46,7 +57,7 @@ static ModelResult run_model(uint32_t seed, bool migrating)
 
 static void test_changes_no_result(void)
 {
-    for (uint32_t seed = 1; seed <= 8; seed++) {
+    for (uint32_t seed = 1; seed <= LOSSY_SEEDS + 2; seed++) {
         ModelResult paused = run_model(seed, false);
         ModelResult migrated = run_model(seed, true);
 
@@ -302,11 +313,11 @@ static uint64_t memory_of_contexts(QhcaCard *card)
 }
 
 /* Without its RAM, only what lies in the card itself can be asked for. */
-static void test_version_1(void)
+static void test_earlier_version(const void *name)
 {
     const uint32_t qpn = 0x2ff1d1, dm_key = 0xb96f6da9;
     g_autoptr(Peer) peer = peer_new_rc();
-    g_autoptr(GBytes) stream = read_stored("state-v1.bin");
+    g_autoptr(GBytes) stream = read_stored(name);
     QhcaCard *card = peer->card.host->card;
     RocePacket add = peer_packet(peer, ROCE_RC | ROCE_FETCH_ADD, DRV_PSN, 0);
     RocePacket resent;
@@ -316,8 +327,8 @@ static void test_version_1(void)
     g_assert_cmpuint(qhca_reason_count(card, QHCA_REASON_CMD_OBJECT_BUSY), ==,
                      1);
     /* If objects grew dearer, a card that was at a limit would not load. */
-    g_assert_cmpuint(card->memory_used, <=, 64528);
-    g_assert_cmpuint(memory_of_contexts(card), <=, 47552);
+    g_assert_cmpuint(card->memory_used, ==, 64528);
+    g_assert_cmpuint(memory_of_contexts(card), ==, 47552);
     qhca_set_paused(card, false);
     add.dest_qpn = qpn;
     add.rkey = dm_key;
@@ -367,6 +378,9 @@ int main(int argc, char **argv)
     g_test_add_func("/state/truncated", test_truncated);
     g_test_add_func("/state/corrupted", test_corrupted);
     g_test_add_func("/state/format-is-unchanged", test_format_is_unchanged);
-    g_test_add_func("/state/version-1", test_version_1);
+    g_test_add_data_func("/state/version-1", "state-v1.bin",
+                         test_earlier_version);
+    g_test_add_data_func("/state/version-2", "state-v2.bin",
+                         test_earlier_version);
     return g_test_run();
 }

@@ -199,6 +199,7 @@ static void test_type2(void)
     pair_reconnect(p);
     FAILS(p, KEY_STILL_VALID, BIND_MW, .bind = binding(p->b.mr, key));
     FAILS(p, KEY_UNKNOWN, LOCAL_INV, .invalidate_key = drv_next_key(key));
+    FAILS(p, KEY_WRONG_QP, LOCAL_INV, .invalidate_key = key);
     DRV_POST(p->a.qp, SEND_INV, .invalidate_key = key);
     drv_post_recv_list(p->b.qp, 0, NULL, 0);
     EXPECT_COUNTED(p->b.drv, KEY_WRONG_QP, sim_settle(p->sim));

@@ -57,9 +57,10 @@ static QhcaReason enable(QhcaCard *card, const void *input, void *output)
                            major, QHCA_HW_VERSION_MAJOR);
     }
     if (features & ~card->config.features) {
-        return qhca_refuse(card, QHCA_REASON_FEATURE_DISABLED,
-                           "the card lacks features 0x%" PRIx64,
-                           features & ~card->config.features);
+        return qhca_refuse(
+            card, QHCA_REASON_FEATURE_DISABLED,
+            "ENABLE asks for features that the card lacks: %s",
+            qhca_feature_text(features & ~card->config.features).text);
     }
     card->features = features;
     card->enabled = true;
@@ -94,15 +95,14 @@ static QhcaReason query_counters(QhcaCard *card, const void *input,
     unsigned group = GUINT16_FROM_LE(cmd->group);
     unsigned first = GUINT16_FROM_LE(cmd->first);
     unsigned count = GUINT16_FROM_LE(cmd->count);
+    QhcaReason reason = qhca_check_range(card, "the counter group", group, 0,
+                                         QHCA_COUNTERS_OBJECTS);
     qhca_le64 *values = output;
 
-    if (group > QHCA_COUNTERS_OBJECTS) {
-        return QHCA_BAD_PARAMETER(card, "there is no counter group %u", group);
-    }
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; !reason && i < count; i++) {
         values[i] = GUINT64_TO_LE(counter_value(card, group, first + i));
     }
-    return QHCA_OK;
+    return reason;
 }
 
 QhcaRingLimits qhca_eq_limits(void)
@@ -120,7 +120,8 @@ static QhcaReason create_eq(QhcaCard *card, const void *input, void *output)
     QhcaEq *eq;
 
     if (index >= QHCA_NUM_EQS) {
-        return QHCA_BAD_PARAMETER(card, "there is no EQ %u", index);
+        return QHCA_BAD_PARAMETER(card, "there is no EQ %u: the last is %u",
+                                  index, QHCA_NUM_EQS - 1);
     }
     eq = &card->eqs[index];
     if (qhca_ring_exists(&eq->ring)) {

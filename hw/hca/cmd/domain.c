@@ -106,11 +106,13 @@ static QhcaReason alloc_dm(QhcaCard *card, const void *input, void *output)
     if (!uar) {
         return reason;
     }
-    if (!length || !qhca_page_shift_valid(log_align) ||
-        1U << log_align > size) {
-        return QHCA_BAD_PARAMETER(
-            card, "no device memory has %u bytes and an alignment of 2^%u",
-            length, log_align);
+    if (!length) {
+        return QHCA_BAD_PARAMETER(card, "a block of device memory is empty");
+    }
+    reason = qhca_check_range(card, "log_align of device memory", log_align,
+                              QHCA_MIN_PAGE_SHIFT, g_bit_nth_msf(size, -1));
+    if (reason) {
+        return reason;
     }
     if (length > size) {
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,

@@ -11,6 +11,7 @@
 #define SA_FLAGS (QHCA_SA_ACTIVE | QHCA_SA_SET_KEY | QHCA_SA_SET_PN)
 #define MAX_XPN_WINDOW ((1U << 30) - 1)
 
+#define NOT_AN_SA "SecY %u: the path's level names no SA"
 #define NO_SUCH(card, ...) \
     qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT, __VA_ARGS__)
 
@@ -31,14 +32,18 @@ static QhcaReason check_secy(QhcaCard *card,
 
     if (index >= card->config.max_secys) {
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
-                           "SecY index %u in a table of %u", index,
+                           "SecY index %u is not below max-secys=%u", index,
                            card->config.max_secys);
     }
-    if (flags & ~SECY_FLAGS || cmd->encoding_sa >= QHCA_MACSEC_NUM_SAS ||
-        (cmd->key_length != 16 && cmd->key_length != QHCA_MAX_KEY_BYTES)) {
-        return QHCA_BAD_PARAMETER(
-            card, "SecY %u: flags 0x%x, encoding SA %u, keys of %u bytes",
-            index, flags, cmd->encoding_sa, cmd->key_length);
+    if (qhca_check_flags(card, flags, SECY_FLAGS) ||
+        qhca_check_range(card, "a SecY's encoding SA", cmd->encoding_sa, 0,
+                         QHCA_MACSEC_NUM_SAS - 1)) {
+        return QHCA_REASON_CMD_BAD_PARAMETER;
+    }
+    if (cmd->key_length != 16 && cmd->key_length != QHCA_MAX_KEY_BYTES) {
+        return QHCA_BAD_PARAMETER(card,
+                                  "SecY %u: keys have 16 or %u bytes, not %u",
+                                  index, QHCA_MAX_KEY_BYTES, cmd->key_length);
     }
     if (flags & QHCA_SECY_XPN && window > MAX_XPN_WINDOW) {
         return QHCA_BAD_PARAMETER(card, "SecY %u: replay window %u is above %u",
@@ -47,7 +52,8 @@ static QhcaReason check_secy(QhcaCard *card,
     if (old && (old->key_length != cmd->key_length ||
                 (old->flags ^ flags) & QHCA_SECY_XPN)) {
         return QHCA_BAD_PARAMETER(
-            card, "SecY %u cannot change its cipher suite", index);
+            card, "SecY %u cannot change its cipher suite: %s differs", index,
+            old->key_length != cmd->key_length ? "the key length" : "XPN");
     }
     return QHCA_OK;
 }
@@ -105,6 +111,8 @@ static QhcaReason delete_secy(QhcaCard *card, const void *input, void *output)
         qhca_gids_orphan(card, secy->index);
         qhca_groups_orphan(card, secy->index);
         qhca_secy_delete(card, secy);
+        /* It has visited every group. */
+        card->cmdq.budget -= g_tree_nnodes(card->groups);
     }
     return reason;
 }
@@ -157,9 +165,11 @@ static bool find_target(QhcaCard *card, const struct qhca_macsec_path *path,
     if (!target->secy) {
         return false;
     }
-    if (path->level > QHCA_MACSEC_RX_SA || path->an >= QHCA_MACSEC_NUM_SAS) {
-        *reason = QHCA_BAD_PARAMETER(card, "SecY %u: level %u, SA %u", index,
-                                     path->level, path->an);
+    if (qhca_check_range(card, "a MACsec path's level", path->level, 0,
+                         QHCA_MACSEC_RX_SA) ||
+        qhca_check_range(card, "an SA's number", path->an, 0,
+                         QHCA_MACSEC_NUM_SAS - 1)) {
+        *reason = QHCA_REASON_CMD_BAD_PARAMETER;
         return false;
     }
     if (path->level == QHCA_MACSEC_TX_SA) {
@@ -179,8 +189,17 @@ static bool find_target(QhcaCard *card, const struct qhca_macsec_path *path,
 static QhcaReason refuse_missing_sa(QhcaCard *card,
                                     const struct qhca_macsec_path *path)
 {
-    return NO_SUCH(card, "SecY %u has no SA %u at level %u",
-                   GUINT16_FROM_LE(path->secy), path->an, path->level);
+    unsigned secy = GUINT16_FROM_LE(path->secy);
+
+    if (path->level == QHCA_MACSEC_TX_SA) {
+        return NO_SUCH(card, "SecY %u has no transmit SA %u", secy, path->an);
+    }
+    if (path->level == QHCA_MACSEC_RX_SA) {
+        return NO_SUCH(card,
+                       "SecY %u has no receive SA %u in channel %016" PRIx64,
+                       secy, path->an, qhca_get_be64(path->sci));
+    }
+    return NO_SUCH(card, NOT_AN_SA, secy);
 }
 
 static QhcaReason check_pn(QhcaCard *card, const struct qhca_cmd_set_sa *cmd,
@@ -194,8 +213,9 @@ static QhcaReason check_pn(QhcaCard *card, const struct qhca_cmd_set_sa *cmd,
                        !memcmp(sa->secret.key, cmd->key, secy->key_length));
 
     if (pn > qhca_secy_last_pn(secy) || (pn == 0 && !target->sc)) {
-        return QHCA_BAD_PARAMETER(card, "SecY %u: PN %" PRIu64 " is impossible",
-                                  secy->index, pn);
+        return QHCA_BAD_PARAMETER(
+            card, "SecY %u: PN %" PRIu64 " is not from %u to %" PRIu64,
+            secy->index, pn, !target->sc, qhca_secy_last_pn(secy));
     }
     if (!target->sc && same_key && (sa->exhausted || pn < sa->next_pn)) {
         return qhca_refuse(card, QHCA_REASON_MACSEC_PN_REUSE,
@@ -253,10 +273,16 @@ static QhcaReason set_sa(QhcaCard *card, const void *input, void *output)
     if (!find_target(card, &cmd->path, &target, &reason)) {
         return reason;
     }
-    if (!target.sa || flags & ~SA_FLAGS ||
-        (flags & QHCA_SA_SET_KEY && !(flags & QHCA_SA_SET_PN))) {
-        return QHCA_BAD_PARAMETER(card, "SA flags 0x%x at level %u", flags,
-                                  cmd->path.level);
+    if (!target.sa) {
+        return QHCA_BAD_PARAMETER(card, NOT_AN_SA, target.secy->index);
+    }
+    reason = qhca_check_flags(card, flags, SA_FLAGS);
+    if (reason) {
+        return reason;
+    }
+    if (flags & QHCA_SA_SET_KEY && !(flags & QHCA_SA_SET_PN)) {
+        return QHCA_BAD_PARAMETER(card, "SecY %u: SET_KEY needs SET_PN too",
+                                  target.secy->index);
     }
     if (!target.sa->cipher && !(flags & QHCA_SA_SET_KEY)) {
         return refuse_missing_sa(card, &cmd->path);

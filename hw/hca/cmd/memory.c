@@ -16,15 +16,31 @@ static QhcaReason set_range(QhcaCard *card, QhcaMpt *mpt,
     return QHCA_OK;
 }
 
-static QhcaReason back_with_pages(QhcaCard *card, QhcaMpt *mpt,
-                                  const struct qhca_cmd_create_mr *cmd)
+static bool has_page_list(const struct qhca_cmd_create_mr *cmd)
 {
-    if (!mpt->length && !cmd->pages.count) {
-        mpt->pages.shift = QHCA_MIN_PAGE_SHIFT;
-        return QHCA_OK;
+    return cmd->kind == QHCA_MR_PAGES && (cmd->length || cmd->pages.count);
+}
+
+/* The region is made only after the last slice, so nothing sees half of it. */
+static QhcaReason copy_page_list(QhcaCard *card, QhcaUar *owner,
+                                 const struct qhca_cmd_create_mr *cmd)
+{
+    QhcaPageCopy *copy = &card->cmdq.page_copy;
+    QhcaReason reason = qhca_table_check_room(card, QHCA_OBJECT_MR);
+
+    if (!reason && !copy->pages.addrs) {
+        reason = qhca_page_copy_begin(card, copy, owner, &cmd->pages,
+                                      GUINT64_FROM_LE(cmd->length));
     }
-    return qhca_pages_load(card, mpt->object.owner, &cmd->pages, mpt->length,
-                           &mpt->pages);
+    return reason ? reason : qhca_page_copy_more(card, copy, QHCA_SLICE_PAGES);
+}
+
+static void back_with_pages(QhcaCard *card, QhcaMpt *mpt,
+                            const struct qhca_cmd_create_mr *cmd)
+{
+    mpt->pages = has_page_list(cmd) ?
+                     qhca_page_copy_take(&card->cmdq.page_copy) :
+                     (QhcaPages){ .shift = QHCA_MIN_PAGE_SHIFT };
 }
 
 static QhcaReason back_with_room(QhcaCard *card, QhcaMpt *mpt, uint32_t pages)
@@ -32,9 +48,9 @@ static QhcaReason back_with_room(QhcaCard *card, QhcaMpt *mpt, uint32_t pages)
     QhcaReason reason;
 
     if (!pages || pages > card->config.max_fast_reg_pages) {
-        return QHCA_BAD_PARAMETER(card,
-                                  "a fast region has 1 to %u pages, not %u",
-                                  card->config.max_fast_reg_pages, pages);
+        return QHCA_BAD_PARAMETER(
+            card, "a fast region has 1 to max-fast-reg-pages=%u pages, not %u",
+            card->config.max_fast_reg_pages, pages);
     }
     reason =
         qhca_memory_charge(card, mpt->object.owner, pages * sizeof(uint64_t));
@@ -70,13 +86,15 @@ static QhcaReason back_with_dm(QhcaCard *card, QhcaMpt *mpt,
 
 static QhcaReason back_on_demand(QhcaCard *card, QhcaMpt *mpt, unsigned shift)
 {
-    if (!mpt->length || !qhca_page_shift_valid(shift)) {
-        return QHCA_BAD_PARAMETER(
-            card, "no on-demand region has %" PRIu64 " bytes in pages of 2^%u",
-            mpt->length, shift);
+    QhcaReason reason =
+        mpt->length ? qhca_check_page_shift(card, QHCA_REASON_CMD_BAD_PARAMETER,
+                                            "an on-demand page", shift) :
+                      QHCA_BAD_PARAMETER(card, "an on-demand region is empty");
+
+    if (!reason) {
+        qhca_odp_init(&mpt->odp, shift);
     }
-    qhca_odp_init(&mpt->odp, shift);
-    return QHCA_OK;
+    return reason;
 }
 
 /* The entry gets its kind only with its backing, so that it can be released. */
@@ -93,7 +111,7 @@ static QhcaReason back_region(QhcaCard *card, QhcaMpt *mpt,
         reason = set_range(card, mpt, cmd);
     }
     if (!reason && cmd->kind == QHCA_MR_PAGES) {
-        reason = back_with_pages(card, mpt, cmd);
+        back_with_pages(card, mpt, cmd);
     } else if (!reason && cmd->kind == QHCA_MR_DEVICE) {
         reason = back_with_dm(card, mpt, cmd);
     } else if (!reason && cmd->kind == QHCA_MR_ON_DEMAND) {
@@ -115,13 +133,33 @@ static QhcaReason check_region(QhcaCard *card, unsigned kind, uint32_t access)
     };
 
     if (!kind || kind >= G_N_ELEMENTS(features)) {
-        return QHCA_BAD_PARAMETER(card, "there is no region of kind %u", kind);
+        return QHCA_BAD_PARAMETER(
+            card, "there is no region of kind %u: the last is %u", kind,
+            QHCA_MR_ON_DEMAND);
+    }
+    if (access & ~qhca_region_rights(kind)) {
+        return QHCA_BAD_PARAMETER(
+            card, "%s region cannot have the rights %s",
+            kind == QHCA_MR_PHYSICAL ? "a physical" : "a",
+            qhca_access_text(access & ~qhca_region_rights(kind)).text);
     }
     if (!qhca_region_access_valid(kind, access)) {
         return QHCA_BAD_PARAMETER(
-            card, "a region of kind %u cannot have rights 0x%x", kind, access);
+            card, "a region with %s needs LOCAL_WRITE too",
+            qhca_access_text(access & QHCA_ACCESS_REMOTE_CHANGE).text);
     }
     return qhca_require_features(card, features[kind]);
+}
+
+static QhcaReason check_global_rkey(QhcaCard *card, const QhcaPd *pd)
+{
+    if (!pd->object.owner->kernel) {
+        return QHCA_BAD_PARAMETER(
+            card,
+            "PD 0x%x is a process's, and only the kernel may give remote rights to physical memory",
+            pd->object.number);
+    }
+    return qhca_require_features(card, QHCA_FEATURE_GLOBAL_RKEY);
 }
 
 /* The PD that the command names, if a region of @kind may have its rights. */
@@ -130,10 +168,19 @@ static QhcaPd *check_protection(QhcaCard *card,
                                 unsigned kind, const QhcaUar *owner,
                                 QhcaReason *reason)
 {
-    *reason = check_region(card, kind, GUINT32_FROM_LE(cmd->access));
-    return *reason ? NULL :
-                     qhca_table_get(card, QHCA_OBJECT_PD,
-                                    GUINT32_FROM_LE(cmd->pd), owner, reason);
+    uint32_t access = GUINT32_FROM_LE(cmd->access);
+    QhcaPd *pd;
+
+    *reason = check_region(card, kind, access);
+    if (*reason) {
+        return NULL;
+    }
+    pd = qhca_table_get(card, QHCA_OBJECT_PD, GUINT32_FROM_LE(cmd->pd), owner,
+                        reason);
+    if (pd && qhca_is_global_rkey(kind, access)) {
+        *reason = check_global_rkey(card, pd);
+    }
+    return *reason ? NULL : pd;
 }
 
 static QhcaReason make_region(QhcaCard *card,
@@ -142,10 +189,14 @@ static QhcaReason make_region(QhcaCard *card,
 {
     QhcaReason reason;
     QhcaPd *pd = check_protection(card, cmd, cmd->kind, owner, &reason);
-    QhcaMpt *mpt =
-        pd ? qhca_mpt_new(card, QHCA_OBJECT_MR, pd, QHCA_ANY_NUMBER, &reason) :
-             NULL;
+    QhcaMpt *mpt = NULL;
 
+    if (pd && has_page_list(cmd)) {
+        reason = copy_page_list(card, pd->object.owner, cmd);
+    }
+    if (!reason) {
+        mpt = qhca_mpt_new(card, QHCA_OBJECT_MR, pd, QHCA_ANY_NUMBER, &reason);
+    }
     if (!mpt) {
         return reason;
     }
@@ -182,8 +233,9 @@ static QhcaReason create_mr(QhcaCard *card, const void *input, void *output)
     const struct qhca_cmd_create_mr *cmd = input;
 
     if (cmd->flags || cmd->old_key) {
-        return QHCA_BAD_PARAMETER(card,
-                                  "CREATE_MR takes no flags and no old key");
+        return QHCA_BAD_PARAMETER(
+            card, "CREATE_MR has %s, which is only for REPLACE_MR",
+            cmd->flags ? "a flag" : "an old key");
     }
     return make_region(card, cmd, NULL, output);
 }
@@ -235,7 +287,8 @@ static QhcaReason alloc_mw(QhcaCard *card, const void *input, void *output)
     QhcaPd *pd;
 
     if (type != 1 && type != 2) {
-        return QHCA_BAD_PARAMETER(card, "there is no window of type %u", type);
+        return QHCA_BAD_PARAMETER(card, "a window has type 1 or 2, not %u",
+                                  type);
     }
     pd = qhca_table_get(card, QHCA_OBJECT_PD, GUINT32_FROM_LE(cmd->pd), NULL,
                         &reason);
@@ -291,6 +344,34 @@ static QhcaReason read_page_entries(QhcaCard *card, uint64_t addr,
     return reason;
 }
 
+static QhcaReason check_mapping(QhcaCard *card, const QhcaMpt *mpt,
+                                uint64_t iova, uint32_t count)
+{
+    unsigned shift = mpt->odp.shift;
+    uint64_t first = iova >> shift;
+    QhcaReason reason = qhca_check_range(card, "the count of MAP_PAGES", count,
+                                         1, QHCA_MAX_MAP_PAGES);
+
+    if (reason) {
+        return reason;
+    }
+    if (first << shift != iova) {
+        return QHCA_BAD_PARAMETER(card,
+                                  "MR 0x%x: 0x%" PRIx64
+                                  " is not the start of a page of 2^%u bytes",
+                                  qhca_mpt_key(mpt), iova, shift);
+    }
+    if (first < mpt->iova >> shift ||
+        first + (count - 1) > (mpt->iova + (mpt->length - 1)) >> shift) {
+        return QHCA_BAD_PARAMETER(
+            card,
+            "MR 0x%x: %u pages at 0x%" PRIx64 " are outside its %" PRIu64
+            " bytes at 0x%" PRIx64,
+            qhca_mpt_key(mpt), count, iova, mpt->length, mpt->iova);
+    }
+    return QHCA_OK;
+}
+
 static QhcaReason map_pages(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_map_pages *cmd = input;
@@ -299,29 +380,24 @@ static QhcaReason map_pages(QhcaCard *card, const void *input, void *output)
     QhcaReason reason = QHCA_OK;
     QhcaMpt *mpt = get_on_demand_region(card, cmd->key, &reason);
     g_autofree uint64_t *entries = NULL;
-    uint64_t first;
     unsigned shift;
 
     if (!mpt) {
         return reason;
     }
-    shift = mpt->odp.shift;
-    first = iova >> shift;
-    if (!count || count > QHCA_MAX_MAP_PAGES || first << shift != iova ||
-        first < mpt->iova >> shift ||
-        first + (count - 1) > (mpt->iova + (mpt->length - 1)) >> shift) {
-        return QHCA_BAD_PARAMETER(card,
-                                  "MR 0x%x cannot map %u pages at 0x%" PRIx64,
-                                  qhca_mpt_key(mpt), count, iova);
+    reason = check_mapping(card, mpt, iova, count);
+    if (reason) {
+        return reason;
     }
+    shift = mpt->odp.shift;
     entries = g_new(uint64_t, count);
     reason = read_page_entries(card, GUINT64_FROM_LE(cmd->pages_addr), entries,
                                count, shift);
     if (reason) {
         return reason;
     }
-    return qhca_odp_map(card, mpt->object.owner, &mpt->odp, first, entries,
-                        count);
+    return qhca_odp_map(card, mpt->object.owner, &mpt->odp, iova >> shift,
+                        entries, count);
 }
 
 static QhcaReason unmap_pages(QhcaCard *card, const void *input, void *output)
@@ -335,8 +411,11 @@ static QhcaReason unmap_pages(QhcaCard *card, const void *input, void *output)
     if (mpt && length) {
         uint64_t last = iova + MIN(length - 1, UINT64_MAX - iova);
 
-        qhca_odp_unmap(card, mpt->object.owner, &mpt->odp,
-                       iova >> mpt->odp.shift, last >> mpt->odp.shift);
+        if (!qhca_odp_unmap(card, mpt->object.owner, &mpt->odp,
+                            iova >> mpt->odp.shift, last >> mpt->odp.shift,
+                            QHCA_SLICE_PAGES)) {
+            return QHCA_UNFINISHED;
+        }
     }
     return reason;
 }

@@ -18,6 +18,11 @@ static QhcaReason query_port(QhcaCard *card, const void *input, void *output)
     return QHCA_OK;
 }
 
+static const char *zero_or_group(bool zero)
+{
+    return zero ? "zero" : "a group's address";
+}
+
 static QhcaReason set_port(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_set_port *cmd = input;
@@ -25,14 +30,17 @@ static QhcaReason set_port(QhcaCard *card, const void *input, void *output)
     uint16_t mtu = GUINT16_FROM_LE(cmd->mtu);
 
     if (flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)) {
-        return QHCA_BAD_PARAMETER(card, "unknown port flags 0x%x", flags);
+        return QHCA_BAD_PARAMETER(
+            card, "unknown port flags 0x%x",
+            flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS));
     }
     if (mtu < QHCA_ETH_MIN_MTU || mtu > QHCA_ETH_MAX_MTU) {
         return QHCA_BAD_PARAMETER(card, "MTU %u is not from %u to %u", mtu,
                                   QHCA_ETH_MIN_MTU, QHCA_ETH_MAX_MTU);
     }
     if (!qhca_mac_is_station(cmd->mac)) {
-        return QHCA_BAD_PARAMETER(card, "the port's MAC is zero or a group's");
+        return QHCA_BAD_PARAMETER(card, "the port's MAC is %s",
+                                  zero_or_group(QHCA_IS_ZERO(cmd->mac)));
     }
     card->port->flags = flags;
     card->port->mtu = mtu;
@@ -43,8 +51,8 @@ static QhcaReason set_port(QhcaCard *card, const void *input, void *output)
 static QhcaReason check_gid_index(QhcaCard *card, uint32_t index)
 {
     if (index >= card->config.max_gids) {
-        return QHCA_BAD_PARAMETER(card, "GID index %u in a table of %u", index,
-                                  card->config.max_gids);
+        return QHCA_BAD_PARAMETER(card, "GID index %u is not below max-gids=%u",
+                                  index, card->config.max_gids);
     }
     return QHCA_OK;
 }
@@ -55,18 +63,33 @@ static QhcaReason parse_gid(QhcaCard *card, const struct qhca_cmd_set_gid *cmd,
     unsigned flags = GUINT16_FROM_LE(cmd->flags);
     uint16_t vlan_id = GUINT16_FROM_LE(cmd->vlan_id);
     uint16_t secy = GUINT16_FROM_LE(cmd->secy);
+    QhcaReason reason =
+        qhca_check_flags(card, flags, QHCA_GID_VLAN | QHCA_GID_MACSEC);
 
-    if (flags & ~(QHCA_GID_VLAN | QHCA_GID_MACSEC) ||
-        vlan_id > (flags & QHCA_GID_VLAN ? MAX_VLAN_ID : 0) ||
-        (secy && !(flags & QHCA_GID_MACSEC))) {
-        return QHCA_BAD_PARAMETER(card, "GID flags 0x%x with VLAN %u, SecY %u",
-                                  flags, vlan_id, secy);
+    if (!reason) {
+        reason =
+            qhca_check_range(card, "a GID's VLAN", vlan_id, 0, MAX_VLAN_ID);
     }
-    if (QHCA_IS_ZERO(cmd->gid) || qhca_gid_is_group(cmd->gid) ||
-        !qhca_mac_is_station(cmd->mac)) {
-        return QHCA_BAD_PARAMETER(card,
-                                  "GID %s, or its MAC, is zero or a group's",
-                                  qhca_address_text(cmd->gid).text);
+    if (reason) {
+        return reason;
+    }
+    if (vlan_id && !(flags & QHCA_GID_VLAN)) {
+        return QHCA_BAD_PARAMETER(
+            card, "a GID has VLAN %u, but not the flag VLAN", vlan_id);
+    }
+    if (secy && !(flags & QHCA_GID_MACSEC)) {
+        return QHCA_BAD_PARAMETER(
+            card, "a GID has SecY %u, but not the flag MACSEC", secy);
+    }
+    if (QHCA_IS_ZERO(cmd->gid) || qhca_gid_is_group(cmd->gid)) {
+        return QHCA_BAD_PARAMETER(card, "GID %s is %s",
+                                  qhca_address_text(cmd->gid).text,
+                                  zero_or_group(QHCA_IS_ZERO(cmd->gid)));
+    }
+    if (!qhca_mac_is_station(cmd->mac)) {
+        return QHCA_BAD_PARAMETER(card, "the MAC of GID %s is %s",
+                                  qhca_address_text(cmd->gid).text,
+                                  zero_or_group(QHCA_IS_ZERO(cmd->mac)));
     }
     if (flags & QHCA_GID_MACSEC && !qhca_secy_find(card, secy)) {
         return qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
@@ -111,15 +134,24 @@ static QhcaReason clear_gid(QhcaCard *card, const void *input, void *output)
 static QhcaReason check_ring(QhcaCard *card, const QhcaEthRing *ring)
 {
     if (!qhca_is_power_of_2(ring->entries) ||
-        ring->entries > QHCA_ETH_MAX_ENTRIES ||
-        ring->addr % QHCA_ETH_DESC_BYTES ||
-        ring->addr >
-            UINT64_MAX - (uint64_t)ring->entries * QHCA_ETH_DESC_BYTES) {
+        ring->entries > QHCA_ETH_MAX_ENTRIES) {
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_BAD_RING,
+            "an Ethernet ring has %u entries, but needs a power of two up to %u",
+            ring->entries, QHCA_ETH_MAX_ENTRIES);
+    }
+    if (ring->addr % QHCA_ETH_DESC_BYTES) {
         return qhca_refuse(card, QHCA_REASON_CMD_BAD_RING,
-                           "Ethernet ring of %u entries at 0x%" PRIx64
-                           ": it needs a power of two up to %u, aligned to %u",
-                           ring->entries, ring->addr, QHCA_ETH_MAX_ENTRIES,
-                           QHCA_ETH_DESC_BYTES);
+                           "an Ethernet ring at 0x%" PRIx64
+                           " is not aligned to %u",
+                           ring->addr, QHCA_ETH_DESC_BYTES);
+    }
+    if (ring->addr >
+        UINT64_MAX - (uint64_t)ring->entries * QHCA_ETH_DESC_BYTES) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_RING,
+                           "an Ethernet ring of %u entries at 0x%" PRIx64
+                           " wraps around",
+                           ring->entries, ring->addr);
     }
     return QHCA_OK;
 }

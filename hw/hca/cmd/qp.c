@@ -27,20 +27,26 @@ uint64_t qhca_qp_type_features(unsigned type)
     }
 }
 
-static bool has_stray_fields(const struct qhca_cmd_create_qp *cmd,
-                             uint32_t type)
+/* NULL if the command has no part that a QP of this type lacks. */
+static const char *stray_part(const struct qhca_cmd_create_qp *cmd,
+                              uint32_t type)
 {
     bool sends = cmd->pd || cmd->send_cq || !QHCA_IS_ZERO(cmd->sq);
     bool receives = cmd->recv_cq || cmd->srq || !QHCA_IS_ZERO(cmd->rq);
+    bool target = type == QHCA_QP_XRC_TARGET;
 
-    switch (type) {
-    case QHCA_QP_XRC_TARGET:
-        return sends || receives;
-    case QHCA_QP_XRC_INITIATOR:
-        return cmd->xrcd || receives;
-    default:
-        return cmd->xrcd || (cmd->srq && !QHCA_IS_ZERO(cmd->rq));
+    if (target && sends) {
+        return "a PD, a send CQ or a send queue";
     }
+    if ((target || type == QHCA_QP_XRC_INITIATOR) && receives) {
+        return "a receive CQ, a receive queue or an SRQ";
+    }
+    if (!target && cmd->xrcd) {
+        return "an XRC domain";
+    }
+    return cmd->srq && !QHCA_IS_ZERO(cmd->rq) ?
+               "both an SRQ and a receive queue" :
+               NULL;
 }
 
 static QhcaReason check_creation(QhcaCard *card,
@@ -51,16 +57,18 @@ static QhcaReason check_creation(QhcaCard *card,
     QhcaReason reason;
 
     if (type < QHCA_QP_RC || type > QHCA_QP_XRC_TARGET) {
-        return QHCA_BAD_PARAMETER(card, "there is no QP of type %u", type);
+        return QHCA_BAD_PARAMETER(card,
+                                  "there is no QP of type %u: the last is %u",
+                                  type, QHCA_QP_XRC_TARGET);
     }
     reason = qhca_require_features(card, qhca_qp_type_features(type));
     if (reason) {
         return reason;
     }
-    if (has_stray_fields(cmd, type)) {
-        return QHCA_BAD_PARAMETER(
-            card, "a QP of type %s was given a part that it cannot have",
-            qhca_qp_type_name(type));
+    if (stray_part(cmd, type)) {
+        return QHCA_BAD_PARAMETER(card, "a QP of type %s cannot have %s",
+                                  qhca_qp_type_name(type),
+                                  stray_part(cmd, type));
     }
     if (type == QHCA_QP_GSI && !(flags & QHCA_QUEUE_PRIVILEGED)) {
         return QHCA_BAD_PARAMETER(card, "QP 1 must be privileged");
@@ -247,11 +255,14 @@ static QhcaReason attach_mcast(QhcaCard *card, const void *input, void *output)
     if (!qp) {
         return reason;
     }
-    if (flags == QHCA_GID_MACSEC ? !qhca_secy_find(card, secy) :
-                                   flags || secy) {
+    reason = qhca_check_flags(card, flags, QHCA_GID_MACSEC);
+    if (reason) {
+        return reason;
+    }
+    if (flags ? !qhca_secy_find(card, secy) : secy) {
         return QHCA_BAD_PARAMETER(
-            card, "QP 0x%x: joining with flags 0x%x and SecY %u",
-            qp->object.number, flags, secy);
+            card, "QP 0x%x joins under SecY %u, %s", qp->object.number, secy,
+            flags ? "which does not exist" : "but without the flag MACSEC");
     }
     return qhca_group_join(card, qp, cmd->group, flags ? secy : QHCA_NO_SECY);
 }

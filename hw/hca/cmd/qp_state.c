@@ -19,6 +19,7 @@
 #define NUM_STATES (QHCA_QPS_ERR + 1)
 #define MAX_TIMER_CODE 31
 #define MAX_RETRIES 7
+#define QP_RIGHTS (QHCA_ACCESS_LOCAL_WRITE | QHCA_ACCESS_REMOTE)
 
 typedef struct Transition {
     bool valid;
@@ -74,7 +75,9 @@ static QhcaReason check_transition(QhcaCard *card, const QhcaQp *qp,
     uint32_t extra;
 
     if (state >= NUM_STATES) {
-        return QHCA_BAD_PARAMETER(card, "there is no QP state %u", state);
+        return QHCA_BAD_PARAMETER(card,
+                                  "there is no QP state %u: the last is %u",
+                                  state, QHCA_QPS_ERR);
     }
     if (state != QHCA_QPS_RESET && state != QHCA_QPS_ERR) {
         transition = transitions[qp->state][state];
@@ -91,14 +94,19 @@ static QhcaReason check_transition(QhcaCard *card, const QhcaQp *qp,
     if (missing || extra) {
         return qhca_refuse(
             card, QHCA_REASON_CMD_BAD_TRANSITION,
-            "QP 0x%x from %s to %s: attributes 0x%x are missing, and 0x%x are not allowed",
-            qp->object.number, qhca_qp_state_name(qp->state),
-            qhca_qp_state_name(state), missing, extra);
+            "QP 0x%x of type %s, from %s to %s: %s%s%s%s%s", qp->object.number,
+            qhca_qp_type_name(qp->type), qhca_qp_state_name(qp->state),
+            qhca_qp_state_name(state), missing ? "it needs " : "",
+            missing ? qhca_qp_attr_text(missing).text : "",
+            missing && extra ? "; " : "", extra ? "it does not take " : "",
+            extra ? qhca_qp_attr_text(extra).text : "");
     }
     if (qp->state == QHCA_QPS_SQD && state == QHCA_QPS_SQD &&
         qhca_requester_is_busy(qp)) {
-        return qhca_refuse(card, QHCA_REASON_CMD_BAD_TRANSITION,
-                           "QP 0x%x is still draining", qp->object.number);
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_BAD_TRANSITION,
+            "QP 0x%x is still draining, so it cannot go from SQD to SQD",
+            qp->object.number);
     }
     return QHCA_OK;
 }
@@ -149,11 +157,17 @@ QhcaReason qhca_qp_check_attrs(QhcaCard *card, const QhcaQpAttr *attr,
     if (has_mtu && (!qhca_is_power_of_2(attr->path_mtu) ||
                     attr->path_mtu < QHCA_MIN_PATH_MTU ||
                     attr->path_mtu > QHCA_MAX_PATH_MTU)) {
-        return QHCA_BAD_PARAMETER(card, "there is no path MTU of %u",
-                                  attr->path_mtu);
+        return QHCA_BAD_PARAMETER(
+            card,
+            "there is no path MTU of %u: it is a power of two from %u to %u",
+            attr->path_mtu, QHCA_MIN_PATH_MTU, QHCA_MAX_PATH_MTU);
     }
-    return qhca_check_flags(card, attr->access,
-                            QHCA_ACCESS_LOCAL_WRITE | QHCA_ACCESS_REMOTE);
+    if (attr->access & ~QP_RIGHTS) {
+        return QHCA_BAD_PARAMETER(
+            card, "a QP cannot have the rights %s",
+            qhca_access_text(attr->access & ~QP_RIGHTS).text);
+    }
+    return QHCA_OK;
 }
 
 /* The last step that can fail. */
@@ -163,9 +177,11 @@ static QhcaReason connect_to_peer(QhcaCard *card, QhcaQp *qp,
     QhcaReason reason;
 
     if (qhca_gid_is_group(av->dgid) || attr->dest_qpn == QHCA_MULTICAST_QPN) {
-        return QHCA_BAD_PARAMETER(card,
-                                  "QP 0x%x cannot connect to a multicast group",
-                                  qp->object.number);
+        return QHCA_BAD_PARAMETER(
+            card,
+            "QP 0x%x cannot connect to a multicast group, which its %s names",
+            qp->object.number,
+            qhca_gid_is_group(av->dgid) ? "destination GID" : "dest_qpn");
     }
     reason = qhca_path_bind(card, av, &attr->path);
     if (reason) {
@@ -222,7 +238,7 @@ static void enter_state(QhcaCard *card, QhcaQp *qp, unsigned state,
         qhca_send_last_ack(card, qp);
         qp->responder.failing = false;
         qhca_qp_enter_error(card, qp);
-        qhca_scheduler_run(card, QHCA_INLINE_STEPS);
+        qhca_command_run_queues(card);
         break;
     }
 }

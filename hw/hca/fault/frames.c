@@ -46,21 +46,46 @@ static void apply(QhcaCard *card, QhcaRule *rule, Verdict *verdict)
     }
 }
 
-static Verdict judge(QhcaCard *card, QhcaFaultPoint direction,
-                     const QhcaPacket *packet)
+static QhcaOccasion occasion_of(QhcaFaultPoint direction,
+                                const QhcaPacket *packet)
 {
-    const QhcaOccasion occasion = {
+    return (QhcaOccasion){
         .point = direction,
         .object =
             direction == QHCA_FAULT_TX ? packet->source_qpn : packet->dest_qpn,
         .packet = packet,
     };
+}
+
+bool qhca_fault_marks(QhcaCard *card, QhcaFaultPoint direction,
+                      const QhcaPacket *packet)
+{
+    const QhcaOccasion occasion = occasion_of(direction, packet);
+    const GPtrArray *rules = card->faults->rules;
+    bool marks = false;
+
+    for (unsigned i = 0; i < rules->len; i++) {
+        QhcaRule *rule = rules->pdata[i];
+
+        marks |= rule->spec.kind == QHCA_FAULT_MARK &&
+                 qhca_rule_hits(card, rule, &occasion);
+    }
+    return marks;
+}
+
+static Verdict judge(QhcaCard *card, QhcaFaultPoint direction,
+                     const QhcaPacket *packet)
+{
+    const QhcaOccasion occasion = occasion_of(direction, packet);
     const GPtrArray *rules = card->faults->rules;
     Verdict verdict = { 0 };
 
     for (unsigned i = 0; i < rules->len; i++) {
-        if (qhca_rule_hits(card, rules->pdata[i], &occasion)) {
-            apply(card, rules->pdata[i], &verdict);
+        QhcaRule *rule = rules->pdata[i];
+
+        if (rule->spec.kind != QHCA_FAULT_MARK &&
+            qhca_rule_hits(card, rule, &occasion)) {
+            apply(card, rule, &verdict);
         }
     }
     return verdict;

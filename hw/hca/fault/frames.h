@@ -36,6 +36,10 @@ static inline bool qhca_fault_backlogged(const QhcaCard *card)
     return lane->due.length || lane->waiting.length >= QHCA_MAX_HELD_FRAMES;
 }
 
+/* Whether a fault sets CE in this packet. Ask before qhca_fault_frame(). */
+bool qhca_fault_marks(QhcaCard *card, QhcaFaultPoint direction,
+                      const QhcaPacket *packet);
+
 /*
  * Passes a frame on, to the link or the transport, when and as often as the
  * faults say. A received one is in clear, and was admitted by @entry.

@@ -57,7 +57,7 @@ static bool matches(const QhcaFaultSpec *spec, const QhcaOccasion *occasion)
     return spec->points & QHCA_FAULT_POINT(occasion->point) &&
            (!spec->has_object || spec->object == occasion->object) &&
            (!spec->operations || !packet ||
-            spec->operations >> (packet->opcode & QHCA_OPERATION_MASK) & 1);
+            spec->operations >> qhca_operation_index(packet->opcode) & 1);
 }
 
 static bool is_chosen(const QhcaCard *card, const QhcaRule *rule)

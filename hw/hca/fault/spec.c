@@ -81,6 +81,7 @@ static const struct {
     [QHCA_FAULT_REORDER] = { "reorder", AT(TX), PACKET | P(MS), 0 },
     [QHCA_FAULT_DELAY] = { "delay", AT(TX), PACKET | P(MS), P(MS) },
     [QHCA_FAULT_CORRUPT] = { "corrupt", AT(TX), PACKET, 0 },
+    [QHCA_FAULT_MARK] = { "mark", AT(TX), PACKET, 0 },
     [QHCA_FAULT_RATE] = { "rate", 0, P(MBPS), P(MBPS) },
     [QHCA_FAULT_FAIL_COMMAND] = { "fail-command", AT(AT_COMMAND),
                                   P(COMMAND) | CHOICE, 0 },

@@ -12,6 +12,7 @@ typedef enum QhcaFaultKind {
     QHCA_FAULT_REORDER,
     QHCA_FAULT_DELAY,
     QHCA_FAULT_CORRUPT,
+    QHCA_FAULT_MARK,
     QHCA_FAULT_RATE,
     QHCA_FAULT_FAIL_COMMAND,
     QHCA_FAULT_HANG_COMMAND,
@@ -46,7 +47,7 @@ typedef struct QhcaFaultSpec {
     uint64_t points; /* of QHCA_FAULT_POINT(); 0: the clock triggers it */
     bool has_object;
     uint64_t object;     /* a QP, CQ, vector or command opcode */
-    uint64_t operations; /* bits by QhcaOperation; 0: any */
+    uint64_t operations; /* bits by qhca_operation_index(); 0: any */
 
     /* Which of the matches are hit. */
     uint64_t nth;

@@ -76,6 +76,8 @@ void qhca_offer_operations(QhcaMenu *menu)
     qhca_menu_offer(menu, "read-response", operations_with(data, data));
     qhca_menu_offer(menu, "atomic",
                     OPERATION(COMPARE_SWAP) | OPERATION(FETCH_ADD));
+    qhca_menu_offer(menu, "cnp",
+                    UINT64_C(1) << qhca_operation_index(QHCA_OPCODE_CNP));
     for (uint8_t operation = 0; operation <= QHCA_OPERATION_MASK; operation++) {
         if (qhca_operation_name(operation)) {
             qhca_menu_offer(menu, qhca_operation_name(operation),

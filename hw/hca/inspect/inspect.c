@@ -142,15 +142,16 @@ static const Table tables[] = {
 static void put_objects(QhcaRows *rows, const QhcaCard *card,
                         const Table *table)
 {
-    g_autoptr(GPtrArray) objects = qhca_table_list(card, table->kind);
+    uint32_t count = qhca_table_count(card, table->kind);
+    uint32_t first = MIN(rows->offset, count);
+    g_autoptr(GPtrArray) objects =
+        qhca_table_slice(card, table->kind, first, QHCA_INSPECT_MAX_ROWS);
     bool keyed = table->kind == QHCA_OBJECT_MR || table->kind == QHCA_OBJECT_MW;
 
-    for (unsigned i = 0; i < objects->len; i++) {
+    qhca_rows_skip(rows, first);
+    for (unsigned i = 0; i < objects->len && qhca_row(rows); i++) {
         const QhcaObject *object = objects->pdata[i];
 
-        if (!qhca_row(rows)) {
-            continue;
-        }
         qhca_put_number(rows, table->number,
                         keyed ? qhca_mpt_key(objects->pdata[i]) :
                                 object->number);
@@ -161,6 +162,7 @@ static void put_objects(QhcaRows *rows, const QhcaCard *card,
             table->fields(rows, object);
         }
     }
+    qhca_rows_skip(rows, count - rows->total);
 }
 
 const char *qhca_inspect_name(unsigned table)
@@ -174,6 +176,7 @@ char *qhca_inspect(const QhcaCard *card, unsigned table, uint32_t offset)
 
     g_assert(table < G_N_ELEMENTS(tables));
     qhca_rows_begin(&rows, offset);
+    rows.card = card;
     if (tables[table].rows) {
         tables[table].rows(&rows, card);
     } else {

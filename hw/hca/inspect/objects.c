@@ -2,7 +2,7 @@
 /* The numbered objects. */
 #include "inspect/tables.h"
 #include "table/mpt.h"
-#include "table/qpc.h"
+#include "transport/congestion.h"
 
 static void put_access(QhcaRows *rows, uint32_t access)
 {
@@ -77,6 +77,8 @@ void qhca_inspect_qp(QhcaRows *rows, const void *object)
     qhca_put_object(rows, "send_cq", qp->send_cq);
     qhca_put_object(rows, "recv_cq", qp->recv_cq);
     qhca_put_object(rows, "srq", qp->srq);
+    qhca_put_number(rows, "rate_limit_mbps",
+                    qhca_congestion_limit(rows->card, qp));
     qhca_put_bool(rows, "awaits_page",
                   qp->faults[QHCA_REQUESTER].waiting ||
                       qp->faults[QHCA_RESPONDER].waiting);
@@ -108,6 +110,9 @@ void qhca_inspect_cq(QhcaRows *rows, const void *object)
     qhca_put_number(rows, "eq", cq->completion_events.eq);
     qhca_put_text(rows, "armed", arms[cq->armed & QHCA_ARM_KIND_MASK]);
     qhca_put_bool(rows, "failed", cq->failed);
+    qhca_put_bool(rows, "ignores_overrun", cq->ignores_overrun);
+    qhca_put_number(rows, "moderation_count", cq->moderation.count);
+    qhca_put_number(rows, "moderation_us", cq->moderation.period_us);
 }
 
 void qhca_inspect_srq(QhcaRows *rows, const void *object)

@@ -32,6 +32,9 @@ static gboolean put_members(void *key, void *value, void *rows)
 {
     const QhcaGroup *group = value;
 
+    if (qhca_rows_skip(rows, group->qps->len)) {
+        return false;
+    }
     for (unsigned i = 0; i < group->qps->len; i++) {
         if (qhca_row(rows)) {
             qhca_put_gid(rows, "group", group->address);

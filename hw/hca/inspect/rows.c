@@ -22,6 +22,15 @@ bool qhca_row(QhcaRows *rows)
     return true;
 }
 
+bool qhca_rows_skip(QhcaRows *rows, uint64_t count)
+{
+    bool off_page = rows->total + count <= rows->offset ||
+                    rows->total >= rows->offset + QHCA_INSPECT_MAX_ROWS;
+
+    rows->total += off_page ? count : 0;
+    return off_page;
+}
+
 static void put_separator(GString *json)
 {
     char last = json->str[json->len - 1];

@@ -10,6 +10,7 @@ typedef struct QhcaRows {
     GPtrArray *columns; /* the names used so far, which are constants */
     uint64_t offset;
     uint64_t total;
+    const QhcaCard *card;
 } QhcaRows;
 
 void qhca_rows_begin(QhcaRows *rows, uint32_t offset);
@@ -17,6 +18,8 @@ char *qhca_rows_end(QhcaRows *rows);
 
 /* Counts a row. If it is on the page, this starts it, and it needs a field. */
 bool qhca_row(QhcaRows *rows);
+/* Counts @count rows at once if none is on the page, and says whether so. */
+bool qhca_rows_skip(QhcaRows *rows, uint64_t count);
 
 void qhca_put_number(QhcaRows *rows, const char *name, uint64_t value);
 void qhca_put_bool(QhcaRows *rows, const char *name, bool value);

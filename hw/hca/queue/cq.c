@@ -3,10 +3,67 @@
 #include "queue/cq.h"
 #include "fault_points.h"
 
+#define NS_PER_US INT64_C(1000)
+
+static void notify(QhcaCard *card, QhcaCq *cq)
+{
+    qhca_timer_stop(card, &cq->moderation.timer);
+    cq->moderation.entries = 0;
+    cq->armed = 0;
+    cq->unreported = false;
+    cq->unreported_solicited = false;
+    qhca_event_raise(card, &cq->completion_events, QHCA_EVENT_COMPLETION);
+}
+
+static void period_ended(QhcaCard *card, QhcaTimer *timer)
+{
+    notify(card, QHCA_CONTAINER_OF(timer, QhcaCq, moderation.timer));
+}
+
+static bool event_waits(const QhcaCq *cq)
+{
+    return qhca_timer_running(&cq->moderation.timer);
+}
+
+/* An event is due, and covers @entries more entries than it did. */
+static void notify_moderately(QhcaCard *card, QhcaCq *cq, uint32_t entries)
+{
+    QhcaModeration *moderation = &cq->moderation;
+
+    moderation->entries += entries;
+    if (!moderation->period_us ||
+        (moderation->count && moderation->entries >= moderation->count)) {
+        notify(card, cq);
+    } else if (!event_waits(cq)) {
+        qhca_timer_start(card, &moderation->timer,
+                         qhca_now_ns(card) + moderation->period_us * NS_PER_US);
+    }
+}
+
+void qhca_cq_moderate(QhcaCard *card, QhcaCq *cq, uint16_t count,
+                      uint16_t period_us)
+{
+    cq->moderation.count = count;
+    cq->moderation.period_us = period_us;
+    if (event_waits(cq)) {
+        notify(card, cq);
+    }
+}
+
+void qhca_cq_prepare(QhcaCq *cq, unsigned eq)
+{
+    cq->completion_events.object = cq->object.number;
+    cq->completion_events.eq = eq;
+    cq->error_events.object = cq->object.number;
+    cq->error_events.eq = QHCA_ASYNC_EQ;
+    cq->moderation.timer.expired = period_ended;
+}
+
 void qhca_cq_release(QhcaCard *card, void *object)
 {
     QhcaCq *cq = object;
 
+    qhca_timer_stop(card, &cq->moderation.timer);
     qhca_event_cancel(card, &cq->completion_events);
     qhca_event_cancel(card, &cq->error_events);
     qhca_pages_free(card, cq->object.owner, &cq->ring.pages);
@@ -20,6 +77,10 @@ void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
                               &consumer)) {
         return;
     }
+    /* Overwriting has moved the card's index past the owner's. */
+    if (cq->ignores_overrun && (int32_t)(consumer - cq->consumer) < 0) {
+        return;
+    }
     if (consumer - cq->consumer > cq->producer - cq->consumer) {
         qhca_refuse(card, QHCA_REASON_BAD_CONSUMER_INDEX,
                     "CQ 0x%x: consumer index %u is not from %u to %u",
@@ -27,14 +88,6 @@ void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
         return;
     }
     cq->consumer = consumer;
-}
-
-static void notify(QhcaCard *card, QhcaCq *cq)
-{
-    cq->armed = 0;
-    cq->unreported = false;
-    cq->unreported_solicited = false;
-    qhca_event_raise(card, &cq->completion_events, QHCA_EVENT_COMPLETION);
 }
 
 /* A doorbell can be late, so a CQE may have come since the owner looked. */
@@ -56,21 +109,31 @@ void qhca_cq_arm(QhcaCard *card, QhcaCq *cq)
     uint32_t word;
     uint8_t kind;
 
-    if (qhca_ring_read_record(card, &cq->ring, QHCA_RECORD_FIELD(arm), &word) ||
-        word == cq->arm_word) {
+    if (qhca_ring_read_record(card, &cq->ring, QHCA_RECORD_FIELD(arm), &word)) {
+        return;
+    }
+    if (word == cq->arm_word) {
+        /* Where writes are posted, an earlier doorbell may have seen it. */
+        if (!card->ops->posts_writes || !word) {
+            qhca_refuse(
+                card, QHCA_REASON_DOORBELL_NOTHING_NEW,
+                "CQ 0x%x: an arm doorbell came, but the arm word in the ring's record is still 0x%x",
+                cq->object.number, word);
+        }
         return;
     }
     kind = word & QHCA_ARM_KIND_MASK;
     if (kind != QHCA_ARM_ANY && kind != QHCA_ARM_SOLICITED) {
-        qhca_refuse(card, QHCA_REASON_DOORBELL_BAD_ACCESS,
-                    "CQ 0x%x: arm word 0x%x has no valid kind",
-                    cq->object.number, word);
+        qhca_refuse(
+            card, QHCA_REASON_DOORBELL_BAD_ACCESS,
+            "CQ 0x%x: arm word 0x%x has kind %u, which is neither SOLICITED (%u) nor ANY (%u)",
+            cq->object.number, word, kind, QHCA_ARM_SOLICITED, QHCA_ARM_ANY);
         return;
     }
     cq->arm_word = word;
     cq->armed = MAX(cq->armed, kind);
-    if (missed_event(card, cq)) {
-        notify(card, cq);
+    if (!event_waits(cq) && missed_event(card, cq)) {
+        notify_moderately(card, cq, cq->producer - cq->consumer);
     }
 }
 
@@ -79,17 +142,30 @@ static bool is_full(const QhcaCq *cq)
     return cq->producer - cq->consumer >= qhca_ring_entries(&cq->ring);
 }
 
+static QhcaReason give_up_oldest(QhcaCard *card, QhcaCq *cq)
+{
+    qhca_refuse(
+        card, QHCA_REASON_CQE_OVERWRITTEN,
+        "CQ 0x%x: all its %u entries are unpolled, so the oldest is overwritten",
+        cq->object.number, qhca_ring_entries(&cq->ring));
+    return qhca_ring_withdraw(card, &cq->ring, cq->consumer++);
+}
+
 static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe)
 {
     if (is_full(cq)) {
         qhca_cq_refresh(card, cq);
     }
+    if (is_full(cq) && cq->ignores_overrun && give_up_oldest(card, cq)) {
+        return QHCA_REASON_DMA_FAILED;
+    }
     if (is_full(cq) || qhca_fault_cq_overrun(card, cq->object.number)) {
         return qhca_refuse(
             card, QHCA_REASON_CQ_OVERRUN,
-            "CQ 0x%x: no room among its %u entries for a completion of QP 0x%x",
+            "CQ 0x%x: no room among its %u entries for a completion of QP 0x%x%s",
             cq->object.number, qhca_ring_entries(&cq->ring),
-            GUINT32_FROM_LE(cqe->qpn));
+            GUINT32_FROM_LE(cqe->qpn),
+            is_full(cq) ? "" : ", by an injected fault");
     }
     cqe->timestamp_ns = GUINT64_TO_LE(qhca_now_ns(card));
     return qhca_ring_publish(card, &cq->ring, cq->producer, cqe);
@@ -132,8 +208,11 @@ bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe)
         cq->last_solicited = cq->producer;
     }
     cq->producer++;
-    if (cq->armed == QHCA_ARM_ANY || (cq->armed && solicited)) {
+    if (cq->armed && cqe->status) {
         notify(card, cq);
+    } else if (cq->armed == QHCA_ARM_ANY || (cq->armed && solicited) ||
+               event_waits(cq)) {
+        notify_moderately(card, cq, 1);
     }
     return true;
 }

@@ -11,11 +11,13 @@ typedef struct QhcaDoorbell {
     void (*ring)(QhcaCard *card, void *queue);
 } QhcaDoorbell;
 
-static bool has_ring(QhcaCard *card, const QhcaQp *qp, const QhcaRing *ring)
+static bool has_ring(QhcaCard *card, const QhcaQp *qp, const QhcaRing *ring,
+                     const char *name)
 {
     if (!qhca_ring_exists(ring)) {
         qhca_refuse(card, QHCA_REASON_DOORBELL_NO_SUCH_QUEUE,
-                    "QP 0x%x lacks the queue that was rung", qp->object.number);
+                    "QP 0x%x of type %s has no %s queue of its own to ring",
+                    qp->object.number, qhca_qp_type_name(qp->type), name);
         return false;
     }
     return true;
@@ -25,16 +27,17 @@ static void ring_sq(QhcaCard *card, void *queue)
 {
     QhcaQp *qp = queue;
 
-    if (!has_ring(card, qp, &qp->sq.work.ring)) {
+    if (!has_ring(card, qp, &qp->sq.work.ring, "send")) {
         return;
     }
     if (qp->state < QHCA_QPS_RTS) {
         qhca_refuse(card, QHCA_REASON_DOORBELL_WRONG_STATE,
-                    "QP 0x%x: a send was posted in state %s", qp->object.number,
-                    qhca_qp_state_name(qp->state));
+                    "QP 0x%x: a send was posted in state %s, before RTS",
+                    qp->object.number, qhca_qp_state_name(qp->state));
         return;
     }
     qp->sq.rung = true;
+    qp->sq.doorbells++;
     if (qhca_qp_is_sending(qp)) {
         qhca_schedule_turn(card, qp);
     } else {
@@ -47,13 +50,18 @@ static void ring_sq(QhcaCard *card, void *queue)
     if (!qhca_sq_held(&qp->sq) && !card->batching) {
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);
     }
+    /* The owner was waiting in this write while the card read its index. */
+    if (!qp->sq.rung && !card->ops->posts_writes) {
+        qp->sq.doorbells_due = 0;
+    }
 }
 
 static void ring_rq(QhcaCard *card, void *queue)
 {
     QhcaQp *qp = queue;
 
-    if (has_ring(card, qp, &qp->rq.ring) && qp->state == QHCA_QPS_ERR) {
+    if (has_ring(card, qp, &qp->rq.ring, "receive") &&
+        qp->state == QHCA_QPS_ERR) {
         qp->rq_rung = true;
         qhca_schedule_flush(card, qp);
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);
@@ -78,19 +86,21 @@ static const QhcaDoorbell doorbells[] = {
 };
 
 static void refuse_access(QhcaCard *card, const char *verb, uint64_t offset,
-                          unsigned size)
+                          unsigned size, const char *cause)
 {
     qhca_refuse(card, QHCA_REASON_DOORBELL_BAD_ACCESS,
-                "UAR %" PRIu64 ": cannot %s %u bytes at 0x%x",
+                "UAR %" PRIu64 ": cannot %s %u bytes at 0x%x: %s",
                 offset / QHCA_UAR_STRIDE, verb, size,
-                (unsigned)(offset % QHCA_UAR_STRIDE));
+                (unsigned)(offset % QHCA_UAR_STRIDE), cause);
 }
 
 uint64_t qhca_uar_read(QhcaCard *card, uint64_t offset, unsigned size)
 {
     if (offset % QHCA_UAR_STRIDE != QHCA_UAR_CLOCK ||
         size != sizeof(uint64_t)) {
-        refuse_access(card, "read", offset, size);
+        refuse_access(card, "read", offset, size,
+                      "only the clock can be read, as 8 bytes at " G_STRINGIFY(
+                          QHCA_UAR_CLOCK));
         return 0;
     }
     return qhca_now_ns(card);
@@ -107,7 +117,9 @@ void qhca_uar_write(QhcaCard *card, uint64_t offset, uint64_t value,
 
     if (size != sizeof(uint32_t) || within % DOORBELL_SPACING ||
         within / DOORBELL_SPACING >= G_N_ELEMENTS(doorbells)) {
-        refuse_access(card, "write", offset, size);
+        refuse_access(card, "write", offset, size,
+                      size == sizeof(uint32_t) ? "no doorbell is there" :
+                                                 "a doorbell has 4 bytes");
         return;
     }
     doorbell = &doorbells[within / DOORBELL_SPACING];

@@ -3,6 +3,8 @@
 #include "fault_points.h"
 #include "table/qpc.h"
 
+#define BATCH_EVENTS 256
+
 void qhca_interrupt(QhcaCard *card, unsigned vector)
 {
     if (!qhca_fault_lose_interrupt(card, vector)) {
@@ -49,14 +51,20 @@ static QhcaReason write_event(QhcaCard *card, QhcaEq *eq,
 void qhca_eq_deliver(QhcaCard *card, unsigned index)
 {
     QhcaEq *eq = &card->eqs[index];
+    unsigned written = 0;
 
+    card->eqs_behind &= ~(1U << index);
     if (!qhca_is_running(card) || !qhca_ring_exists(&eq->ring)) {
         return;
     }
     while (eq->waiting.head &&
            eq->producer - eq->consumer < qhca_ring_entries(&eq->ring)) {
+        if (written++ == BATCH_EVENTS) {
+            card->eqs_behind |= 1U << index;
+            break;
+        }
         if (write_event(card, eq, eq->waiting.head->data)) {
-            qhca_fail(card, "an event queue cannot be written");
+            qhca_fail_after_dma(card, "an event queue cannot be written");
             return;
         }
     }
@@ -66,12 +74,24 @@ void qhca_eq_deliver(QhcaCard *card, unsigned index)
     }
 }
 
+void qhca_eqs_catch_up(QhcaCard *card)
+{
+    for (unsigned index = 0; card->eqs_behind >> index; index++) {
+        if (card->eqs_behind >> index & 1) {
+            qhca_eq_deliver(card, index);
+        }
+    }
+}
+
 void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
                       enum qhca_event_type type)
 {
     source->pending |= 1U << type;
     qhca_enqueue(&card->eqs[source->eq].waiting, &source->link, source);
-    qhca_eq_deliver(card, source->eq);
+    /* Or else each event of a busy run would write a whole batch. */
+    if (!(card->eqs_behind >> source->eq & 1)) {
+        qhca_eq_deliver(card, source->eq);
+    }
 }
 
 void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source)
@@ -84,8 +104,13 @@ void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer)
 {
     QhcaEq *eq = &card->eqs[index];
 
-    if (!qhca_ring_exists(&eq->ring) ||
-        consumer - eq->consumer > eq->producer - eq->consumer) {
+    if (!qhca_ring_exists(&eq->ring)) {
+        qhca_refuse(card, QHCA_REASON_BAD_CONSUMER_INDEX,
+                    "EQ %u has not been created, so it has no consumer index",
+                    index);
+        return;
+    }
+    if (consumer - eq->consumer > eq->producer - eq->consumer) {
         qhca_refuse(card, QHCA_REASON_BAD_CONSUMER_INDEX,
                     "EQ %u: consumer index %u is not from %u to %u", index,
                     consumer, eq->consumer, eq->producer);

@@ -30,8 +30,10 @@ void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
 /* Call before freeing the source. */
 void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source);
 
-/* Writes the waiting events that fit, and interrupts if armed. */
+/* Writes a batch of the waiting events that fit, and interrupts if armed. */
 void qhca_eq_deliver(QhcaCard *card, unsigned index);
+/* Writes the next batch of each queue for which one was too few. */
+void qhca_eqs_catch_up(QhcaCard *card);
 void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer);
 
 void qhca_interrupt(QhcaCard *card, unsigned vector);

@@ -56,11 +56,17 @@ static void set_producer(QhcaCard *card, QhcaEthRing *ring, const char *name,
 
     if (pending > ring->entries || pending < ring_pending(ring)) {
         qhca_refuse(card, QHCA_REASON_ETH_BAD_PRODUCER,
-                    "Ethernet %s ring of %u entries: producer %u cannot follow "
-                    "%u with the consumer at %u",
+                    "Ethernet %s ring of %u entries: producer %u is not from "
+                    "%u, its last value, to %u, where the ring is full",
                     name, ring->entries, producer, ring->producer,
-                    ring->consumer);
+                    ring->consumer + ring->entries);
         return;
+    }
+    if (producer == ring->producer) {
+        qhca_refuse(
+            card, QHCA_REASON_DOORBELL_NOTHING_NEW,
+            "Ethernet %s ring: its producer was written, but is still %u", name,
+            producer);
     }
     ring->producer = producer;
 }
@@ -122,14 +128,18 @@ static QhcaReason gather(QhcaCard *card, TxFrame *tx)
         if (GUINT16_FROM_LE(desc->flags) & ~TX_FLAGS || desc->status ||
             !QHCA_IS_ZERO(desc->reserved)) {
             return qhca_refuse(card, QHCA_REASON_ETH_BAD_DESCRIPTOR,
-                               "Ethernet transmit descriptor %u has reserved "
-                               "bits or a status set",
-                               card->port->eth.tx.consumer + n);
+                               "Ethernet transmit descriptor %u has %s",
+                               card->port->eth.tx.consumer + n,
+                               desc->status ? "a status that is not zero" :
+                               QHCA_IS_ZERO(desc->reserved) ?
+                                              "unknown flags" :
+                                              "reserved bits set");
         }
         if (length > room - tx->length) {
-            return qhca_refuse(card, QHCA_REASON_FRAME_TOO_LONG,
-                               "Ethernet frame of %zu bytes or more; MTU %u",
-                               tx->length + length, card->port->mtu);
+            return qhca_refuse(
+                card, QHCA_REASON_FRAME_TOO_LONG,
+                "Ethernet frame of %zu bytes or more exceeds the %zu that MTU %u allows",
+                tx->length + length, room, card->port->mtu);
         }
         reason = qhca_dma_read(card, GUINT64_FROM_LE(desc->addr),
                                tx->bytes + tx->length, length);
@@ -139,8 +149,10 @@ static QhcaReason gather(QhcaCard *card, TxFrame *tx)
         tx->length += length;
     }
     if (tx->length < QHCA_ETH_HEADER_BYTES) {
-        return qhca_refuse(card, QHCA_REASON_FRAME_MALFORMED,
-                           "Ethernet frame of only %zu bytes", tx->length);
+        return qhca_refuse(
+            card, QHCA_REASON_FRAME_MALFORMED,
+            "Ethernet frame of %zu bytes is shorter than its header of %u",
+            tx->length, QHCA_ETH_HEADER_BYTES);
     }
     return QHCA_OK;
 }
@@ -153,12 +165,14 @@ static QhcaReason insert_checksum(QhcaCard *card, TxFrame *tx)
 
     if (!(card->features & QHCA_FEATURE_CHECKSUM)) {
         return qhca_refuse(card, QHCA_REASON_FEATURE_DISABLED,
-                           "Ethernet frame asks for checksum offload");
+                           "Ethernet frame needs the feature checksum, but %s",
+                           qhca_why_disabled(card, QHCA_FEATURE_CHECKSUM));
     }
     if (field + sizeof(checksum) > tx->length) {
-        return qhca_refuse(card, QHCA_REASON_ETH_BAD_DESCRIPTOR,
-                           "checksum at byte %zu of a frame of %zu", field,
-                           tx->length);
+        return qhca_refuse(
+            card, QHCA_REASON_ETH_BAD_DESCRIPTOR,
+            "a checksum at byte %zu does not fit in an Ethernet frame of %zu",
+            field, tx->length);
     }
     checksum = qhca_checksum(tx->bytes + start, tx->length - start);
     /* To UDP, zero means that there is none. */
@@ -196,9 +210,11 @@ static QhcaReason protect(QhcaCard *card, TxFrame *tx)
     if (tx->length + qhca_macsec_overhead(secy->flags & QHCA_SECY_SEND_SCI) >
         qhca_port_max_frame(card->port)) {
         secy->out_too_long++;
-        return qhca_refuse(card, QHCA_REASON_FRAME_TOO_LONG,
-                           "Ethernet frame of %zu bytes and MACsec; MTU %u",
-                           tx->length, card->port->mtu);
+        return qhca_refuse(
+            card, QHCA_REASON_FRAME_TOO_LONG,
+            "Ethernet frame of %zu bytes, once MACsec is added, exceeds the %zu that MTU %u allows",
+            tx->length, (size_t)qhca_port_max_frame(card->port),
+            card->port->mtu);
     }
     return qhca_macsec_protect(card, secy, &tx->bytes, &tx->length);
 }
@@ -246,9 +262,10 @@ static void transmit_one(QhcaCard *card)
         return;
     } else {
         eth->tx_discarding = true;
-        reason = qhca_refuse(card, QHCA_REASON_ETH_TOO_MANY_FRAGMENTS,
-                             "Ethernet frame does not end in %u descriptors",
-                             tx.count);
+        reason = qhca_refuse(
+            card, QHCA_REASON_ETH_TOO_MANY_FRAGMENTS,
+            "Ethernet frame does not end within the limit of %u descriptors",
+            tx.count);
     }
     complete(card, &eth->tx, tx.count, reason);
 }
@@ -277,9 +294,10 @@ static unsigned reserve_buffers(QhcaCard *card, struct qhca_eth_rx_desc *descs,
             return 0;
         }
         if (count == QHCA_ETH_MAX_FRAGMENTS) {
-            qhca_refuse(card, QHCA_REASON_ETH_TOO_MANY_FRAGMENTS,
-                        "%u Ethernet buffers hold only %zu of %zu bytes", count,
-                        capacity, length);
+            qhca_refuse(
+                card, QHCA_REASON_ETH_TOO_MANY_FRAGMENTS,
+                "the %u Ethernet buffers that a frame may take hold only %zu of its %zu bytes",
+                count, capacity, length);
             return 0;
         }
         if (qhca_dma_read(card, desc_addr(ring, count), &descs[count],

@@ -16,19 +16,23 @@ QhcaReason qhca_ring_load(QhcaCard *card, QhcaUar *owner,
                            "a ring's description has reserved bits set");
     }
     if (desc->log_entries >= 32 ||
-        1U << desc->log_entries > limits->max_entries ||
-        desc->log_stride < limits->min_log_stride ||
+        1U << desc->log_entries > limits->max_entries) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_RING,
+                           "a ring has 2^%u slots, but may have at most %u",
+                           desc->log_entries, limits->max_entries);
+    }
+    if (desc->log_stride < limits->min_log_stride ||
         desc->log_stride > limits->max_log_stride) {
         return qhca_refuse(
             card, QHCA_REASON_CMD_BAD_RING,
-            "a ring of 2^%u slots of 2^%u bytes: it may have %u slots, of 2^%u to 2^%u bytes",
-            desc->log_entries, desc->log_stride, limits->max_entries,
-            limits->min_log_stride, limits->max_log_stride);
+            "a ring's slots have 2^%u bytes, but must have 2^%u to 2^%u",
+            desc->log_stride, limits->min_log_stride, limits->max_log_stride);
     }
     if (GUINT32_FROM_LE(desc->pages.offset) % RING_ALIGNMENT) {
-        return qhca_refuse(card, QHCA_REASON_CMD_BAD_RING,
-                           "a ring must start on a %d-byte boundary",
-                           RING_ALIGNMENT);
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_BAD_RING,
+            "a ring starts at offset %u, which is no multiple of %d",
+            GUINT32_FROM_LE(desc->pages.offset), RING_ALIGNMENT);
     }
     reason = qhca_pages_load(
         card, owner, &desc->pages,
@@ -89,6 +93,14 @@ QhcaReason qhca_ring_publish(QhcaCard *card, const QhcaRing *ring,
 
     return reason ? reason :
                     write_word(card, ring, offset + body, qhca_stamp(index));
+}
+
+QhcaReason qhca_ring_withdraw(QhcaCard *card, const QhcaRing *ring,
+                              uint32_t index)
+{
+    return write_word(
+        card, ring,
+        slot_offset(ring, index) + qhca_ring_stride(ring) - STAMP_BYTES, 0);
 }
 
 QhcaReason qhca_ring_read_record(QhcaCard *card, const QhcaRing *ring,

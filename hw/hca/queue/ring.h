@@ -54,6 +54,9 @@ QhcaReason qhca_ring_read_slot(QhcaCard *card, const QhcaRing *ring,
 /* Writes a whole slot, whose last word is the stamp: this sets it, last. */
 QhcaReason qhca_ring_publish(QhcaCard *card, const QhcaRing *ring,
                              uint32_t index, void *entry);
+/* Zeroes the stamp of a published slot, whose reader may be copying it. */
+QhcaReason qhca_ring_withdraw(QhcaCard *card, const QhcaRing *ring,
+                              uint32_t index);
 QhcaReason qhca_ring_read_record(QhcaCard *card, const QhcaRing *ring,
                                  size_t field, uint32_t *value);
 QhcaReason qhca_ring_write_record(QhcaCard *card, const QhcaRing *ring,

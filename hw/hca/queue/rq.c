@@ -64,14 +64,15 @@ static QhcaReason fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkRing *work,
     memset(wqe, 0, sizeof(*wqe));
     wqe->wr_id = GUINT64_FROM_LE(header.wr_id);
     wqe->index = work->fetched;
-    if (!QHCA_IS_ZERO(header.reserved) ||
-        header.num_sge > card->config.max_sges ||
-        header.num_sge * sizeof(struct qhca_sge) > room) {
-        wqe->reason = qhca_refuse(
-            card, QHCA_REASON_WQE_MALFORMED,
-            "%s 0x%x: WQE %u has reserved bits set, or more SGEs (%u) than it may",
-            name, number, wqe->index, header.num_sge);
+    if (!QHCA_IS_ZERO(header.reserved)) {
+        wqe->reason = qhca_refuse(card, QHCA_REASON_WQE_MALFORMED,
+                                  "%s 0x%x: WQE %u has reserved bits set", name,
+                                  number, wqe->index);
     } else {
+        wqe->reason =
+            qhca_sges_check(card, work, name, number, header.num_sge, room);
+    }
+    if (!wqe->reason) {
         wqe->reason = qhca_sges_read(card, work, sizeof(header), wqe->sges,
                                      header.num_sge, &wqe->length);
         wqe->num_sge = wqe->reason ? 0 : header.num_sge;
@@ -130,19 +131,23 @@ static QhcaReason take_shared(QhcaCard *card, QhcaQp *qp, QhcaSrq *srq)
         fail_srq(card, srq);
     }
     if (srq->failed) {
-        return qhca_refuse(card, QHCA_REASON_SRQ_FAILED,
-                           "QP 0x%x: SRQ 0x%x is in error", qp->object.number,
-                           srq->object.number);
+        return qhca_refuse(
+            card, QHCA_REASON_SRQ_FAILED,
+            "QP 0x%x: SRQ 0x%x is in error, since DMA to its ring failed",
+            qp->object.number, srq->object.number);
     }
     return reason;
 }
 
-QhcaReason qhca_rq_take(QhcaCard *card, QhcaQp *qp)
+/* Finding no receive is no error here; @why_none then says why, in part. */
+static QhcaReason take(QhcaCard *card, QhcaQp *qp, const char **why_none)
 {
     QhcaSrq *srq = qhca_qp_srq(card, qp);
+    bool injected =
+        !qp->responder.has_wqe && qhca_fault_rnr(card, qp->object.number);
     QhcaReason reason = QHCA_OK;
 
-    if (!qp->responder.has_wqe && !qhca_fault_rnr(card, qp->object.number)) {
+    if (!qp->responder.has_wqe && !injected) {
         reason =
             srq ? take_shared(card, qp, srq) :
                   look_and_fetch(card, qp, &qp->rq, RQ_NAME, qp->object.number);
@@ -151,12 +156,33 @@ QhcaReason qhca_rq_take(QhcaCard *card, QhcaQp *qp)
         qhca_qp_fail(card, qp, QHCA_EVENT_QP_FATAL);
         return reason;
     }
+    *why_none = injected ? "an injected fault hides the receives of" :
+                reason   ? "a wrong index or stamp hides the receives of" :
+                           "no receive is posted to";
+    return QHCA_OK;
+}
+
+bool qhca_rq_take_if_posted(QhcaCard *card, QhcaQp *qp)
+{
+    const char *why_none;
+
+    return !take(card, qp, &why_none) && qp->responder.has_wqe;
+}
+
+QhcaReason qhca_rq_take(QhcaCard *card, QhcaQp *qp)
+{
+    const QhcaSrq *srq = qhca_qp_srq(card, qp);
+    const char *why_none = NULL;
+    QhcaReason reason = take(card, qp, &why_none);
+
+    if (reason) {
+        return reason;
+    }
     if (!qp->responder.has_wqe) {
-        return qhca_refuse(
-            card, QHCA_REASON_OUT_OF_BUFFER,
-            "QP 0x%x: a message came, but no receive is posted to %s 0x%x",
-            qp->object.number, srq ? "SRQ" : "QP",
-            srq ? srq->object.number : qp->object.number);
+        return qhca_refuse(card, QHCA_REASON_OUT_OF_BUFFER,
+                           "QP 0x%x: a message came, but %s %s 0x%x",
+                           qp->object.number, why_none, srq ? "SRQ" : "QP",
+                           srq ? srq->object.number : qp->object.number);
     }
     return QHCA_OK;
 }

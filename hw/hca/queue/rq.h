@@ -31,6 +31,8 @@ QhcaSrq *qhca_qp_srq(const QhcaCard *card, const QhcaQp *qp);
  * reason is QHCA_REASON_OUT_OF_BUFFER, or else the QP has failed.
  */
 QhcaReason qhca_rq_take(QhcaCard *card, QhcaQp *qp);
+/* The same, but that none is posted is no refusal. */
+bool qhca_rq_take_if_posted(QhcaCard *card, QhcaQp *qp);
 /* Adds what names the receive to @cqe. Returns false if the QP has failed. */
 bool qhca_rq_complete(QhcaCard *card, QhcaQp *qp, struct qhca_cqe *cqe);
 void qhca_rq_complete_in_error(QhcaCard *card, QhcaQp *qp,

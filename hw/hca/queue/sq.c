@@ -6,17 +6,27 @@
 /* Below this much card memory, an idle QP keeps its window. */
 #define ROOMY_BYTES (16 << 20)
 
+/* What a slot holds beside its QhcaSendWqe: SGEs, or inline bytes. */
+static uint32_t data_bytes(const QhcaSendQueue *sq)
+{
+    return qhca_ring_stride(&sq->work.ring) - sizeof(struct qhca_send_wqe);
+}
+
+static uint64_t price_of_slots(const QhcaSendQueue *sq, uint32_t count)
+{
+    return (uint64_t)count * (QHCA_PRICE_SEND_WQE + data_bytes(sq));
+}
+
 QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
-    uint32_t bytes = sizeof(QhcaSendWqe) + qhca_ring_stride(&sq->work.ring) -
-                     sizeof(struct qhca_send_wqe);
-    QhcaReason reason = qhca_memory_charge(card, qp->object.owner, bytes);
+    QhcaReason reason =
+        qhca_memory_charge(card, qp->object.owner, price_of_slots(sq, 1));
 
     if (!reason) {
         sq->capacity = 1;
-        sq->slot_bytes = bytes;
-        sq->slots = g_malloc0(bytes);
+        sq->slot_bytes = sizeof(QhcaSendWqe) + data_bytes(sq);
+        sq->slots = g_malloc0(sq->slot_bytes);
     }
     return reason;
 }
@@ -25,7 +35,7 @@ bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
     QhcaSendQueue old = *sq;
-    size_t more = (size_t)sq->capacity * sq->slot_bytes;
+    uint64_t more = price_of_slots(sq, sq->capacity);
 
     if (sq->capacity >=
             MIN(QHCA_SQ_MAX_HELD, qhca_ring_entries(&sq->work.ring)) ||
@@ -34,7 +44,7 @@ bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
     }
     qhca_memory_charge(card, qp->object.owner, more);
     sq->capacity *= 2;
-    sq->slots = g_malloc0(2 * more);
+    sq->slots = g_malloc0_n(sq->capacity, sq->slot_bytes);
     for (uint32_t i = sq->completed; i != sq->work.fetched; i++) {
         memcpy(qhca_sq_wqe(sq, i), qhca_sq_wqe(&old, i), sq->slot_bytes);
     }
@@ -44,8 +54,11 @@ bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
 
 void qhca_sq_free(QhcaCard *card, QhcaQp *qp)
 {
-    qhca_memory_refund(card, qp->object.owner,
-                       (size_t)qp->sq.capacity * qp->sq.slot_bytes);
+    /* The ring of a QP that was never prepared may be nonsense. */
+    if (qp->sq.capacity) {
+        qhca_memory_refund(card, qp->object.owner,
+                           price_of_slots(&qp->sq, qp->sq.capacity));
+    }
     g_free(qp->sq.slots);
 }
 
@@ -54,6 +67,8 @@ void qhca_sq_rewind(QhcaSendQueue *sq)
     qhca_work_ring_rewind(&sq->work);
     sq->completed = sq->work.fetched;
     sq->rung = false;
+    sq->doorbells = 0;
+    sq->doorbells_due = 0;
     sq->has_leftovers = false;
 }
 
@@ -66,13 +81,45 @@ static bool ring_ok(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
     return !reason;
 }
 
+/*
+ * A doorbell with nothing new usually means that the owner did not store its
+ * index. But the card may have read an index whose doorbell was still on its
+ * way, and that one is no fault: one doorbell, or many if writes are posted.
+ */
+static void match_doorbells(QhcaCard *card, QhcaQp *qp, uint32_t doorbells,
+                            uint32_t new_wqes)
+{
+    QhcaSendQueue *sq = &qp->sq;
+    uint32_t explained = sq->doorbells_due + new_wqes;
+    uint32_t most_due =
+        card->ops->posts_writes ? qhca_ring_entries(&sq->work.ring) : 1;
+
+    if (doorbells > explained) {
+        qhca_refuse(
+            card, QHCA_REASON_DOORBELL_NOTHING_NEW,
+            "QP 0x%x: a send doorbell came, but the producer index in the ring's record is still %u",
+            qp->object.number, sq->work.producer);
+    }
+    sq->doorbells_due = MIN(explained - MIN(doorbells, explained), most_due);
+}
+
 static void answer_ring(QhcaCard *card, QhcaQp *qp)
 {
-    if (qp->sq.rung) {
-        qp->sq.rung = false;
-        ring_ok(card, qp,
-                qhca_work_ring_refresh(card, &qp->sq.work, NAME,
-                                       qp->object.number));
+    QhcaSendQueue *sq = &qp->sq;
+    uint32_t doorbells = sq->doorbells;
+    uint32_t pending = qhca_work_ring_pending(&sq->work);
+
+    if (!sq->rung) {
+        return;
+    }
+    sq->rung = false;
+    sq->doorbells = 0;
+    if (ring_ok(
+            card, qp,
+            qhca_work_ring_refresh(card, &sq->work, NAME, qp->object.number))) {
+        match_doorbells(card, qp, doorbells,
+                        MAX(qhca_work_ring_pending(&sq->work), pending) -
+                            pending);
     }
 }
 
@@ -107,7 +154,7 @@ static void shrink_if_idle(QhcaCard *card, QhcaQp *qp)
     if (sq->capacity > 1 && !qhca_sq_held(sq) &&
         card->memory_used > ROOMY_BYTES) {
         qhca_memory_refund(card, qp->object.owner,
-                           (size_t)(sq->capacity - 1) * sq->slot_bytes);
+                           price_of_slots(sq, sq->capacity - 1));
         sq->capacity = 1;
         sq->slots = g_realloc(sq->slots, sq->slot_bytes);
     }

@@ -13,7 +13,10 @@ typedef struct QhcaSendQueue {
     uint32_t completed;
     bool rung;          /* the producer index is still to be read */
     bool has_leftovers; /* the WQEs up to work.producer were posted in SQE */
-    uint32_t capacity;  /* a power of two; it grows on demand */
+    /* These two serve only a record, and are not saved. */
+    uint32_t doorbells;     /* since the producer index was last read */
+    uint32_t doorbells_due; /* at most, for WQEs that the card saw early */
+    uint32_t capacity;      /* a power of two; it grows on demand */
     uint32_t slot_bytes;
     uint8_t *slots;
 } QhcaSendQueue;

@@ -56,6 +56,26 @@ void qhca_wqe_fail(QhcaSendWqe *wqe, enum qhca_cqe_status status,
     }
 }
 
+QhcaReason qhca_sges_check(QhcaCard *card, const QhcaWorkRing *work,
+                           const char *name, uint32_t number, unsigned count,
+                           uint32_t room)
+{
+    if (count > card->config.max_sges) {
+        return qhca_refuse(card, QHCA_REASON_WQE_MALFORMED,
+                           "%s 0x%x: WQE %u has %u SGEs, more than max-sges=%u",
+                           name, number, work->fetched, count,
+                           card->config.max_sges);
+    }
+    if (count * sizeof(struct qhca_sge) > room) {
+        return qhca_refuse(
+            card, QHCA_REASON_WQE_MALFORMED,
+            "%s 0x%x: WQE %u has %u SGEs, but its slot of %u bytes holds %zu",
+            name, number, work->fetched, count, qhca_ring_stride(&work->ring),
+            room / sizeof(struct qhca_sge));
+    }
+    return QHCA_OK;
+}
+
 QhcaReason qhca_sges_read(QhcaCard *card, const QhcaWorkRing *work,
                           uint32_t offset, QhcaSge *sges, unsigned count,
                           uint64_t *length)
@@ -75,8 +95,16 @@ QhcaReason qhca_sges_read(QhcaCard *card, const QhcaWorkRing *work,
     return reason;
 }
 
-static QhcaReason malformed(QhcaCard *card, const QhcaQp *qp, const char *what)
+G_GNUC_PRINTF(3, 4)
+static QhcaReason malformed(QhcaCard *card, const QhcaQp *qp,
+                            const char *format, ...)
 {
+    char what[160];
+    va_list args;
+
+    va_start(args, format);
+    g_vsnprintf(what, sizeof(what), format, args);
+    va_end(args);
     return qhca_refuse(card, QHCA_REASON_WQE_MALFORMED,
                        "QP 0x%x: send WQE %u has %s", qp->object.number,
                        qp->sq.work.fetched, what);
@@ -96,18 +124,25 @@ static QhcaReason parse_ctrl(QhcaCard *card, const QhcaQp *qp,
     wqe->opcode = ctrl->opcode;
     if (kind->features && !(kind->features & card->features)) {
         return qhca_refuse(card, QHCA_REASON_FEATURE_DISABLED,
-                           "QP 0x%x: %s is not enabled on this card",
-                           qp->object.number, kind->name);
+                           "QP 0x%x: %s needs the feature %s, but %s",
+                           qp->object.number, kind->name,
+                           qhca_feature_text(kind->features).text,
+                           qhca_why_disabled(card, kind->features));
     }
-    if ((ctrl->flags & ~KNOWN_FLAGS) || ctrl->reserved0 || ctrl->reserved1) {
-        return malformed(card, qp, "reserved bits set");
+    if (ctrl->flags & ~KNOWN_FLAGS) {
+        return malformed(card, qp, "the unknown flags 0x%x",
+                         ctrl->flags & ~KNOWN_FLAGS);
+    }
+    if (ctrl->reserved0 || ctrl->reserved1) {
+        return malformed(card, qp, "reserved bits set in its control segment");
     }
     if (!qp->privileged && (ctrl->opcode == QHCA_WQE_REG_MR ||
                             (ctrl->flags & QHCA_WQE_INLINE_AV))) {
-        return qhca_refuse(
-            card, QHCA_REASON_WQE_NOT_PRIVILEGED,
-            "QP 0x%x: a user QP may not register pages or bring its own address vector",
-            qp->object.number);
+        return qhca_refuse(card, QHCA_REASON_WQE_NOT_PRIVILEGED,
+                           "QP 0x%x: a user QP may not %s", qp->object.number,
+                           ctrl->opcode == QHCA_WQE_REG_MR ?
+                               "register pages" :
+                               "bring its own address vector");
     }
     if ((ctrl->flags & QHCA_WQE_INLINE_AV) && !qhca_qp_is_datagram(qp)) {
         return malformed(card, qp, "an address vector on a connected QP");
@@ -131,7 +166,10 @@ static QhcaReason resolve_path(QhcaCard *card, QhcaQp *qp, bool inline_av,
 
         if (sizeof(struct qhca_send_wqe) + sizeof(av) >
             qhca_ring_stride(&work->ring)) {
-            return malformed(card, qp, "no room for its address vector");
+            return malformed(
+                card, qp,
+                "no room for its address vector in a slot of %u bytes",
+                qhca_ring_stride(&work->ring));
         }
         reason =
             qhca_ring_read_slot(card, &work->ring, work->fetched,
@@ -139,10 +177,16 @@ static QhcaReason resolve_path(QhcaCard *card, QhcaQp *qp, bool inline_av,
         return reason ? reason : qhca_path_bind(card, &av, &qp->attr.path);
     }
     ah = qhca_table_find(card, QHCA_OBJECT_AH, ah_number);
-    if (!ah || ah->pd != qp->pd) {
+    if (!ah) {
         return qhca_refuse(card, QHCA_REASON_WQE_BAD_AH,
-                           "QP 0x%x: PD 0x%x has no AH 0x%x", qp->object.number,
-                           qp->pd->object.number, ah_number);
+                           "QP 0x%x: there is no AH 0x%x", qp->object.number,
+                           ah_number);
+    }
+    if (ah->pd != qp->pd) {
+        return qhca_refuse(card, QHCA_REASON_WQE_BAD_AH,
+                           "QP 0x%x: AH 0x%x is in PD 0x%x, not in PD 0x%x",
+                           qp->object.number, ah_number, ah->pd->object.number,
+                           qp->pd->object.number);
     }
     qp->attr.path = ah->path;
     return QHCA_OK;
@@ -156,13 +200,13 @@ static QhcaReason parse_datagram(QhcaCard *card, QhcaQp *qp,
         GUINT32_FROM_LE(segment->dest_qpn) & QHCA_NUMBER_MASK;
     wqe->datagram.qkey = GUINT32_FROM_LE(segment->qkey);
     if (!QHCA_IS_ZERO(segment->reserved)) {
-        return malformed(card, qp, "reserved bits set");
+        return malformed(card, qp, "reserved bits set in its datagram segment");
     }
     return resolve_path(card, qp, wqe->flags & QHCA_WQE_INLINE_AV,
                         GUINT32_FROM_LE(segment->ah));
 }
 
-/* Returns whether the segment is well formed. */
+/* Returns whether its reserved fields are zero. */
 static bool parse_segment(const struct qhca_send_wqe *header, QhcaSendWqe *wqe)
 {
     switch (wqe->opcode) {
@@ -192,10 +236,7 @@ static bool parse_segment(const struct qhca_send_wqe *header, QhcaSendWqe *wqe)
         wqe->remote.flush_length = GUINT32_FROM_LE(header->flush.length);
         wqe->remote.flush_placement = header->flush.placement;
         wqe->remote.flush_selectivity = header->flush.selectivity;
-        return QHCA_IS_ZERO(header->flush.reserved) &&
-               !(header->flush.placement &
-                 ~(QHCA_FLUSH_GLOBAL | QHCA_FLUSH_PERSISTENT)) &&
-               header->flush.selectivity <= QHCA_FLUSH_WHOLE_MR;
+        return QHCA_IS_ZERO(header->flush.reserved);
     default:
         wqe->remote.addr = GUINT64_FROM_LE(header->remote.addr);
         wqe->remote.rkey = GUINT32_FROM_LE(header->remote.rkey);
@@ -203,6 +244,39 @@ static bool parse_segment(const struct qhca_send_wqe *header, QhcaSendWqe *wqe)
         wqe->remote.compare = GUINT64_FROM_LE(header->remote.compare);
         return !header->remote.reserved;
     }
+}
+
+static QhcaReason check_flush(QhcaCard *card, const QhcaQp *qp,
+                              const struct qhca_wqe_flush *flush)
+{
+    if (flush->placement & ~(QHCA_FLUSH_GLOBAL | QHCA_FLUSH_PERSISTENT)) {
+        return malformed(card, qp, "the unknown placement 0x%x",
+                         flush->placement);
+    }
+    if (flush->selectivity > QHCA_FLUSH_WHOLE_MR) {
+        return malformed(card, qp, "the unknown selectivity %u",
+                         flush->selectivity);
+    }
+    return QHCA_OK;
+}
+
+static QhcaReason check_inline(QhcaCard *card, const QhcaQp *qp,
+                               const QhcaSendWqe *wqe, uint32_t length,
+                               uint32_t room)
+{
+    if (!qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
+        return malformed(card, qp, "inline data, which %s cannot have",
+                         qhca_wqe_kind(wqe->opcode)->name);
+    }
+    if (length > card->config.max_inline) {
+        return malformed(card, qp, "%u inline bytes, more than max-inline=%u",
+                         length, card->config.max_inline);
+    }
+    if (length > room) {
+        return malformed(card, qp, "%u inline bytes, but its slot holds %u",
+                         length, room);
+    }
+    return QHCA_OK;
 }
 
 static QhcaReason check_length(QhcaCard *card, const QhcaQp *qp,
@@ -220,9 +294,10 @@ static QhcaReason check_length(QhcaCard *card, const QhcaQp *qp,
     if (length > limit) {
         return qhca_refuse(
             card, QHCA_REASON_WQE_TOO_LONG,
-            "QP 0x%x: a %s of %" PRIu64 " bytes exceeds %s of %u",
+            "QP 0x%x: a %s of %" PRIu64 " bytes exceeds %s%u",
             qp->object.number, qhca_wqe_kind(wqe->opcode)->name, length,
-            qhca_qp_is_datagram(qp) ? "the MTU" : "the limit", limit);
+            qhca_qp_is_datagram(qp) ? "the MTU of " : "max-message-size=",
+            limit);
     }
     return QHCA_OK;
 }
@@ -239,16 +314,17 @@ static QhcaReason parse_data(QhcaCard *card, const QhcaQp *qp,
     QhcaReason reason;
 
     if (wqe->flags & QHCA_WQE_INLINE) {
-        if (!qhca_wqe_has(wqe, QHCA_WQE_GATHERS) || length > room ||
-            length > card->config.max_inline) {
-            return malformed(card, qp, "more inline data than it may");
+        reason = check_inline(card, qp, wqe, length, room);
+        if (reason) {
+            return reason;
         }
         reason = qhca_ring_read_slot(card, &work->ring, work->fetched, offset,
                                      wqe->sges, length);
     } else {
-        if (ctrl->num_sge > card->config.max_sges ||
-            ctrl->num_sge * sizeof(struct qhca_sge) > room) {
-            return malformed(card, qp, "more SGEs than it may");
+        reason = qhca_sges_check(card, work, "SQ of QP", qp->object.number,
+                                 ctrl->num_sge, room);
+        if (reason) {
+            return reason;
         }
         wqe->num_sge = ctrl->num_sge;
         reason = qhca_sges_read(card, work, offset, wqe->sges, wqe->num_sge,
@@ -274,13 +350,17 @@ static QhcaReason parse(QhcaCard *card, QhcaQp *qp,
     if (qhca_qp_is_datagram(qp)) {
         reason = parse_datagram(card, qp, &header->datagram, wqe);
     } else if (!parse_segment(header, wqe)) {
-        reason = malformed(card, qp, "reserved bits set");
+        reason = malformed(card, qp, "reserved bits set in its %s segment",
+                           qhca_wqe_kind(wqe->opcode)->name);
+    } else if (wqe->opcode == QHCA_WQE_FLUSH) {
+        reason = check_flush(card, qp, &header->flush);
     }
     if (!reason && qhca_wqe_has(wqe, QHCA_WQE_GATHERS | QHCA_WQE_SCATTERS)) {
         reason = parse_data(card, qp, &header->ctrl, wqe);
     }
     if (!reason && wqe->opcode == QHCA_WQE_READ_INV && !wqe->num_sge) {
-        reason = malformed(card, qp, "no key to invalidate");
+        reason =
+            malformed(card, qp, "no SGE, so READ_INV has no key to invalidate");
     }
     return reason;
 }

@@ -100,6 +100,10 @@ void qhca_wqe_fail(QhcaSendWqe *wqe, enum qhca_cqe_status status,
 void qhca_send_wqe_parse(QhcaCard *card, QhcaQp *qp,
                          const struct qhca_send_wqe *header, QhcaSendWqe *wqe);
 
+/* Refuses more SGEs than the card takes, or than fit in @room bytes. */
+QhcaReason qhca_sges_check(QhcaCard *card, const QhcaWorkRing *work,
+                           const char *name, uint32_t number, unsigned count,
+                           uint32_t room);
 /* Reads @count SGEs that lie within a slot, and adds up their lengths. */
 QhcaReason qhca_sges_read(QhcaCard *card, const QhcaWorkRing *work,
                           uint32_t offset, QhcaSge *sges, unsigned count,

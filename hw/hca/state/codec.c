@@ -20,6 +20,19 @@ bool qhca_code_require(QhcaCodec *c, bool condition, const char *complaint)
     return qhca_code_ok(c);
 }
 
+bool qhca_code_at_most(QhcaCodec *c, const char *name, uint64_t value,
+                       uint64_t limit)
+{
+    g_autofree char *complaint = NULL;
+
+    if (value <= limit) {
+        return qhca_code_ok(c);
+    }
+    complaint = g_strdup_printf(
+        "%s, %" PRIu64 ", exceeds its limit of %" PRIu64, name, value, limit);
+    return qhca_code_require(c, false, complaint);
+}
+
 bool qhca_code_accept(QhcaCodec *c, QhcaReason reason)
 {
     const QhcaRecords *records = &c->card->records;
@@ -115,9 +128,7 @@ bool qhca_code_present(QhcaCodec *c, bool present)
 uint32_t qhca_code_count(QhcaCodec *c, uint32_t count, uint32_t limit)
 {
     qhca_code_u32(c, &count);
-    return qhca_code_require(c, count <= limit, "a count exceeds its limit") ?
-               count :
-               0;
+    return qhca_code_at_most(c, "a count", count, limit) ? count : 0;
 }
 
 void qhca_code_duration(QhcaCodec *c, int64_t *duration_ns)

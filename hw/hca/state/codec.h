@@ -67,6 +67,9 @@ static inline bool qhca_code_builds(const QhcaCodec *c)
 void qhca_code_enter(QhcaCodec *c, const char *part, uint32_t number);
 /* Ends a load unless @condition holds. Like the next, gives qhca_code_ok(). */
 bool qhca_code_require(QhcaCodec *c, bool condition, const char *complaint);
+/* Likewise unless @value, which @name describes, is at most @limit. */
+bool qhca_code_at_most(QhcaCodec *c, const char *name, uint64_t value,
+                       uint64_t limit);
 /* Ends a load with the sentence of the card's refusal, if there is one. */
 bool qhca_code_accept(QhcaCodec *c, QhcaReason reason);
 

@@ -58,8 +58,8 @@ void qhca_code_pages(QhcaCodec *c, QhcaUar *owner, QhcaPages *pages,
 {
     uint64_t count = code_geometry(c, pages, length);
 
-    qhca_code_require(c, count <= c->card->config.max_list_pages,
-                      "it has more pages than max-list-pages");
+    qhca_code_at_most(c, "its number of pages (max-list-pages)", count,
+                      c->card->config.max_list_pages);
     qhca_code_holds(c, count * sizeof(uint64_t));
     allocate_pages(c, owner, pages, count);
     code_addresses(c, pages->addrs, count, pages->shift, 0);
@@ -223,6 +223,10 @@ void qhca_code_mr(QhcaCodec *c, uint32_t number, void *object)
         mpt->kind = kind;
         qhca_code_require(c, !mpt->iova && mpt->length == UINT64_MAX,
                           "it does not cover all memory");
+        qhca_code_require(c,
+                          !qhca_is_global_rkey(kind, mpt->access) ||
+                              mpt->object.owner->kernel,
+                          "it opens all memory to a process's peers");
         break;
     case QHCA_MR_FAST:
         mpt->kind = kind;

@@ -110,12 +110,14 @@ void qhca_code_port(QhcaCodec *c)
     qhca_code_u16(c, &port->mtu);
     qhca_code_u32(c, &port->flags);
     qhca_code_require(
-        c,
-        port->mtu >= QHCA_ETH_MIN_MTU && port->mtu <= QHCA_ETH_MAX_MTU &&
-            !(port->flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)) &&
-            (qhca_mac_is_station(mac) ||
-             qhca_mac_equal(mac, c->card->config.mac)),
-        "its settings are impossible");
+        c, port->mtu >= QHCA_ETH_MIN_MTU && port->mtu <= QHCA_ETH_MAX_MTU,
+        "its settings have an impossible MTU");
+    qhca_code_require(
+        c, !(port->flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)),
+        "its settings have unknown flags");
+    qhca_code_require(
+        c, qhca_mac_is_station(mac) || qhca_mac_equal(mac, c->card->config.mac),
+        "its settings have a MAC that is zero or a group's");
     if (qhca_code_builds(c)) {
         qhca_port_set_mac(c->card, mac);
     }

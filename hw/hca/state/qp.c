@@ -4,6 +4,7 @@
 #include "state/codec.h"
 #include "table/connection.h"
 #include "table/mcast.h"
+#include "transport/congestion.h"
 #include "wire/port_state.h"
 #include "wire/roce.h"
 
@@ -112,8 +113,10 @@ static void check_connection(QhcaCodec *c, QhcaQp *qp)
         qhca_code_require(c, connected == qhca_qp_is_receiving(qp),
                           "its path does not fit its state");
     }
-    if (connected && qhca_code_require(c, !qhca_gid_is_group(attr->path.dgid),
-                                       "its peer is a group")) {
+    if (connected &&
+        qhca_code_require(c, !qhca_gid_is_group(attr->path.dgid),
+                          "its peer is a group") &&
+        qp->state != QHCA_QPS_ERR) {
         qhca_code_accept(
             c, qhca_connection_claim(c->card, qp, &attr->path, attr->dest_qpn));
     }
@@ -153,6 +156,34 @@ static void code_page_fault(QhcaCodec *c, QhcaPageFault *fault)
     qhca_code_bool(c, &fault->write);
     qhca_code_bool(c, &fault->waiting);
     qhca_code_bool(c, &fault->failed);
+}
+
+static bool is_possible_rate(const QhcaRate *rate)
+{
+    return rate->limit >= QHCA_MIN_RATE && rate->limit < QHCA_FULL_RATE &&
+           rate->target >= QHCA_MIN_RATE && rate->target < 2 * QHCA_FULL_RATE &&
+           rate->alpha <= QHCA_ALPHA_ONE;
+}
+
+static void code_congestion(QhcaCodec *c, QhcaCongestion *cc)
+{
+    qhca_code_u32(c, &cc->rate.limit);
+    if (cc->rate.limit) {
+        qhca_code_u32(c, &cc->rate.target);
+        qhca_code_u16(c, &cc->rate.alpha);
+        qhca_code_u8(c, &cc->rate.calm_periods);
+        qhca_code_time(c, &cc->rate.since_ns);
+        qhca_code_time(c, &cc->rate.free_ns);
+        qhca_code_require(c, is_possible_rate(&cc->rate),
+                          "its rate is impossible");
+    }
+    qhca_code_timer(c, &cc->pause);
+    qhca_code_bool(c, &cc->has_notified);
+    if (cc->has_notified) {
+        qhca_code_time(c, &cc->next_cnp_ns);
+        qhca_code_u32(c, &cc->cnp_qpn);
+        code_path(c, &cc->cnp_path);
+    }
 }
 
 static void code_duties(QhcaCodec *c, QhcaQp *qp)
@@ -202,6 +233,9 @@ void qhca_code_qp(QhcaCodec *c, uint32_t number, void *object)
         qhca_code_requester(c, qp);
         qhca_code_responder(c, qp);
         code_duties(c, qp);
+    }
+    if (qhca_code_ok(c) && c->version >= 3) {
+        code_congestion(c, &qp->congestion);
     }
 }
 

@@ -30,8 +30,8 @@ static void code_indexes(QhcaCodec *c, const QhcaRing *ring, uint32_t *producer,
     qhca_code_u32(c, producer);
     qhca_code_u32(c, consumer);
     if (qhca_code_ok(c)) {
-        qhca_code_require(c, *producer - *consumer <= qhca_ring_entries(ring),
-                          "a ring holds more than its size");
+        qhca_code_at_most(c, "a ring holds more than its size: its fill",
+                          *producer - *consumer, qhca_ring_entries(ring));
     }
 }
 
@@ -51,6 +51,20 @@ void qhca_code_eq(QhcaCodec *c, QhcaEq *eq)
     }
 }
 
+static void code_cq_options(QhcaCodec *c, QhcaCq *cq)
+{
+    QhcaModeration *moderation = &cq->moderation;
+
+    qhca_code_bool(c, &cq->ignores_overrun);
+    qhca_code_u16(c, &moderation->count);
+    qhca_code_u16(c, &moderation->period_us);
+    if (qhca_code_timer(c, &moderation->timer)) {
+        qhca_code_u32(c, &moderation->entries);
+        qhca_code_require(c, cq->armed && moderation->period_us,
+                          "it holds back an event that cannot be due");
+    }
+}
+
 void qhca_code_cq(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaCq *cq = object;
@@ -66,9 +80,7 @@ void qhca_code_cq(QhcaCodec *c, uint32_t number, void *object)
     if (!cq) {
         return;
     }
-    cq->completion_events.eq = eq;
-    cq->completion_events.object = number;
-    cq->error_events.object = number;
+    qhca_cq_prepare(cq, eq);
     code_ring(c, uar, &cq->ring, qhca_cq_limits(c->card));
     code_indexes(c, &cq->ring, &cq->producer, &cq->consumer);
     qhca_code_u32(c, &cq->arm_word);
@@ -83,6 +95,9 @@ void qhca_code_cq(QhcaCodec *c, uint32_t number, void *object)
                      QHCA_EVENT_COMPLETION);
     qhca_code_events(c, &cq->error_events, QHCA_EVENT_CQ_ERROR,
                      QHCA_EVENT_CQ_ERROR);
+    if (c->version >= 3) {
+        code_cq_options(c, cq);
+    }
 }
 
 /* It gets both or neither, as its release expects. */

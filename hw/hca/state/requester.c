@@ -202,6 +202,11 @@ static void code_retry_state(QhcaCodec *c, QhcaQp *qp)
     qhca_code_bool(c, &req->recovering);
     qhca_code_bool(c, &req->probing);
     qhca_code_bool(c, &req->timed_out);
+    if (c->version >= 3) {
+        qhca_code_bool(c, &req->peer_may_page);
+        qhca_code_bool(c, &req->peer_was_asked);
+        qhca_code_u64(c, &req->dropped_psn);
+    }
     qhca_code_reason(c, &req->path_reason);
     qhca_code_time(c, &req->waiting_since_ns);
     qhca_code_duration(c, &req->answer_gap_ns);

@@ -44,14 +44,16 @@ static void code_message(QhcaCodec *c, QhcaQp *qp)
 static bool may_answer(const QhcaQp *qp)
 {
     return qhca_qp_is_reliable(qp) && qp->type != QHCA_QP_XRC_INITIATOR &&
-           qp->connection;
+           qp->attr.path.source.serial;
 }
 
 static bool is_possible_reply(const QhcaCard *card, const QhcaQp *qp,
                               const QhcaReply *reply)
 {
     if (!may_answer(qp) || reply->start > reply->next ||
-        reply->next > reply->packets) {
+        reply->next > reply->packets || reply->end > reply->length ||
+        (qhca_reply_is_due(reply) &&
+         reply->end < (uint64_t)reply->next * qp->attr.path_mtu)) {
         return false;
     }
     switch (reply->operation) {
@@ -84,10 +86,26 @@ static void code_reply(QhcaCodec *c, QhcaQp *qp, QhcaReply *reply)
     qhca_code_u32(c, &reply->next);
     qhca_code_u8(c, &reply->operation);
     qhca_code_bool(c, &reply->answered);
+    if (c->version >= 3) {
+        qhca_code_u32(c, &reply->end);
+    } else {
+        reply->end = reply->length;
+    }
     if (qhca_code_builds(c)) {
         qhca_code_require(c, is_possible_reply(c->card, qp, reply),
                           "it keeps an impossible reply");
-        qp->responder.replies_due += reply->next < reply->packets;
+        qp->responder.replies_due += qhca_reply_is_due(reply);
+    }
+}
+
+/* Any piece is harmless: it is cut to its reply when its pass begins. */
+static void code_pieces(QhcaCodec *c, QhcaResponder *resp)
+{
+    resp->num_pieces =
+        qhca_code_count(c, resp->num_pieces, G_N_ELEMENTS(resp->pieces));
+    for (unsigned i = 0; i < resp->num_pieces; i++) {
+        qhca_code_u64(c, &resp->pieces[i].psn);
+        qhca_code_u32(c, &resp->pieces[i].length);
     }
 }
 
@@ -106,8 +124,11 @@ void qhca_code_responder(QhcaCodec *c, QhcaQp *qp)
     qhca_code_bool(c, &resp->wants_resend);
     qhca_code_bool(c, &resp->failing);
     qhca_code_u64(c, &resp->failed_psn);
+    if (c->version >= 3) {
+        qhca_code_bool(c, &resp->wait_owed);
+    }
     qhca_code_require(c,
-                      may_answer(qp) || !(resp->ack_owed ||
+                      may_answer(qp) || !(resp->ack_owed || resp->wait_owed ||
                                           resp->wants_resend || resp->failing),
                       "it owes an answer that it cannot give");
 
@@ -115,5 +136,8 @@ void qhca_code_responder(QhcaCodec *c, QhcaQp *qp)
         qhca_code_count(c, resp->newest_reply, QHCA_MAX_RD_ATOMIC - 1);
     for (unsigned i = 0; i < QHCA_MAX_RD_ATOMIC; i++) {
         code_reply(c, qp, &resp->replies[i]);
+    }
+    if (c->version >= 3) {
+        code_pieces(c, resp);
     }
 }

@@ -35,11 +35,17 @@ static void code_command_queue(QhcaCodec *c, QhcaCommandQueue *cmdq)
     qhca_code_u32(c, &cmdq->producer);
     qhca_code_u32(c, &cmdq->consumer);
     qhca_code_bool(c, &cmdq->hung);
+    if (c->version >= 3) {
+        qhca_code_bool(c, &cmdq->begun);
+        qhca_code_bool(c, &cmdq->armed);
+        qhca_code_events(c, &cmdq->events, QHCA_EVENT_COMMAND,
+                         QHCA_EVENT_COMMAND);
+    }
     qhca_code_require(
-        c,
-        (!cmdq->entries || qhca_cmdq_is_possible(cmdq->addr, cmdq->entries)) &&
-            cmdq->producer - cmdq->consumer <= cmdq->entries,
-        "the command queue is impossible");
+        c, !cmdq->entries || qhca_cmdq_is_possible(cmdq->addr, cmdq->entries),
+        "the command queue is impossible, by its size or address");
+    qhca_code_at_most(c, "what waits in the command queue",
+                      cmdq->producer - cmdq->consumer, cmdq->entries);
 }
 
 static void code_function(QhcaCodec *c)
@@ -101,6 +107,7 @@ GBytes *qhca_state_save(QhcaCard *card, GError **error)
     QhcaCodec c = { .card = card, .now_ns = qhca_now_ns(card), .ranks = ranks };
     Secret *secret;
 
+    qhca_finish_reset(card);
     qhca_code_rank_all(&c);
     code_header(&c);
     code_card(&c);
@@ -108,9 +115,13 @@ GBytes *qhca_state_save(QhcaCard *card, GError **error)
                  g_try_malloc(sizeof(*secret) + c.position) :
                  NULL;
     if (!secret) {
-        g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID,
-                    "the card's state of %zu bytes is too large to save",
-                    c.position);
+        g_set_error(
+            error, QHCA_ERROR, QHCA_ERROR_INVALID,
+            "the card's state of %zu bytes is too large to save: %s",
+            c.position,
+            c.position > qhca_state_max_length(card) ?
+                "a stream is at most memory-mib plus 16 MiB, and below 2 GiB" :
+                "the host is out of memory");
         return NULL;
     }
     secret->length = c.position;
@@ -125,6 +136,7 @@ GBytes *qhca_state_save(QhcaCard *card, GError **error)
 static void forget_all(QhcaCard *card)
 {
     qhca_reset(card);
+    qhca_finish_reset(card);
     qhca_fault_clear(card);
 }
 
@@ -142,8 +154,8 @@ bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
 
     g_assert(card->paused);
     code_header(&c);
-    qhca_code_require(&c, length <= qhca_state_max_length(card),
-                      "the stream is too long");
+    qhca_code_at_most(&c, "the stream's length", length,
+                      qhca_state_max_length(card));
     if (qhca_code_ok(&c)) {
         forget_all(card);
         qhca_code_begin_places(&c);

@@ -57,8 +57,10 @@ QhcaDm *qhca_dm_new(QhcaCard *card, QhcaUar *owner, uint32_t length,
         offset = align_up(next->object.number + next->extent, alignment);
     }
     if (offset + extent > qhca_dm_size(card)) {
-        *reason = qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
-                              "device memory has no room for %u bytes", extent);
+        *reason = qhca_refuse(
+            card, QHCA_REASON_CMD_OBJECT_LIMIT,
+            "device memory of dm-kib=%u has no free run of %u bytes",
+            card->config.dm_kib, extent);
         return NULL;
     }
     return qhca_dm_new_at(card, owner, offset, length, extent, reason);
@@ -82,14 +84,18 @@ static int locate(const void *block, const void *data)
 
 static uint8_t *find_bytes(QhcaCard *card, uint64_t offset, unsigned size)
 {
-    QhcaDm *dm = g_tree_search(card->dm_blocks, locate, &offset);
+    QhcaDm *dm = card->resetting ?
+                     NULL :
+                     g_tree_search(card->dm_blocks, locate, &offset);
 
     if (!dm || size > sizeof(uint64_t) ||
         offset - dm->object.number + size > dm->extent) {
-        qhca_refuse(card, QHCA_REASON_DM_BAD_ACCESS,
-                    "%u bytes at 0x%" PRIx64
-                    " of device memory are in no block",
-                    size, offset);
+        qhca_refuse(
+            card, QHCA_REASON_DM_BAD_ACCESS,
+            "%u bytes at 0x%" PRIx64 " of device memory %s", size, offset,
+            !dm                     ? "are in no block" :
+            size > sizeof(uint64_t) ? "are more than the 8 of one access" :
+                                      "pass the end of their block");
         return NULL;
     }
     return dm->bytes + (offset - dm->object.number);

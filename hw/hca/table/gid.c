@@ -235,8 +235,13 @@ const QhcaGidEntry *qhca_gid_choose(QhcaCard *card, unsigned index,
 {
     const QhcaGidEntry *entry;
 
-    if (index >= card->config.max_gids ||
-        !card->port->gids.entries[index].serial) {
+    if (index >= card->config.max_gids) {
+        *reason = qhca_refuse(card, QHCA_REASON_GID_NOT_SET,
+                              "GID index %u is not below max-gids=%u", index,
+                              card->config.max_gids);
+        return NULL;
+    }
+    if (!card->port->gids.entries[index].serial) {
         *reason = qhca_refuse(card, QHCA_REASON_GID_NOT_SET,
                               "GID index %u holds no address", index);
         return NULL;
@@ -256,9 +261,10 @@ const QhcaGidEntry *qhca_gid_resolve(QhcaCard *card, QhcaGidBinding binding,
 
     if (!binding.serial || binding.index >= card->config.max_gids ||
         card->port->gids.entries[binding.index].serial != binding.serial) {
-        *reason = qhca_refuse(card, QHCA_REASON_GID_GONE,
-                              "GID %u was removed after the path was bound",
-                              binding.index);
+        *reason = qhca_refuse(
+            card, QHCA_REASON_GID_GONE,
+            "GID %u was removed or changed after the path was bound",
+            binding.index);
         return NULL;
     }
     entry = &card->port->gids.entries[binding.index];
@@ -322,8 +328,8 @@ const QhcaGidEntry *qhca_gid_steer_group(QhcaCard *card, const uint8_t *group,
 
     if (!entry) {
         qhca_refuse(card, QHCA_REASON_GROUP_NO_GID,
-                    "packet for group %s came %s on VLAN %u, where no GID of "
-                    "its IP version is",
+                    "packet for group %s came %s on VLAN %u, but no GID of "
+                    "its IP version has that protection and VLAN",
                     qhca_address_text(group).text,
                     secy == QHCA_NO_SECY ? "in clear" : "protected", vlan_id);
     }

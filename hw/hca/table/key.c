@@ -51,30 +51,23 @@ QhcaMpt *qhca_key_find(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
     return mpt;
 }
 
-static const char *right_name(uint32_t rights)
-{
-    static const char *const names[] = {
-        "LOCAL_WRITE",      "REMOTE_WRITE", "REMOTE_READ",
-        "REMOTE_ATOMIC",    "MW_BIND",      [8] = "FLUSH_GLOBAL",
-        "FLUSH_PERSISTENT",
-    };
-
-    return names[g_bit_nth_lsf(rights, -1)];
-}
-
 static QhcaReason check_user(QhcaCard *card, const QhcaAccessor *who,
                              const QhcaMpt *mpt, uint32_t rights)
 {
     uint32_t key = qhca_mpt_key(mpt);
 
     if (!mpt->valid) {
-        return qhca_key_refuse(card, who, QHCA_REASON_KEY_NOT_VALID,
-                               "%s 0x%x is not valid now", qhca_mpt_name(mpt),
-                               key);
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_KEY_NOT_VALID,
+            "%s 0x%x is not valid now: it was invalidated, or never %s",
+            qhca_mpt_name(mpt), key,
+            qhca_mpt_is_window(mpt) ? "bound" : "registered");
     }
     if (mpt->kind == QHCA_MR_PHYSICAL && !who->privileged) {
-        return qhca_key_refuse(card, who, QHCA_REASON_WQE_NOT_PRIVILEGED,
-                               "MR 0x%x is physical memory", key);
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_WQE_NOT_PRIVILEGED,
+            "MR 0x%x is physical memory, which only the kernel's queues may use",
+            key);
     }
     if (qhca_mpt_is_window(mpt) && !(rights & QHCA_ACCESS_REMOTE)) {
         return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_KIND,
@@ -89,7 +82,8 @@ static QhcaReason check_user(QhcaCard *card, const QhcaAccessor *who,
     if (rights & ~mpt->access) {
         return qhca_key_refuse(card, who, QHCA_REASON_KEY_NO_RIGHTS,
                                "%s 0x%x lacks the right %s", qhca_mpt_name(mpt),
-                               key, right_name(rights & ~mpt->access));
+                               key,
+                               qhca_access_text(rights & ~mpt->access).text);
     }
     return QHCA_OK;
 }

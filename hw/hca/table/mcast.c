@@ -4,9 +4,6 @@
 #include "wire/address.h"
 #include "wire/port_state.h"
 
-/* A member pays for a whole group, since it may be left as the only one. */
-#define MEMBER_BYTES 256
-
 static int compare_addresses(const void *a, const void *b, void *unused)
 {
     return memcmp(a, b, QHCA_GID_BYTES);
@@ -45,10 +42,16 @@ QhcaReason qhca_group_join(QhcaCard *card, QhcaQp *qp,
     QhcaReason reason;
     unsigned member;
 
-    if (qp->type != QHCA_QP_UD || !qhca_gid_is_group(address)) {
+    if (qp->type != QHCA_QP_UD) {
         return qhca_refuse(card, QHCA_REASON_CMD_BAD_PARAMETER,
-                           "QP 0x%x: joining needs a UD QP and a group address",
-                           qp->object.number);
+                           "QP 0x%x has type %s, and only UD can join a group",
+                           qp->object.number, qhca_qp_type_name(qp->type));
+    }
+    if (!qhca_gid_is_group(address)) {
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_BAD_PARAMETER,
+            "QP 0x%x cannot join %s, which is no multicast address",
+            qp->object.number, qhca_address_text(address).text);
     }
     if (group && g_ptr_array_find(group->qps, qp, &member)) {
         g_array_index(group->secys, uint16_t, member) = secy;
@@ -57,12 +60,14 @@ QhcaReason qhca_group_join(QhcaCard *card, QhcaQp *qp,
     if (group ? group->qps->len >= card->config.max_mcast_qps :
                 (uint32_t)g_tree_nnodes(card->groups) >=
                     card->config.max_mcast_groups) {
-        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
-                           "QP 0x%x: joining would exceed %s",
-                           qp->object.number,
-                           group ? "max-mcast-qps" : "max-mcast-groups");
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_OBJECT_LIMIT,
+            "QP 0x%x: joining would exceed %s=%u", qp->object.number,
+            group ? "max-mcast-qps" : "max-mcast-groups",
+            group ? card->config.max_mcast_qps : card->config.max_mcast_groups);
     }
-    reason = qhca_memory_charge(card, qp->object.owner, MEMBER_BYTES);
+    reason =
+        qhca_memory_charge(card, qp->object.owner, QHCA_PRICE_GROUP_MEMBER);
     if (reason) {
         return reason;
     }
@@ -84,7 +89,7 @@ static void leave(QhcaCard *card, QhcaQp *qp, QhcaGroup *group)
     unsigned member = 0;
 
     qp->groups = g_slist_remove(qp->groups, group);
-    qhca_memory_refund(card, qp->object.owner, MEMBER_BYTES);
+    qhca_memory_refund(card, qp->object.owner, QHCA_PRICE_GROUP_MEMBER);
     g_ptr_array_find(group->qps, qp, &member);
     g_ptr_array_remove_index(group->qps, member);
     g_array_remove_index(group->secys, member);
@@ -131,6 +136,18 @@ void qhca_groups_orphan(QhcaCard *card, uint16_t secy)
     g_tree_foreach(card->groups, orphan_members, &secy);
 }
 
+static QhcaNames protection_text(uint16_t secy)
+{
+    QhcaNames names = { "in clear" };
+
+    if (secy == QHCA_DELETED_SECY) {
+        names = (QhcaNames){ "under a SecY that has been deleted" };
+    } else if (secy != QHCA_NO_SECY) {
+        g_snprintf(names.text, sizeof(names.text), "under SecY %u", secy);
+    }
+    return names;
+}
+
 QhcaReason qhca_group_check_member(QhcaCard *card, const QhcaGroup *group,
                                    unsigned member, const QhcaArrival *arrival)
 {
@@ -141,10 +158,11 @@ QhcaReason qhca_group_check_member(QhcaCard *card, const QhcaGroup *group,
     if (came == joined) {
         return QHCA_OK;
     }
-    return qhca_refuse(
-        card, QHCA_REASON_GROUP_WRONG_SECY,
-        "QP 0x%x: a packet for group %s came %s, by GID %u, but "
-        "the QP joined under another protection",
-        qp->object.number, qhca_address_text(group->address).text,
-        came == QHCA_NO_SECY ? "in clear" : "protected", arrival->entry.index);
+    return qhca_refuse(card, QHCA_REASON_GROUP_WRONG_SECY,
+                       "QP 0x%x: a packet for group %s came %s, by GID %u, but "
+                       "the QP joined %s",
+                       qp->object.number,
+                       qhca_address_text(group->address).text,
+                       protection_text(came).text, arrival->entry.index,
+                       protection_text(joined).text);
 }

@@ -47,17 +47,23 @@ void qhca_mpt_release(QhcaCard *card, void *object)
     mpt->pd->object.users--;
 }
 
+uint32_t qhca_region_rights(unsigned kind)
+{
+    uint32_t allowed = QHCA_ACCESS_LOCAL_WRITE | QHCA_ACCESS_REMOTE_CHANGE |
+                       QHCA_ACCESS_REMOTE_READ;
+
+    /* Nothing in a guest's RAM is persistent, so none has FLUSH_PERSISTENT. */
+    if (kind != QHCA_MR_PHYSICAL) {
+        allowed |= QHCA_ACCESS_FLUSH_GLOBAL | QHCA_ACCESS_MW_BIND;
+    }
+    return allowed;
+}
+
 bool qhca_region_access_valid(unsigned kind, uint32_t access)
 {
-    uint32_t allowed = QHCA_ACCESS_LOCAL_WRITE;
-
-    if (kind != QHCA_MR_PHYSICAL) {
-        allowed |= QHCA_ACCESS_REMOTE | QHCA_ACCESS_MW_BIND;
-        /* Nothing in a guest's RAM is persistent. */
-        allowed &= ~QHCA_ACCESS_FLUSH_PERSISTENT;
-    }
-    return !(access & ~allowed) && (!(access & QHCA_ACCESS_REMOTE_CHANGE) ||
-                                    (access & QHCA_ACCESS_LOCAL_WRITE));
+    return !(access & ~qhca_region_rights(kind)) &&
+           (!(access & QHCA_ACCESS_REMOTE_CHANGE) ||
+            (access & QHCA_ACCESS_LOCAL_WRITE));
 }
 
 void qhca_mpt_invalidate(QhcaMpt *mpt)

@@ -67,8 +67,17 @@ QhcaMpt *qhca_mpt_new(QhcaCard *card, QhcaKind table, QhcaPd *pd,
 /* Releases the backing that the entry's kind says it has, and its PD. */
 void qhca_mpt_release(QhcaCard *card, void *object);
 
-/* Whether a region of this kind may have these rights. */
+/* All that a region of this kind can have. */
+uint32_t qhca_region_rights(unsigned kind);
+/* Whether a region of this kind may have these rights together. */
 bool qhca_region_access_valid(unsigned kind, uint32_t access);
+
+/* Such a region opens all memory to the wire, so only the kernel may have it.
+ */
+static inline bool qhca_is_global_rkey(unsigned kind, uint32_t access)
+{
+    return kind == QHCA_MR_PHYSICAL && (access & QHCA_ACCESS_REMOTE);
+}
 
 /* Makes a window or a fast region invalid. */
 void qhca_mpt_invalidate(QhcaMpt *mpt);

@@ -31,8 +31,19 @@ void qhca_odp_init(QhcaOdp *odp, unsigned shift)
 void qhca_odp_free(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp)
 {
     qhca_memory_refund(card, owner,
-                       g_tree_nnodes(odp->chunks) * sizeof(QhcaOdpChunk));
-    g_tree_unref(odp->chunks);
+                       g_tree_nnodes(odp->chunks) * QHCA_PRICE_ODP_CHUNK);
+    g_queue_push_tail(&card->dead_page_tables, odp->chunks);
+}
+
+void qhca_odp_sweep(QhcaCard *card)
+{
+    GTree *chunks = g_queue_peek_head(&card->dead_page_tables);
+
+    if (g_tree_nnodes(chunks) > 1) {
+        g_tree_remove(chunks, g_tree_node_key(g_tree_node_first(chunks)));
+    } else {
+        g_tree_unref(g_queue_pop_head(&card->dead_page_tables));
+    }
 }
 
 uint64_t qhca_odp_entry(const QhcaOdp *odp, uint64_t page)
@@ -54,7 +65,7 @@ QhcaReason qhca_odp_map(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
     if (chunk_start(last_page) != chunk_start(first_page)) {
         missing += !find_chunk(odp, last_page);
     }
-    reason = qhca_memory_charge(card, owner, missing * sizeof(*chunk));
+    reason = qhca_memory_charge(card, owner, missing * QHCA_PRICE_ODP_CHUNK);
     if (reason) {
         return reason;
     }
@@ -73,8 +84,9 @@ QhcaReason qhca_odp_map(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
 }
 
 /* Visits only the chunks that exist: the range may be a whole address space. */
-void qhca_odp_unmap(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
-                    uint64_t first_page, uint64_t last_page)
+bool qhca_odp_unmap(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
+                    uint64_t first_page, uint64_t last_page,
+                    unsigned max_chunks)
 {
     uint64_t start = chunk_start(first_page);
     GTreeNode *node;
@@ -87,13 +99,17 @@ void qhca_odp_unmap(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
         if (from > last_page) {
             break;
         }
+        if (!max_chunks--) {
+            return false;
+        }
         start = chunk->first_page + QHCA_ODP_CHUNK_PAGES;
         to = MIN(last_page + 1, start);
         memset(&chunk->entries[from - chunk->first_page], 0,
                (to - from) * sizeof(uint64_t));
         if (QHCA_IS_ZERO(chunk->entries)) {
             g_tree_remove(odp->chunks, &chunk->first_page);
-            qhca_memory_refund(card, owner, sizeof(*chunk));
+            qhca_memory_refund(card, owner, QHCA_PRICE_ODP_CHUNK);
         }
     }
+    return true;
 }

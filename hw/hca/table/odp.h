@@ -19,7 +19,10 @@ typedef struct QhcaOdp {
 } QhcaOdp;
 
 void qhca_odp_init(QhcaOdp *odp, unsigned shift);
+/* Leaves the chunks, which may be many, in the card's dead_page_tables. */
 void qhca_odp_free(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp);
+/* Frees one of those chunks. */
+void qhca_odp_sweep(QhcaCard *card);
 
 /* 0 for a page that is not present. */
 uint64_t qhca_odp_entry(const QhcaOdp *odp, uint64_t page);
@@ -28,7 +31,9 @@ uint64_t qhca_odp_entry(const QhcaOdp *odp, uint64_t page);
 QhcaReason qhca_odp_map(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
                         uint64_t first_page, const uint64_t *entries,
                         uint32_t count);
-void qhca_odp_unmap(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
-                    uint64_t first_page, uint64_t last_page);
+/* False if @max_chunks, which is above 1, were too few: call it again. */
+bool qhca_odp_unmap(QhcaCard *card, QhcaUar *owner, QhcaOdp *odp,
+                    uint64_t first_page, uint64_t last_page,
+                    unsigned max_chunks);
 
 #endif

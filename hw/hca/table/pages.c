@@ -10,18 +10,34 @@ QhcaReason qhca_dma(QhcaCard *card, QhcaDirection direction, uint64_t addr,
                qhca_dma_read(card, addr, data, length);
 }
 
+static bool wraps(uint64_t addr, size_t length)
+{
+    return length && addr + (length - 1) < addr;
+}
+
+static const char *dma_obstacle(QhcaCard *card)
+{
+    return card->ops->dma_obstacle ? card->ops->dma_obstacle(card->host) :
+                                     "no RAM is there";
+}
+
 static QhcaReason dma_failed(QhcaCard *card, const char *verb, uint64_t addr,
                              size_t length)
 {
     qhca_refuse(card, QHCA_REASON_DMA_FAILED,
-                "cannot %s %zu bytes of guest memory at 0x%" PRIx64, verb,
-                length, addr);
+                "cannot %s %zu bytes of guest memory at 0x%" PRIx64 ": %s",
+                verb, length, addr,
+                wraps(addr, length) ? "the range wraps around" :
+                                      dma_obstacle(card));
     return QHCA_REASON_DMA_FAILED;
 }
 
-static bool wraps(uint64_t addr, size_t length)
+void qhca_fail_after_dma(QhcaCard *card, const char *cause)
 {
-    return length && addr + (length - 1) < addr;
+    g_autofree char *text =
+        g_strdup_printf("%s: %s", cause, dma_obstacle(card));
+
+    qhca_fail(card, text);
 }
 
 QhcaReason qhca_dma_read(QhcaCard *card, uint64_t addr, void *data,
@@ -71,31 +87,54 @@ QhcaReason qhca_pages_read_array(QhcaCard *card, uint64_t array_addr,
     return reason;
 }
 
-static QhcaReason read_chain(QhcaCard *card, uint64_t block, QhcaPages *pages)
+QhcaReason qhca_check_page_shift(QhcaCard *card, QhcaReason reason,
+                                 const char *what, unsigned shift)
 {
-    for (uint32_t done = 0;;) {
-        uint32_t count = MIN(pages->count - done, QHCA_PAGES_PER_BLOCK);
-        QhcaReason reason = qhca_pages_read_array(
-            card, block, pages->addrs + done, count, pages->shift);
-
-        done += count;
-        if (reason || done == pages->count) {
-            return reason;
-        }
-        reason = qhca_dma_read(card, block + count * sizeof(block), &block,
-                               sizeof(block));
-        if (reason) {
-            return reason;
-        }
-        block = GUINT64_FROM_LE(block);
+    if (!qhca_page_shift_valid(shift)) {
+        return qhca_refuse(
+            card, reason, "%s is 2^%u bytes, but must be from 2^%u to 2^%u",
+            what, shift, QHCA_MIN_PAGE_SHIFT, QHCA_MAX_PAGE_SHIFT);
     }
+    return QHCA_OK;
 }
 
-QhcaReason qhca_pages_load(QhcaCard *card, QhcaUar *owner,
-                           const struct qhca_page_list *list, uint64_t length,
-                           QhcaPages *pages)
+static QhcaReason check_list(QhcaCard *card, const QhcaPages *list,
+                             uint64_t length)
 {
-    QhcaPages loaded = {
+    QhcaReason reason = qhca_check_page_shift(
+        card, QHCA_REASON_CMD_BAD_PAGE_LIST, "a list's page size", list->shift);
+    uint64_t needed;
+
+    if (reason) {
+        return reason;
+    }
+    if (list->offset >> list->shift) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
+                           "offset %u lies beyond a first page of 2^%u bytes",
+                           list->offset, list->shift);
+    }
+    needed = qhca_pages_needed(list->offset, length, list->shift);
+    if (list->count != needed) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
+                           "%" PRIu64 " bytes from offset %u take %" PRIu64
+                           " pages of 2^%u bytes, but the list has %u",
+                           length, list->offset, needed, list->shift,
+                           list->count);
+    }
+    if (list->count > card->config.max_list_pages) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
+                           "%u pages exceed max-list-pages=%u", list->count,
+                           card->config.max_list_pages);
+    }
+    return QHCA_OK;
+}
+
+QhcaReason qhca_page_copy_begin(QhcaCard *card, QhcaPageCopy *copy,
+                                QhcaUar *owner,
+                                const struct qhca_page_list *list,
+                                uint64_t length)
+{
+    QhcaPages pages = {
         .count = GUINT32_FROM_LE(list->count),
         .offset = GUINT32_FROM_LE(list->offset),
         .shift = list->page_shift,
@@ -106,32 +145,76 @@ QhcaReason qhca_pages_load(QhcaCard *card, QhcaUar *owner,
         return qhca_refuse(card, QHCA_REASON_CMD_RESERVED_BITS,
                            "a page list has reserved bits set");
     }
-    if (!qhca_page_shift_valid(loaded.shift) || loaded.offset >> loaded.shift ||
-        !loaded.count ||
-        loaded.count !=
-            qhca_pages_needed(loaded.offset, length, loaded.shift)) {
-        return qhca_refuse(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
-                           "%u pages of 2^%u bytes do not hold just %" PRIu64
-                           " bytes from offset %u",
-                           loaded.count, loaded.shift, length, loaded.offset);
+    reason = check_list(card, &pages, length);
+    if (!reason) {
+        reason =
+            qhca_memory_charge(card, owner, pages.count * sizeof(uint64_t));
     }
-    if (loaded.count > card->config.max_list_pages) {
-        return qhca_refuse(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
-                           "%u pages exceed max-list-pages=%u", loaded.count,
-                           card->config.max_list_pages);
+    if (!reason) {
+        pages.addrs = g_new(uint64_t, pages.count);
+        *copy =
+            (QhcaPageCopy){ pages, owner, GUINT64_FROM_LE(list->first_block) };
     }
-    reason = qhca_memory_charge(card, owner, loaded.count * sizeof(uint64_t));
+    return reason;
+}
+
+QhcaReason qhca_page_copy_more(QhcaCard *card, QhcaPageCopy *copy,
+                               unsigned max_blocks)
+{
+    QhcaPages *pages = &copy->pages;
+
+    while (max_blocks--) {
+        uint32_t count = MIN(pages->count - copy->done, QHCA_PAGES_PER_BLOCK);
+        QhcaReason reason = qhca_pages_read_array(card, copy->next_block,
+                                                  pages->addrs + copy->done,
+                                                  count, pages->shift);
+        uint64_t next;
+
+        card->cmdq.budget--;
+        copy->done += count;
+        if (reason || copy->done == pages->count) {
+            return reason;
+        }
+        reason = qhca_dma_read(card, copy->next_block + count * sizeof(next),
+                               &next, sizeof(next));
+        if (reason) {
+            return reason;
+        }
+        copy->next_block = GUINT64_FROM_LE(next);
+    }
+    return QHCA_UNFINISHED;
+}
+
+QhcaPages qhca_page_copy_take(QhcaPageCopy *copy)
+{
+    QhcaPages pages = copy->pages;
+
+    *copy = (QhcaPageCopy){ 0 };
+    return pages;
+}
+
+void qhca_page_copy_discard(QhcaCard *card, QhcaPageCopy *copy)
+{
+    qhca_pages_free(card, copy->owner, &copy->pages);
+    *copy = (QhcaPageCopy){ 0 };
+}
+
+QhcaReason qhca_pages_load(QhcaCard *card, QhcaUar *owner,
+                           const struct qhca_page_list *list, uint64_t length,
+                           QhcaPages *pages)
+{
+    QhcaPageCopy copy = { 0 };
+    QhcaReason reason = qhca_page_copy_begin(card, &copy, owner, list, length);
+
+    if (!reason) {
+        reason = qhca_page_copy_more(card, &copy, UINT_MAX);
+    }
     if (reason) {
-        return reason;
+        qhca_page_copy_discard(card, &copy);
+    } else {
+        *pages = qhca_page_copy_take(&copy);
     }
-    loaded.addrs = g_new(uint64_t, loaded.count);
-    reason = read_chain(card, GUINT64_FROM_LE(list->first_block), &loaded);
-    if (reason) {
-        qhca_pages_free(card, owner, &loaded);
-        return reason;
-    }
-    *pages = loaded;
-    return QHCA_OK;
+    return reason;
 }
 
 void qhca_pages_free(QhcaCard *card, QhcaUar *owner, QhcaPages *pages)

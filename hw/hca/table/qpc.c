@@ -3,6 +3,7 @@
 #include "scheduler.h"
 #include "table/connection.h"
 #include "table/mcast.h"
+#include "transport/congestion.h"
 #include "transport/transport.h"
 
 QhcaService qhca_qp_service(const QhcaQp *qp)
@@ -37,22 +38,21 @@ const char *qhca_qp_state_name(unsigned state)
 }
 
 /* An SRQ can be resized, and an XRC target serves any. */
-static size_t recv_wqe_bytes(const QhcaQp *qp)
+static size_t recv_sge_bytes(const QhcaQp *qp)
 {
-    return sizeof(QhcaRecvWqe) + (qhca_ring_exists(&qp->rq.ring) ?
-                                      qhca_ring_stride(&qp->rq.ring) :
-                                      QHCA_MAX_SGE * sizeof(QhcaSge));
+    return qhca_ring_exists(&qp->rq.ring) ? qhca_ring_stride(&qp->rq.ring) :
+                                            QHCA_MAX_SGE * sizeof(QhcaSge);
 }
 
 QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp)
 {
-    QhcaReason reason =
-        qhca_memory_charge(card, qp->object.owner, recv_wqe_bytes(qp));
+    QhcaReason reason = qhca_memory_charge(
+        card, qp->object.owner, QHCA_PRICE_RECV_WQE + recv_sge_bytes(qp));
 
     if (reason) {
         return reason;
     }
-    qp->recv_wqe = g_malloc0(recv_wqe_bytes(qp));
+    qp->recv_wqe = g_malloc0(sizeof(QhcaRecvWqe) + recv_sge_bytes(qp));
     qp->events.object = qp->object.number;
     qhca_qp_reset(card, qp);
     return qhca_ring_exists(&qp->sq.work.ring) ? qhca_sq_prepare(card, qp) :
@@ -74,7 +74,8 @@ void qhca_qp_release(QhcaCard *card, void *object)
     qhca_groups_leave_all(card, qp);
     qhca_sq_free(card, qp);
     if (qp->recv_wqe) {
-        qhca_memory_refund(card, qp->object.owner, recv_wqe_bytes(qp));
+        qhca_memory_refund(card, qp->object.owner,
+                           QHCA_PRICE_RECV_WQE + recv_sge_bytes(qp));
         g_free(qp->recv_wqe);
     }
     qhca_pages_free(card, qp->object.owner, &qp->sq.work.ring.pages);
@@ -99,6 +100,7 @@ void qhca_qp_reset(QhcaCard *card, QhcaQp *qp)
     qhca_sq_rewind(&qp->sq);
     qhca_work_ring_rewind(&qp->rq);
     qhca_requester_reset(card, qp);
+    qhca_congestion_reset(card, qp);
     memset(&qp->responder, 0, sizeof(qp->responder));
     memset(&qp->attr, 0, sizeof(qp->attr));
     memset(qp->faults, 0, sizeof(qp->faults));
@@ -133,6 +135,7 @@ void qhca_qp_enter_error(QhcaCard *card, QhcaQp *qp)
         return;
     }
     stop_requester(card, qp, QHCA_QPS_ERR);
+    qhca_connection_release(card, qp);
     qp->last_wqe_owed = qp->srq != NULL;
     if (qhca_ring_exists(&qp->rq.ring)) {
         /* Before the flush reads the producer, or a post could slip by. */
@@ -197,9 +200,13 @@ bool qhca_qp_flush_one(QhcaCard *card, QhcaQp *qp)
 QhcaReason qhca_qp_page_fault(QhcaCard *card, QhcaQp *qp, QhcaSide side,
                               const QhcaPageFault *fault)
 {
+    const uint64_t page = UINT64_C(1) << QHCA_MIN_PAGE_SHIFT;
+    uint64_t rest_of_page = page - fault->iova % page;
     QhcaPageFault *last = &qp->faults[side];
+    bool failed =
+        last->failed && last->key == fault->key && last->iova == fault->iova;
 
-    if (last->failed && last->key == fault->key && last->iova == fault->iova) {
+    if (failed && last->length <= rest_of_page) {
         last->failed = false;
         return qhca_refuse(
             card, QHCA_REASON_PAGE_FAULT_FAILED,
@@ -210,6 +217,10 @@ QhcaReason qhca_qp_page_fault(QhcaCard *card, QhcaQp *qp, QhcaSide side,
     if (!last->waiting) {
         *last = *fault;
         last->waiting = true;
+        /* The page that failed may be one further on, which is never needed. */
+        if (failed) {
+            last->length = MIN(last->length, rest_of_page);
+        }
         card->counters[QHCA_COUNTER_PAGE_FAULTS]++;
         qhca_event_raise(card, &qp->events,
                          side == QHCA_REQUESTER ?
@@ -229,6 +240,8 @@ void qhca_qp_resume(QhcaCard *card, QhcaQp *qp, QhcaSide side, bool failed)
     qp->faults[side].failed = failed;
     if (side == QHCA_RESPONDER) {
         qhca_responder_resume(card, qp);
+    } else {
+        qhca_requester_resume(card, qp);
     }
     qhca_schedule_turn(card, qp);
 }

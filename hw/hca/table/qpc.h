@@ -41,6 +41,8 @@ typedef struct QhcaRequester {
     uint64_t sent_psn;    /* the first that was never sent */
     uint64_t next_psn;    /* for the next WQE that starts */
     uint64_t awaited_psn; /* an answer is due for what lies before it */
+    /* Responses before this PSN may be missing since we dropped them. */
+    uint64_t dropped_psn;
     uint32_t cursor;      /* the WQE of send_psn */
     uint32_t started;     /* the first WQE that has not begun */
     uint32_t window;      /* packets in flight, in 1/16ths */
@@ -51,6 +53,8 @@ typedef struct QhcaRequester {
     bool recovering;      /* went back to acked_psn, and nothing came since */
     bool probing;         /* one packet at a time, until one is answered */
     bool timed_out;       /* since the last progress */
+    bool peer_may_page;   /* its last packet may be followed by a page fault */
+    bool peer_was_asked;  /* a time-out has been excused, to no avail yet */
     uint16_t path_reason; /* why the port refused the last packet */
     int64_t waiting_since_ns;
     int64_t answer_gap_ns; /* a moving average */
@@ -65,12 +69,20 @@ typedef struct QhcaReply {
     uint32_t length;
     uint32_t pd;
     uint32_t msn;
-    uint32_t packets;  /* 0 in a slot that was never used */
+    uint32_t packets; /* 0 in a slot that was never used */
+    /* A pass is the answer to the request, or to a repeat of a part of it. */
     uint32_t start;    /* the packet that this pass began with */
     uint32_t next;     /* equals packets when nothing is due */
+    uint32_t end;      /* the offset in bytes at which this pass ends */
     uint8_t operation; /* of the request */
     bool answered;     /* once, to its end */
 } QhcaReply;
+
+/* A repeat of a part of a READ. */
+typedef struct QhcaReadPiece {
+    uint64_t psn;
+    uint32_t length;
+} QhcaReadPiece;
 
 typedef struct QhcaResponder {
     uint64_t expected_psn;
@@ -90,14 +102,38 @@ typedef struct QhcaResponder {
     bool ack_owed;
     uint8_t syndrome;
     bool nak_sent;     /* later packets are dropped in silence */
-    bool wants_resend; /* once the page is there */
+    bool wait_owed;    /* an ACK with no credit: see transport/answer.c */
+    bool wants_resend; /* of a request that met a page fault */
     bool failing;      /* in ERR, with its last NAK still to send */
     uint64_t failed_psn;
 
     uint8_t newest_reply;
     uint8_t replies_due;
     QhcaReply replies[QHCA_MAX_RD_ATOMIC];
+    /* Each waits for the end of its reply's pass. The oldest is first. */
+    uint8_t num_pieces;
+    QhcaReadPiece pieces[QHCA_MAX_RD_ATOMIC];
 } QhcaResponder;
+
+/* The limit that CNPs have put on what a QP sends. All 0 if there is none. */
+typedef struct QhcaRate {
+    uint32_t limit; /* Mbit/s, as the next */
+    uint32_t target;
+    uint16_t alpha;       /* how common CNPs are, which says how deep to cut */
+    uint8_t calm_periods; /* since the last cut */
+    int64_t since_ns;     /* the start of this period */
+    int64_t free_ns;      /* when all that was sent has left, at this rate */
+} QhcaRate;
+
+typedef struct QhcaCongestion {
+    QhcaRate rate;
+    QhcaTimer pause;
+    /* A CNP is owed while this has a source. */
+    QhcaPath cnp_path;
+    uint32_t cnp_qpn;
+    bool has_notified;
+    int64_t next_cnp_ns; /* if it has */
+} QhcaCongestion;
 
 /* What MODIFY_QP sets. */
 typedef struct QhcaQpAttr {
@@ -140,6 +176,7 @@ struct QhcaQp {
     QhcaWorkRing rq;
     QhcaRequester requester;
     QhcaResponder responder;
+    QhcaCongestion congestion;
     QhcaRecvWqe *recv_wqe;   /* meaningful while responder.has_wqe */
     QhcaPageFault faults[2]; /* by QhcaSide */
 

@@ -4,9 +4,6 @@
 
 #include "wire/port_state.h"
 
-/* With room for the cipher library's state. */
-#define RX_SC_BYTES (sizeof(QhcaRxSc) + QHCA_MACSEC_NUM_SAS * (size_t)4096)
-
 void qhca_secys_init(QhcaCard *card)
 {
     QhcaSecyTable *table = &card->port->secys;
@@ -61,7 +58,7 @@ static void wipe_sas(QhcaSa *sas)
 static void free_rx_sc(QhcaCard *card, QhcaRxSc *sc)
 {
     qhca_secy_find(card, sc->secy)->num_rx_scs--;
-    qhca_memory_refund(card, NULL, RX_SC_BYTES);
+    qhca_memory_refund(card, NULL, QHCA_PRICE_RX_SC);
     wipe_sas(sc->sas);
     g_free(sc);
 }
@@ -125,12 +122,13 @@ QhcaRxSc *qhca_rx_sc_new(QhcaCard *card, QhcaSecy *secy, uint64_t sci,
     QhcaRxSc *sc;
 
     if (secy->num_rx_scs >= card->config.max_rx_scs) {
-        *reason = qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
-                              "SecY %u has its %u receive channels already",
-                              secy->index, secy->num_rx_scs);
+        *reason =
+            qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
+                        "SecY %u has max-rx-scs=%u receive channels already",
+                        secy->index, secy->num_rx_scs);
         return NULL;
     }
-    *reason = qhca_memory_charge(card, NULL, RX_SC_BYTES);
+    *reason = qhca_memory_charge(card, NULL, QHCA_PRICE_RX_SC);
     if (*reason) {
         return NULL;
     }

@@ -4,6 +4,7 @@
 #define QHCA_HCA_TABLE_TABLE_H
 
 #include "base.h"
+#include "table/price.h"
 
 typedef struct QhcaUar QhcaUar;
 
@@ -17,6 +18,7 @@ typedef struct QhcaObject {
 
 typedef struct QhcaTable {
     GHashTable *objects; /* by number */
+    GSequence *numbers;  /* sorted, to find the nth without a walk */
     uint32_t next_index; /* what the next number is made from */
 } QhcaTable;
 
@@ -54,10 +56,16 @@ uint32_t qhca_table_count(const QhcaCard *card, QhcaKind kind);
 void *qhca_table_find(const QhcaCard *card, QhcaKind kind, uint32_t number);
 /* Its objects in the order of their numbers. */
 GPtrArray *qhca_table_list(const QhcaCard *card, QhcaKind kind);
+/* A part of that list, in a time that hardly grows with the table. */
+GPtrArray *qhca_table_slice(const QhcaCard *card, QhcaKind kind, uint32_t first,
+                            uint32_t max_count);
 
 /* Finds an object for a command; with @owner, only one of that context. */
 void *qhca_table_get(QhcaCard *card, QhcaKind kind, uint32_t number,
                      const QhcaUar *owner, QhcaReason *reason);
+
+/* Refuses if the table is at its limit. */
+QhcaReason qhca_table_check_room(QhcaCard *card, QhcaKind kind);
 
 #define QHCA_ANY_NUMBER UINT32_MAX
 
@@ -68,8 +76,11 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaUar *owner,
 void qhca_object_destroy(QhcaCard *card, QhcaKind kind, void *object);
 
 void qhca_tables_init(QhcaCard *card);
-/* Destroys every object. */
-void qhca_tables_clear(QhcaCard *card);
+/*
+ * Destroys objects, each of which takes 1 of @budget, and 1 for each 4 KiB of
+ * its memory. Returns whether none is left.
+ */
+bool qhca_tables_clear(QhcaCard *card, int64_t budget);
 void qhca_tables_free(QhcaCard *card);
 
 /* Without @owner, only the card's total counts. */

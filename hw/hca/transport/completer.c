@@ -94,7 +94,8 @@ static QhcaReason check_response(QhcaCard *card, const QhcaQp *qp,
     return QHCA_OK;
 }
 
-static void take_response(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet)
+/* Returns false if its page is missing, so that it has to come again. */
+static bool take_response(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet)
 {
     QhcaRequester *req = &qp->requester;
     const QhcaSendWqe *wqe = oldest(qp);
@@ -106,7 +107,7 @@ static void take_response(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet)
 
     if (reason) {
         qhca_requester_fail(card, qp, QHCA_WC_BAD_RESP_ERR, reason);
-        return;
+        return true;
     }
     if (qhca_wqe_has(wqe, QHCA_WQE_IS_ATOMIC)) {
         reason = qhca_buffers_scatter(card, &buffers, 0, (uint8_t *)&original,
@@ -117,12 +118,14 @@ static void take_response(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet)
                                       req->acked_psn + 1 == end_psn(wqe));
     }
     if (reason == QHCA_REASON_PAGE_NOT_PRESENT) {
-        qhca_retry_go_back(card, qp);
-    } else if (reason) {
+        return false;
+    }
+    if (reason) {
         qhca_requester_fail(card, qp, QHCA_WC_LOC_PROT_ERR, reason);
     } else {
         advance(card, qp, req->acked_psn + 1);
     }
+    return true;
 }
 
 static void take_fatal_nak(QhcaCard *card, QhcaQp *qp, uint8_t syndrome)
@@ -148,12 +151,12 @@ static void take_fatal_nak(QhcaCard *card, QhcaQp *qp, uint8_t syndrome)
     qhca_requester_fail(card, qp, status, reason);
 }
 
-static void take_nak(QhcaCard *card, QhcaQp *qp, uint8_t syndrome)
+static void take_nak(QhcaCard *card, QhcaQp *qp, uint8_t syndrome, bool paged)
 {
     if ((syndrome & QHCA_AETH_KIND_MASK) == QHCA_AETH_RNR) {
         qhca_retry_after_rnr(card, qp, syndrome & QHCA_AETH_VALUE_MASK);
     } else if (syndrome == QHCA_NAK_SEQUENCE) {
-        qhca_retry_after_loss(card, qp, QHCA_REASON_PACKET_SEQ_ERR);
+        qhca_retry_after_nak(card, qp, paged);
     } else {
         take_fatal_nak(card, qp, syndrome);
     }
@@ -178,25 +181,39 @@ void qhca_completer_receive(QhcaCard *card, QhcaQp *qp,
     /* A sequence NAK can be overtaken by the very packets that it asks for. */
     bool asks_for_next =
         nak && packet->syndrome == QHCA_NAK_SEQUENCE && psn == req->sent_psn;
+    bool wait = bare && packet->syndrome == QHCA_ACK_WAIT;
+    bool stale = psn >= req->sent_psn && !asks_for_next;
+    bool paged = req->peer_may_page;
+    bool placed = true;
     bool reached;
 
-    if (!qhca_requester_is_busy(qp) ||
-        (psn >= req->sent_psn && !asks_for_next)) {
-        qhca_refuse_quietly(card, QHCA_REASON_STALE_RESPONSE,
-                            qp->object.number);
+    /* Within a response, a responder that pages cannot say so unasked. */
+    req->peer_may_page =
+        wait || !(qhca_opcode_flags(packet->opcode) & QHCA_IS_LAST);
+    /* A response beyond a gap earns no free time-out: it may come for ever. */
+    if (wait || (stale && !bare)) {
+        req->peer_was_asked = false;
+    }
+    if (!qhca_requester_is_busy(qp) || stale) {
+        if (!wait) {
+            qhca_refuse_quietly(card, QHCA_REASON_STALE_RESPONSE,
+                                qp->object.number);
+        }
         return;
     }
     reached = acknowledge_before(card, qp, bare && !nak ? psn + 1 : psn);
     if (reached && !bare && qhca_requester_is_busy(qp)) {
-        take_response(card, qp, packet);
+        placed = take_response(card, qp, packet);
     }
     note_progress(card, qp, before);
     if (!qhca_requester_is_busy(qp)) {
         return;
     }
     if (!reached) {
-        qhca_retry_after_loss(card, qp, QHCA_REASON_IMPLIED_NAK_SEQ_ERR);
+        qhca_retry_after_gap(card, qp);
+    } else if (!placed) {
+        qhca_retry_after_own_fault(card, qp);
     } else if (nak && !asks_for_next) {
-        take_nak(card, qp, packet->syndrome);
+        take_nak(card, qp, packet->syndrome, paged);
     }
 }

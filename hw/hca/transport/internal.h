@@ -5,6 +5,7 @@
 
 #include "scheduler.h"
 #include "table/key.h"
+#include "transport/congestion.h"
 #include "transport/transport.h"
 #include "wire/port.h"
 
@@ -93,8 +94,12 @@ uint32_t qhca_retry_window(const QhcaQp *qp);
 /* A packet has left that asks for an answer up to @end_psn. */
 void qhca_retry_await(QhcaCard *card, QhcaQp *qp, uint64_t end_psn);
 void qhca_retry_progress(QhcaCard *card, QhcaQp *qp, uint32_t packets);
-void qhca_retry_go_back(QhcaCard *card, QhcaQp *qp);
-void qhca_retry_after_loss(QhcaCard *card, QhcaQp *qp, QhcaReason reason);
+/* A response had no page to go to, and is asked for again. */
+void qhca_retry_after_own_fault(QhcaCard *card, QhcaQp *qp);
+/* A packet came before a response that is due earlier. */
+void qhca_retry_after_gap(QhcaCard *card, QhcaQp *qp);
+/* @paged: the packet before this sequence NAK was a wait. */
+void qhca_retry_after_nak(QhcaCard *card, QhcaQp *qp, bool paged);
 void qhca_retry_after_rnr(QhcaCard *card, QhcaQp *qp, unsigned timer_code);
 
 /* responder.c */
@@ -126,11 +131,42 @@ enum qhca_cqe_status qhca_receive_status(QhcaReason reason);
 struct qhca_cqe qhca_receive_cqe(const QhcaPacket *packet, uint32_t length);
 
 /* reply.c: requests that have an answer of their own. */
+
+/* @age 0 is the newest. */
+static inline QhcaReply *qhca_reply_at(QhcaResponder *resp, unsigned age)
+{
+    return &resp->replies[(resp->newest_reply + QHCA_MAX_RD_ATOMIC - age) %
+                          QHCA_MAX_RD_ATOMIC];
+}
+
+static inline bool qhca_reply_is_due(const QhcaReply *reply)
+{
+    return reply->next < reply->packets;
+}
+
 void qhca_reply_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet);
+
+/* repeat.c */
 void qhca_reply_repeat(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                        uint64_t psn);
+bool qhca_repeat_has_piece(const QhcaResponder *resp, const QhcaReply *reply);
+/* Returns false if no piece of @reply waits. */
+bool qhca_repeat_next_pass(QhcaQp *qp, QhcaReply *reply);
+void qhca_repeat_forget(QhcaResponder *resp, const QhcaReply *reply,
+                        uint64_t from_psn);
+
+/* answer.c */
+/* Does nothing unless a page fault holds the responder up. */
+void qhca_answer_owe_wait(QhcaCard *card, QhcaQp *qp);
+/*
+ * A duplicate has come, so the requester may be past a repeated response that a
+ * page fault has stopped midway. That starts anew, and a wait can go before it.
+ */
+void qhca_answer_make_way(QhcaQp *qp);
 
 /* ud.c */
+QhcaReason qhca_ud_check(QhcaCard *card, const QhcaQp *qp,
+                         const QhcaPacket *packet);
 void qhca_ud_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                      const QhcaArrival *arrival);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Work that changes keys: bind, fast registration, invalidation. */
+#include "names.h"
 #include "transport/internal.h"
 
 #define WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)
@@ -34,10 +35,9 @@ static QhcaReason wrong_kind(QhcaCard *card, const QhcaAccessor *who,
                            qhca_mpt_key(mpt), wanted);
 }
 
-/* A peer may end only an access that it was given. */
-static QhcaReason check_remote_invalidation(QhcaCard *card,
-                                            const QhcaAccessor *who,
-                                            const QhcaMpt *mpt)
+/* A type 2 window is its QP's, and a peer ends only an access that it has. */
+static QhcaReason check_invalidation(QhcaCard *card, const QhcaAccessor *who,
+                                     const QhcaMpt *mpt)
 {
     if (mpt->kind == QHCA_MPT_WINDOW_2 &&
         mpt->window.qpn != who->qp->object.number) {
@@ -45,7 +45,8 @@ static QhcaReason check_remote_invalidation(QhcaCard *card,
                                "MW 0x%x is bound to QP 0x%x", qhca_mpt_key(mpt),
                                mpt->window.qpn);
     }
-    if (mpt->kind == QHCA_MR_FAST && !(mpt->access & QHCA_ACCESS_REMOTE)) {
+    if (who->side == QHCA_RESPONDER && mpt->kind == QHCA_MR_FAST &&
+        !(mpt->access & QHCA_ACCESS_REMOTE)) {
         return qhca_key_refuse(card, who, QHCA_REASON_KEY_NO_RIGHTS,
                                "MR 0x%x has no remote right",
                                qhca_mpt_key(mpt));
@@ -70,8 +71,8 @@ QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
     if (mpt->kind != QHCA_MR_FAST && mpt->kind != QHCA_MPT_WINDOW_2) {
         return wrong_kind(card, who, mpt, "a fast region or a type 2 window");
     }
-    if (remote && mpt->valid) {
-        reason = check_remote_invalidation(card, who, mpt);
+    if (mpt->valid) {
+        reason = check_invalidation(card, who, mpt);
     }
     if (!reason) {
         reason = check_unpinned(card, who, mpt);
@@ -92,9 +93,11 @@ static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
         return wrong_kind(card, who, window, "a window");
     }
     if (wqe->mapping.access & ~allowed) {
-        return qhca_key_refuse(card, who, QHCA_REASON_BIND_INVALID,
-                               "MW 0x%x cannot have the rights 0x%x",
-                               qhca_mpt_key(window), wqe->mapping.access);
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_BIND_INVALID,
+            "type %d MW 0x%x cannot have %s", type_2 ? 2 : 1,
+            qhca_mpt_key(window),
+            qhca_access_text(wqe->mapping.access & ~allowed).text);
     }
     if (type_2 && !wqe->mapping.length) {
         return qhca_key_refuse(card, who, QHCA_REASON_BIND_INVALID,
@@ -136,6 +139,37 @@ static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
     return QHCA_OK;
 }
 
+static QhcaReason check_mapping(QhcaCard *card, const QhcaAccessor *who,
+                                const QhcaSendWqe *wqe)
+{
+    uint64_t length = wqe->mapping.length;
+    uint64_t iova = wqe->mapping.addr;
+
+    if (!qhca_page_shift_valid(wqe->mapping.page_shift)) {
+        return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
+                               "pages have 2^%d to 2^%d bytes, not 2^%u",
+                               QHCA_MIN_PAGE_SHIFT, QHCA_MAX_PAGE_SHIFT,
+                               wqe->mapping.page_shift);
+    }
+    if (length && iova + (length - 1) < iova) {
+        return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
+                               "%" PRIu64 " bytes at 0x%" PRIx64
+                               " run past the last address",
+                               length, iova);
+    }
+    if (!qhca_region_access_valid(QHCA_MR_FAST, wqe->mapping.access)) {
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_WQE_MALFORMED,
+            "a fast region cannot have the rights %s%s",
+            qhca_access_text(wqe->mapping.access).text,
+            qhca_region_access_valid(
+                QHCA_MR_FAST, wqe->mapping.access | QHCA_ACCESS_LOCAL_WRITE) ?
+                " without LOCAL_WRITE" :
+                "");
+    }
+    return QHCA_OK;
+}
+
 static QhcaReason register_pages(QhcaCard *card, const QhcaAccessor *who,
                                  QhcaMpt *region, const QhcaSendWqe *wqe)
 {
@@ -150,16 +184,11 @@ static QhcaReason register_pages(QhcaCard *card, const QhcaAccessor *who,
         return wrong_kind(card, who, region, "a fast region");
     }
     reason = check_invalid(card, who, region);
+    if (!reason) {
+        reason = check_mapping(card, who, wqe);
+    }
     if (reason) {
         return reason;
-    }
-    if (!qhca_page_shift_valid(shift) ||
-        (length && iova + (length - 1) < iova) ||
-        !qhca_region_access_valid(QHCA_MR_FAST, wqe->mapping.access)) {
-        return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
-                               "%" PRIu64 " bytes at 0x%" PRIx64
-                               " in pages of 2^%u with rights 0x%x",
-                               length, iova, shift, wqe->mapping.access);
     }
     offset = iova & ((UINT64_C(1) << shift) - 1);
     count = length ? qhca_pages_needed(offset, length, shift) : 0;

@@ -9,7 +9,14 @@ QhcaReason qhca_receive_check(QhcaCard *card, const QhcaQp *qp, uint64_t end)
     if (wqe->reason) {
         return wqe->reason;
     }
-    if (end > MIN(wqe->length, card->config.max_message_size)) {
+    if (end > card->config.max_message_size && end <= wqe->length) {
+        return qhca_refuse(card, QHCA_REASON_RECEIVE_TOO_SMALL,
+                           "QP 0x%x: a message of at least %" PRIu64
+                           " bytes exceeds the card's limit of %u",
+                           qp->object.number, end,
+                           card->config.max_message_size);
+    }
+    if (end > wqe->length) {
         return qhca_refuse(card, QHCA_REASON_RECEIVE_TOO_SMALL,
                            "QP 0x%x: a message of at least %" PRIu64
                            " bytes%s does not fit the %" PRIu64
@@ -113,8 +120,13 @@ static QhcaReason check_write_length(QhcaCard *card, const QhcaQp *qp,
 {
     uint32_t length = qp->responder.write_length;
 
-    if (length > card->config.max_message_size ||
-        (flags & QHCA_IS_LAST ? end != length : end >= length)) {
+    if (length > card->config.max_message_size) {
+        return qhca_refuse(
+            card, QHCA_REASON_BAD_PACKET_LENGTH,
+            "QP 0x%x: a WRITE of %u bytes exceeds the card's limit of %u",
+            qp->object.number, length, card->config.max_message_size);
+    }
+    if (flags & QHCA_IS_LAST ? end != length : end >= length) {
         return qhca_refuse(
             card, QHCA_REASON_BAD_PACKET_LENGTH,
             "QP 0x%x: a WRITE announced %u bytes, and %s %" PRIu64,
@@ -122,6 +134,20 @@ static QhcaReason check_write_length(QhcaCard *card, const QhcaQp *qp,
             flags & QHCA_IS_LAST ? "ends after" : "goes on after", end);
     }
     return QHCA_OK;
+}
+
+/* With an immediate, the receive that it would have used reports the error. */
+static void reject_write(QhcaCard *card, QhcaQp *qp, uint32_t flags,
+                         QhcaReason reason)
+{
+    uint8_t nak = qhca_access_nak(reason);
+    bool reports = flags & QHCA_HAS_IMMDT && qhca_qp_is_reliable(qp) &&
+                   nak == QHCA_NAK_ACCESS &&
+                   reason != QHCA_REASON_PAGE_NOT_PRESENT &&
+                   qhca_rq_take_if_posted(card, qp);
+
+    qhca_responder_reject(card, qp, reason, nak,
+                          reports ? QHCA_WC_LOC_ACCESS_ERR : QHCA_WC_SUCCESS);
 }
 
 static bool place_write(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
@@ -161,7 +187,7 @@ static bool place_write(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                                  packet->payload_length, flags & QHCA_IS_LAST);
     }
     if (reason) {
-        qhca_responder_reject_access(card, qp, reason);
+        reject_write(card, qp, flags, reason);
     }
     return !reason;
 }

@@ -10,8 +10,21 @@ static bool takes_opcode(const QhcaQp *qp, uint8_t opcode)
 {
     bool response = qhca_opcode_flags(opcode) & QHCA_IS_RESPONSE;
 
+    if (opcode == QHCA_OPCODE_CNP) {
+        return true;
+    }
     return (opcode & QHCA_SERVICE_MASK) == qhca_qp_service(qp) &&
            qp->type != (response ? QHCA_QP_XRC_TARGET : QHCA_QP_XRC_INITIATOR);
+}
+
+static bool came_by_entry_of(const QhcaPath *path, const QhcaArrival *arrival)
+{
+    return !arrival->multicast && arrival->entry.serial == path->source.serial;
+}
+
+static bool came_from_end_of(const QhcaPath *path, const QhcaArrival *arrival)
+{
+    return memcmp(arrival->sgid, path->dgid, QHCA_GID_BYTES) == 0;
 }
 
 static QhcaReason check_peer(QhcaCard *card, const QhcaQp *qp,
@@ -19,7 +32,7 @@ static QhcaReason check_peer(QhcaCard *card, const QhcaQp *qp,
 {
     const QhcaPath *path = &qp->attr.path;
 
-    if (arrival->multicast || arrival->entry.serial != path->source.serial) {
+    if (!came_by_entry_of(path, arrival)) {
         return qhca_refuse(
             card, QHCA_REASON_WRONG_GID_ENTRY,
             "QP 0x%x: a packet came by GID index %u (%s), but the QP is bound to index %u (%s)",
@@ -27,12 +40,28 @@ static QhcaReason check_peer(QhcaCard *card, const QhcaQp *qp,
             qhca_address_text(arrival->dgid).text, path->source.index,
             qhca_address_text(path->sgid).text);
     }
-    if (memcmp(arrival->sgid, path->dgid, QHCA_GID_BYTES) != 0) {
+    if (!came_from_end_of(path, arrival)) {
         return qhca_refuse(card, QHCA_REASON_WRONG_PEER,
                            "QP 0x%x: a packet came from %s, but its peer is %s",
                            qp->object.number,
                            qhca_address_text(arrival->sgid).text,
                            qhca_address_text(path->dgid).text);
+    }
+    return QHCA_OK;
+}
+
+/* A CNP has no Q_Key, so only where the QP is sending to may slow it down. */
+static QhcaReason check_datagram_cnp(QhcaCard *card, const QhcaQp *qp,
+                                     const QhcaArrival *arrival)
+{
+    const QhcaPath *path = &qp->attr.path;
+
+    if (!came_by_entry_of(path, arrival) || !came_from_end_of(path, arrival)) {
+        return qhca_refuse(
+            card, QHCA_REASON_WRONG_PEER,
+            "QP 0x%x: a CNP came from %s by GID index %u, which is not the way of its last datagram",
+            qp->object.number, qhca_address_text(arrival->sgid).text,
+            arrival->entry.index);
     }
     return QHCA_OK;
 }
@@ -52,16 +81,22 @@ static QhcaReason check_qp(QhcaCard *card, const QhcaQp *qp,
     }
     if (!takes_opcode(qp, packet->opcode)) {
         return qhca_refuse(card, QHCA_REASON_WRONG_TRANSPORT,
-                           "QP 0x%x: a QP of type %s takes no opcode 0x%02x",
+                           "QP 0x%x: a QP of type %s takes no %s %s",
                            qp->object.number, qhca_qp_type_name(qp->type),
-                           packet->opcode);
+                           qhca_service_name(packet->opcode),
+                           qhca_operation_name(packet->opcode));
     }
     if ((packet->pkey ^ QHCA_DEFAULT_PKEY) & PKEY_BASE_MASK) {
         return qhca_refuse(card, QHCA_REASON_WRONG_PKEY,
                            "QP 0x%x: a packet has P_Key 0x%x, not 0x%x",
                            qp->object.number, packet->pkey, QHCA_DEFAULT_PKEY);
     }
-    return qhca_qp_is_datagram(qp) ? QHCA_OK : check_peer(card, qp, arrival);
+    if (!qhca_qp_is_datagram(qp)) {
+        return check_peer(card, qp, arrival);
+    }
+    return packet->opcode == QHCA_OPCODE_CNP ?
+               check_datagram_cnp(card, qp, arrival) :
+               qhca_ud_check(card, qp, packet);
 }
 
 static void deliver(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
@@ -69,6 +104,13 @@ static void deliver(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
 {
     if (!qhca_is_running(card) || check_qp(card, qp, packet, arrival)) {
         return;
+    }
+    if (packet->opcode == QHCA_OPCODE_CNP) {
+        qhca_congestion_slow_down(card, qp);
+        return;
+    }
+    if (arrival->congested) {
+        qhca_congestion_notice(card, qp, packet, arrival);
     }
     if (qhca_qp_is_datagram(qp)) {
         qhca_ud_receive(card, qp, packet, arrival);
@@ -84,10 +126,17 @@ static void deliver_to_group(QhcaCard *card, const QhcaPacket *packet,
 {
     const QhcaGroup *group = qhca_group_find(card, arrival->dgid);
 
-    if (!group || packet->dest_qpn != QHCA_MULTICAST_QPN) {
+    if (!group) {
         qhca_refuse(card, QHCA_REASON_NO_SUCH_GROUP,
-                    "a packet came for QP 0x%x of group %s", packet->dest_qpn,
+                    "a packet came for group %s, which no QP has joined",
                     qhca_address_text(arrival->dgid).text);
+        return;
+    }
+    if (packet->dest_qpn != QHCA_MULTICAST_QPN) {
+        qhca_refuse(card, QHCA_REASON_NO_SUCH_GROUP,
+                    "a packet for group %s names QP 0x%x, but must name 0x%x",
+                    qhca_address_text(arrival->dgid).text, packet->dest_qpn,
+                    QHCA_MULTICAST_QPN);
         return;
     }
     for (unsigned i = 0; i < group->qps->len; i++) {

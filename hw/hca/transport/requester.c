@@ -251,7 +251,7 @@ static void send_reliably(QhcaCard *card, QhcaQp *qp, const QhcaSendWqe *wqe,
                           (next - wqe->first_psn) % ACK_EVERY_PACKETS == 0 ||
                           next - req->acked_psn >= qhca_retry_window(qp);
     /* A path that refuses counts as loss: a new key may be on its way. */
-    req->path_reason = qhca_port_send(card, &qp->attr.path, packet);
+    req->path_reason = qhca_congestion_send(card, qp, packet);
     if (req->send_psn < req->sent_psn) {
         card->counters[QHCA_COUNTER_RETRANSMITTED_PACKETS]++;
     }
@@ -267,7 +267,7 @@ static void send_once(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe,
                       const QhcaPacket *packet)
 {
     QhcaRequester *req = &qp->requester;
-    QhcaReason reason = qhca_port_send(card, &qp->attr.path, packet);
+    QhcaReason reason = qhca_congestion_send(card, qp, packet);
 
     if (reason) {
         qhca_wqe_fail(wqe, QHCA_WC_LOC_QP_OP_ERR, reason);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The responder: the sequence of requests, and how one is refused. */
+#include "names.h"
 #include "transport/internal.h"
 
 #define MESSAGE_KINDS (QHCA_IS_SEND | QHCA_IS_WRITE)
@@ -30,6 +31,7 @@ QhcaAccessor qhca_remote_accessor(QhcaCard *card, QhcaQp *qp,
 
     return (QhcaAccessor){ .qp = qp,
                            .pd = pd->object.number,
+                           .privileged = qp->privileged,
                            .side = QHCA_RESPONDER,
                            .action = action };
 }
@@ -39,9 +41,10 @@ QhcaReason qhca_remote_check(QhcaCard *card, const QhcaAccessor *who,
                              uint32_t rights, QhcaSpan *span)
 {
     if (rights & ~who->qp->attr.access) {
-        return qhca_key_refuse(card, who, QHCA_REASON_QP_NO_RIGHTS,
-                               "the QP's access flags 0x%x lack 0x%x",
-                               who->qp->attr.access, rights);
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_QP_NO_RIGHTS,
+            "the QP's access flags lack %s",
+            qhca_access_text(rights & ~who->qp->attr.access).text);
     }
     return length ?
                qhca_key_check(card, who, rkey, addr, length, rights, span) :
@@ -76,17 +79,9 @@ void qhca_responder_accept(QhcaQp *qp, uint32_t packets)
     resp->expected_psn += packets;
     resp->nak_sent = false;
     resp->wants_resend = false;
+    resp->wait_owed &= qp->faults[QHCA_RESPONDER].waiting;
     if ((resp->syndrome & QHCA_AETH_KIND_MASK) == QHCA_AETH_RNR) {
         resp->syndrome = QHCA_ACK_NO_CREDITS;
-    }
-}
-
-/* A sequence NAK in place of RNR: paging must work without RNR retries. */
-void qhca_responder_resume(QhcaCard *card, QhcaQp *qp)
-{
-    if (qp->responder.wants_resend && qhca_qp_is_receiving(qp)) {
-        qp->responder.wants_resend = false;
-        owe_nak(card, qp, QHCA_NAK_SEQUENCE);
     }
 }
 
@@ -107,12 +102,16 @@ void qhca_responder_fail(QhcaCard *card, QhcaQp *qp, uint64_t psn, uint8_t nak,
     owe(card, qp, nak);
 }
 
-/* The sender hears nothing, and only the receiver's own fault stops the QP. */
+/*
+ * The sender hears nothing, and only the receiver's own fault stops the QP. A
+ * message that is too long leaves its receive for the next one (the
+ * specification's class D), unless that is an SRQ's (class E).
+ */
 static void reject_unreliable(QhcaCard *card, QhcaQp *qp, QhcaReason reason,
                               enum qhca_cqe_status status)
 {
     qp->responder.message = 0;
-    if (status) {
+    if (status && (status != QHCA_WC_LOC_LEN_ERR || qp->srq)) {
         qhca_rq_complete_in_error(card, qp, status, reason);
     }
     if (status && status != QHCA_WC_LOC_LEN_ERR) {
@@ -191,6 +190,8 @@ static void take_duplicate(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     } else {
         qhca_reply_repeat(card, qp, packet, psn);
     }
+    qhca_answer_make_way(qp);
+    qhca_answer_owe_wait(card, qp);
 }
 
 static bool in_reliable_sequence(QhcaCard *card, QhcaQp *qp,
@@ -265,10 +266,16 @@ static QhcaReason choose_xrc_srq(QhcaCard *card, QhcaQp *qp,
     if (!resp->message && !resp->has_wqe) {
         resp->xrc_srqn = packet->xrc_srqn;
     }
-    if (resp->xrc_srqn != packet->xrc_srqn || !qhca_qp_srq(card, qp)) {
+    if (resp->xrc_srqn != packet->xrc_srqn) {
         return qhca_refuse(
             card, QHCA_REASON_BAD_XRC_SRQ,
-            "QP 0x%x: SRQ 0x%x is not in XRCD 0x%x, or not that of the message",
+            "QP 0x%x: a packet names SRQ 0x%x, but its message began on SRQ 0x%x",
+            qp->object.number, packet->xrc_srqn, resp->xrc_srqn);
+    }
+    if (!qhca_qp_srq(card, qp)) {
+        return qhca_refuse(
+            card, QHCA_REASON_BAD_XRC_SRQ,
+            "QP 0x%x: a packet names SRQ 0x%x, which is not in XRCD 0x%x",
             qp->object.number, packet->xrc_srqn, qp->xrcd->object.number);
     }
     return QHCA_OK;
@@ -299,5 +306,8 @@ void qhca_responder_receive(QhcaCard *card, QhcaQp *qp,
         qhca_message_receive(card, qp, packet, flags);
     } else {
         qhca_reply_receive(card, qp, packet);
+    }
+    if (qhca_qp_is_reliable(qp)) {
+        qhca_answer_owe_wait(card, qp);
     }
 }

@@ -101,6 +101,7 @@ void qhca_retry_progress(QhcaCard *card, QhcaQp *qp, uint32_t packets)
     }
     req->retries_used = 0;
     req->rnr_retries_used = 0;
+    req->peer_was_asked = false;
     req->rnr_waiting = false;
     req->recovering = false;
     req->probing = false;
@@ -113,7 +114,7 @@ void qhca_retry_progress(QhcaCard *card, QhcaQp *qp, uint32_t packets)
     qhca_schedule_turn(card, qp);
 }
 
-void qhca_retry_go_back(QhcaCard *card, QhcaQp *qp)
+static void go_back(QhcaCard *card, QhcaQp *qp)
 {
     QhcaRequester *req = &qp->requester;
 
@@ -150,16 +151,50 @@ static void retry(QhcaCard *card, QhcaQp *qp)
         return;
     }
     qp->requester.retries_used++;
-    qhca_retry_go_back(card, qp);
+    go_back(card, qp);
 }
 
-void qhca_retry_after_loss(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
+static void after_loss(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
 {
     qhca_refuse_quietly(card, reason, qp->object.number);
     /* What was already under way reports the same loss many times. */
     if (!qp->requester.recovering) {
         shrink_window(&qp->requester);
         retry(card, qp);
+    }
+}
+
+void qhca_retry_after_own_fault(QhcaCard *card, QhcaQp *qp)
+{
+    qp->requester.dropped_psn = qp->requester.sent_psn;
+    qp->requester.peer_was_asked = false;
+    go_back(card, qp);
+}
+
+void qhca_retry_after_gap(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaRequester *req = &qp->requester;
+
+    if (req->acked_psn >= req->dropped_psn) {
+        after_loss(card, qp, QHCA_REASON_IMPLIED_NAK_SEQ_ERR);
+        return;
+    }
+    /* Our own page fault made the gap, and this packet is lost to it too. */
+    qhca_refuse_quietly(card, QHCA_REASON_PAGE_NOT_PRESENT, qp->object.number);
+    req->dropped_psn = req->sent_psn;
+    if (!req->recovering) {
+        go_back(card, qp);
+    }
+}
+
+void qhca_retry_after_nak(QhcaCard *card, QhcaQp *qp, bool paged)
+{
+    if (paged) {
+        qhca_refuse_quietly(card, QHCA_REASON_REQ_REMOTE_PAGE_FAULT,
+                            qp->object.number);
+        go_back(card, qp);
+    } else {
+        after_loss(card, qp, QHCA_REASON_PACKET_SEQ_ERR);
     }
 }
 
@@ -182,7 +217,7 @@ void qhca_retry_after_rnr(QhcaCard *card, QhcaQp *qp, unsigned timer_code)
                 qp->object.number, qp->attr.dest_qpn, qp->attr.rnr_retry));
         return;
     }
-    qhca_retry_go_back(card, qp);
+    go_back(card, qp);
     req->retries_used = 0;
     req->timed_out = false;
     req->probing = true;
@@ -203,15 +238,20 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
     } else if (qp->faults[QHCA_REQUESTER].waiting) {
         start_waiting(card, qp, now);
     } else if (now - req->waiting_since_ns < timeout_ns(card, qp)) {
-        qhca_retry_go_back(card, qp);
+        go_back(card, qp);
         req->probing = true;
         arm(card, qp, now);
+    } else if (req->peer_may_page && !req->peer_was_asked) {
+        /* A free question. A peer that still pages answers with a wait. */
+        req->peer_was_asked = true;
+        go_back(card, qp);
+        req->probing = true;
     } else if (qhca_port_link_blocked(card) && !req->timed_out) {
         /*
          * The delay may be ours, so this resend is free. The timer starts again
          * when it leaves, which shows that the link moves.
          */
-        qhca_retry_go_back(card, qp);
+        go_back(card, qp);
         req->probing = true;
         req->timed_out = true;
     } else {
@@ -221,6 +261,15 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
         req->probing = true;
         req->timed_out = true;
         retry(card, qp);
+    }
+}
+
+/* The time that our own page took is not the peer's. */
+void qhca_requester_resume(QhcaCard *card, QhcaQp *qp)
+{
+    if (qhca_timer_running(&qp->requester.timer) &&
+        !qp->requester.rnr_waiting) {
+        start_waiting(card, qp, qhca_now_ns(card));
     }
 }
 

@@ -27,6 +27,7 @@ bool qhca_reply_step(QhcaCard *card, QhcaQp *qp);
 void qhca_reply_send_ack(QhcaCard *card, QhcaQp *qp);
 
 /* The page that this side waited for is there, or never will be. */
+void qhca_requester_resume(QhcaCard *card, QhcaQp *qp);
 void qhca_responder_resume(QhcaCard *card, QhcaQp *qp);
 
 #endif

@@ -5,8 +5,8 @@
 #define GSI_QKEY 0x80010000U
 #define MAD_BYTES 256
 
-static QhcaReason check_datagram(QhcaCard *card, const QhcaQp *qp,
-                                 const QhcaPacket *packet)
+QhcaReason qhca_ud_check(QhcaCard *card, const QhcaQp *qp,
+                         const QhcaPacket *packet)
 {
     uint32_t qkey = qp->type == QHCA_QP_GSI ? GSI_QKEY : qp->attr.qkey;
 
@@ -55,7 +55,7 @@ void qhca_ud_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     struct qhca_cqe cqe;
     QhcaReason reason;
 
-    if (check_datagram(card, qp, packet) || qhca_rq_take(card, qp)) {
+    if (qhca_rq_take(card, qp)) {
         return;
     }
     reason = place(card, qp, packet, arrival);

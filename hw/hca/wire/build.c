@@ -91,11 +91,15 @@ static uint16_t source_port(const QhcaPath *path, const QhcaPacket *packet)
 
 static uint8_t *put_bth(uint8_t *at, const QhcaPacket *packet)
 {
+    bool cnp = packet->opcode == QHCA_OPCODE_CNP;
+
     *at++ = packet->opcode;
     *at++ = (uint8_t)((packet->solicited ? QHCA_BTH_SOLICITED : 0) |
+                      (cnp ? 0 : QHCA_BTH_MIGRATED) |
                       pad_bytes(packet) << QHCA_BTH_PAD_SHIFT);
     at = qhca_put_be16(at, packet->pkey);
-    at = qhca_put_be32(at, packet->dest_qpn & QHCA_NUMBER_MASK);
+    at = qhca_put_be32(at, (cnp ? QHCA_BTH_BECN : 0) |
+                               (packet->dest_qpn & QHCA_NUMBER_MASK));
     return qhca_put_be32(at, (packet->ack_request ? QHCA_BTH_ACK_REQUEST : 0) |
                                  (packet->psn & QHCA_NUMBER_MASK));
 }
@@ -141,6 +145,8 @@ static void put_extended_headers(uint8_t *at, const QhcaPacket *packet)
         qhca_put_be32(at, packet->immediate);
     } else if (flags & QHCA_HAS_IETH) {
         qhca_put_be32(at, packet->invalidate_key);
+    } else if (flags & QHCA_IS_CNP) {
+        memset(at, 0, QHCA_CNP_RESERVED_BYTES);
     }
 }
 

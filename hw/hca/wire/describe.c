@@ -13,26 +13,17 @@ static G_GNUC_PRINTF(2, 3) void append(QhcaPacketText *line, const char *format,
     va_end(args);
 }
 
-static const char *service_name(uint8_t opcode)
-{
-    switch (opcode & QHCA_SERVICE_MASK) {
-    case QHCA_SERVICE_UC:
-        return "UC";
-    case QHCA_SERVICE_UD:
-        return "UD";
-    case QHCA_SERVICE_XRC:
-        return "XRC";
-    default:
-        return "RC";
-    }
-}
-
 QhcaPacketText qhca_packet_text(const QhcaPacket *packet)
 {
     uint32_t flags = qhca_opcode_flags(packet->opcode);
     QhcaPacketText line = { "" };
 
-    append(&line, "%s %s qp 0x%x psn 0x%x%s%s", service_name(packet->opcode),
+    if (flags & QHCA_IS_CNP) {
+        append(&line, "CNP qp 0x%x", packet->dest_qpn);
+        return line;
+    }
+    append(&line, "%s %s qp 0x%x psn 0x%x%s%s",
+           qhca_service_name(packet->opcode),
            qhca_operation_name(packet->opcode), packet->dest_qpn, packet->psn,
            packet->ack_request ? " ackreq" : "",
            packet->solicited ? " solicited" : "");

@@ -166,3 +166,20 @@ bool qhca_frame_checksum_ok(const QhcaFrame *frame)
     sum = add_words(sum, frame->dgid, QHCA_GID_BYTES);
     return fold(add_words(sum, frame->transport, length)) == 0;
 }
+
+void qhca_frame_mark(uint8_t *bytes, size_t length)
+{
+    QhcaFrame frame;
+    uint8_t *ip;
+
+    qhca_frame_dissect(&frame, bytes, length);
+    ip = bytes + (frame.ip - bytes);
+    if (frame.ipv4) {
+        ip[QHCA_IPV4_TOS] |= QHCA_ECN_CE;
+        qhca_put_be16(ip + QHCA_IPV4_CHECKSUM, 0);
+        qhca_put_be16(ip + QHCA_IPV4_CHECKSUM,
+                      qhca_checksum(ip, QHCA_IPV4_HEADER_BYTES));
+    } else {
+        ip[QHCA_IPV4_TOS] |= QHCA_ECN_CE << QHCA_IPV6_ECN_SHIFT;
+    }
+}

@@ -43,6 +43,10 @@
 #define QHCA_IPV6_SOURCE 8
 #define QHCA_FLOW_LABEL_MASK 0xfffffU
 
+/* The low two bits of the traffic class: "congestion experienced". */
+#define QHCA_ECN_CE 0x3
+#define QHCA_IPV6_ECN_SHIFT 4 /* in the header's second byte */
+
 #define QHCA_PROTOCOL_TCP 6
 #define QHCA_PROTOCOL_UDP 17
 
@@ -91,6 +95,16 @@ static inline size_t qhca_ip_header_bytes(bool ipv4)
 {
     return ipv4 ? QHCA_IPV4_HEADER_BYTES : QHCA_IPV6_HEADER_BYTES;
 }
+
+static inline bool qhca_frame_is_marked(const QhcaFrame *frame)
+{
+    unsigned shift = frame->ipv4 ? 0 : QHCA_IPV6_ECN_SHIFT;
+
+    return (frame->ip[QHCA_IPV4_TOS] >> shift & QHCA_ECN_CE) == QHCA_ECN_CE;
+}
+
+/* Sets CE in a sound RoCE frame, as a congested switch does. */
+void qhca_frame_mark(uint8_t *bytes, size_t length);
 
 /* The Internet checksum; 0 over bytes that hold the right one. */
 uint16_t qhca_checksum(const uint8_t *data, size_t length);

@@ -206,30 +206,38 @@ QhcaRxSc *qhca_macsec_channel(QhcaCard *card, const uint8_t *frame,
     return sc;
 }
 
-/* The length of the secure data; 0 if the SecTAG is invalid. */
-static size_t check_sectag(const QhcaSecy *secy, const uint8_t *frame,
-                           size_t length)
+/* What is wrong with the SecTAG, or NULL. */
+static const char *check_sectag(const QhcaSecy *secy, const uint8_t *frame,
+                                size_t length, size_t *data_bytes)
 {
     uint8_t tci = frame[TCI];
     size_t short_length = frame[SHORT_LENGTH];
     size_t overhead = header_bytes(tci) + QHCA_MACSEC_ICV_LENGTH;
 
-    if (tci & TCI_VERSION ||
-        (tci & TCI_HAS_SCI && tci & (TCI_END_STATION | TCI_SCB)) ||
-        (!(secy->flags & QHCA_SECY_XPN) &&
-         qhca_get_be32(frame + PACKET_NUMBER) == 0)) {
-        return 0;
+    if (tci & TCI_VERSION) {
+        return "its version is not 0";
+    }
+    if (tci & TCI_HAS_SCI && tci & (TCI_END_STATION | TCI_SCB)) {
+        return "it has an SCI, and also ES or SCB";
+    }
+    if (!(secy->flags & QHCA_SECY_XPN) &&
+        qhca_get_be32(frame + PACKET_NUMBER) == 0) {
+        return "PN 0 needs extended packet numbers";
     }
     if (short_length == 0) {
-        return length >= overhead + MIN_LONG_DATA ? length - overhead : 0;
+        *data_bytes = length - overhead;
+        return length >= overhead + MIN_LONG_DATA ?
+                   NULL :
+                   "a short frame lacks its SL";
     }
     /* The data starts with an EtherType. A runt may have been padded. */
     if (short_length < sizeof(uint16_t) || short_length >= MIN_LONG_DATA ||
         length < overhead + short_length ||
         length > MAX(overhead + short_length, QHCA_MIN_FRAME_BYTES)) {
-        return 0;
+        return "its SL does not fit the frame";
     }
-    return short_length;
+    *data_bytes = short_length;
+    return NULL;
 }
 
 static uint64_t lowest_pn(const QhcaSecy *secy, const QhcaSa *sa)
@@ -327,18 +335,20 @@ QhcaReason qhca_macsec_verify(QhcaCard *card, QhcaRxSc *sc,
                               uint8_t *clear)
 {
     QhcaSecy *secy = qhca_secy_find(card, sc->secy);
-    size_t data_bytes = check_sectag(secy, frame, *length);
+    size_t data_bytes = 0;
+    const char *flaw = check_sectag(secy, frame, *length, &data_bytes);
     unsigned an = frame[TCI] & TCI_AN_MASK;
 
     if (!(secy->flags & QHCA_SECY_OPERATIONAL)) {
         return REFUSE(card, sc, SECY_DOWN, "the interface is down");
     }
-    if (!data_bytes) {
+    if (flaw) {
         secy->in_bad_tag++;
-        return REFUSE(card, sc, BAD_TAG,
-                      "invalid SecTAG (TCI 0x%02x, SL %u, PN %u, %zu bytes)",
-                      frame[TCI], frame[SHORT_LENGTH],
-                      qhca_get_be32(frame + PACKET_NUMBER), *length);
+        return REFUSE(
+            card, sc, BAD_TAG,
+            "invalid SecTAG (TCI 0x%02x, SL %u, PN %u, %zu bytes): %s",
+            frame[TCI], frame[SHORT_LENGTH],
+            qhca_get_be32(frame + PACKET_NUMBER), *length, flaw);
     }
     if (!sc->active) {
         sc->not_using_sa++;

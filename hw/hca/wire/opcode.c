@@ -13,7 +13,7 @@
 static const struct {
     const char *name;
     uint32_t flags;
-} operations[QHCA_OPERATION_MASK + 1] = {
+} operations[QHCA_OPERATION_MASK + 2] = {
     OPERATION(SEND_FIRST, SEND | QHCA_IS_FIRST),
     OPERATION(SEND_MIDDLE, SEND),
     OPERATION(SEND_LAST, SEND | QHCA_IS_LAST),
@@ -39,11 +39,12 @@ static const struct {
     OPERATION(FETCH_ADD, ONLY | QHCA_HAS_ATOMICETH),
     OPERATION(FLUSH, ONLY | QHCA_HAS_FETH | QHCA_HAS_RETH),
     OPERATION(ATOMIC_WRITE, ONLY | QHCA_HAS_RETH | QHCA_HAS_PAYLOAD),
+    [QHCA_OPERATION_MASK + 1] = { "CNP", QHCA_IS_CNP },
 };
 
 uint32_t qhca_opcode_flags(uint8_t opcode)
 {
-    unsigned operation = opcode & QHCA_OPERATION_MASK;
+    unsigned operation = qhca_operation_index(opcode);
     uint32_t flags = operations[operation].flags;
 
     switch (opcode & QHCA_SERVICE_MASK) {
@@ -60,11 +61,25 @@ uint32_t qhca_opcode_flags(uint8_t opcode)
                    flags | QHCA_HAS_DETH :
                    0;
     default:
-        return 0;
+        return flags & QHCA_IS_CNP;
     }
 }
 
 const char *qhca_operation_name(uint8_t opcode)
 {
-    return operations[opcode & QHCA_OPERATION_MASK].name;
+    return operations[qhca_operation_index(opcode)].name;
+}
+
+const char *qhca_service_name(uint8_t opcode)
+{
+    switch (opcode & QHCA_SERVICE_MASK) {
+    case QHCA_SERVICE_UC:
+        return "UC";
+    case QHCA_SERVICE_UD:
+        return "UD";
+    case QHCA_SERVICE_XRC:
+        return "XRC";
+    default:
+        return "RC";
+    }
 }

@@ -44,6 +44,16 @@ typedef enum QhcaOperation {
     QHCA_OP_ATOMIC_WRITE = 0x1d,
 } QhcaOperation;
 
+/* RoCEv2's congestion notification packet, which belongs to no service. */
+#define QHCA_OPCODE_CNP 0x81
+
+/* The opcode's operation; for a CNP, a number that no operation has. */
+static inline unsigned qhca_operation_index(uint8_t opcode)
+{
+    return opcode == QHCA_OPCODE_CNP ? QHCA_OPERATION_MASK + 1 :
+                                       opcode & QHCA_OPERATION_MASK;
+}
+
 typedef enum QhcaOpcodeFlag {
     /* What follows the BTH, in this order. */
     QHCA_HAS_DETH = 1 << 0,
@@ -63,11 +73,13 @@ typedef enum QhcaOpcodeFlag {
     QHCA_IS_SEND = 1 << 12,
     QHCA_IS_WRITE = 1 << 13,
     QHCA_IS_RESPONSE = 1 << 14,
+    QHCA_IS_CNP = 1 << 15,
 } QhcaOpcodeFlag;
 
 /* 0 for an opcode that does not exist. */
 uint32_t qhca_opcode_flags(uint8_t opcode);
 /* Without its service, as in "WRITE_FIRST"; NULL if there is none. */
 const char *qhca_operation_name(uint8_t opcode);
+const char *qhca_service_name(uint8_t opcode);
 
 #endif

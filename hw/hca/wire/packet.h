@@ -18,6 +18,7 @@
 #define QHCA_AETH_RNR 0x20
 #define QHCA_AETH_NAK 0x60
 #define QHCA_ACK_NO_CREDITS (QHCA_AETH_ACK | 0x1f)
+#define QHCA_ACK_WAIT (QHCA_AETH_ACK | 0) /* a credit count of 0 */
 #define QHCA_NAK_SEQUENCE (QHCA_AETH_NAK | 0)
 #define QHCA_NAK_INVALID_REQUEST (QHCA_AETH_NAK | 1)
 #define QHCA_NAK_ACCESS (QHCA_AETH_NAK | 2)
@@ -88,6 +89,8 @@ typedef struct QhcaArrival {
     uint8_t sgid[QHCA_GID_BYTES];
     uint8_t dgid[QHCA_GID_BYTES];
     bool multicast;
+    bool congested;  /* a switch has marked it CE */
+    uint8_t smac[6]; /* if congested */
     bool has_vlan;
     uint16_t vlan_tci;
     uint8_t network; /* QHCA_NETWORK_* */

@@ -12,7 +12,9 @@ static QhcaReason check_ip(QhcaCard *card, const QhcaFrame *frame)
     unsigned version = frame->ip[0] >> 4;
 
     if (version != (frame->ipv4 ? 4 : 6)) {
-        return REFUSE(card, frame, BAD_IP_VERSION, "IP version %u", version);
+        return REFUSE(card, frame, BAD_IP_VERSION,
+                      "IP version %u under the EtherType of IPv%d", version,
+                      frame->ipv4 ? 4 : 6);
     }
     if (frame->fragment) {
         return REFUSE(card, frame, IP_FRAGMENT, "RoCE cannot be fragmented");
@@ -38,14 +40,19 @@ static QhcaReason check_ip(QhcaCard *card, const QhcaFrame *frame)
 static QhcaReason check_lengths(QhcaCard *card, const QhcaFrame *frame)
 {
     size_t header_bytes = qhca_ip_header_bytes(frame->ipv4);
+    size_t least =
+        header_bytes + QHCA_UDP_HEADER_BYTES + QHCA_BTH_BYTES + QHCA_ICRC_BYTES;
     size_t udp_length = qhca_get_be16(frame->transport + QHCA_UDP_LENGTH);
 
-    if (qhca_frame_ip_end(frame) > frame->length ||
-        frame->ip_length < header_bytes + QHCA_UDP_HEADER_BYTES +
-                               QHCA_BTH_BYTES + QHCA_ICRC_BYTES) {
+    if (qhca_frame_ip_end(frame) > frame->length) {
         return REFUSE(card, frame, FRAME_MALFORMED,
-                      "IP length %zu in a frame of %zu bytes", frame->ip_length,
-                      frame->length);
+                      "IP length %zu runs past the frame's %zu bytes",
+                      frame->ip_length, frame->length);
+    }
+    if (frame->ip_length < least) {
+        return REFUSE(card, frame, FRAME_MALFORMED,
+                      "IP length %zu is below the %zu bytes of RoCE's headers",
+                      frame->ip_length, least);
     }
     if (udp_length != frame->ip_length - header_bytes) {
         return REFUSE(card, frame, BAD_UDP_LENGTH,
@@ -149,11 +156,13 @@ static QhcaReason parse_transport(QhcaCard *card, const QhcaFrame *frame,
     size_t room = flags & QHCA_HAS_PAYLOAD ? QHCA_MAX_PATH_MTU : 0;
 
     if (at[1] & QHCA_BTH_VERSION_MASK) {
-        return REFUSE(card, frame, BAD_BTH_VERSION, "transport version %d",
+        return REFUSE(card, frame, BAD_BTH_VERSION,
+                      "its transport version is %d, not 0",
                       at[1] & QHCA_BTH_VERSION_MASK);
     }
     if (!flags) {
-        return REFUSE(card, frame, BAD_BTH_OPCODE, "opcode 0x%02x", at[0]);
+        return REFUSE(card, frame, BAD_BTH_OPCODE,
+                      "opcode 0x%02x is none that this card knows", at[0]);
     }
     if (length % 4 || length < header_bytes + pad ||
         length > header_bytes + room) {

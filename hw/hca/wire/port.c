@@ -79,18 +79,27 @@ uint32_t qhca_port_active_mtu(const QhcaCard *card)
 
 static QhcaReason check_av(QhcaCard *card, const struct qhca_av *av)
 {
-    if (av->type != QHCA_AV_ROCE || !QHCA_IS_ZERO(av->reserved)) {
-        return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
-                           "address vector of type %u, or with reserved bits",
-                           av->type);
+    uint32_t flow_label = GUINT32_FROM_LE(av->flow_label);
+
+    if (av->type != QHCA_AV_ROCE) {
+        return qhca_refuse(
+            card, QHCA_REASON_BAD_ADDRESS_VECTOR,
+            "an address vector has type %u, but the only one is %d, for RoCE",
+            av->type, QHCA_AV_ROCE);
     }
-    if (av->sl > MAX_SL ||
-        GUINT32_FROM_LE(av->flow_label) > QHCA_FLOW_LABEL_MASK) {
+    if (!QHCA_IS_ZERO(av->reserved)) {
         return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
-                           "service level %u is above %u, or flow label 0x%x "
-                           "above 0x%x",
-                           av->sl, MAX_SL, GUINT32_FROM_LE(av->flow_label),
-                           QHCA_FLOW_LABEL_MASK);
+                           "an address vector has reserved bits set");
+    }
+    if (av->sl > MAX_SL) {
+        return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
+                           "service level %u is above the highest, %d", av->sl,
+                           MAX_SL);
+    }
+    if (flow_label > QHCA_FLOW_LABEL_MASK) {
+        return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
+                           "flow label 0x%x is above the highest, 0x%x",
+                           flow_label, QHCA_FLOW_LABEL_MASK);
     }
     return QHCA_OK;
 }

@@ -9,16 +9,19 @@
 
 #define QHCA_BTH_BYTES 12
 #define QHCA_BTH_SOLICITED 0x80 /* these are in its second byte */
+#define QHCA_BTH_MIGRATED 0x40  /* MigReq: no alternate path is armed */
 #define QHCA_BTH_PAD_SHIFT 4
 #define QHCA_BTH_PAD_MASK 0x3
 #define QHCA_BTH_VERSION_MASK 0xf
-#define QHCA_BTH_CONGESTION 4            /* the byte that switches may mark */
+#define QHCA_BTH_CONGESTION 4     /* the byte that switches may mark */
+#define QHCA_BTH_BECN 0x40000000U /* in that byte, beside the QP number */
 #define QHCA_BTH_ACK_REQUEST 0x80000000U /* beside the PSN */
 
 #define QHCA_FETH_PLACEMENT_MASK 0xf
 #define QHCA_FETH_SELECTIVITY_SHIFT 4
 #define QHCA_FETH_SELECTIVITY_MASK 0x3
 
+#define QHCA_CNP_RESERVED_BYTES 16
 #define QHCA_ICRC_BYTES 4
 #define QHCA_MAX_EXTENDED_BYTES 32 /* XRCETH and AtomicETH */
 /* The most that an IP packet holds beside its payload. */
@@ -35,7 +38,8 @@ static inline size_t qhca_roce_header_bytes(uint32_t flags)
            (flags & QHCA_HAS_ATOMICETH ? 28 : 0) +
            (flags & QHCA_HAS_AETH ? 4 : 0) +
            (flags & QHCA_HAS_ATOMICACKETH ? 8 : 0) +
-           (flags & QHCA_HAS_IMMDT ? 4 : 0) + (flags & QHCA_HAS_IETH ? 4 : 0);
+           (flags & QHCA_HAS_IMMDT ? 4 : 0) + (flags & QHCA_HAS_IETH ? 4 : 0) +
+           (flags & QHCA_IS_CNP ? QHCA_CNP_RESERVED_BYTES : 0);
 }
 
 /* Of an IP packet without options; @length stops before the ICRC. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sending the transport's packets: to the link, or back into the card. */
 #include "fault/frames.h"
+#include "wire/capture.h"
 #include "wire/link.h"
 #include "wire/macsec.h"
 #include "wire/port_state.h"
@@ -102,6 +103,11 @@ static QhcaReason send_to_link(QhcaCard *card, const Departure *out)
     }
     frame = qhca_roce_build(out->payload, out->source, out->path, out->packet,
                             &length);
+    /* Before MACsec, which hides the IP header. */
+    if (qhca_fault_watches(card, QHCA_FAULT_TX) &&
+        qhca_fault_marks(card, QHCA_FAULT_TX, out->packet)) {
+        qhca_frame_mark(frame, length);
+    }
     if (out->secy) {
         reason = qhca_macsec_protect(card, out->secy, &frame, &length);
         if (reason) {
@@ -184,5 +190,6 @@ QhcaReason qhca_port_send(QhcaCard *card, const QhcaPath *path,
     } else {
         return send_to_link(card, &out);
     }
+    qhca_capture_loopback(card, out.source, path, packet, out.payload);
     return QHCA_OK;
 }

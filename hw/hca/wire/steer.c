@@ -56,6 +56,10 @@ static void describe_arrival(QhcaArrival *arrival, const QhcaFrame *frame,
     *arrival = (QhcaArrival){ .vlan_tci = frame->vlan_tci };
     memcpy(arrival->sgid, frame->sgid, QHCA_GID_BYTES);
     memcpy(arrival->dgid, frame->dgid, QHCA_GID_BYTES);
+    if (qhca_frame_is_marked(frame)) {
+        arrival->congested = true;
+        memcpy(arrival->smac, frame->bytes + QHCA_MAC_BYTES, QHCA_MAC_BYTES);
+    }
     if ((packet->opcode & QHCA_SERVICE_MASK) == QHCA_SERVICE_UD) {
         size_t header_bytes = qhca_ip_header_bytes(frame->ipv4);
 
@@ -82,6 +86,20 @@ void qhca_steer_resume(QhcaCard *card, const uint8_t *bytes, size_t length,
     }
 }
 
+static void receive_through_faults(QhcaCard *card, const QhcaFrame *frame,
+                                   const QhcaPacket *packet,
+                                   QhcaGidBinding entry)
+{
+    const uint8_t *bytes = frame->bytes;
+    size_t length = qhca_frame_ip_end(frame);
+
+    if (qhca_fault_marks(card, QHCA_FAULT_RX, packet)) {
+        bytes = memcpy(card->port->scratch, bytes, length);
+        qhca_frame_mark(card->port->scratch, length);
+    }
+    qhca_fault_frame(card, QHCA_FAULT_RX, packet, bytes, length, entry);
+}
+
 static void receive_roce(QhcaCard *card, const QhcaFrame *frame, uint16_t secy,
                          size_t wire_length)
 {
@@ -100,8 +118,7 @@ static void receive_roce(QhcaCard *card, const QhcaFrame *frame, uint16_t secy,
     card->counters[QHCA_COUNTER_RX_MULTICAST] += arrival.multicast;
 
     if (qhca_fault_watches(card, QHCA_FAULT_RX)) {
-        qhca_fault_frame(card, QHCA_FAULT_RX, &packet, frame->bytes,
-                         qhca_frame_ip_end(frame), arrival.entry);
+        receive_through_faults(card, frame, &packet, arrival.entry);
     } else {
         qhca_steer_deliver(card, &packet, &arrival);
     }
@@ -158,6 +175,18 @@ static QhcaReason check_frame(QhcaCard *card, size_t length)
     return QHCA_OK;
 }
 
+/* The guest still gets it, since it may have another use for it. */
+static void note_wrong_mac(QhcaCard *card, const QhcaFrame *frame)
+{
+    if (qhca_frame_is_roce(frame) && !frame->foreign_tags &&
+        qhca_gid_is_local(card, frame->dgid, NULL)) {
+        qhca_refuse(
+            card, QHCA_REASON_WRONG_MAC,
+            "packet for %s came to the MAC address of another interface, which may have answered ARP for it",
+            qhca_address_text(frame->dgid).text);
+    }
+}
+
 void qhca_port_receive(QhcaCard *card, const uint8_t *frame, size_t length)
 {
     QhcaRxSc *verifier = NULL;
@@ -185,6 +214,7 @@ void qhca_port_receive(QhcaCard *card, const uint8_t *frame, size_t length)
         receive_roce(card, &clear, verifier ? verifier->secy : QHCA_NO_SECY,
                      length);
     } else if (is_for_ethernet(card, frame, verifier)) {
+        note_wrong_mac(card, &clear);
         qhca_eth_receive(card, &clear, verifier);
     } else {
         qhca_refuse_quietly(card, QHCA_REASON_WRONG_MAC, 0);
