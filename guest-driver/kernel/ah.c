@@ -109,6 +109,10 @@ int qhca_create_user_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	struct qhca_create_ah_resp resp = {};
 	int err;
 
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return err;
+
 	err = qhca_av_from_attr(&ah->av, init->ah_attr);
 	if (err)
 		return err;

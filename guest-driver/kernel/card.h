@@ -7,8 +7,10 @@
 #include <linux/mutex.h>
 #include <linux/pci.h>
 #include <linux/spinlock.h>
+#include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
+#include <rdma/ib_verbs.h>
 
 #include "qhca/cmd.h"
 #include "qhca/counters.h"
@@ -23,10 +25,14 @@ struct qhca_ibdev;
 struct qhca_mailbox;
 
 struct qhca_cmdq {
-	spinlock_t lock; /* one command at a time */
+	/* One command at a time. Reclaim takes it: allocate nothing under it. */
+	struct mutex mutex;
+	wait_queue_head_t wait;
+	bool has_event; /* the card can tell when a command has finished */
 	struct qhca_mailbox *mailbox;
 	dma_addr_t mailbox_dma;
 	u32 producer;
+	u32 reason; /* the last command's */
 };
 
 struct qhca_eq {
@@ -52,6 +58,13 @@ struct qhca_health {
 	struct work_struct flush;
 };
 
+/* What each new RDMA device of a card takes over from the one before it. */
+struct qhca_identity {
+	char name[IB_DEVICE_NAME_MAX];
+	char node_desc[IB_DEVICE_NODE_DESC_MAX];
+	__be64 node_guid;
+};
+
 struct qhca_card {
 	struct pci_dev *pdev;
 	void __iomem *regs;
@@ -75,6 +88,8 @@ struct qhca_card {
 	struct net_device *netdev;
 	/* Replaced at each reset; written under the health mutex and RTNL. */
 	struct qhca_ibdev *ib;
+	struct qhca_identity identity;
+	struct work_struct gid_review;
 };
 
 #define qhca_limit(card, name) le32_to_cpu((card)->caps.name)
@@ -117,10 +132,12 @@ void qhca_fail(struct qhca_card *card, const char *cause);
 bool qhca_check_health(struct qhca_card *card);
 void qhca_watchdog_start(struct qhca_card *card);
 extern const struct pci_error_handlers qhca_error_handlers;
+extern const struct dev_pm_ops qhca_pm_ops;
 
-/* cmd.c: none of the commands sleeps, and none may run with interrupts off. */
+/* cmd.c: every command may sleep. */
 int qhca_cmdq_alloc(struct qhca_card *card);
 void qhca_cmdq_start(struct qhca_card *card);
+void qhca_cmdq_use_event(struct qhca_card *card);
 int qhca_cmd(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 	     const void *in, size_t in_length, void *out, size_t out_length);
 int qhca_cmd_create(struct qhca_card *card, enum qhca_cmd_opcode opcode,
@@ -159,7 +176,11 @@ int qhca_read_counter_group(struct qhca_card *card, u16 group, u16 first,
 int qhca_read_counters(struct qhca_card *card, u64 *values);
 const char *qhca_reason_text(u32 reason);
 
+/* gid.c */
+void qhca_gids_review_work(struct work_struct *work);
+
 /* ibdev.c */
+void qhca_ib_init_identity(struct qhca_card *card);
 int qhca_ib_add(struct qhca_card *card);
 void qhca_ib_remove(struct qhca_card *card);
 

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The command queue. */
-#include <linux/delay.h>
 #include <linux/ktime.h>
 
 #include "card.h"
 
 #define QHCA_CMD_TIMEOUT_MS 5000
-#define QHCA_CMD_POLL_US 10
+/* How often a waiting caller looks, in case no event comes. */
+#define QHCA_CMD_POLL_JIFFIES 1
+#define QHCA_CMD_RECHECK_JIFFIES (HZ / 10)
 
-/* Commands finish at once, so a queue of one entry loses nothing. */
+/* The card runs commands in order, so a queue of one entry loses nothing. */
 struct qhca_mailbox {
 	struct qhca_cmd_desc desc;
 	u8 in[QHCA_CMD_MAX_LENGTH];
@@ -29,7 +30,8 @@ int qhca_cmdq_alloc(struct qhca_card *card)
 {
 	struct qhca_cmdq *cmdq = &card->cmdq;
 
-	spin_lock_init(&cmdq->lock);
+	mutex_init(&cmdq->mutex);
+	init_waitqueue_head(&cmdq->wait);
 	cmdq->mailbox = dmam_alloc_coherent(&card->pdev->dev,
 					    sizeof(*cmdq->mailbox),
 					    &cmdq->mailbox_dma, GFP_KERNEL);
@@ -41,8 +43,9 @@ void qhca_cmdq_start(struct qhca_card *card)
 {
 	struct qhca_cmdq *cmdq = &card->cmdq;
 
-	spin_lock_bh(&cmdq->lock);
+	guard(mutex)(&cmdq->mutex);
 	cmdq->producer = 0;
+	cmdq->has_event = false;
 	qhca_write(card, QHCA_REG_RESET, QHCA_RESET_CARD);
 	qhca_read(card, QHCA_REG_STATUS);
 	qhca_write(card, QHCA_REG_CMDQ_ADDR_LO,
@@ -51,7 +54,13 @@ void qhca_cmdq_start(struct qhca_card *card)
 		   upper_32_bits(cmdq->mailbox_dma));
 	qhca_write(card, QHCA_REG_CMDQ_ENTRIES, 1);
 	qhca_revive(card);
-	spin_unlock_bh(&cmdq->lock);
+}
+
+/* Call once the asynchronous event queue exists. */
+void qhca_cmdq_use_event(struct qhca_card *card)
+{
+	guard(mutex)(&card->cmdq.mutex);
+	card->cmdq.has_event = qhca_has(card, COMMAND_EVENT);
 }
 
 static int qhca_cmd_errno(u32 status, u32 reason)
@@ -83,7 +92,9 @@ static bool qhca_cmd_done(const struct qhca_cmd_desc *desc)
 
 static int qhca_cmd_wait(struct qhca_card *card, enum qhca_cmd_opcode opcode)
 {
-	const struct qhca_cmd_desc *desc = &card->cmdq.mailbox->desc;
+	struct qhca_cmdq *cmdq = &card->cmdq;
+	const struct qhca_cmd_desc *desc = &cmdq->mailbox->desc;
+	long period = QHCA_CMD_POLL_JIFFIES;
 	ktime_t deadline;
 
 	if (qhca_cmd_done(desc))
@@ -100,11 +111,51 @@ static int qhca_cmd_wait(struct qhca_card *card, enum qhca_cmd_opcode opcode)
 			return 0;
 		if (late)
 			break;
-		udelay(QHCA_CMD_POLL_US);
+
+		if (cmdq->has_event) {
+			qhca_write(card, QHCA_REG_CMDQ_ARM, 1);
+			period = QHCA_CMD_RECHECK_JIFFIES;
+		}
+		wait_event_timeout(cmdq->wait, qhca_cmd_done(desc), period);
 	}
-	pci_err(card->pdev, "command %s timed out\n", qhca_cmd_names[opcode]);
+	pci_err(card->pdev, "command %s timed out after %u ms\n",
+		qhca_cmd_names[opcode], QHCA_CMD_TIMEOUT_MS);
 	qhca_fail(card, "a command timed out");
 	return -ETIMEDOUT;
+}
+
+/* Only the driver or an administrator causes these, so none floods the log. */
+static bool qhca_cmd_is_setup(enum qhca_cmd_opcode opcode)
+{
+	switch (opcode) {
+	case QHCA_CMD_QUERY_CAPS:
+	case QHCA_CMD_ENABLE:
+	case QHCA_CMD_CREATE_EQ:
+	case QHCA_CMD_QUERY_PORT:
+	case QHCA_CMD_SET_PORT:
+	case QHCA_CMD_START_ETH:
+	case QHCA_CMD_SET_GID:
+	case QHCA_CMD_SET_SECY:
+	case QHCA_CMD_SET_RX_SC:
+	case QHCA_CMD_SET_SA:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void qhca_cmd_log_failure(struct qhca_card *card,
+				 enum qhca_cmd_opcode opcode, bool always)
+{
+	const char *reason = qhca_reason_text(card->cmdq.reason);
+
+	if (always)
+		dev_warn_ratelimited(&card->pdev->dev,
+				     "command %s failed: %s\n",
+				     qhca_cmd_names[opcode], reason);
+	else
+		pci_dbg(card->pdev, "command %s failed: %s\n",
+			qhca_cmd_names[opcode], reason);
 }
 
 static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
@@ -113,7 +164,7 @@ static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 {
 	struct qhca_cmdq *cmdq = &card->cmdq;
 	struct qhca_mailbox *mailbox = cmdq->mailbox;
-	u32 status, reason;
+	u32 status;
 	int err;
 
 	if (qhca_halted(card))
@@ -137,11 +188,10 @@ static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 
 	dma_rmb();
 	status = le32_to_cpu(mailbox->desc.status) & QHCA_CMD_STATUS_MASK;
-	reason = le32_to_cpu(mailbox->desc.reason);
+	cmdq->reason = le32_to_cpu(mailbox->desc.reason);
 	if (status != QHCA_CMD_OK) {
-		pci_dbg(card->pdev, "command %s failed: %s\n",
-			qhca_cmd_names[opcode], qhca_reason_text(reason));
-		return qhca_cmd_errno(status, reason);
+		qhca_cmd_log_failure(card, opcode, qhca_cmd_is_setup(opcode));
+		return qhca_cmd_errno(status, cmdq->reason);
 	}
 	if (out_length)
 		memcpy(out, mailbox->out, out_length);
@@ -151,12 +201,8 @@ static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 int qhca_cmd(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 	     const void *in, size_t in_length, void *out, size_t out_length)
 {
-	int err;
-
-	spin_lock_bh(&card->cmdq.lock);
-	err = qhca_cmd_locked(card, opcode, in, in_length, out, out_length);
-	spin_unlock_bh(&card->cmdq.lock);
-	return err;
+	guard(mutex)(&card->cmdq.mutex);
+	return qhca_cmd_locked(card, opcode, in, in_length, out, out_length);
 }
 
 int qhca_cmd_create(struct qhca_card *card, enum qhca_cmd_opcode opcode,
@@ -189,8 +235,7 @@ static void qhca_cmd_check_done(struct qhca_card *card,
 	if (!err || err == -ENOENT || qhca_halted(card))
 		return;
 
-	pci_err(card->pdev, "command %s failed: %pe\n", qhca_cmd_names[opcode],
-		ERR_PTR(err));
+	qhca_cmd_log_failure(card, opcode, true);
 	qhca_fail(card, "the card refused a command that must succeed");
 }
 
@@ -198,22 +243,30 @@ static void qhca_cmd_check_done(struct qhca_card *card,
 void qhca_cmd_insist(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		     const void *in, size_t in_length)
 {
-	qhca_cmd_check_done(card, opcode,
-			    qhca_cmd(card, opcode, in, in_length, NULL, 0));
+	int err;
+
+	guard(mutex)(&card->cmdq.mutex);
+	err = qhca_cmd_locked(card, opcode, in, in_length, NULL, 0);
+	qhca_cmd_check_done(card, opcode, err);
 }
 
 void qhca_cmd_destroy(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		      u32 number)
 {
-	qhca_cmd_check_done(card, opcode,
-			    qhca_cmd_query(card, opcode, number, NULL, 0));
+	struct qhca_cmd_object in = { .number = cpu_to_le32(number) };
+
+	qhca_cmd_insist(card, opcode, &in, sizeof(in));
 }
 
 /* Fails only while windows are bound, which the core knows nothing of. */
 int qhca_cmd_destroy_mr(struct qhca_card *card, u32 key)
 {
-	int err = qhca_cmd_query(card, QHCA_CMD_DESTROY_MR, key, NULL, 0);
+	struct qhca_cmd_object in = { .number = cpu_to_le32(key) };
+	int err;
 
+	guard(mutex)(&card->cmdq.mutex);
+	err = qhca_cmd_locked(card, QHCA_CMD_DESTROY_MR, &in, sizeof(in), NULL,
+			      0);
 	if (err == -EBUSY)
 		return err;
 
@@ -233,16 +286,13 @@ int qhca_cmd_map_pages(struct qhca_card *card, u32 key, u64 iova,
 		.pages_addr = qhca_mailbox_addr(cmdq, pages),
 	};
 	unsigned int i;
-	int err;
 
 	if (WARN_ON(count > QHCA_MAX_MAP_PAGES))
 		return -EINVAL;
 
-	spin_lock_bh(&cmdq->lock);
+	guard(mutex)(&cmdq->mutex);
 	for (i = 0; i < count; i++)
 		cmdq->mailbox->pages[i] = cpu_to_le64(pages[i]);
-	err = qhca_cmd_locked(card, QHCA_CMD_MAP_PAGES, &cmd, sizeof(cmd), NULL,
-			      0);
-	spin_unlock_bh(&cmdq->lock);
-	return err;
+	return qhca_cmd_locked(card, QHCA_CMD_MAP_PAGES, &cmd, sizeof(cmd),
+			       NULL, 0);
 }

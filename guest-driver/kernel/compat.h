@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * All that differs between the kernels that the driver builds for, from Linux
- * 6.12 on. Stable series take some of these changes too, so Kbuild sets each
+ * 6.12.2 on. Stable series take some of these changes too, so Kbuild sets each
  * QHCA_HAVE_ macro from what the headers hold, not from their version.
  */
 #ifndef QHCA_COMPAT_H

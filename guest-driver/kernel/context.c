@@ -67,7 +67,10 @@ struct qhca_uar *qhca_caller_uar(struct ib_device *device,
 	return context ? context->uar : to_qhca_ibdev(device)->uar;
 }
 
-/* A newer provider may pass more than @size bytes, if the rest is zero. */
+/*
+ * A newer provider may pass more than @size bytes, if the rest is zero. So a
+ * verb that has no request calls this too, with a size of 0.
+ */
 int qhca_read_request(struct ib_udata *udata, void *request, size_t size)
 {
 	if (!udata)
@@ -198,8 +201,10 @@ int qhca_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 	mapping = container_of(entry, struct qhca_mapping, entry);
 	prot = mapping->is_dm ? pgprot_writecombine(vma->vm_page_prot) :
 				pgprot_noncached(vma->vm_page_prot);
-	/* A child must not inherit the authority to ring. */
-	vm_flags_set(vma, VM_DONTCOPY);
+	/*
+	 * A forked child inherits the mapping, as it does the open context. A
+	 * hole would be filled by other memory, to which the provider would write.
+	 */
 	err = rdma_user_mmap_io(ibcontext, vma, PHYS_PFN(mapping->addr),
 				entry->npages * PAGE_SIZE, prot, entry);
 	rdma_user_mmap_entry_put(entry);

@@ -2,27 +2,22 @@
 /* The card's counters, by name. */
 #include <linux/slab.h>
 
-#include "verbs.h"
+#include "card.h"
 
-/* Each use defines QHCA_DESC(name, group, number). */
+#define QHCA_DESC(name, group, number) { name, group, number },
 #define QHCA_TRAFFIC_DESC(number, id, name) \
 	QHCA_DESC(name, QHCA_COUNTERS_TRAFFIC, number)
 #define QHCA_OBJECT_DESC(number, id, name) \
 	QHCA_DESC("active_" name "s", QHCA_COUNTERS_OBJECTS, number)
 #define QHCA_REASON_DESC(number, id, name, text) \
 	QHCA_DESC(name, QHCA_COUNTERS_REASONS, number)
+/* Reasons come last. */
 #define QHCA_ALL_DESCS                      \
 	QHCA_COUNTERS(QHCA_TRAFFIC_DESC)    \
 	QHCA_OBJECT_KINDS(QHCA_OBJECT_DESC) \
 	QHCA_REASONS(QHCA_REASON_DESC)
 
-#define QHCA_DESC(name, group, number) { name, group, number },
 const struct qhca_counter_desc qhca_counter_descs[] = { QHCA_ALL_DESCS };
-#undef QHCA_DESC
-
-#define QHCA_DESC(label, group, number) { .name = (label) },
-const struct rdma_stat_desc qhca_stat_descs[] = { QHCA_ALL_DESCS };
-#undef QHCA_DESC
 
 const unsigned int qhca_num_counter_descs = ARRAY_SIZE(qhca_counter_descs);
 
@@ -41,7 +36,7 @@ const char *qhca_reason_text(u32 reason)
 {
 	if (reason < ARRAY_SIZE(qhca_reason_texts) && qhca_reason_texts[reason])
 		return qhca_reason_texts[reason];
-	return "unknown reason";
+	return "a reason that is newer than this driver; see \"qhca why\"";
 }
 
 int qhca_read_counter_group(struct qhca_card *card, u16 group, u16 first,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Completion queues: creation, resizing and events. */
+/* Completion queues: creation, resizing, moderation and events. */
 #include <rdma/ib_umem.h>
 
 #include "verbs.h"
@@ -25,6 +25,18 @@ static int qhca_cq_make_ring(struct ib_device *device, struct qhca_ring *ring,
 	return qhca_ring_pin(device, ring, &req.ring, entries, max_entries);
 }
 
+/* The creation flags that this caller can have. */
+static u32 qhca_cq_flags(struct qhca_card *card, struct ib_udata *udata)
+{
+	/* Every entry has a timestamp. */
+	u32 flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+
+	/* The kernel's consumers need each completion to free their work. */
+	if (udata && qhca_has(card, CQ_IGNORE_OVERRUN))
+		flags |= IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
+	return flags;
+}
+
 int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		   struct uverbs_attr_bundle *attrs)
 {
@@ -35,9 +47,10 @@ int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct qhca_cmd_create_cq cmd = {};
 	int err;
 
-	/* Every entry has a timestamp. */
-	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
+	if (attr->flags & ~qhca_cq_flags(card, udata))
 		return -EOPNOTSUPP;
+	if (attr->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
+		cmd.flags = cpu_to_le32(QHCA_CQ_IGNORE_OVERRUN);
 
 	/* Some of the kernel's consumers count on the wrap. */
 	cq->eq = &card->eqs[1 + attr->comp_vector % (card->num_eqs - 1)];
@@ -89,6 +102,18 @@ int qhca_resize_cq(struct ib_cq *ibcq, unsigned int entries,
 				QHCA_CMD_RESIZE_CQ, cq->number);
 	ibcq->cqe = qhca_ring_entries(&cq->ring);
 	return err;
+}
+
+int qhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	struct qhca_cmd_moderate_cq cmd = {
+		.cqn = qhca_cq_number(ibcq),
+		.count = cpu_to_le16(count),
+		.period_us = cpu_to_le16(period_us),
+	};
+
+	return qhca_cmd(to_qhca_card(ibcq->device), QHCA_CMD_MODERATE_CQ, &cmd,
+			sizeof(cmd), NULL, 0);
 }
 
 /* A process that only polls makes no call that could tell it otherwise. */

@@ -28,6 +28,9 @@ static void qhca_eq_dispatch(struct qhca_card *card,
 	case QHCA_EVENT_PN_EXHAUSTED:
 		qhca_macsec_pn_event(card);
 		break;
+	case QHCA_EVENT_COMMAND:
+		wake_up(&card->cmdq.wait);
+		break;
 	default:
 		pci_dbg(card->pdev, "unknown event %u\n", event->type);
 	}

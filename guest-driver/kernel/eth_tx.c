@@ -112,6 +112,17 @@ err_unmap:
 	return -ENOMEM;
 }
 
+static void qhca_tx_announce(struct qhca_net *net)
+{
+	struct qhca_eth_tx *tx = &net->tx;
+
+	if (tx->announced == tx->producer || qhca_halted(net->card))
+		return;
+
+	tx->announced = tx->producer;
+	qhca_write(net->card, QHCA_REG_ETH_TX_PRODUCER, tx->producer);
+}
+
 netdev_tx_t qhca_tx_xmit(struct sk_buff *skb, struct net_device *netdev)
 {
 	struct netdev_queue *queue = netdev_get_tx_queue(netdev, 0);
@@ -124,10 +135,8 @@ netdev_tx_t qhca_tx_xmit(struct sk_buff *skb, struct net_device *netdev)
 
 	netif_txq_maybe_stop(queue, qhca_tx_room(&net->tx),
 			     QHCA_ETH_MAX_FRAGMENTS, QHCA_TX_WAKE_ROOM);
-	if ((!netdev_xmit_more() || netif_xmit_stopped(queue)) &&
-	    !qhca_halted(net->card))
-		qhca_write(net->card, QHCA_REG_ETH_TX_PRODUCER,
-			   net->tx.producer);
+	if (!netdev_xmit_more() || netif_xmit_stopped(queue))
+		qhca_tx_announce(net);
 	return NETDEV_TX_OK;
 }
 
@@ -171,6 +180,7 @@ int qhca_tx_alloc(struct qhca_net *net)
 	struct qhca_eth_tx *tx = &net->tx;
 
 	tx->producer = 0;
+	tx->announced = 0;
 	tx->consumer = 0;
 	tx->descs = dma_alloc_coherent(&net->card->pdev->dev,
 				       QHCA_TX_RING_BYTES, &tx->dma,

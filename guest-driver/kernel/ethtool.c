@@ -58,9 +58,10 @@ static void qhca_get_ethtool_stats(struct net_device *netdev,
 				   struct ethtool_stats *stats, u64 *data)
 {
 	struct qhca_net *net = netdev_priv(netdev);
+	int err = qhca_read_counters(net->card, data);
 
-	if (qhca_read_counters(net->card, data))
-		netdev_warn(netdev, "cannot read the card's counters\n");
+	if (err)
+		qhca_net_warn(net, "read the card's counters", err);
 }
 
 const struct ethtool_ops qhca_ethtool_ops = {

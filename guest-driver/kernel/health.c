@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Failure and recovery.
+ * Failure, recovery and sleep.
  *
  * A card that fails is reset at once, so that its memory can be freed as if
  * every command had succeeded. The RDMA device is then replaced by a new one;
- * the Ethernet interface stays, with its addresses.
+ * the Ethernet interface stays, with its addresses. Sleep takes the same steps,
+ * since the card may lose power.
  */
 #include "net.h"
 #include "verbs.h"
@@ -38,13 +39,22 @@ void qhca_revive(struct qhca_card *card)
 	smp_store_release(&card->health.halted, false);
 }
 
+static bool qhca_is_bus_master(struct qhca_card *card)
+{
+	u16 command;
+
+	pci_read_config_word(card->pdev, PCI_COMMAND, &command);
+	return command & PCI_COMMAND_MASTER;
+}
+
 /* May be called from any context. */
 void qhca_fail(struct qhca_card *card, const char *cause)
 {
 	if (!qhca_halt(card))
 		return;
 
-	pci_err(card->pdev, "%s; the card is stopped\n", cause);
+	pci_err(card->pdev, "%s%s; the card is stopped\n", cause,
+		qhca_is_bus_master(card) ? "" : " while bus mastering is off");
 	queue_work(card->wq, &card->health.flush);
 	queue_delayed_work(card->wq, &card->health.recovery, 0);
 }
@@ -61,7 +71,8 @@ bool qhca_check_health(struct qhca_card *card)
 	if (PCI_POSSIBLE_ERROR(status))
 		qhca_fail(card, "the card does not answer");
 	else if (status & QHCA_STATUS_FATAL)
-		qhca_fail(card, "fatal error");
+		qhca_fail(card,
+			  "fatal error (\"qhca why\" on the host names it)");
 	else if (!(status & QHCA_STATUS_READY))
 		qhca_fail(card, "unexpected reset");
 	return !qhca_halted(card);
@@ -92,10 +103,16 @@ static void qhca_flush_work(struct work_struct *work)
 	qhca_flush_queues(container_of(work, struct qhca_card, health.flush));
 }
 
-static void qhca_stop(struct qhca_card *card)
+/* After this the card sends nothing, but it still runs commands. */
+static void qhca_quiesce(struct qhca_card *card)
 {
 	qhca_ib_remove(card);
 	qhca_net_suspend(card);
+}
+
+static void qhca_stop(struct qhca_card *card)
+{
+	qhca_quiesce(card);
 	qhca_halt(card);
 	cancel_delayed_work_sync(&card->health.watchdog);
 }
@@ -199,4 +216,42 @@ static void qhca_reset_done(struct pci_dev *pdev)
 const struct pci_error_handlers qhca_error_handlers = {
 	.reset_prepare = qhca_reset_prepare,
 	.reset_done = qhca_reset_done,
+};
+
+static int qhca_suspend(struct device *dev)
+{
+	struct qhca_card *card = dev_get_drvdata(dev);
+
+	guard(mutex)(&card->health.mutex);
+	card->health.may_recover = false;
+	qhca_quiesce(card);
+	qhca_keys_save(card);
+	qhca_stop(card);
+	return 0;
+}
+
+/* A card that does not start is tried again later, as after any reset. */
+static int qhca_resume(struct device *dev)
+{
+	qhca_reset_done(to_pci_dev(dev));
+	return 0;
+}
+
+/*
+ * The card ran on while the hibernation image was written, and an image can be
+ * loaded twice. So its MACsec packet numbers may have been used already.
+ */
+static int qhca_restore(struct device *dev)
+{
+	qhca_keys_distrust(dev_get_drvdata(dev));
+	return qhca_resume(dev);
+}
+
+const struct dev_pm_ops qhca_pm_ops = {
+	.suspend = qhca_suspend,
+	.resume = qhca_resume,
+	.freeze = qhca_suspend,
+	.thaw = qhca_resume,
+	.poweroff = qhca_suspend,
+	.restore = qhca_restore,
 };

@@ -4,7 +4,6 @@
 #include <net/addrconf.h>
 
 #include "compat.h"
-#include "net.h"
 #include "verbs.h"
 
 static const struct ib_device_ops qhca_ops = {
@@ -12,6 +11,7 @@ static const struct ib_device_ops qhca_ops = {
 	.driver_id = RDMA_DRIVER_UNKNOWN,
 	.uverbs_abi_ver = QHCA_UVERBS_ABI_VERSION,
 	.device_group = &qhca_attribute_group,
+	.port_groups = qhca_port_groups,
 
 	.add_gid = qhca_add_gid,
 	.alloc_hw_port_stats = qhca_alloc_hw_port_stats,
@@ -36,6 +36,7 @@ static const struct ib_device_ops qhca_ops = {
 	.get_port_immutable = qhca_get_port_immutable,
 	.mmap = qhca_mmap,
 	.mmap_free = qhca_mmap_free,
+	.modify_device = qhca_modify_device,
 	.modify_qp = qhca_modify_qp,
 	.poll_cq = qhca_poll_cq,
 	.post_recv = qhca_post_recv,
@@ -93,6 +94,10 @@ static const struct ib_device_ops qhca_resize_ops = {
 	.resize_user_cq = qhca_resize_cq_op,
 };
 
+static const struct ib_device_ops qhca_moderation_ops = {
+	.modify_cq = qhca_modify_cq,
+};
+
 static const struct ib_device_ops qhca_dm_ops = {
 	.alloc_dm = qhca_alloc_dm,
 	.dealloc_dm = qhca_dealloc_dm,
@@ -113,6 +118,7 @@ static const struct {
 	{ QHCA_FEATURE_WINDOWS, &qhca_window_ops },
 	{ QHCA_FEATURE_MULTICAST, &qhca_multicast_ops },
 	{ QHCA_FEATURE_RESIZE, &qhca_resize_ops },
+	{ QHCA_FEATURE_CQ_MODERATION, &qhca_moderation_ops },
 	{ QHCA_FEATURE_DEVICE_MEMORY, &qhca_dm_ops },
 	{ QHCA_FEATURE_ODP, &qhca_odp_ops },
 };
@@ -152,6 +158,39 @@ static int qhca_netdev_event(struct notifier_block *notifier,
 	return NOTIFY_OK;
 }
 
+void qhca_ib_init_identity(struct qhca_card *card)
+{
+	struct qhca_identity *identity = &card->identity;
+
+	strscpy(identity->node_desc, "qhca emulated RDMA adapter");
+	addrconf_addr_eui48((u8 *)&identity->node_guid, card->netdev->dev_addr);
+}
+
+static void qhca_ib_keep_identity(struct qhca_ibdev *dev)
+{
+	struct qhca_identity *identity = &dev->card->identity;
+
+	strscpy(identity->name, dev->ibdev.name);
+	memcpy(identity->node_desc, dev->ibdev.node_desc,
+	       sizeof(identity->node_desc));
+}
+
+/* Registers under the last name, unless another device has taken it. */
+static int qhca_ib_register_named(struct qhca_ibdev *dev)
+{
+	const char *name = dev->card->identity.name;
+	struct device *dma_device = &dev->card->pdev->dev;
+	int err = -ENFILE;
+
+	/* The core would take a name with a percent sign for a format. */
+	if (*name && !strchr(name, '%'))
+		err = ib_register_device(&dev->ibdev, name, dma_device);
+	if (err != -ENFILE)
+		return err;
+
+	return ib_register_device(&dev->ibdev, QHCA_NAME "_%d", dma_device);
+}
+
 static void qhca_ib_describe(struct qhca_ibdev *dev)
 {
 	struct ib_device *device = &dev->ibdev;
@@ -165,8 +204,9 @@ static void qhca_ib_describe(struct qhca_ibdev *dev)
 	device->driver_def = qhca_uapi;
 	/* Scripts rely on the name qhca_N: this keeps udev from changing it. */
 	device->name_assign_type = RDMA_NAME_ASSIGN_TYPE_USER;
-	strscpy(device->node_desc, "qhca emulated RDMA adapter");
-	addrconf_addr_eui48((u8 *)&device->node_guid, card->netdev->dev_addr);
+	memcpy(device->node_desc, card->identity.node_desc,
+	       sizeof(device->node_desc));
+	device->node_guid = card->identity.node_guid;
 
 	ib_set_device_ops(device, &qhca_ops);
 	for (i = 0; i < ARRAY_SIZE(qhca_optional_ops); i++)
@@ -186,15 +226,28 @@ static int qhca_ib_register(struct qhca_ibdev *dev)
 
 	/* A change during registration is reported when the notifier starts. */
 	dev->port_active = qhca_port_is_active(card);
-	err = ib_register_device(&dev->ibdev, QHCA_NAME "_%d",
-				 &card->pdev->dev);
+	err = qhca_ib_register_named(dev);
 	if (err)
 		return err;
+
+	err = qhca_stats_publish(dev);
+	if (err)
+		goto err_unregister;
+
+	err = qhca_gids_watch(dev);
+	if (err)
+		goto err_unregister;
 
 	dev->netdev_notifier.notifier_call = qhca_netdev_event;
 	err = register_netdevice_notifier(&dev->netdev_notifier);
 	if (err)
-		ib_unregister_device(&dev->ibdev);
+		goto err_unwatch;
+	return 0;
+
+err_unwatch:
+	qhca_gids_unwatch(dev);
+err_unregister:
+	ib_unregister_device(&dev->ibdev);
 	return err;
 }
 
@@ -209,6 +262,12 @@ int qhca_ib_add(struct qhca_card *card)
 
 	dev->card = card;
 	xa_init(&dev->odp_mrs);
+	mutex_init(&dev->gids_mutex);
+	xa_init(&dev->gids);
+	err = qhca_stats_init(dev);
+	if (err)
+		goto err_dealloc;
+
 	dev->uar = qhca_uar_alloc(card, QHCA_UAR_KERNEL);
 	if (IS_ERR(dev->uar)) {
 		err = PTR_ERR(dev->uar);
@@ -227,8 +286,9 @@ int qhca_ib_add(struct qhca_card *card)
 
 	rtnl_lock();
 	card->ib = dev;
-	qhca_macsec_rescan_gids(card);
 	rtnl_unlock();
+	/* The interfaces may have changed during registration. */
+	qhca_gids_review(card);
 	return 0;
 
 err_unmap:
@@ -236,6 +296,7 @@ err_unmap:
 err_put_uar:
 	qhca_uar_put(dev->uar);
 err_dealloc:
+	kfree(dev->stat_descs);
 	ib_dealloc_device(&dev->ibdev);
 	return err;
 }
@@ -260,8 +321,11 @@ void qhca_ib_remove(struct qhca_card *card)
 	rtnl_unlock();
 
 	unregister_netdevice_notifier(&dev->netdev_notifier);
+	qhca_gids_unwatch(dev);
 	ib_unregister_device(&dev->ibdev);
+	qhca_ib_keep_identity(dev);
 	iounmap(dev->doorbells);
 	qhca_uar_put(dev->uar);
+	kfree(dev->stat_descs);
 	ib_dealloc_device(&dev->ibdev);
 }

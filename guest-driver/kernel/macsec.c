@@ -43,14 +43,16 @@ int qhca_macsec_find(struct qhca_card *card, const struct net_device *netdev)
 	return secy ? secy->index : -ENOENT;
 }
 
-static bool qhca_listens_to(struct net_device *netdev, const u8 *group_mac)
+static int qhca_listens_to(struct net_device *netdev,
+			   struct netdev_nested_priv *group_mac)
 {
 	struct netdev_hw_addr *ha;
 	bool listens = false;
 
 	netif_addr_lock_bh(netdev);
 	netdev_for_each_mc_addr(ha, netdev)
-		listens |= ether_addr_equal_unaligned(ha->addr, group_mac);
+		listens |=
+			ether_addr_equal_unaligned(ha->addr, group_mac->data);
 	netif_addr_unlock_bh(netdev);
 	return listens;
 }
@@ -61,13 +63,17 @@ static bool qhca_listens_to(struct net_device *netdev, const u8 *group_mac)
  */
 int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac)
 {
+	struct netdev_nested_priv group = { .data = (void *)group_mac };
 	struct qhca_secy *secy;
 	unsigned long index;
 	int found = -ENOENT;
 
+	/* A bridge does not pass its groups down to its ports. */
 	guard(rcu)();
 	xa_for_each(&qhca_card_net(card)->macsec.secys, index, secy)
-		if (qhca_listens_to(secy->netdev, group_mac))
+		if (qhca_listens_to(secy->netdev, &group) ||
+		    netdev_walk_all_upper_dev_rcu(secy->netdev, qhca_listens_to,
+						  &group))
 			found = found == -ENOENT ? secy->index : -EADDRINUSE;
 	return found;
 }
@@ -207,23 +213,6 @@ static int qhca_macsec_stop(struct macsec_context *ctx)
 	return 0;
 }
 
-static void qhca_macsec_rescan_work(struct work_struct *work)
-{
-	struct qhca_net *net =
-		container_of(work, struct qhca_net, macsec.rescan_work);
-
-	qhca_gids_rescan(net->card);
-}
-
-/* Addresses that came before the offload were refused: offer them again. */
-void qhca_macsec_rescan_gids(struct qhca_card *card)
-{
-	struct qhca_macsec *macsec = &qhca_card_net(card)->macsec;
-
-	if (!xa_empty(&macsec->secys))
-		queue_work(card->wq, &macsec->rescan_work);
-}
-
 static int qhca_macsec_add_secy(struct macsec_context *ctx)
 {
 	struct qhca_net *net = netdev_priv(ctx->netdev);
@@ -236,6 +225,7 @@ static int qhca_macsec_add_secy(struct macsec_context *ctx)
 	if (!secy)
 		return -ENOMEM;
 
+	INIT_LIST_HEAD(&secy->keys);
 	secy->secy = ctx->secy;
 	secy->netdev = ctx->secy->netdev;
 	memcpy(secy->sci, &ctx->secy->sci, sizeof(secy->sci));
@@ -245,9 +235,10 @@ static int qhca_macsec_add_secy(struct macsec_context *ctx)
 			      XA_LIMIT(0, max_secys - 1), &macsec->next_index,
 			      GFP_KERNEL);
 	if (err == -EBUSY) {
-		netdev_warn(secy->netdev,
-			    "cannot offload MACsec: the card has %u SecYs\n",
-			    max_secys);
+		netdev_warn(
+			secy->netdev,
+			"cannot offload MACsec: all %u SecYs of the card are in use (max-secys)\n",
+			max_secys);
 		err = -ENOSPC;
 	}
 	if (err < 0)
@@ -258,7 +249,8 @@ static int qhca_macsec_add_secy(struct macsec_context *ctx)
 		goto err_release_index;
 
 	xa_store(&macsec->secys, secy->index, secy, GFP_KERNEL);
-	qhca_macsec_rescan_gids(net->card);
+	/* Addresses that came before the offload were refused. */
+	qhca_gids_review(net->card);
 	return 0;
 
 err_release_index:
@@ -272,7 +264,9 @@ static int qhca_macsec_del_secy(struct macsec_context *ctx)
 {
 	struct qhca_net *net = netdev_priv(ctx->netdev);
 	struct qhca_secy *secy = qhca_macsec_secy(ctx);
+	struct qhca_macsec_path path = qhca_macsec_path(ctx, QHCA_MACSEC_SECY);
 
+	qhca_keys_drop(secy, &path);
 	xa_erase(&net->macsec.secys, secy->index);
 	qhca_cmd_destroy(net->card, QHCA_CMD_DELETE_SECY, secy->index);
 	qhca_gids_remove(net->card, secy->netdev);
@@ -336,14 +330,16 @@ static int qhca_macsec_del_rxsc(struct macsec_context *ctx)
 {
 	struct qhca_cmd_set_secy cmd =
 		qhca_secy_settings(qhca_macsec_secy(ctx));
+	struct qhca_macsec_path path = qhca_macsec_path(ctx, QHCA_MACSEC_RX_SC);
 
+	qhca_keys_drop(qhca_macsec_secy(ctx), &path);
 	qhca_rx_sc_delete(ctx);
 	qhca_cmd_insist(qhca_macsec_card(ctx), QHCA_CMD_SET_SECY, &cmd,
 			sizeof(cmd));
 	return 0;
 }
 
-/* After a reset: all but the keys, of which the driver keeps no copy. */
+/* After a reset. Of the SAs, only those that were saved before it come back. */
 int qhca_macsec_restore(struct qhca_net *net)
 {
 	const struct macsec_rx_sc *sc;
@@ -352,11 +348,13 @@ int qhca_macsec_restore(struct qhca_net *net)
 	int err;
 
 	xa_for_each(&net->macsec.secys, index, secy) {
-		qhca_macsec_forget_keys(secy);
+		qhca_keys_forget_unsaved(secy);
 		err = qhca_secy_push(net->card, secy);
 		for (sc = rtnl_dereference(secy->secy->rx_sc); sc && !err;
 		     sc = rtnl_dereference(sc->next))
 			err = qhca_rx_sc_push(net->card, secy, sc);
+		if (!err)
+			err = qhca_keys_restore(net->card, secy);
 		if (err)
 			return err;
 	}
@@ -400,12 +398,10 @@ void qhca_macsec_init(struct qhca_net *net)
 {
 	xa_init_flags(&net->macsec.secys, XA_FLAGS_ALLOC);
 	INIT_WORK(&net->macsec.pn_work, qhca_macsec_pn_work);
-	INIT_WORK(&net->macsec.rescan_work, qhca_macsec_rescan_work);
 }
 
 void qhca_macsec_cleanup(struct qhca_net *net)
 {
 	cancel_work_sync(&net->macsec.pn_work);
-	cancel_work_sync(&net->macsec.rescan_work);
 	xa_destroy(&net->macsec.secys);
 }

@@ -55,8 +55,8 @@ static int qhca_sa_push(struct macsec_context *ctx,
 		}
 	}
 
-	err = qhca_cmd(qhca_macsec_card(ctx), QHCA_CMD_SET_SA, &cmd,
-		       sizeof(cmd), NULL, 0);
+	err = qhca_keys_set_sa(qhca_macsec_card(ctx), qhca_macsec_secy(ctx),
+			       &cmd);
 	memzero_explicit(&cmd, sizeof(cmd));
 	return err;
 }
@@ -90,6 +90,7 @@ static int qhca_sa_delete(struct macsec_context *ctx,
 {
 	struct qhca_macsec_path path = qhca_macsec_path(ctx, level);
 
+	qhca_keys_drop(qhca_macsec_secy(ctx), &path);
 	qhca_cmd_insist(qhca_macsec_card(ctx), QHCA_CMD_DELETE_SA, &path,
 			sizeof(path));
 	return 0;
@@ -138,32 +139,6 @@ int qhca_macsec_upd_rxsa(struct macsec_context *ctx)
 int qhca_macsec_del_rxsa(struct macsec_context *ctx)
 {
 	return qhca_sa_delete(ctx, QHCA_MACSEC_RX_SA);
-}
-
-/* Turns every SA off in the kernel's eyes, as a reset has in the card. */
-void qhca_macsec_forget_keys(struct qhca_secy *own)
-{
-	struct macsec_secy *secy = own->secy;
-	struct macsec_rx_sc *sc;
-	unsigned int an;
-
-	for (an = 0; an < MACSEC_NUM_AN; an++) {
-		struct macsec_tx_sa *tx = rtnl_dereference(secy->tx_sc.sa[an]);
-
-		if (tx)
-			macsec_pn_wrapped(secy, tx);
-
-		for (sc = rtnl_dereference(secy->rx_sc); sc;
-		     sc = rtnl_dereference(sc->next)) {
-			struct macsec_rx_sa *rx = rtnl_dereference(sc->sa[an]);
-
-			if (rx)
-				rx->active = false;
-		}
-	}
-	netdev_warn(
-		own->netdev,
-		"the card's reset erased the MACsec keys: nothing passes until the SAs are replaced, with new keys\n");
 }
 
 static void qhca_check_exhausted(struct qhca_card *card, struct qhca_secy *own,

@@ -69,12 +69,34 @@ int qhca_start(struct qhca_card *card)
 	if (err)
 		return err;
 
+	pci_set_master(card->pdev);
 	qhca_cmdq_start(card);
 	err = qhca_enable(card);
 	if (err)
 		return err;
 
-	return qhca_eqs_start(card);
+	err = qhca_eqs_start(card);
+	if (!err)
+		qhca_cmdq_use_event(card);
+	return err;
+}
+
+/* pcim_request_all_regions() does this, but only from Linux 6.12.17 on. */
+static int qhca_request_bars(struct pci_dev *pdev)
+{
+	int bar;
+
+	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
+		resource_size_t length = pci_resource_len(pdev, bar);
+
+		if (length && !devm_request_mem_region(
+				      &pdev->dev, pci_resource_start(pdev, bar),
+				      length, QHCA_NAME))
+			return dev_err_probe(&pdev->dev, -EBUSY,
+					     "another driver holds BAR %d\n",
+					     bar);
+	}
+	return 0;
 }
 
 /* All that this takes is released with the device. */
@@ -87,7 +109,7 @@ static int qhca_claim_pci(struct qhca_card *card)
 	if (err)
 		return err;
 
-	err = pcim_request_all_regions(pdev, QHCA_NAME);
+	err = qhca_request_bars(pdev);
 	if (err)
 		return err;
 
@@ -106,7 +128,6 @@ static int qhca_claim_pci(struct qhca_card *card)
 
 	/* After a crash, the previous kernel's queues may still be running. */
 	qhca_halt(card);
-	pci_set_master(pdev);
 	return qhca_cmdq_alloc(card);
 }
 
@@ -122,6 +143,7 @@ static int qhca_add_devices(struct qhca_card *card)
 	if (err)
 		return err;
 
+	qhca_ib_init_identity(card);
 	err = qhca_ib_add(card);
 	if (err) {
 		qhca_net_unregister(card);
@@ -137,6 +159,7 @@ static void qhca_release(struct qhca_card *card)
 {
 	qhca_halt(card);
 	qhca_health_cancel(card);
+	disable_work_sync(&card->gid_review);
 	qhca_eqs_free(card);
 	qhca_net_free(card);
 }
@@ -156,6 +179,7 @@ static int qhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	xa_init(&card->cqs);
 	xa_init(&card->qps);
 	xa_init(&card->srqs);
+	INIT_WORK(&card->gid_review, qhca_gids_review_work);
 	qhca_health_init(card);
 
 	err = qhca_claim_pci(card);
@@ -243,6 +267,7 @@ static struct pci_driver qhca_driver = {
 	.remove = qhca_remove,
 	.shutdown = qhca_shutdown,
 	.err_handler = &qhca_error_handlers,
+	.driver.pm = pm_sleep_ptr(&qhca_pm_ops),
 };
 module_pci_driver(qhca_driver);
 

@@ -80,19 +80,26 @@ struct ib_mr *qhca_mr_new(struct qhca_card *card,
 	return &mr->ibmr;
 }
 
+/* No process can reach this: the core calls it for the kernel's PDs only. */
 struct ib_mr *qhca_get_dma_mr(struct ib_pd *pd, int access)
 {
 	struct qhca_cmd_create_mr cmd =
 		qhca_mr_command(pd, QHCA_MR_PHYSICAL, access);
+	struct qhca_card *card = to_qhca_card(pd->device);
 
-	/* One key would open all of memory to the wire. */
-	if (access & QHCA_IB_ACCESS_REMOTE)
+	if ((access & QHCA_IB_ACCESS_REMOTE) && !qhca_has(card, GLOBAL_RKEY)) {
+		ibdev_warn_ratelimited(
+			pd->device,
+			"no remote key to all of memory: the card lacks the feature global-rkey\n");
 		return ERR_PTR(-EOPNOTSUPP);
-
-	return qhca_mr_new(to_qhca_card(pd->device), &cmd);
+	}
+	return qhca_mr_new(card, &cmd);
 }
 
-/* Pins the pages, and puts them in place of any that the region had. */
+/*
+ * Pins the pages, and puts them in place of any that the region had. A region
+ * of no bytes has no pages, wherever it starts.
+ */
 static int qhca_mr_pin(struct ib_pd *pd, struct qhca_mr *mr, u64 start,
 		       u64 length, u64 iova, int access)
 {
@@ -100,20 +107,22 @@ static int qhca_mr_pin(struct ib_pd *pd, struct qhca_mr *mr, u64 start,
 		qhca_mr_command(pd, QHCA_MR_PAGES, access);
 	struct qhca_card *card = to_qhca_card(pd->device);
 	struct qhca_dma_pages blocks = {};
-	struct ib_umem *umem;
-	int err;
+	struct ib_umem *umem = NULL;
+	int err = 0;
 
-	if (!length || length > le64_to_cpu(card->caps.max_mr_size))
+	if (length > le64_to_cpu(card->caps.max_mr_size))
 		return -EINVAL;
 
-	umem = ib_umem_get_va(pd->device, start, length, access);
+	if (length)
+		umem = ib_umem_get_va(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 
 	cmd.iova = cpu_to_le64(access & IB_ZERO_BASED ? 0 : iova);
 	cmd.length = cpu_to_le64(length);
 	cmd.old_key = cpu_to_le32(mr->ibmr.lkey);
-	err = qhca_umem_describe(card, umem, &cmd.pages, &blocks);
+	if (umem)
+		err = qhca_umem_describe(card, umem, &cmd.pages, &blocks);
 	if (!err)
 		err = qhca_mr_create(card, mr, &cmd);
 	qhca_dma_pages_free(card, &blocks);
@@ -127,16 +136,22 @@ static int qhca_mr_pin(struct ib_pd *pd, struct qhca_mr *mr, u64 start,
 struct ib_mr *qhca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 			       u64 iova, int access, struct ib_udata *udata)
 {
-	struct qhca_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	struct qhca_mr *mr;
 	int err;
 
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return ERR_PTR(err);
+
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
 	/* The core sets it too late for a re-registration that backs out. */
 	mr->ibmr.device = pd->device;
+	mr->start = start;
 	mr->access = access;
-	if (QHCA_WITH_ODP && (access & IB_ACCESS_ON_DEMAND))
+	if (QHCA_WITH_ODP && (access & IB_ACCESS_ON_DEMAND) && length)
 		err = qhca_odp_register(pd, mr, start, length, iova);
 	else
 		err = qhca_mr_pin(pd, mr, start, length, iova, access);
@@ -216,11 +231,14 @@ struct ib_mr *qhca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 	struct qhca_mr *mr = to_qhca_mr(ibmr);
 	int err;
 
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return ERR_PTR(err);
+
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = QHCA_WITH_ODP && mr->odp ? qhca_odp_start(mr->odp) :
-						   mr->umem->address;
+		start = mr->start;
 		length = ibmr->length;
 		iova = ibmr->iova;
 	}
@@ -238,6 +256,7 @@ struct ib_mr *qhca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 	if (err)
 		return ERR_PTR(err);
 
+	mr->start = start;
 	mr->access = access;
 	return NULL;
 }

@@ -8,6 +8,11 @@ int qhca_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 		.pd = qhca_pd_number(ibmw->pd),
 		.type = cpu_to_le32(ibmw->type),
 	};
+	int err;
+
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return err;
 
 	return qhca_cmd_create(to_qhca_card(ibmw->device), QHCA_CMD_ALLOC_MW,
 			       &cmd, sizeof(cmd), &ibmw->rkey);

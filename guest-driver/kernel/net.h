@@ -26,6 +26,7 @@ struct qhca_eth_tx {
 	struct qhca_eth_tx_desc *descs;
 	dma_addr_t dma;
 	u32 producer;
+	u32 announced; /* the producer index that the card knows */
 	u32 consumer;
 	struct qhca_tx_buffer buffers[QHCA_TX_ENTRIES];
 };
@@ -45,7 +46,6 @@ struct qhca_macsec {
 	struct xarray secys; /* by index; written under RTNL, read under RCU */
 	u32 next_index;
 	struct work_struct pn_work;
-	struct work_struct rescan_work;
 };
 
 struct qhca_secy {
@@ -55,6 +55,7 @@ struct qhca_secy {
 	u32 index;
 	bool up;
 	bool warned_no_sa;
+	struct list_head keys; /* see macsec_keys.c */
 	struct rcu_head rcu;
 };
 
@@ -63,8 +64,10 @@ struct qhca_net {
 	struct net_device *netdev;
 	struct napi_struct napi;
 	struct work_struct link_work;
+	struct work_struct filter_work;
 	u32 speed_mbps;
-	bool started; /* under RTNL and the address lock */
+	bool started; /* under RTNL */
+	bool promiscuous; /* as the card was last told; under the address lock */
 	struct qhca_eth_tx tx;
 	struct qhca_eth_rx rx;
 	struct qhca_macsec macsec;
@@ -94,6 +97,7 @@ void qhca_net_suspend(struct qhca_card *card);
 int qhca_net_resume(struct qhca_card *card);
 void qhca_net_link_event(struct qhca_card *card);
 void qhca_net_kick(struct qhca_card *card);
+void qhca_net_warn(struct qhca_net *net, const char *action, int err);
 
 /* eth_tx.c */
 int qhca_tx_alloc(struct qhca_net *net);
@@ -117,7 +121,6 @@ void qhca_macsec_init(struct qhca_net *net);
 void qhca_macsec_cleanup(struct qhca_net *net);
 void qhca_macsec_enable(struct qhca_net *net);
 int qhca_macsec_restore(struct qhca_net *net);
-void qhca_macsec_rescan_gids(struct qhca_card *card);
 int qhca_macsec_find(struct qhca_card *card, const struct net_device *netdev);
 int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac);
 int qhca_macsec_tx_secy(struct qhca_net *net, const struct sk_buff *skb);
@@ -135,9 +138,18 @@ int qhca_macsec_del_txsa(struct macsec_context *ctx);
 int qhca_macsec_add_rxsa(struct macsec_context *ctx);
 int qhca_macsec_upd_rxsa(struct macsec_context *ctx);
 int qhca_macsec_del_rxsa(struct macsec_context *ctx);
-void qhca_macsec_forget_keys(struct qhca_secy *secy);
 void qhca_macsec_pn_work(struct work_struct *work);
 void qhca_macsec_pn_event(struct qhca_card *card);
+
+/* macsec_keys.c */
+int qhca_keys_set_sa(struct qhca_card *card, struct qhca_secy *secy,
+		     const struct qhca_cmd_set_sa *cmd);
+void qhca_keys_drop(struct qhca_secy *secy,
+		    const struct qhca_macsec_path *path);
+void qhca_keys_save(struct qhca_card *card);
+void qhca_keys_distrust(struct qhca_card *card);
+void qhca_keys_forget_unsaved(struct qhca_secy *secy);
+int qhca_keys_restore(struct qhca_card *card, struct qhca_secy *secy);
 
 /* macsec_stats.c */
 int qhca_macsec_dev_stats(struct macsec_context *ctx);
@@ -165,7 +177,11 @@ static inline int qhca_macsec_restore(struct qhca_net *net)
 	return 0;
 }
 
-static inline void qhca_macsec_rescan_gids(struct qhca_card *card)
+static inline void qhca_keys_save(struct qhca_card *card)
+{
+}
+
+static inline void qhca_keys_distrust(struct qhca_card *card)
 {
 }
 

@@ -6,6 +6,16 @@
 
 #include "net.h"
 
+void qhca_net_warn(struct qhca_net *net, const char *action, int err)
+{
+	if (qhca_halted(net->card))
+		netdev_warn(net->netdev, "cannot %s: the card is stopped\n",
+			    action);
+	else
+		netdev_warn(net->netdev, "cannot %s: %pe\n", action,
+			    ERR_PTR(err));
+}
+
 static int qhca_read_port(struct qhca_net *net, struct qhca_port_attr *attr)
 {
 	return qhca_cmd(net->card, QHCA_CMD_QUERY_PORT, NULL, 0, attr,
@@ -13,12 +23,12 @@ static int qhca_read_port(struct qhca_net *net, struct qhca_port_attr *attr)
 }
 
 /* The card filters on one unicast address, and passes all group addresses. */
-static bool qhca_needs_promiscuous(struct net_device *netdev, const u8 *mac)
+static bool qhca_needs_promiscuous(struct net_device *netdev)
 {
 	struct netdev_hw_addr *ha;
 
 	netdev_for_each_uc_addr(ha, netdev)
-		if (!ether_addr_equal(ha->addr, mac))
+		if (!ether_addr_equal(ha->addr, netdev->dev_addr))
 			return true;
 	return netdev->flags & IFF_PROMISC;
 }
@@ -28,32 +38,43 @@ static struct qhca_cmd_set_port qhca_port_settings(struct qhca_net *net)
 	struct net_device *netdev = net->netdev;
 	struct qhca_cmd_set_port cmd = { .mtu = cpu_to_le16(netdev->mtu) };
 
-	lockdep_assert_held(&netdev->addr_list_lock);
+	ASSERT_RTNL();
 	memcpy(cmd.mac, netdev->dev_addr, ETH_ALEN);
 	if (net->started)
 		cmd.flags |= cpu_to_le32(QHCA_PORT_ENABLED);
-	if (qhca_needs_promiscuous(netdev, netdev->dev_addr))
+
+	netif_addr_lock_bh(netdev);
+	net->promiscuous = qhca_needs_promiscuous(netdev);
+	if (net->promiscuous)
 		cmd.flags |= cpu_to_le32(QHCA_PORT_PROMISCUOUS);
+	netif_addr_unlock_bh(netdev);
 	return cmd;
 }
 
 static int qhca_set_port(struct qhca_net *net)
 {
+	bool was_promiscuous = net->promiscuous;
 	struct qhca_cmd_set_port cmd = qhca_port_settings(net);
+	int err;
 
-	return qhca_cmd(net->card, QHCA_CMD_SET_PORT, &cmd, sizeof(cmd), NULL,
-			0);
+	err = qhca_cmd(net->card, QHCA_CMD_SET_PORT, &cmd, sizeof(cmd), NULL,
+		       0);
+	if (err) {
+		/* So that the next change of the addresses tries again. */
+		netif_addr_lock_bh(net->netdev);
+		net->promiscuous = was_promiscuous;
+		netif_addr_unlock_bh(net->netdev);
+	}
+	return err;
 }
 
 static int qhca_enable_port(struct qhca_net *net)
 {
 	int err;
 
-	netif_addr_lock_bh(net->netdev);
 	net->started = true;
 	err = qhca_set_port(net);
 	net->started = !err;
-	netif_addr_unlock_bh(net->netdev);
 	return err;
 }
 
@@ -61,11 +82,9 @@ static void qhca_disable_port(struct qhca_net *net)
 {
 	struct qhca_cmd_set_port cmd;
 
-	netif_addr_lock_bh(net->netdev);
 	net->started = false;
 	cmd = qhca_port_settings(net);
 	qhca_cmd_insist(net->card, QHCA_CMD_SET_PORT, &cmd, sizeof(cmd));
-	netif_addr_unlock_bh(net->netdev);
 }
 
 static int qhca_update_link(struct qhca_net *net)
@@ -89,10 +108,12 @@ static int qhca_update_link(struct qhca_net *net)
 static void qhca_link_work(struct work_struct *work)
 {
 	struct qhca_net *net = container_of(work, struct qhca_net, link_work);
+	int err;
 
 	rtnl_lock();
-	if (net->started && qhca_update_link(net))
-		netdev_warn(net->netdev, "cannot read the link's state\n");
+	err = net->started ? qhca_update_link(net) : 0;
+	if (err)
+		qhca_net_warn(net, "read the link's state", err);
 	rtnl_unlock();
 }
 
@@ -214,12 +235,25 @@ static int qhca_net_open(struct net_device *netdev)
 	return 0;
 }
 
+static void qhca_filter_work(struct work_struct *work)
+{
+	struct qhca_net *net = container_of(work, struct qhca_net, filter_work);
+	int err;
+
+	rtnl_lock();
+	err = net->started ? qhca_set_port(net) : 0;
+	if (err)
+		qhca_net_warn(net, "set the receive filter", err);
+	rtnl_unlock();
+}
+
+/* Runs under the address lock, where no command can. */
 static void qhca_net_set_rx_mode(struct net_device *netdev)
 {
 	struct qhca_net *net = netdev_priv(netdev);
 
-	if (net->started && qhca_set_port(net) && !qhca_halted(net->card))
-		netdev_warn(netdev, "cannot set the receive filter\n");
+	if (net->promiscuous != qhca_needs_promiscuous(netdev))
+		queue_work(net->card->wq, &net->filter_work);
 }
 
 static int qhca_net_set_mac(struct net_device *netdev, void *data)
@@ -232,13 +266,11 @@ static int qhca_net_set_mac(struct net_device *netdev, void *data)
 	if (err)
 		return err;
 
-	netif_addr_lock_bh(netdev);
 	memcpy(old, netdev->dev_addr, ETH_ALEN);
 	eth_hw_addr_set(netdev, (const u8 *)addr->sa_data);
 	err = qhca_set_port(netdev_priv(netdev));
 	if (err)
 		eth_hw_addr_set(netdev, old);
-	netif_addr_unlock_bh(netdev);
 	return err;
 }
 
@@ -247,12 +279,10 @@ static int qhca_net_change_mtu(struct net_device *netdev, int mtu)
 	unsigned int old = netdev->mtu;
 	int err;
 
-	netif_addr_lock_bh(netdev);
 	WRITE_ONCE(netdev->mtu, mtu);
 	err = qhca_set_port(netdev_priv(netdev));
 	if (err)
 		WRITE_ONCE(netdev->mtu, old);
-	netif_addr_unlock_bh(netdev);
 	return err;
 }
 
@@ -266,7 +296,7 @@ static const struct net_device_ops qhca_netdev_ops = {
 	.ndo_change_mtu = qhca_net_change_mtu,
 };
 
-/* Before a reset. The interface keeps its state, and its addresses. */
+/* Before a reset or sleep. The interface keeps its state, and its addresses. */
 void qhca_net_suspend(struct qhca_card *card)
 {
 	rtnl_lock();
@@ -347,6 +377,7 @@ int qhca_net_alloc(struct qhca_card *card)
 	net->card = card;
 	net->netdev = netdev;
 	INIT_WORK(&net->link_work, qhca_link_work);
+	INIT_WORK(&net->filter_work, qhca_filter_work);
 	netif_napi_add(netdev, &net->napi, qhca_napi_poll);
 	qhca_macsec_init(net);
 
@@ -368,6 +399,7 @@ void qhca_net_free(struct qhca_card *card)
 
 	free_irq(pci_irq_vector(card->pdev, QHCA_VECTOR_ETH), net);
 	cancel_work_sync(&net->link_work);
+	cancel_work_sync(&net->filter_work);
 	qhca_macsec_cleanup(net);
 	free_netdev(card->netdev);
 }

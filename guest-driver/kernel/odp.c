@@ -236,8 +236,3 @@ int qhca_odp_deregister(struct qhca_odp *odp)
 	qhca_odp_free(odp);
 	return 0;
 }
-
-u64 qhca_odp_start(const struct qhca_odp *odp)
-{
-	return odp->start;
-}

@@ -6,6 +6,11 @@ int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	struct qhca_uar *uar = qhca_caller_uar(ibpd->device, udata);
 	struct qhca_cmd_object cmd = { .number = cpu_to_le32(uar->number) };
+	int err;
+
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return err;
 
 	return qhca_cmd_create(uar->card, QHCA_CMD_ALLOC_PD, &cmd, sizeof(cmd),
 			       &to_qhca_pd(ibpd)->number);
@@ -33,6 +38,10 @@ int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 	struct qhca_uar *uar = qhca_caller_uar(ibxrcd->device, udata);
 	struct qhca_xrcd *xrcd = to_qhca_xrcd(ibxrcd);
 	int err;
+
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return err;
 
 	if (qhca_has_too_many_orphans(uar->card))
 		return -ENOMEM;

@@ -86,6 +86,9 @@ static bool qhca_decode(struct qhca_card *card, const struct qhca_cqe *cqe,
 	if (cqe->flags & QHCA_CQE_RECEIVE) {
 		wq = &qp->rq;
 		qhca_decode_receive(cqe, wc);
+		if (wc->wc_flags & IB_WC_GRH)
+			qhca_gid_adjust_vlan(to_qhca_ibdev(qp->ibqp.device),
+					     le16_to_cpu(cqe->gid_index), wc);
 	} else {
 		wq = &qp->sq;
 		if (cqe->opcode < ARRAY_SIZE(qhca_send_wc_opcodes))

@@ -114,6 +114,10 @@ int qhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	struct qhca_qp_attr cmd = { .qpn = cpu_to_le32(qp->number) };
 	int from, to, err;
 
+	err = qhca_read_request(udata, NULL, 0);
+	if (err)
+		return err;
+
 	err = qhca_qp_check_attr(attr, mask);
 	if (!err)
 		err = qhca_qp_encode(card, &cmd, attr, mask);

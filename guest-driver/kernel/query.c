@@ -75,6 +75,12 @@ static void qhca_query_features(struct qhca_card *card,
 		attr->max_mw = qhca_limit(card, max_mws);
 	if (qhca_has(card, DEVICE_MEMORY))
 		attr->max_dm_size = qhca_limit(card, dm_size);
+	if (qhca_has(card, CQ_MODERATION)) {
+		attr->cq_caps.max_cq_moderation_count =
+			QHCA_MAX_CQ_MODERATION_COUNT;
+		attr->cq_caps.max_cq_moderation_period =
+			QHCA_MAX_CQ_MODERATION_US;
+	}
 	if (qhca_has(card, ODP))
 		qhca_query_odp(card, attr);
 }
@@ -121,6 +127,18 @@ int qhca_query_device(struct ib_device *device, struct ib_device_attr *attr,
 		.hca_core_clock = QHCA_CLOCK_KHZ,
 	};
 	qhca_query_features(card, attr);
+	return 0;
+}
+
+int qhca_modify_device(struct ib_device *device, int mask,
+		       struct ib_device_modify *change)
+{
+	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
+		return -EOPNOTSUPP;
+
+	if (mask & IB_DEVICE_MODIFY_NODE_DESC)
+		memcpy(device->node_desc, change->node_desc,
+		       sizeof(device->node_desc));
 	return 0;
 }
 

@@ -129,7 +129,7 @@ int qhca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		.srqn = cpu_to_le32(srq->number),
 		.limit = cpu_to_le32(attr->srq_limit),
 	};
-	int err = 0;
+	int err;
 
 	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
 		return -EOPNOTSUPP;
@@ -137,6 +137,8 @@ int qhca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	guard(mutex)(&srq->resize_mutex);
 	if (mask & IB_SRQ_MAX_WR)
 		err = qhca_srq_resize(srq, attr, mask & IB_SRQ_LIMIT, udata);
+	else
+		err = qhca_read_request(udata, NULL, 0);
 	if (!err && (mask & IB_SRQ_LIMIT))
 		err = qhca_cmd(to_qhca_card(ibsrq->device), QHCA_CMD_ARM_SRQ,
 			       &cmd, sizeof(cmd), NULL, 0);

@@ -1,154 +1,181 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* hw_counters, and the standard counters of the performance agent. */
+/*
+ * hw_counters in sysfs, and "rdma statistic".
+ *
+ * The RDMA core lists all the counters that it knows in one netlink message,
+ * which is too small for the card's reasons. So it is given the other counters,
+ * and as many slots as fit, which name the reasons that have occurred. The
+ * driver itself adds a sysfs file for each reason.
+ */
 #include <net/netlink.h>
-#include <rdma/ib_mad.h>
-#include <rdma/ib_pma.h>
+#include <rdma/ib_sysfs.h>
 
 #include "verbs.h"
 
-#define QHCA_PMA_DATA_OFFSET 40
-/* What "rdma statistic" can take: its answer is one netlink message. */
+/* One message, less the attributes that name the device and its port. */
 #define QHCA_NETLINK_BUDGET (NLMSG_DEFAULT_SIZE - 256)
+#define QHCA_FREE_SLOT_NAME "unused"
 
-u64 qhca_reason_count(struct qhca_card *card, enum qhca_reason reason)
+struct qhca_reason_attribute {
+	struct ib_port_attribute port;
+	u16 reason;
+};
+
+static ssize_t qhca_reason_show(struct ib_device *device, u32 port,
+				struct ib_port_attribute *attr, char *buf)
 {
+	struct qhca_reason_attribute *own =
+		container_of(attr, struct qhca_reason_attribute, port);
 	__le64 value;
+	int err;
 
-	if (qhca_read_counter_group(card, QHCA_COUNTERS_REASONS, reason, 1,
-				    &value))
-		return 0;
-	return le64_to_cpu(value);
+	err = qhca_read_counter_group(to_qhca_card(device),
+				      QHCA_COUNTERS_REASONS, own->reason, 1,
+				      &value);
+	return err ?: sysfs_emit(buf, "%llu\n", le64_to_cpu(value));
+}
+
+#define QHCA_REASON_ATTRIBUTE(number, id, label, text)         \
+	{ .port = { .attr = { .name = (label), .mode = 0444 }, \
+		    .show = qhca_reason_show },                \
+	  .reason = (number) },
+
+static struct qhca_reason_attribute qhca_reason_attributes[] = { QHCA_REASONS(
+	QHCA_REASON_ATTRIBUTE) };
+
+/* The counters before the reasons in qhca_counter_descs. */
+#define QHCA_NUM_FIXED_STATS \
+	(qhca_num_counter_descs - ARRAY_SIZE(qhca_reason_attributes))
+
+/* Shows nothing. It is the one call in which the core names the port's folder. */
+static umode_t qhca_note_port_kobj(struct kobject *kobj, struct attribute *attr,
+				   int index)
+{
+	u32 port;
+
+	to_qhca_ibdev(ib_port_sysfs_get_ibdev_kobj(kobj, &port))->port_kobj =
+		kobj;
+	return 0;
+}
+
+static struct attribute qhca_hidden_attribute = { .name = QHCA_NAME };
+static struct attribute *qhca_hidden_attributes[] = { &qhca_hidden_attribute,
+						      NULL };
+
+static const struct attribute_group qhca_hidden_group = {
+	.attrs = qhca_hidden_attributes,
+	.is_visible = qhca_note_port_kobj,
+};
+
+const struct attribute_group *qhca_port_groups[] = { &qhca_hidden_group, NULL };
+
+static size_t qhca_netlink_bytes(const char *name)
+{
+	return nla_total_size(nla_total_size(strlen(name) + 1) +
+			      nla_total_size_64bit(sizeof(u64)));
+}
+
+static unsigned int qhca_count_slots(void)
+{
+	size_t fixed = 0, slot = qhca_netlink_bytes(QHCA_FREE_SLOT_NAME);
+	unsigned int i;
+
+	for (i = 0; i < qhca_num_counter_descs; i++) {
+		size_t bytes = qhca_netlink_bytes(qhca_counter_descs[i].name);
+
+		if (i < QHCA_NUM_FIXED_STATS)
+			fixed += bytes;
+		else
+			slot = max(slot, bytes);
+	}
+	return fixed < QHCA_NETLINK_BUDGET ?
+		       (QHCA_NETLINK_BUDGET - fixed) / slot :
+		       0;
+}
+
+/* Before registration. The caller frees stat_descs. */
+int qhca_stats_init(struct qhca_ibdev *dev)
+{
+	unsigned int i;
+
+	dev->num_stat_descs = QHCA_NUM_FIXED_STATS + qhca_count_slots();
+	dev->stat_descs = kcalloc(dev->num_stat_descs, sizeof(*dev->stat_descs),
+				  GFP_KERNEL);
+	if (!dev->stat_descs)
+		return -ENOMEM;
+
+	for (i = 0; i < QHCA_NUM_FIXED_STATS; i++)
+		dev->stat_descs[i].name = qhca_counter_descs[i].name;
+	/* The core makes no sysfs file for an optional counter. */
+	for (; i < dev->num_stat_descs; i++)
+		dev->stat_descs[i].flags = IB_STAT_FLAG_OPTIONAL;
+	return 0;
+}
+
+/* After registration. The files go when the core removes their folder. */
+int qhca_stats_publish(struct qhca_ibdev *dev)
+{
+	unsigned int i;
+	int err = 0;
+
+	/* No user can turn a slot on or off. */
+	for (i = QHCA_NUM_FIXED_STATS; i < dev->num_stat_descs; i++)
+		dev->stat_descs[i].flags = 0;
+
+	for (i = 0; i < ARRAY_SIZE(qhca_reason_attributes) && !err; i++)
+		err = sysfs_add_file_to_group(
+			dev->port_kobj, &qhca_reason_attributes[i].port.attr,
+			"hw_counters");
+	return err;
 }
 
 struct rdma_hw_stats *qhca_alloc_hw_port_stats(struct ib_device *device,
 					       u32 port)
 {
-	return rdma_alloc_hw_stats_struct(qhca_stat_descs,
-					  qhca_num_counter_descs, 0);
+	struct qhca_ibdev *dev = to_qhca_ibdev(device);
+
+	return rdma_alloc_hw_stats_struct(dev->stat_descs, dev->num_stat_descs,
+					  0);
 }
 
-/*
- * Netlink leaves out the counters marked as disabled; sysfs shows them all.
- * Hide the refusals that have not happened, and whatever would not fit.
- */
-static void qhca_choose_netlink_stats(struct rdma_hw_stats *stats)
+/* Under the lock of @stats, as the core is when it reads the names. */
+static void qhca_fill_slots(struct qhca_ibdev *dev, struct rdma_hw_stats *stats,
+			    const u64 *values)
 {
-	size_t used = 0;
-	unsigned int i;
+	unsigned int slot, next = QHCA_NUM_FIXED_STATS;
 
-	for (i = 0; i < qhca_num_counter_descs; i++) {
-		const struct qhca_counter_desc *desc = &qhca_counter_descs[i];
-		bool shown = desc->group != QHCA_COUNTERS_REASONS ||
-			     stats->value[i];
+	for (slot = next; slot < dev->num_stat_descs; slot++, next++) {
+		bool used;
 
-		if (shown)
-			used += nla_total_size(
-				nla_total_size(strlen(desc->name) + 1) +
-				nla_total_size_64bit(sizeof(u64)));
-		assign_bit(i, stats->is_disabled,
-			   !shown || used > QHCA_NETLINK_BUDGET);
+		while (next < qhca_num_counter_descs && !values[next])
+			next++;
+
+		used = next < qhca_num_counter_descs;
+		dev->stat_descs[slot].name =
+			used ? qhca_counter_descs[next].name :
+			       QHCA_FREE_SLOT_NAME;
+		stats->value[slot] = used ? values[next] : 0;
+		assign_bit(slot, stats->is_disabled, !used);
 	}
 }
 
 int qhca_get_hw_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 		      u32 port, int index)
 {
-	int err = qhca_read_counters(to_qhca_card(device), stats->value);
-
-	if (err)
-		return err;
-
-	qhca_choose_netlink_stats(stats);
-	return stats->num_counters;
-}
-
-#define TRAFFIC(name) le64_to_cpu(traffic[QHCA_COUNTER_##name])
-
-/* These counters stop at their largest value. Data counts in 4-byte words. */
-static void qhca_pma_counters(struct qhca_card *card, const __le64 *traffic,
-			      struct ib_pma_portcounters *out)
-{
-	u64 errors = qhca_reason_count(card, QHCA_REASON_BAD_ICRC) +
-		     qhca_reason_count(card, QHCA_REASON_FRAME_MALFORMED);
-	u64 discards = qhca_reason_count(card, QHCA_REASON_LINK_DOWN);
-	u64 bad_pkeys = qhca_reason_count(card, QHCA_REASON_WRONG_PKEY);
-
-	out->port_select = QHCA_PORT_NUMBER;
-	out->link_downed_counter = umin(TRAFFIC(LINK_DOWNED), U8_MAX);
-	out->port_rcv_errors = cpu_to_be16(umin(errors, U16_MAX));
-	out->port_xmit_discards = cpu_to_be16(umin(discards, U16_MAX));
-	out->port_rcv_constraint_errors = umin(bad_pkeys, U8_MAX);
-	out->port_xmit_data = cpu_to_be32(umin(TRAFFIC(TX_BYTES) / 4, U32_MAX));
-	out->port_rcv_data = cpu_to_be32(umin(TRAFFIC(RX_BYTES) / 4, U32_MAX));
-	out->port_xmit_packets =
-		cpu_to_be32(umin(TRAFFIC(TX_PACKETS), U32_MAX));
-	out->port_rcv_packets = cpu_to_be32(umin(TRAFFIC(RX_PACKETS), U32_MAX));
-	out->port_xmit_wait = cpu_to_be32(umin(TRAFFIC(LINK_WAITS), U32_MAX));
-}
-
-static void qhca_pma_counters_ext(const __le64 *traffic,
-				  struct ib_pma_portcounters_ext *out)
-{
-	out->port_select = QHCA_PORT_NUMBER;
-	out->port_xmit_data = cpu_to_be64(TRAFFIC(TX_BYTES) / 4);
-	out->port_rcv_data = cpu_to_be64(TRAFFIC(RX_BYTES) / 4);
-	out->port_xmit_packets = cpu_to_be64(TRAFFIC(TX_PACKETS));
-	out->port_rcv_packets = cpu_to_be64(TRAFFIC(RX_PACKETS));
-	out->port_unicast_xmit_packets =
-		cpu_to_be64(TRAFFIC(TX_PACKETS) - TRAFFIC(TX_MULTICAST));
-	out->port_unicast_rcv_packets =
-		cpu_to_be64(TRAFFIC(RX_PACKETS) - TRAFFIC(RX_MULTICAST));
-	out->port_multicast_xmit_packets = cpu_to_be64(TRAFFIC(TX_MULTICAST));
-	out->port_multicast_rcv_packets = cpu_to_be64(TRAFFIC(RX_MULTICAST));
-}
-
-static int qhca_pma_get(struct qhca_card *card, __be16 attribute, void *data)
-{
-	__le64 traffic[QHCA_NUM_COUNTERS];
+	struct qhca_ibdev *dev = to_qhca_ibdev(device);
+	u64 *values;
 	int err;
 
-	if (attribute == IB_PMA_CLASS_PORT_INFO) {
-		struct ib_class_port_info *info = data;
+	values = kcalloc(qhca_num_counter_descs, sizeof(*values), GFP_KERNEL);
+	if (!values)
+		return -ENOMEM;
 
-		info->base_version = IB_MGMT_BASE_VERSION;
-		info->class_version = 1;
-		info->capability_mask = IB_PMA_CLASS_CAP_EXT_WIDTH |
-					IB_PMA_CLASS_CAP_XMIT_WAIT;
-		return 0;
+	err = qhca_read_counters(dev->card, values);
+	if (!err) {
+		memcpy(stats->value, values,
+		       QHCA_NUM_FIXED_STATS * sizeof(*values));
+		qhca_fill_slots(dev, stats, values);
 	}
-	if (attribute != IB_PMA_PORT_COUNTERS &&
-	    attribute != IB_PMA_PORT_COUNTERS_EXT)
-		return -EOPNOTSUPP;
-
-	err = qhca_read_counter_group(card, QHCA_COUNTERS_TRAFFIC, 0,
-				      ARRAY_SIZE(traffic), traffic);
-	if (err)
-		return err;
-
-	if (attribute == IB_PMA_PORT_COUNTERS)
-		qhca_pma_counters(card, traffic, data);
-	else
-		qhca_pma_counters_ext(traffic, data);
-	return 0;
-}
-
-/* Success without a reply leaves the datagram to the registered agents. */
-int qhca_process_mad(struct ib_device *device, int flags, u32 port,
-		     const struct ib_wc *wc, const struct ib_grh *grh,
-		     const struct ib_mad *in, struct ib_mad *out,
-		     size_t *out_size, u16 *out_pkey_index)
-{
-	if (in->mad_hdr.mgmt_class != IB_MGMT_CLASS_PERF_MGMT ||
-	    in->mad_hdr.method != IB_MGMT_METHOD_GET)
-		return IB_MAD_RESULT_SUCCESS;
-
-	memset(out->data, 0, sizeof(out->data));
-	if (qhca_pma_get(to_qhca_card(device), in->mad_hdr.attr_id,
-			 out->data + QHCA_PMA_DATA_OFFSET))
-		return IB_MAD_RESULT_SUCCESS;
-
-	out->mad_hdr = in->mad_hdr;
-	out->mad_hdr.method = IB_MGMT_METHOD_GET_RESP;
-	out->mad_hdr.status = 0;
-	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+	kfree(values);
+	return err ?: stats->num_counters;
 }

@@ -30,6 +30,13 @@ struct qhca_ibdev {
 	void __iomem *doorbells;
 	struct xarray odp_mrs; /* by key, without its low byte */
 	atomic_t mcast_attachments;
+	struct mutex gids_mutex; /* guards changes of the next */
+	struct xarray gids; /* by index; also read under RCU */
+	struct notifier_block stack_notifier;
+	struct notifier_block bridge_notifier;
+	struct rdma_stat_desc *stat_descs;
+	unsigned int num_stat_descs;
+	struct kobject *port_kobj;
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
@@ -42,6 +49,16 @@ struct qhca_mapping {
 	phys_addr_t addr;
 	u32 dm_offset;
 	bool is_dm;
+};
+
+#define QHCA_NO_VLAN 0xffff /* as the RDMA core writes it */
+
+/* What an interface, and those between it and the port, do to a frame. */
+struct qhca_stack {
+	int secy; /* negative without MACsec */
+	u16 vlan_id;
+	u16 core_vlan_id; /* what the RDMA core takes for the VLAN */
+	u8 mac[ETH_ALEN];
 };
 
 struct qhca_context {
@@ -75,6 +92,7 @@ struct qhca_dm {
 struct qhca_mr {
 	struct ib_mr ibmr;
 	int access; /* IB_ACCESS_* */
+	u64 start; /* in its process */
 	struct ib_umem *umem;
 	struct qhca_odp *odp;
 	/* Fast registration. */
@@ -194,6 +212,8 @@ static inline bool qhca_is_datagram(enum ib_qp_type type)
 bool qhca_port_is_active(struct qhca_card *card);
 int qhca_query_device(struct ib_device *device, struct ib_device_attr *attr,
 		      struct ib_udata *udata);
+int qhca_modify_device(struct ib_device *device, int mask,
+		       struct ib_device_modify *change);
 int qhca_query_port(struct ib_device *device, u32 port,
 		    struct ib_port_attr *attr);
 int qhca_get_port_immutable(struct ib_device *device, u32 port,
@@ -203,14 +223,16 @@ int qhca_query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey);
 void qhca_get_dev_fw_str(struct ib_device *device, char *text);
 extern const struct attribute_group qhca_attribute_group;
 
-/* counters.c: in the order of qhca_counter_descs */
-extern const struct rdma_stat_desc qhca_stat_descs[];
-
 /* stats.c */
+int qhca_stats_init(struct qhca_ibdev *dev);
+int qhca_stats_publish(struct qhca_ibdev *dev);
+extern const struct attribute_group *qhca_port_groups[];
 struct rdma_hw_stats *qhca_alloc_hw_port_stats(struct ib_device *device,
 					       u32 port);
 int qhca_get_hw_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 		      u32 port, int index);
+
+/* pma.c */
 int qhca_process_mad(struct ib_device *device, int flags, u32 port,
 		     const struct ib_wc *wc, const struct ib_grh *grh,
 		     const struct ib_mad *in, struct ib_mad *out,
@@ -242,7 +264,15 @@ extern const struct uapi_definition qhca_context_uapi[];
 int qhca_add_gid(const struct ib_gid_attr *attr, void **context);
 int qhca_del_gid(const struct ib_gid_attr *attr, void **context);
 void qhca_gids_remove(struct qhca_card *card, struct net_device *netdev);
-void qhca_gids_rescan(struct qhca_card *card);
+void qhca_gids_review(struct qhca_card *card);
+int qhca_gids_watch(struct qhca_ibdev *dev);
+void qhca_gids_unwatch(struct qhca_ibdev *dev);
+void qhca_gid_adjust_vlan(struct qhca_ibdev *dev, u16 index, struct ib_wc *wc);
+
+/* stack.c */
+const char *qhca_stack_trace(struct qhca_card *card, struct net_device *netdev,
+			     struct qhca_stack *stack);
+bool qhca_stack_depends_on(struct qhca_card *card, struct net_device *netdev);
 
 /* pd.c */
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
@@ -301,7 +331,6 @@ extern const struct uapi_definition qhca_dm_uapi[];
 int qhca_odp_register(struct ib_pd *pd, struct qhca_mr *mr, u64 start,
 		      u64 length, u64 iova);
 int qhca_odp_deregister(struct qhca_odp *odp);
-u64 qhca_odp_start(const struct qhca_odp *odp);
 void qhca_odp_fault_work(struct work_struct *work);
 int qhca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice,
 		   u32 flags, struct ib_sge *sges, u32 num_sge,
@@ -312,6 +341,7 @@ int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		   struct uverbs_attr_bundle *attrs);
 int qhca_resize_cq(struct ib_cq *ibcq, unsigned int entries,
 		   struct ib_udata *udata);
+int qhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us);
 int qhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 void qhca_cq_notify(struct qhca_cq *cq);
 void qhca_cq_event(struct qhca_card *card, const struct qhca_event *event);
