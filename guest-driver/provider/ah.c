@@ -27,7 +27,7 @@ static int qhca_destroy_ah(struct ibv_ah *ah)
 
 	if (!error)
 		free(container_of(ah, struct qhca_ah, ibv));
-	return error;
+	return qhca_result(error);
 }
 
 const struct verbs_context_ops qhca_ah_ops = {

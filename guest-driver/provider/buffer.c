@@ -34,22 +34,24 @@ static void qhca_buffer_release(struct qhca_buffer *buffer)
 		munmap(buffer->addr, buffer->length);
 }
 
-/* Whole zeroed pages, from the allocator of a parent domain if it has one. */
+/*
+ * Whole zeroed pages, from the allocator of a parent domain if it has one.
+ *
+ * They are not hidden from fork(), since a child's other memory could then take
+ * their address. Linux gives a child copies of pinned pages.
+ */
 int qhca_buffer_alloc(struct qhca_buffer *buffer, struct qhca_context *context,
 		      struct ibv_pd *pd, enum qhca_resource resource,
 		      size_t length)
 {
 	buffer->pd = pd ? to_qhca_pd(pd) : NULL;
 	buffer->resource = resource;
+	buffer->fork_depth = qhca_fork_depth;
 	buffer->length = align(length, context->page_size);
 	buffer->addr = qhca_buffer_obtain(buffer, context->page_size);
 	if (!buffer->addr)
 		return ENOMEM;
 
-	if (ibv_dontfork_range(buffer->addr, buffer->length)) {
-		qhca_buffer_release(buffer);
-		return ENOMEM;
-	}
 	if (buffer->pd)
 		atomic_fetch_add(&buffer->pd->users, 1);
 	return 0;
@@ -57,7 +59,6 @@ int qhca_buffer_alloc(struct qhca_buffer *buffer, struct qhca_context *context,
 
 void qhca_buffer_free(struct qhca_buffer *buffer)
 {
-	ibv_dofork_range(buffer->addr, buffer->length);
 	qhca_buffer_release(buffer);
 	if (buffer->pd)
 		atomic_fetch_sub(&buffer->pd->users, 1);

@@ -33,10 +33,17 @@ static uint32_t qhca_cq_unpolled(const struct qhca_cq *cq)
 	return count;
 }
 
-static int qhca_cq_alloc_ring(struct qhca_context *context, struct ibv_pd *pd,
-			      uint32_t entries, struct qhca_ring *ring,
-			      struct qhca_buffer *buffer,
-			      struct qhca_cq_req *req)
+/* All that a resize replaces. */
+struct qhca_cq_memory {
+	struct qhca_ring ring;
+	struct qhca_buffer buffer;
+	struct qhca_backlog backlog;
+};
+
+static int qhca_cq_memory_alloc(struct qhca_cq_memory *memory,
+				struct qhca_context *context, struct ibv_pd *pd,
+				uint32_t entries, bool lossy,
+				struct qhca_cq_req *req)
 {
 	size_t bytes;
 	int error;
@@ -44,11 +51,33 @@ static int qhca_cq_alloc_ring(struct qhca_context *context, struct ibv_pd *pd,
 	if (!entries || entries > context->caps.max_cqes)
 		return EINVAL;
 
-	bytes = qhca_ring_shape(ring, entries, sizeof(struct qhca_cqe));
-	error = qhca_buffer_alloc(buffer, context, pd, QHCA_RESOURCE_CQ, bytes);
-	if (!error)
-		req->ring = qhca_ring_place(ring, buffer->addr);
+	bytes = qhca_ring_shape(&memory->ring, entries,
+				sizeof(struct qhca_cqe));
+	if (lossy &&
+	    qhca_backlog_alloc(&memory->backlog, memory->ring.mask + 1))
+		return ENOMEM;
+
+	error = qhca_buffer_alloc(&memory->buffer, context, pd,
+				  QHCA_RESOURCE_CQ, bytes);
+	if (error)
+		free(memory->backlog.cqes);
+	else
+		req->ring = qhca_ring_place(&memory->ring, memory->buffer.addr);
 	return error;
+}
+
+static void qhca_cq_memory_free(struct qhca_cq_memory *memory)
+{
+	qhca_buffer_free(&memory->buffer);
+	free(memory->backlog.cqes);
+}
+
+static uint32_t qhca_cq_known_flags(const struct qhca_context *context)
+{
+	if (context->caps.features & QHCA_FEATURE_CQ_IGNORE_OVERRUN)
+		return IBV_CREATE_CQ_ATTR_SINGLE_THREADED |
+		       IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
+	return IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
 }
 
 static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
@@ -60,11 +89,13 @@ static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
 	uint32_t flags = has_flags ? attr->flags : 0;
 	struct uqhca_create_cq cmd = {};
 	struct uqhca_create_cq_resp resp = {};
+	struct qhca_cq_memory memory = {};
 	struct qhca_cq *cq;
 	int error;
 
 	if (!check_comp_mask(attr->wc_flags, QHCA_WC_FLAGS) ||
-	    !check_comp_mask(flags, IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+	    !check_comp_mask(flags,
+			     qhca_cq_known_flags(to_qhca_context(context))))
 		return qhca_fail(NULL, EOPNOTSUPP);
 	if (has_pd && !(pd && to_qhca_pd(pd)->parent.pd))
 		return qhca_fail(NULL, EINVAL);
@@ -74,23 +105,29 @@ static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
 		return NULL;
 
 	cq->context = to_qhca_context(context);
-	error = qhca_cq_alloc_ring(cq->context, pd, attr->cqe, &cq->ring,
-				   &cq->buffer, &cmd.drv_payload);
+	error = qhca_cq_memory_alloc(&memory, cq->context, pd, attr->cqe,
+				     flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN,
+				     &cmd.drv_payload);
 	if (error)
 		return qhca_fail(cq, error);
 
+	cq->ring = memory.ring;
+	cq->buffer = memory.buffer;
+	cq->backlog = memory.backlog;
 	cq->consumer = QHCA_FIRST_INDEX;
 	qhca_store(&cq->ring.record->consumer, cq->consumer);
-	error = ibv_cmd_create_cq_ex(context, attr, &cq->verbs, &cmd.ibv_cmd,
-				     sizeof(cmd), &resp.ibv_resp, sizeof(resp),
-				     0);
+	error = ibv_cmd_create_cq_ex(context, attr, NULL, &cq->verbs,
+				     &cmd.ibv_cmd, sizeof(cmd), &resp.ibv_resp,
+				     sizeof(resp), 0);
 	if (error) {
-		qhca_buffer_free(&cq->buffer);
+		qhca_cq_memory_free(&memory);
 		return qhca_fail(cq, error);
 	}
 
 	cq->number = resp.cqn;
-	qhca_lock_init(&cq->lock, !flags && !qhca_pd_is_single_threaded(pd));
+	qhca_lock_init(&cq->lock,
+		       !(flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) &&
+			       !qhca_pd_is_single_threaded(pd));
 	qhca_cq_set_poll_ops(&cq->verbs.cq_ex);
 	return &cq->verbs.cq_ex;
 }
@@ -111,38 +148,45 @@ static struct ibv_cq *qhca_create_cq(struct ibv_context *context, int entries,
 static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
 {
 	struct ibv_pd *pd = cq->buffer.pd ? &cq->buffer.pd->ibv : NULL;
+	bool lossy = qhca_cq_is_lossy(cq);
 	struct ib_uverbs_resize_cq_resp resp;
+	struct qhca_cq_memory fresh = {};
 	struct uqhca_resize_cq cmd = {};
-	struct qhca_buffer buffer;
-	struct qhca_ring ring;
-	uint32_t end;
 	int error;
 
-	if (qhca_cq_unpolled(cq) > (uint32_t)entries)
+	if ((lossy ? qhca_lossy_unpolled(cq) : qhca_cq_unpolled(cq)) >
+	    (uint32_t)entries)
 		return EINVAL;
 
-	error = qhca_cq_alloc_ring(cq->context, pd, entries, &ring, &buffer,
-				   &cmd.drv_payload);
+	error = qhca_cq_memory_alloc(&fresh, cq->context, pd, entries, lossy,
+				     &cmd.drv_payload);
 	if (error)
 		return error;
 
-	*ring.record = *cq->ring.record;
+	*fresh.ring.record = *cq->ring.record;
 	error = ibv_cmd_resize_cq(&cq->verbs.cq, entries, &cmd.ibv_cmd,
 				  sizeof(cmd), &resp, sizeof(resp));
 	if (error) {
-		qhca_buffer_free(&buffer);
+		qhca_cq_memory_free(&fresh);
 		return error;
 	}
 
 	/* The card goes on in the new ring, after what the old one holds. */
-	end = cq->consumer + qhca_cq_unpolled(cq);
-	for (uint32_t i = cq->consumer; i != end; i++)
-		memcpy(qhca_ring_slot(&ring, i), qhca_ring_slot(&cq->ring, i),
-		       sizeof(struct qhca_cqe));
+	if (lossy) {
+		qhca_lossy_replace_backlog(cq, fresh.backlog);
+		qhca_store(&fresh.ring.record->consumer, cq->consumer);
+	} else {
+		uint32_t end = cq->consumer + qhca_cq_unpolled(cq);
+
+		for (uint32_t i = cq->consumer; i != end; i++)
+			memcpy(qhca_ring_slot(&fresh.ring, i),
+			       qhca_ring_slot(&cq->ring, i),
+			       sizeof(struct qhca_cqe));
+	}
 
 	qhca_buffer_free(&cq->buffer);
-	cq->buffer = buffer;
-	cq->ring = ring;
+	cq->buffer = fresh.buffer;
+	cq->ring = fresh.ring;
 	return 0;
 }
 
@@ -151,12 +195,13 @@ static int qhca_resize_cq(struct ibv_cq *ibv, int entries)
 	struct qhca_cq *cq = to_qhca_cq(ibv);
 	int error;
 
+	if (qhca_is_inherited(&cq->buffer))
+		return qhca_refuse_inherited();
+
 	qhca_cq_enter(cq);
 	error = qhca_cq_replace_ring(cq, entries);
 	qhca_cq_leave(cq);
-	if (error)
-		errno = error;
-	return error;
+	return qhca_result(error);
 }
 
 static int qhca_destroy_cq(struct ibv_cq *ibv)
@@ -165,11 +210,19 @@ static int qhca_destroy_cq(struct ibv_cq *ibv)
 	int error = ibv_cmd_destroy_cq(ibv);
 
 	if (error)
-		return error;
+		return qhca_result(error);
 
 	qhca_buffer_free(&cq->buffer);
+	free(cq->backlog.cqes);
 	free(cq);
 	return 0;
+}
+
+static int qhca_modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attr)
+{
+	struct ibv_modify_cq cmd = {};
+
+	return qhca_result(ibv_cmd_modify_cq(cq, attr, &cmd, sizeof(cmd)));
 }
 
 static int qhca_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
@@ -177,10 +230,13 @@ static int qhca_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 	uint32_t kind = solicited_only ? QHCA_ARM_SOLICITED : QHCA_ARM_ANY;
 	struct qhca_cq *cq = to_qhca_cq(ibv);
 
+	if (qhca_is_inherited(&cq->buffer))
+		return qhca_refuse_inherited();
+
 	qhca_cq_enter(cq);
 	cq->arm_sequence++;
 	qhca_store(&cq->ring.record->arm, QHCA_ARM(cq->arm_sequence, kind));
-	qhca_doorbell(cq->context->uar, QHCA_UAR_CQ_ARM, cq->number);
+	qhca_doorbell(cq->context->uar.addr, QHCA_UAR_CQ_ARM, cq->number);
 	qhca_cq_leave(cq);
 	return 0;
 }
@@ -189,13 +245,11 @@ static int qhca_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
  * Takes out the matching entries. The others move up to close the gaps, so
  * that the card has the room back even if nobody polls.
  */
-static void qhca_cq_discard(struct qhca_cq *cq, uint32_t number,
-			    bool (*matches)(const struct qhca_cqe *cqe,
-					    uint32_t number))
+static void qhca_cq_compact(struct qhca_cq *cq, uint32_t number,
+			    qhca_cqe_filter *matches)
 {
 	uint32_t discarded = 0;
 
-	qhca_cq_enter(cq);
 	for (uint32_t left = qhca_cq_unpolled(cq); left; left--) {
 		uint32_t index = cq->consumer + left - 1;
 		struct qhca_cqe *cqe = qhca_ring_slot(&cq->ring, index);
@@ -212,6 +266,19 @@ static void qhca_cq_discard(struct qhca_cq *cq, uint32_t number,
 	cq->consumer += discarded;
 	udma_to_device_barrier();
 	qhca_store(&cq->ring.record->consumer, cq->consumer);
+}
+
+static void qhca_cq_discard(struct qhca_cq *cq, uint32_t number,
+			    qhca_cqe_filter *matches)
+{
+	if (qhca_is_inherited(&cq->buffer))
+		return;
+
+	qhca_cq_enter(cq);
+	if (qhca_cq_is_lossy(cq))
+		qhca_lossy_discard(cq, number, matches);
+	else
+		qhca_cq_compact(cq, number, matches);
 	qhca_cq_leave(cq);
 }
 
@@ -242,4 +309,8 @@ const struct verbs_context_ops qhca_cq_ops = {
 	.poll_cq = qhca_poll_cq,
 	.req_notify_cq = qhca_req_notify_cq,
 	.resize_cq = qhca_resize_cq,
+};
+
+const struct verbs_context_ops qhca_moderation_ops = {
+	.modify_cq = qhca_modify_cq,
 };

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Device memory: blocks of the card's own memory, mapped from its BAR. */
-#include <sys/mman.h>
-
 #include "qhca.h"
 
 struct qhca_dm {
 	struct verbs_dm verbs;
-	uint8_t *addr;
+	struct qhca_mapping mapping;
 	uint64_t length;
 };
 
@@ -32,10 +30,10 @@ static int qhca_memcpy_to_dm(struct ibv_dm *ibv, uint64_t offset,
 
 	for (size_t done = 0; done < length && !error; done += sizeof(word)) {
 		memcpy(&word, (const uint8_t *)host + done, sizeof(word));
-		mmio_write32_le(dm->addr + offset + done, word);
+		mmio_write32_le(dm->mapping.addr + offset + done, word);
 	}
 	mmio_flush_writes();
-	return error;
+	return qhca_result(error);
 }
 
 static int qhca_memcpy_from_dm(void *host, struct ibv_dm *ibv, uint64_t offset,
@@ -46,18 +44,20 @@ static int qhca_memcpy_from_dm(void *host, struct ibv_dm *ibv, uint64_t offset,
 	__le32 word;
 
 	for (size_t done = 0; done < length && !error; done += sizeof(word)) {
-		word = mmio_read32_le(dm->addr + offset + done);
+		word = mmio_read32_le(dm->mapping.addr + offset + done);
 		memcpy((uint8_t *)host + done, &word, sizeof(word));
 	}
-	return error;
+	return qhca_result(error);
 }
 
 static int qhca_dm_map(struct qhca_dm *dm, uint64_t mmap_offset)
 {
-	dm->addr = mmap(NULL, dm->length, PROT_READ | PROT_WRITE, MAP_SHARED,
-			dm->verbs.dm.context->cmd_fd, (off_t)mmap_offset);
-	if (dm->addr == MAP_FAILED)
-		return errno;
+	int error = qhca_mapping_open(&dm->mapping,
+				      dm->verbs.dm.context->cmd_fd, mmap_offset,
+				      dm->length);
+
+	if (error)
+		return error;
 
 	dm->verbs.dm.memcpy_to_dm = qhca_memcpy_to_dm;
 	dm->verbs.dm.memcpy_from_dm = qhca_memcpy_from_dm;
@@ -123,7 +123,7 @@ static void qhca_unimport_dm(struct ibv_dm *ibv)
 {
 	struct qhca_dm *dm = to_qhca_dm(ibv);
 
-	munmap(dm->addr, dm->length);
+	qhca_mapping_close(&dm->mapping);
 	free(dm);
 }
 
@@ -133,7 +133,7 @@ static int qhca_free_dm(struct ibv_dm *dm)
 
 	if (!error)
 		qhca_unimport_dm(dm);
-	return error;
+	return qhca_result(error);
 }
 
 static struct ibv_mr *qhca_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm,

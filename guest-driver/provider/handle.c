@@ -2,16 +2,10 @@
 /* The handles that lead from a CQE to its QP's progress. */
 #include "qhca.h"
 
-void qhca_handles_init(struct qhca_handles *handles)
-{
-	pthread_mutex_init(&handles->mutex, NULL);
-}
-
 void qhca_handles_cleanup(struct qhca_handles *handles)
 {
 	for (size_t i = 0; i < QHCA_HANDLE_BLOCKS; i++)
 		free(handles->blocks[i]);
-	pthread_mutex_destroy(&handles->mutex);
 }
 
 static uint32_t qhca_handle_append(struct qhca_handles *handles)
@@ -36,22 +30,22 @@ uint32_t qhca_handle_alloc(struct qhca_handles *handles)
 {
 	uint32_t handle;
 
-	pthread_mutex_lock(&handles->mutex);
+	qhca_hold_forks();
 	handle = handles->first_unused;
 	if (handle)
 		handles->first_unused =
 			qhca_handle_progress(handles, handle)->next_unused;
 	else
 		handle = qhca_handle_append(handles);
-	pthread_mutex_unlock(&handles->mutex);
+	qhca_release_forks();
 	return handle;
 }
 
 void qhca_handle_free(struct qhca_handles *handles, uint32_t handle)
 {
-	pthread_mutex_lock(&handles->mutex);
+	qhca_hold_forks();
 	qhca_handle_progress(handles, handle)->next_unused =
 		handles->first_unused;
 	handles->first_unused = handle;
-	pthread_mutex_unlock(&handles->mutex);
+	qhca_release_forks();
 }

@@ -24,9 +24,9 @@ static int qhca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd,
 	struct ib_uverbs_rereg_mr_resp resp;
 	struct ibv_rereg_mr cmd;
 
-	return ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr,
-				access, pd, &cmd, sizeof(cmd), &resp,
-				sizeof(resp));
+	return qhca_result(ibv_cmd_rereg_mr(mr, flags, addr, length,
+					    (uintptr_t)addr, access, pd, &cmd,
+					    sizeof(cmd), &resp, sizeof(resp)));
 }
 
 static int qhca_dereg_mr(struct verbs_mr *mr)
@@ -35,7 +35,13 @@ static int qhca_dereg_mr(struct verbs_mr *mr)
 
 	if (!error)
 		free(mr);
-	return error;
+	return qhca_result(error);
+}
+
+static int qhca_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice,
+			  uint32_t flags, struct ibv_sge *list, uint32_t count)
+{
+	return qhca_result(ibv_cmd_advise_mr(pd, advice, flags, list, count));
 }
 
 static struct ibv_mr *qhca_import_mr(struct ibv_pd *pd, uint32_t handle)
@@ -56,7 +62,7 @@ static void qhca_unimport_mr(struct ibv_mr *mr)
 }
 
 const struct verbs_context_ops qhca_mr_ops = {
-	.advise_mr = ibv_cmd_advise_mr,
+	.advise_mr = qhca_advise_mr,
 	.dereg_mr = qhca_dereg_mr,
 	.import_mr = qhca_import_mr,
 	.reg_mr = qhca_reg_mr,

@@ -23,7 +23,7 @@ static int qhca_dealloc_mw(struct ibv_mw *mw)
 
 	if (!error)
 		free(mw);
-	return error;
+	return qhca_result(error);
 }
 
 /* Type 1: the provider chooses the next key. */

@@ -52,7 +52,8 @@ qhca_alloc_parent_domain(struct ibv_context *context,
 		return NULL;
 	if (!check_comp_mask(attr->comp_mask,
 			     IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-				     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT) ||
+				     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |
+				     QHCA_PARENT_ALLOWS_UNPROTECTED) ||
 	    (allocators && !(attr->alloc && attr->free)))
 		return qhca_fail(NULL, EINVAL);
 
@@ -82,7 +83,7 @@ static int qhca_dealloc_pd(struct ibv_pd *ibv)
 	int error;
 
 	if (atomic_load(&pd->users))
-		return EBUSY;
+		return qhca_result(EBUSY);
 
 	if (pd->parent.pd) {
 		atomic_fetch_sub(&to_qhca_pd(pd->parent.pd)->users, 1);
@@ -91,7 +92,7 @@ static int qhca_dealloc_pd(struct ibv_pd *ibv)
 	} else {
 		error = ibv_cmd_dealloc_pd(ibv);
 		if (error)
-			return error;
+			return qhca_result(error);
 	}
 	free(pd);
 	return 0;
@@ -118,7 +119,7 @@ static int qhca_dealloc_td(struct ibv_td *ibv)
 	struct qhca_td *td = to_qhca_td(ibv);
 
 	if (atomic_load(&td->users))
-		return EBUSY;
+		return qhca_result(EBUSY);
 
 	free(td);
 	return 0;

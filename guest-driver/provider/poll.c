@@ -52,14 +52,6 @@ static inline void qhca_cqe_free_slots(const struct qhca_cq *cq,
 		   le32toh(cqe->wqe_index) + 1);
 }
 
-static inline void qhca_cq_consume(struct qhca_cq *cq, uint32_t count)
-{
-	cq->consumer += count;
-	/* The card may overwrite the entries as soon as it sees this. */
-	atomic_thread_fence(memory_order_release);
-	qhca_store(&cq->ring.record->consumer, cq->consumer);
-}
-
 static inline void qhca_cqe_to_wc(const struct qhca_cqe *cqe, struct ibv_wc *wc)
 {
 	*wc = (struct ibv_wc){
@@ -84,12 +76,11 @@ static inline bool qhca_cq_is_orphaned(const struct qhca_cq *cq)
 	return qhca_load(&cq->ring.record->flags) & QHCA_CQ_RECORD_DEVICE_GONE;
 }
 
-int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+static inline int qhca_poll_in_place(struct qhca_cq *cq, int count,
+				     struct ibv_wc *wc)
 {
-	struct qhca_cq *cq = to_qhca_cq(ibv);
 	int polled;
 
-	qhca_lock(&cq->lock);
 	for (polled = 0; polled < count; polled++) {
 		const struct qhca_cqe *cqe =
 			qhca_cqe_at(&cq->ring, cq->consumer + polled);
@@ -101,10 +92,52 @@ int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 	}
 	if (polled)
 		qhca_cq_consume(cq, polled);
-	else if (QHCA_UNLIKELY(qhca_cq_is_orphaned(cq)))
-		polled = -EIO;
+	return polled;
+}
+
+static int qhca_poll_lossy(struct qhca_cq *cq, int count, struct ibv_wc *wc)
+{
+	struct qhca_cqe cqe;
+	int polled;
+
+	for (polled = 0; polled < count && qhca_lossy_take(cq, &cqe);
+	     polled++) {
+		qhca_cqe_to_wc(&cqe, &wc[polled]);
+		qhca_cqe_free_slots(cq, &cqe);
+	}
+	return polled;
+}
+
+int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibv);
+	int polled;
+
+	if (qhca_is_inherited(&cq->buffer))
+		return -qhca_refuse_inherited();
+
+	qhca_lock(&cq->lock);
+	polled = qhca_cq_is_lossy(cq) ? qhca_poll_lossy(cq, count, wc) :
+					qhca_poll_in_place(cq, count, wc);
+	if (!polled && QHCA_UNLIKELY(qhca_cq_is_orphaned(cq)))
+		polled = -qhca_result(EIO);
 	qhca_unlock(&cq->lock);
 	return polled;
+}
+
+static inline bool qhca_cq_take(struct qhca_cq *cq, struct qhca_cqe *copy)
+{
+	const struct qhca_cqe *cqe;
+
+	if (qhca_cq_is_lossy(cq))
+		return qhca_lossy_take(cq, copy);
+
+	cqe = qhca_cqe_at(&cq->ring, cq->consumer);
+	if (!cqe)
+		return false;
+	*copy = *cqe;
+	qhca_cq_consume(cq, 1);
+	return true;
 }
 
 static inline struct qhca_cq *to_qhca_cq_ex(struct ibv_cq_ex *cq)
@@ -119,16 +152,16 @@ static inline struct qhca_cq *to_qhca_cq_ex(struct ibv_cq_ex *cq)
 static inline int qhca_next_poll(struct ibv_cq_ex *ibv)
 {
 	struct qhca_cq *cq = to_qhca_cq_ex(ibv);
-	const struct qhca_cqe *cqe = qhca_cqe_at(&cq->ring, cq->consumer);
+	struct qhca_cqe *cqe = &cq->current;
 
-	if (!cqe)
-		return qhca_cq_is_orphaned(cq) ? EIO : ENOENT;
+	if (qhca_is_inherited(&cq->buffer))
+		return qhca_refuse_inherited();
+	if (!qhca_cq_take(cq, cqe))
+		return qhca_cq_is_orphaned(cq) ? qhca_result(EIO) : ENOENT;
 
-	cq->current = *cqe;
 	ibv->wr_id = le64toh(cqe->wr_id);
 	ibv->status = cqe->status;
 	qhca_cqe_free_slots(cq, cqe);
-	qhca_cq_consume(cq, 1);
 	return 0;
 }
 
@@ -138,7 +171,9 @@ static int qhca_start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 	int error;
 
 	if (QHCA_UNLIKELY(attr && attr->comp_mask))
-		return EINVAL;
+		return qhca_result(EINVAL);
+	if (qhca_is_inherited(&cq->buffer))
+		return qhca_refuse_inherited();
 
 	qhca_lock(&cq->lock);
 	error = qhca_next_poll(ibv);

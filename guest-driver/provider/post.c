@@ -129,7 +129,11 @@ static int qhca_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 
 	if (QHCA_UNLIKELY(!qhca_sq_is_open(qp))) {
 		*bad_wr = wr;
-		return EINVAL;
+		return qhca_result(EINVAL);
+	}
+	if (qhca_is_inherited(&qp->buffer)) {
+		*bad_wr = wr;
+		return qhca_refuse_inherited();
 	}
 
 	qhca_lock(&qp->sq.lock);
@@ -142,7 +146,7 @@ static int qhca_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 	}
 	qhca_sq_publish(qp, next);
 	qhca_unlock(&qp->sq.lock);
-	return error;
+	return qhca_result(error);
 }
 
 static inline int qhca_recv_build(struct qhca_wq *wq, uint32_t index,
@@ -178,7 +182,7 @@ static int qhca_wq_post_recv(struct qhca_wq *wq, struct ibv_recv_wr *wr,
 	}
 	qhca_wq_publish(wq, next);
 	qhca_unlock(&wq->lock);
-	return error;
+	return qhca_result(error);
 }
 
 static inline void qhca_full_barrier(void)
@@ -199,7 +203,11 @@ static int qhca_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
 
 	if (QHCA_UNLIKELY(ibv->state == IBV_QPS_RESET || !qp->rq.ring.slots)) {
 		*bad_wr = wr;
-		return EINVAL;
+		return qhca_result(EINVAL);
+	}
+	if (qhca_is_inherited(&qp->buffer)) {
+		*bad_wr = wr;
+		return qhca_refuse_inherited();
 	}
 
 	error = qhca_wq_post_recv(&qp->rq, wr, bad_wr);
@@ -210,10 +218,16 @@ static int qhca_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
 	return error;
 }
 
-static int qhca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
+static int qhca_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr,
 			      struct ibv_recv_wr **bad_wr)
 {
-	return qhca_wq_post_recv(&to_qhca_srq(srq)->wq, wr, bad_wr);
+	struct qhca_srq *srq = to_qhca_srq(ibv);
+
+	if (qhca_is_inherited(&srq->buffer)) {
+		*bad_wr = wr;
+		return qhca_refuse_inherited();
+	}
+	return qhca_wq_post_recv(&srq->wq, wr, bad_wr);
 }
 
 const struct verbs_context_ops qhca_post_ops = {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Device matching and contexts. */
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "qhca.h"
@@ -18,7 +17,7 @@ static int qhca_query_device(struct ibv_context *context,
 	error = ibv_cmd_query_device_any(context, input, attr, attr_size, &resp,
 					 &resp_size);
 	if (error)
-		return error;
+		return qhca_result(error);
 
 	version = resp.base.fw_ver;
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver),
@@ -32,16 +31,17 @@ static int qhca_query_port(struct ibv_context *context, uint8_t port,
 {
 	struct ibv_query_port cmd;
 
-	return ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
+	return qhca_result(
+		ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd)));
 }
 
 static int qhca_query_rt_values(struct ibv_context *context,
 				struct ibv_values_ex *values)
 {
-	uint8_t *clock = to_qhca_context(context)->uar + QHCA_UAR_CLOCK;
+	uint8_t *clock = to_qhca_context(context)->uar.addr + QHCA_UAR_CLOCK;
 
 	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
-		return EINVAL;
+		return qhca_result(EINVAL);
 
 	/* As on other cards, tv_nsec holds the whole counter. */
 	if (values->comp_mask)
@@ -55,7 +55,7 @@ static void qhca_free_context(struct ibv_context *ibv)
 {
 	struct qhca_context *context = to_qhca_context(ibv);
 
-	munmap(context->uar, context->page_size);
+	qhca_mapping_close(&context->uar);
 	qhca_handles_cleanup(&context->handles);
 	verbs_uninit_context(&context->verbs);
 	free(context);
@@ -73,6 +73,7 @@ static const struct {
 	uint64_t features;
 	const struct verbs_context_ops *ops;
 } qhca_op_groups[] = {
+	{ 0, &qhca_unsupported_ops },
 	{ 0, &qhca_context_ops },
 	{ 0, &qhca_pd_ops },
 	{ 0, &qhca_ah_ops },
@@ -80,6 +81,7 @@ static const struct {
 	{ 0, &qhca_cq_ops },
 	{ 0, &qhca_qp_ops },
 	{ 0, &qhca_post_ops },
+	{ QHCA_FEATURE_CQ_MODERATION, &qhca_moderation_ops },
 	{ QHCA_FEATURE_SRQ, &qhca_srq_ops },
 	{ QHCA_FEATURE_XRC, &qhca_xrc_ops },
 	{ QHCA_FEATURE_WINDOWS, &qhca_mw_ops },
@@ -93,7 +95,7 @@ static int qhca_get_new_context(struct qhca_context *context)
 	struct uqhca_get_context_resp resp = {};
 	int error;
 
-	error = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd),
+	error = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), NULL,
 				    &resp.ibv_resp, sizeof(resp));
 	context->caps = resp.drv_payload;
 	return error;
@@ -125,18 +127,15 @@ qhca_open_context(struct ibv_device *device, int cmd_fd,
 		goto uninit;
 
 	context->page_size = sysconf(_SC_PAGESIZE);
-	context->uar = mmap(NULL, context->page_size, PROT_READ | PROT_WRITE,
-			    MAP_SHARED, cmd_fd,
-			    (off_t)context->caps.uar_mmap_offset);
-	if (context->uar == MAP_FAILED) {
-		error = errno;
+	error = qhca_mapping_open(&context->uar, cmd_fd,
+				  context->caps.uar_mmap_offset,
+				  context->page_size);
+	if (error)
 		goto uninit;
-	}
 
-	qhca_handles_init(&context->handles);
 	for (size_t i = 0; qhca_op_groups[i].ops; i++)
 		if (!(qhca_op_groups[i].features & ~context->caps.features))
-			verbs_set_ops(&context->verbs, qhca_op_groups[i].ops);
+			qhca_set_ops(&context->verbs, qhca_op_groups[i].ops);
 	return &context->verbs;
 
 uninit:
@@ -154,6 +153,12 @@ static struct verbs_context *qhca_import_context(struct ibv_device *device,
 						 int cmd_fd)
 {
 	return qhca_open_context(device, cmd_fd, qhca_get_existing_context);
+}
+
+/* libibverbs has tried the match table already. */
+static bool qhca_match_device(struct verbs_sysfs_dev *sysfs)
+{
+	return sysfs->match && qhca_library_fits();
 }
 
 static struct verbs_device *qhca_alloc_device(struct verbs_sysfs_dev *sysfs)
@@ -176,6 +181,7 @@ static const struct verbs_device_ops qhca_device_ops = {
 	.match_min_abi_version = QHCA_UVERBS_ABI_VERSION,
 	.match_max_abi_version = QHCA_UVERBS_ABI_VERSION,
 	.match_table = qhca_match_table,
+	.match_device = qhca_match_device,
 	.alloc_device = qhca_alloc_device,
 	.uninit_device = qhca_uninit_device,
 	.alloc_context = qhca_alloc_context,

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compat.h"
+
 #include <ccan/minmax.h>
-#include <infiniband/driver.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <util/mmio.h>
 #include <util/udma_barrier.h>
@@ -49,16 +50,24 @@ struct qhca_progress {
 #define QHCA_HANDLE_BLOCKS ((1U << QHCA_HANDLE_BITS) / QHCA_HANDLES_PER_BLOCK)
 
 struct qhca_handles {
-	pthread_mutex_t mutex;
 	uint32_t highest; /* 0 is never given out */
 	uint32_t first_unused;
 	struct qhca_progress *blocks[QHCA_HANDLE_BLOCKS];
 };
 
+/* A part of the card in this process's memory. */
+struct qhca_mapping {
+	uint8_t *addr;
+	size_t length;
+	int fd;
+	off_t offset;
+	struct list_node entry;
+};
+
 struct qhca_context {
 	struct verbs_context verbs;
 	struct qhca_alloc_ucontext_resp caps;
-	uint8_t *uar;
+	struct qhca_mapping uar;
 	size_t page_size;
 	struct qhca_handles handles;
 };
@@ -91,6 +100,7 @@ struct qhca_buffer {
 	struct qhca_pd *pd; /* may be NULL */
 	enum qhca_resource resource;
 	bool from_allocator;
+	unsigned int fork_depth; /* of the process that made it */
 };
 
 struct qhca_ring {
@@ -111,6 +121,14 @@ struct qhca_wq {
 	uint32_t max_sge;
 };
 
+/* Entries that have left a CQ's ring unpolled; see overrun.c. */
+struct qhca_backlog {
+	struct qhca_cqe *cqes; /* NULL unless the CQ ignores overruns */
+	uint32_t size;
+	uint32_t first;
+	uint32_t count;
+};
+
 struct qhca_cq {
 	struct verbs_cq verbs;
 	struct qhca_ring ring;
@@ -118,6 +136,7 @@ struct qhca_cq {
 	uint32_t consumer;
 	uint32_t arm_sequence;
 	uint32_t number;
+	struct qhca_backlog backlog;
 	struct qhca_context *context;
 	/* From ibv_start_poll() to ibv_end_poll(). */
 	_Atomic(pthread_t) batch_owner;
@@ -176,12 +195,34 @@ static inline struct qhca_qp *to_qhca_qp(struct ibv_qp *qp)
 	return container_of(qp, struct qhca_qp, verbs.qp);
 }
 
+/* Ends a verb that returns 0 or an error number: programs read errno too. */
+static inline int qhca_result(int error)
+{
+	if (QHCA_UNLIKELY(error))
+		errno = error;
+	return error;
+}
+
 /* Ends a verb that failed to make its object. */
 static inline void *qhca_fail(void *object, int error)
 {
 	free(object);
 	errno = error;
 	return NULL;
+}
+
+/* The forks between this process and the one that loaded the provider. */
+extern unsigned int qhca_fork_depth;
+
+/* Ask before taking the queue's lock, which may have been held at the fork. */
+static inline bool qhca_is_inherited(const struct qhca_buffer *buffer)
+{
+	return QHCA_UNLIKELY(buffer->fork_depth != qhca_fork_depth);
+}
+
+static inline bool qhca_cq_is_inherited(struct ibv_cq *cq)
+{
+	return cq && qhca_is_inherited(&to_qhca_cq(cq)->buffer);
 }
 
 static inline void qhca_lock_init(struct qhca_lock *lock, bool needed)
@@ -248,6 +289,21 @@ static inline struct qhca_cqe *qhca_cqe_at(const struct qhca_ring *ring,
 	return cqe;
 }
 
+static inline void qhca_cq_consume(struct qhca_cq *cq, uint32_t count)
+{
+	cq->consumer += count;
+	/* The card may overwrite the entries as soon as it sees this. */
+	atomic_thread_fence(memory_order_release);
+	qhca_store(&cq->ring.record->consumer, cq->consumer);
+}
+
+static inline bool qhca_cq_is_lossy(const struct qhca_cq *cq)
+{
+	return cq->backlog.cqes;
+}
+
+typedef bool qhca_cqe_filter(const struct qhca_cqe *cqe, uint32_t number);
+
 /* buffer.c */
 int qhca_buffer_alloc(struct qhca_buffer *buffer, struct qhca_context *context,
 		      struct ibv_pd *pd, enum qhca_resource resource,
@@ -260,8 +316,23 @@ size_t qhca_rq_shape(struct qhca_wq *wq, const struct qhca_context *context,
 		     uint32_t max_wr, uint32_t max_sge);
 void qhca_wq_rewind(struct qhca_wq *wq, qhca_le32 *freed);
 
+/* fork.c */
+void qhca_hold_forks(void);
+void qhca_release_forks(void);
+int qhca_refuse_inherited(void);
+
+/* library.c */
+bool qhca_library_fits(void);
+void qhca_set_ops(struct verbs_context *context,
+		  const struct verbs_context_ops *ops);
+
+/* mapping.c */
+int qhca_mapping_open(struct qhca_mapping *mapping, int fd, uint64_t offset,
+		      size_t length);
+void qhca_mapping_close(struct qhca_mapping *mapping);
+void qhca_mappings_restore(void);
+
 /* handle.c */
-void qhca_handles_init(struct qhca_handles *handles);
 void qhca_handles_cleanup(struct qhca_handles *handles);
 uint32_t qhca_handle_alloc(struct qhca_handles *handles);
 void qhca_handle_free(struct qhca_handles *handles, uint32_t handle);
@@ -269,6 +340,14 @@ void qhca_handle_free(struct qhca_handles *handles, uint32_t handle);
 /* cq.c */
 void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn);
 void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn);
+
+/* overrun.c */
+int qhca_backlog_alloc(struct qhca_backlog *backlog, uint32_t size);
+bool qhca_lossy_take(struct qhca_cq *cq, struct qhca_cqe *cqe);
+uint32_t qhca_lossy_unpolled(struct qhca_cq *cq);
+void qhca_lossy_replace_backlog(struct qhca_cq *cq, struct qhca_backlog fresh);
+void qhca_lossy_discard(struct qhca_cq *cq, uint32_t number,
+			qhca_cqe_filter *matches);
 
 /* poll.c */
 int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
@@ -281,12 +360,14 @@ void qhca_qp_set_wr_ops(struct ibv_qp_ex *qp);
 extern const struct verbs_context_ops qhca_ah_ops;
 extern const struct verbs_context_ops qhca_cq_ops;
 extern const struct verbs_context_ops qhca_dm_ops;
+extern const struct verbs_context_ops qhca_moderation_ops;
 extern const struct verbs_context_ops qhca_mr_ops;
 extern const struct verbs_context_ops qhca_mw_ops;
 extern const struct verbs_context_ops qhca_pd_ops;
 extern const struct verbs_context_ops qhca_post_ops;
 extern const struct verbs_context_ops qhca_qp_ops;
 extern const struct verbs_context_ops qhca_srq_ops;
+extern const struct verbs_context_ops qhca_unsupported_ops;
 extern const struct verbs_context_ops qhca_xrc_ops;
 
 #endif

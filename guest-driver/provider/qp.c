@@ -62,6 +62,18 @@ static bool qhca_qp_has_rq(const struct ibv_qp_init_attr_ex *attr)
 	return !attr->srq && attr->qp_type != IBV_QPT_XRC_SEND;
 }
 
+/* Its completions would reach a process that knows nothing of the QP. */
+static bool qhca_qp_joins_inherited(const struct ibv_qp_init_attr_ex *attr)
+{
+	if (qhca_cq_is_inherited(attr->send_cq))
+		return true;
+	if (attr->qp_type == IBV_QPT_XRC_SEND)
+		return false;
+	return qhca_cq_is_inherited(attr->recv_cq) ||
+	       (attr->srq &&
+		qhca_is_inherited(&to_qhca_srq(attr->srq)->buffer));
+}
+
 static int qhca_qp_check_attr(const struct qhca_context *context,
 			      const struct ibv_qp_init_attr_ex *attr)
 {
@@ -83,7 +95,7 @@ static int qhca_qp_check_attr(const struct qhca_context *context,
 	    !attr->send_cq ||
 	    (!attr->recv_cq && attr->qp_type != IBV_QPT_XRC_SEND))
 		return EINVAL;
-	return 0;
+	return qhca_qp_joins_inherited(attr) ? qhca_refuse_inherited() : 0;
 }
 
 static size_t qhca_sq_shape(struct qhca_qp *qp,
@@ -152,7 +164,7 @@ static int qhca_qp_alloc_queues(struct qhca_qp *qp,
 	qhca_qp_rewind(qp, context);
 	qhca_lock_init(&qp->sq.lock, !qhca_pd_is_single_threaded(attr->pd));
 	qhca_lock_init(&qp->rq.lock, !qhca_pd_is_single_threaded(attr->pd));
-	qp->uar = context->uar;
+	qp->uar = context->uar.addr;
 	return 0;
 }
 
@@ -200,7 +212,7 @@ static struct ibv_qp *qhca_create_qp_ex(struct ibv_context *ibv,
 	}
 
 	error = ibv_cmd_create_qp_ex2(ibv, &qp->verbs, attr, &cmd.ibv_cmd,
-				      sizeof(cmd), &resp, sizeof(resp));
+				      sizeof(cmd), &resp, sizeof(resp), NULL);
 	if (error) {
 		qhca_qp_free_queues(qp, context);
 		return qhca_fail(qp, error);
@@ -245,12 +257,17 @@ static int qhca_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr,
 			  int mask)
 {
 	struct qhca_qp *qp = to_qhca_qp(ibv);
+	bool empties_rings = qp->handle && (mask & IBV_QP_STATE) &&
+			     attr->qp_state == IBV_QPS_RESET;
 	struct ibv_modify_qp cmd = {};
-	int error = ibv_cmd_modify_qp(ibv, attr, mask, &cmd, sizeof(cmd));
+	int error;
 
-	if (error || !qp->handle || !(mask & IBV_QP_STATE) ||
-	    attr->qp_state != IBV_QPS_RESET)
-		return error;
+	if (empties_rings && qhca_is_inherited(&qp->buffer))
+		return qhca_refuse_inherited();
+
+	error = ibv_cmd_modify_qp(ibv, attr, mask, &cmd, sizeof(cmd));
+	if (error || !empties_rings)
+		return qhca_result(error);
 
 	qhca_qp_discard_completions(ibv);
 	qhca_lock(&qp->sq.lock);
@@ -270,7 +287,7 @@ static int qhca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		ibv_cmd_query_qp(qp, attr, mask, init_attr, &cmd, sizeof(cmd));
 
 	if (error)
-		return error;
+		return qhca_result(error);
 
 	attr->cap = qhca_qp_cap(to_qhca_qp(qp));
 	init_attr->cap = attr->cap;
@@ -283,7 +300,7 @@ static int qhca_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op,
 {
 	if (op == IBV_WR_SEND || op == IBV_WR_RDMA_WRITE ||
 	    op == IBV_WR_RDMA_READ)
-		return IBV_QUERY_QP_DATA_IN_ORDER_WHOLE_MSG;
+		return QHCA_WHOLE_MESSAGE_IN_ORDER;
 	return 0;
 }
 
@@ -293,7 +310,7 @@ static int qhca_destroy_qp(struct ibv_qp *ibv)
 	int error = ibv_cmd_destroy_qp(ibv);
 
 	if (error)
-		return error;
+		return qhca_result(error);
 
 	if (qp->handle)
 		qhca_qp_discard_completions(ibv);
@@ -302,12 +319,24 @@ static int qhca_destroy_qp(struct ibv_qp *ibv)
 	return 0;
 }
 
+static int qhca_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid,
+			     uint16_t lid)
+{
+	return qhca_result(ibv_cmd_attach_mcast(qp, gid, lid));
+}
+
+static int qhca_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid,
+			     uint16_t lid)
+{
+	return qhca_result(ibv_cmd_detach_mcast(qp, gid, lid));
+}
+
 const struct verbs_context_ops qhca_qp_ops = {
-	.attach_mcast = ibv_cmd_attach_mcast,
+	.attach_mcast = qhca_attach_mcast,
 	.create_qp = qhca_create_qp,
 	.create_qp_ex = qhca_create_qp_ex,
 	.destroy_qp = qhca_destroy_qp,
-	.detach_mcast = ibv_cmd_detach_mcast,
+	.detach_mcast = qhca_detach_mcast,
 	.modify_qp = qhca_modify_qp,
 	.query_qp = qhca_query_qp,
 	.query_qp_data_in_order = qhca_query_qp_data_in_order,

@@ -41,6 +41,9 @@ static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
 		return qhca_fail(NULL, EOPNOTSUPP);
 	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd)
 		return qhca_fail(NULL, EINVAL);
+	if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_CQ) &&
+	    qhca_cq_is_inherited(attr->cq))
+		return qhca_fail(NULL, qhca_refuse_inherited());
 
 	srq = calloc(1, sizeof(*srq));
 	if (!srq)
@@ -135,12 +138,15 @@ static int qhca_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr,
 	int error;
 
 	if (!(mask & IBV_SRQ_MAX_WR))
-		return ibv_cmd_modify_srq(ibv, attr, mask, &cmd, sizeof(cmd));
+		return qhca_result(
+			ibv_cmd_modify_srq(ibv, attr, mask, &cmd, sizeof(cmd)));
+	if (qhca_is_inherited(&srq->buffer))
+		return qhca_refuse_inherited();
 
 	qhca_lock(&srq->wq.lock);
 	error = qhca_srq_resize(srq, attr, mask);
 	qhca_unlock(&srq->wq.lock);
-	return error;
+	return qhca_result(error);
 }
 
 static int qhca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
@@ -150,7 +156,7 @@ static int qhca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 
 	if (!error)
 		qhca_srq_get_size(to_qhca_srq(srq), attr);
-	return error;
+	return qhca_result(error);
 }
 
 static int qhca_destroy_srq(struct ibv_srq *ibv)
@@ -159,7 +165,7 @@ static int qhca_destroy_srq(struct ibv_srq *ibv)
 	int error = ibv_cmd_destroy_srq(ibv);
 
 	if (error)
-		return error;
+		return qhca_result(error);
 
 	if (srq->verbs.srq_type == IBV_SRQT_XRC)
 		qhca_cq_discard_srq(srq->verbs.cq, srq->number);

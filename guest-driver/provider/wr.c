@@ -14,6 +14,11 @@ static void qhca_wr_start(struct ibv_qp_ex *ibv)
 {
 	struct qhca_qp *qp = to_qhca_qp_ex(ibv);
 
+	if (qhca_is_inherited(&qp->buffer)) {
+		qp->batch.error = qhca_refuse_inherited();
+		return;
+	}
+
 	qhca_lock(&qp->sq.lock);
 	qp->batch.wqe = NULL;
 	qp->batch.next = qp->sq.head;
@@ -25,15 +30,21 @@ static int qhca_wr_complete(struct ibv_qp_ex *ibv)
 	struct qhca_qp *qp = to_qhca_qp_ex(ibv);
 	int error = qp->batch.error;
 
+	if (qhca_is_inherited(&qp->buffer))
+		return qhca_refuse_inherited();
+
 	if (!error)
 		qhca_sq_publish(qp, qp->batch.next);
 	qhca_unlock(&qp->sq.lock);
-	return error;
+	return qhca_result(error);
 }
 
 static void qhca_wr_abort(struct ibv_qp_ex *ibv)
 {
-	qhca_unlock(&to_qhca_qp_ex(ibv)->sq.lock);
+	struct qhca_qp *qp = to_qhca_qp_ex(ibv);
+
+	if (!qhca_is_inherited(&qp->buffer))
+		qhca_unlock(&qp->sq.lock);
 }
 
 /* Returns NULL once the batch has failed. */

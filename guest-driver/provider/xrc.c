@@ -25,7 +25,7 @@ static int qhca_close_xrcd(struct ibv_xrcd *ibv)
 
 	if (!error)
 		free(xrcd);
-	return error;
+	return qhca_result(error);
 }
 
 static struct ibv_qp *qhca_open_qp(struct ibv_context *context,
@@ -49,7 +49,7 @@ static int qhca_get_srq_num(struct ibv_srq *ibv, uint32_t *number)
 	struct qhca_srq *srq = to_qhca_srq(ibv);
 
 	if (srq->verbs.srq_type != IBV_SRQT_XRC)
-		return EOPNOTSUPP;
+		return qhca_result(EOPNOTSUPP);
 
 	*number = srq->number;
 	return 0;
