@@ -28,7 +28,7 @@ runs:
 
     - name: Restore the archive
       id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         key: ${{ steps.source.outputs.key }}
         path: ${{ steps.source.outputs.archive }}
@@ -41,7 +41,7 @@ runs:
     # At once, so that a failing command does not cost the next job a build.
     - name: Save the archive
       if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         key: ${{ steps.source.outputs.key }}
         path: ${{ steps.source.outputs.archive }}

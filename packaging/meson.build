@@ -15,9 +15,15 @@ custom_target('machines',
 home = get_option('prefix') / 'lib/qhca'
 foreach name, target : {
   'qhca': 'qhca',
-  'qhca-server': 'qemu/bin/qhca-server',
   'qemu-system-x86_64-qhca': 'qemu/bin/qemu-system-x86_64',
 }
   install_symlink(name, pointing_to: home / target,
                   install_dir: get_option('bindir'))
 endforeach
+
+# The server is left out where it cannot be built.
+meson.add_install_script(
+  'sh', '-ec',
+  'test ! -e "$DESTDIR$1" || ln -sf "$1" "$DESTDIR$2"', 'sh',
+  home / 'qemu/bin/qhca-server',
+  get_option('prefix') / get_option('bindir') / 'qhca-server')

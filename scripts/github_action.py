@@ -3,6 +3,7 @@
 
 import hashlib
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -25,6 +26,11 @@ def _tell_runner(variable: str, line: str) -> None:
 
 def identify() -> None:
     """A branch's name would not do as the key, and hashFiles() sees only the workspace."""
+    # Another kind of runner would restore an archive that it cannot run.
+    if (platform.machine(), platform.system()) != ("x86_64", "Linux"):
+        sys.exit(
+            f"qhca: the runner must be x86-64 Linux, not {platform.machine()} {platform.system()}"
+        )
     digest = hashlib.sha256()
     for top in (CHECKOUT / name for name in SOURCES):
         for file in sorted([top, *top.rglob("*")]):

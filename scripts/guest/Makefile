@@ -53,44 +53,11 @@ module:
 	$(MAKE) -C $(KDIR) M=$(abspath $(MODULE_DIR)) \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules
 
-# The provider, against the private headers in rdma-core's source
+# The provider
 
-PROVIDER_OBJECTS := $(call objects,guest-driver/provider/*.c)
-PRIVATE := $(OUT)/rdma-include
-PRIVATE_HEADERS := $(PRIVATE)/config.h $(PRIVATE)/kernel-abi/ib_user_verbs.h \
-	$(PRIVATE)/kernel-abi/qhca-abi.h
-PABI_VERSION = $(shell sed -n 's/^set(IBVERBS_PABI_VERSION "\(.*\)")/\1/p' \
-	$(RDMA_CORE)/CMakeLists.txt)
-PROVIDER := $(OUT)/provider/libqhca-rdmav$(PABI_VERSION).so
-
-provider: $(PROVIDER)
-
-$(PROVIDER): $(PROVIDER_OBJECTS) guest-driver/provider
-	@mkdir -p $(@D)
-	$(CC) -shared -Wl,--no-undefined -o $@ $(PROVIDER_OBJECTS) -libverbs
-
-$(PROVIDER_OBJECTS): $(PRIVATE_HEADERS)
-$(PROVIDER_OBJECTS): CFLAGS += -fPIC -fvisibility=hidden -fno-strict-aliasing
-$(PROVIDER_OBJECTS): CPPFLAGS += -isystem $(PRIVATE)
-
-$(PRIVATE)/config.h: $(RDMA_CORE)/CMakeLists.txt
-	@mkdir -p $(@D)/infiniband
-	for header in cmd_ioctl cmd_write driver kern-abi; do \
-		cp $(RDMA_CORE)/libibverbs/$$header.h $(@D)/infiniband; done
-	cp -r $(RDMA_CORE)/ccan $(RDMA_CORE)/util \
-		$(RDMA_CORE)/kernel-headers/rdma $(@D)
-	printf '#define %s\n' >$@ 'IBVERBS_PABI_VERSION $(PABI_VERSION)' \
-		'SIZEOF_LONG __SIZEOF_LONG__' 'VERBS_IOCTL_ONLY 0' \
-		'VERBS_WRITE_ONLY 0' 'HAVE_STATEMENT_EXPR 1' 'HAVE_TYPEOF 1' \
-		'HAVE_BUILTIN_TYPES_COMPATIBLE_P 1' 'HAVE_BUILTIN_CLZ 1' \
-		'HAVE_BUILTIN_CLZL 1' 'HAVE_FUNC_ATTRIBUTE_ALWAYS_INLINE 1'
-
-$(PRIVATE)/kernel-abi/ib_user_verbs.h: \
-	$(RDMA_CORE)/kernel-headers/rdma/ib_user_verbs.h
-$(PRIVATE)/kernel-abi/qhca-abi.h: include/qhca/abi.h
-$(PRIVATE)/kernel-abi/%.h:
-	@mkdir -p $(@D)
-	python3 $(RDMA_CORE)/buildlib/make_abi_structs.py $^ $@
+provider:
+	$(MAKE) -f guest-driver/provider/Makefile OUT=$(OUT) \
+		RDMA_CORE=$(RDMA_CORE) CFLAGS="$(CFLAGS)"
 
 # Test programs
 

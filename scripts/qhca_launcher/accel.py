@@ -37,7 +37,7 @@ def machine_arguments(accel: str) -> list[str]:
     ]
 
 
-def _boots_with_kvm(images: Images) -> bool:
+def _boot_obstacle(images: Images) -> str | None:
     command = [str(paths.QEMU), *machine_arguments("kvm"), "-m", "256", "-serial", "stdio"]
     command += ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
     command += ["-append", "console=ttyS0 quiet panic=-1"]
@@ -50,33 +50,65 @@ def _boots_with_kvm(images: Images) -> bool:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return False
-    return PROBE_SIGN in done.stdout
+        return f"no guest boots with {KVM} within {PROBE_SECONDS:g} s"
+    if PROBE_SIGN in done.stdout:
+        return None
+    said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+    return f"no guest boots with {KVM}" + (f" ({said})" if said else "")
 
 
-def _kvm_works(images: Images) -> bool:
-    """The probe's verdict, which stands until the host reboots."""
+def _access_obstacle() -> str | None:
+    if not KVM.exists():
+        return f"there is no {KVM}: KVM's module is not loaded, or the CPU does not offer it"
     if not os.access(KVM, os.R_OK | os.W_OK):
-        return False
-    key = fingerprint(BOOT_ID.read_text())
+        return f"you have no permission to open {KVM}: join its group, or open it by a udev rule"
+    return None
+
+
+def _last_verdict() -> bool | None:
+    """The probe's, unless the host has rebooted since."""
     known = VERDICT.read_text().split() if VERDICT.exists() else []
-    if len(known) == 2 and known[0] == key:
-        return known[1] == "yes"
+    is_current = len(known) == 2 and known[0] == fingerprint(BOOT_ID.read_text())
+    return known[1] == "yes" if is_current else None
+
+
+def _probe(images: Images) -> str | None:
     say("trying KVM")
-    works = _boots_with_kvm(images)
+    obstacle = _boot_obstacle(images)
     VERDICT.parent.mkdir(parents=True, exist_ok=True)
-    VERDICT.write_text(f"{key} {'yes' if works else 'no'}\n")
-    return works
+    VERDICT.write_text(f"{fingerprint(BOOT_ID.read_text())} {'no' if obstacle else 'yes'}\n")
+    return obstacle
+
+
+def wanted() -> str:
+    name = os.environ.get("QHCA_ACCEL", "")
+    if name not in ("", "kvm", "tcg"):
+        raise UsageError(f"QHCA_ACCEL must be kvm or tcg, not {name!r}")
+    return name
+
+
+def _insist_on_kvm(images: Images) -> None:
+    # An earlier "no" may have come from a busy moment of the host.
+    obstacle = _access_obstacle() or (None if _last_verdict() else _probe(images))
+    if obstacle:
+        raise LauncherError(f"QHCA_ACCEL is kvm, but {obstacle}")
+
+
+def _has_usable_kvm(images: Images) -> bool:
+    if re.search(r"\bhypervisor\b", CPUINFO.read_text()) or not KVM.exists():
+        return False
+    obstacle = _access_obstacle()
+    if not obstacle:
+        verdict = _last_verdict()
+        if verdict is not None:
+            return verdict
+        obstacle = _probe(images)
+    if obstacle:
+        say(f"using emulation, since {obstacle}")
+    return not obstacle
 
 
 def choose(images: Images) -> str:
-    wanted = os.environ.get("QHCA_ACCEL", "")
-    if wanted not in ("", "kvm", "tcg"):
-        raise UsageError(f"QHCA_ACCEL must be kvm or tcg, not {wanted!r}")
-    if wanted == "tcg" or (not wanted and re.search(r"\bhypervisor\b", CPUINFO.read_text())):
-        return "tcg"
-    if _kvm_works(images):
-        return "kvm"
-    if wanted:
-        raise LauncherError(f"QHCA_ACCEL is kvm, but no guest boots with {KVM}")
-    return "tcg"
+    if wanted() == "kvm":
+        _insist_on_kvm(images)
+    return wanted() or ("kvm" if _has_usable_kvm(images) else "tcg")

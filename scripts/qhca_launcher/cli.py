@@ -10,22 +10,23 @@ import importlib
 import os
 import pkgutil
 import signal
-import sys
+import time
 from collections.abc import Callable
 from types import FrameType
 from typing import NoReturn
 
-from . import VERSION, commands, paths
+from . import VERSION, commands, paths, system
+from .arguments import Parser
 from .messages import EXIT_FAILURE, LauncherError, UsageError, say
 
 # These work on the source, which an installation lacks.
 CHECKOUT_COMMANDS = ("bench", "build", "check", "fuzz", "package")
+SHUTDOWN_SECONDS = 5
 
 
 def make_parser(installed: bool = paths.INSTALLED) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="qhca", description="Runs guests that have qhca, an emulated RDMA card."
-    )
+    description = "Runs guests that have qhca, an emulated RDMA card, on x86-64 Linux."
+    parser = Parser(prog="qhca", description=description)
     parser.add_argument("--version", action="version", version=f"qhca {VERSION}")
     subparsers = parser.add_subparsers(title="subcommands", required=True, metavar="SUBCOMMAND")
     for found in pkgutil.iter_modules(commands.__path__):
@@ -77,26 +78,38 @@ def _parse_installed(argv: list[str]) -> argparse.Namespace:
     return args
 
 
-def _exit_on_signal(number: int, _frame: FrameType | None) -> None:
-    raise SystemExit(128 + number)
+class _ExitOnSignal:
+    """A signal that closely follows another is ignored, so that the guests are stopped in order."""
+
+    def __init__(self) -> None:
+        self._deaf_until = 0.0
+
+    def __call__(self, number: int, _frame: FrameType | None) -> None:
+        if time.monotonic() >= self._deaf_until:
+            self._deaf_until = time.monotonic() + SHUTDOWN_SECONDS
+            if number == signal.SIGINT:
+                raise KeyboardInterrupt
+            raise SystemExit(128 + number)
 
 
 def run(job: Callable[[], int]) -> int:
     """Gives the job's exit status, or turns its failure into a message and a status."""
     # An ordinary user's PATH lacks ip, depmod and others that need no root.
     os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    handler = _ExitOnSignal()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _exit_on_signal)
+            signal.signal(number, handler)
     try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         return job()
     except LauncherError as error:
         say(str(error))
         return error.status
     except KeyboardInterrupt:
+        say("interrupted")
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
         say(str(error))
@@ -106,6 +119,7 @@ def run(job: Callable[[], int]) -> int:
 def main(argv: list[str]) -> int:
     def subcommand() -> int:
         args = _parse_installed(argv) if paths.INSTALLED else parse(argv)
+        system.require_linux()
         return int(args.main(args))
 
     return run(subcommand)

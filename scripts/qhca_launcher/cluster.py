@@ -5,17 +5,18 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from typing import Self, TypeVar
 
-from . import accel, builder, debugger, network, snapshot
+from . import accel, builder, debugger, network, preflight, snapshot
 from .agent import Agent
 from .barrier import Barrier
 from .builder import vfio_user
 from .control import ControlServer
 from .guest import Guest
-from .messages import EXIT_TIMEOUT, LauncherError
+from .messages import EXIT_TIMEOUT, LauncherError, later
 from .options import VFIO_USER, GuestOptions
 from .qemu_command import Plan
 from .session import Session, no_such_guest
@@ -29,13 +30,17 @@ _unnamed = itertools.count()
 
 def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     """Builds what these guests need."""
-    session = Session(session_name or f"run-{os.getpid()}-{next(_unnamed)}")
+    unnamed = f"run-{os.getpid()}-{next(_unnamed)}"
+    session = Session(unnamed if session_name is None else session_name)
+    preflight.check_host(options)
     make = builder.last_built if options.no_build else builder.build
     images = make(options.packages, options.kernel)
     if options.gdb:
         debugger.fetch_symbols(options.kernel)
     if VFIO_USER in options.nic:
         vfio_user.build(keep_stale=options.no_build)
+    preflight.check_built(options)
+    network.prepare(options)
     accelerator = accel.choose(images)
     # A snapshot fits only the QEMU that took it, so a stock one always boots.
     all_stock = set(options.nic) == {VFIO_USER}
@@ -52,7 +57,7 @@ class Cluster:
         self.session = plan.session
         self.guests: list[Guest] = []
         self.failure: LauncherError | None = None
-        self.barrier = Barrier(self.options.count, self._release)
+        self.barrier = Barrier(self.options.count, self._release, self._notify)
         self._finished = False
         self._changed = threading.Condition()
         self._cleanup = ExitStack()
@@ -77,6 +82,19 @@ class Cluster:
     def _release(self, rank: int, ticket: int, complaint: str) -> None:
         self.guests[rank].agent.release(ticket, complaint)
 
+    def _notify(self, rank: int, text: str) -> None:
+        self.guests[rank].agent.notify(text)
+
+    def _report(self, headline: str) -> str:
+        waits = [self.barrier.wait_of(guest.rank) for guest in self.guests]
+        with ThreadPoolExecutor(self.options.count) as pool:  # each QEMU may be slow to answer
+            reports = pool.map(Guest.report, self.guests, waits)
+        return "\n".join([headline, *reports])
+
+    def time_out(self) -> None:
+        headline = f"timed out after {self.options.timeout:g} s"
+        self.fail(LauncherError(self._report(headline), EXIT_TIMEOUT))
+
     def _launch(self) -> None:
         self._cleanup.callback(os.close, self.session.claim())
         self._cleanup.callback(self._remove_session)
@@ -92,12 +110,8 @@ class Cluster:
             else:
                 command += resume
             guest.watch(guest.spawn(command), self.fail)
-        if seconds := self.options.timeout:
-            error = LauncherError(f"timed out after {seconds:g} s", EXIT_TIMEOUT)
-            timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self.fail, [error])
-            timer.daemon = True
-            timer.start()
-            self._cleanup.callback(timer.cancel)
+        if self.options.timeout:
+            self._cleanup.callback(later(self.options.timeout, self.time_out).cancel)
         if self.options.gdb:
             debugger.invite(self.plan)
 
@@ -106,10 +120,9 @@ class Cluster:
         try:
             self.each(Guest.set_up, None if self.options.gdb else seconds)
         except TimeoutError:
-            late = next(guest for guest in self.guests if "QHCA_DEV" not in guest.env)
-            raise late.failure(f"it was not ready after {seconds} s") from None
-        for guest in self.guests:
-            guest.lower_vcpu_priority()
+            report = self._report(f"the guests were not ready after {seconds} s")
+            raise LauncherError(report) from None
+        self.each(Guest.lower_vcpu_priority)
 
     def _stop_guests(self) -> None:
         for guest in self.guests:

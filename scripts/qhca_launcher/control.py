@@ -84,4 +84,4 @@ class ControlServer:
         guest = self._cluster.guest(rank)
         start = encode_start(argv, guest.env | env, guest.folder, terminal)
         client.send(Kind.REPLY, b"null")
-        guest.agent.relay(client, start)
+        guest.agent.relay(client, argv, start)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from . import macsec, network, postmortem, server
 from .agent import Agent
-from .messages import LauncherError, quote_tail, say
+from .messages import LauncherError, UsageError, quote_tail, say
 from .options import VFIO_USER
 from .processes import tied
 from .qemu_command import Plan, qemu_command
@@ -25,6 +25,8 @@ SHARE = "/mnt/share"
 CONSOLE_LINES = 120
 STOP_SECONDS = 5
 SERVER_START_SECONDS = 60
+SETUP = ["/usr/lib/qhca/setup"]
+SETUP_BAD_OPTION = 64
 
 # A guest that spins on a completion queue must not keep the host's CPUs from the cards.
 VCPU_NICENESS = 10
@@ -57,6 +59,7 @@ class Guest:
         self.process: subprocess.Popen[bytes] | None = None
         self.server: subprocess.Popen[bytes] | None = None  # with --nic vfio-user
         self.folder = HOME
+        self.is_ready = False
         options = plan.options
         self.env = {
             "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
@@ -142,6 +145,34 @@ class Guest:
                 parts += [title, quote_tail(text, CONSOLE_LINES)]
         return LauncherError("\n".join(parts))
 
+    def _activity(self, barrier_wait: str | None) -> tuple[str, bool]:
+        """What the guest is doing, and whether it has come as far as a user's command."""
+        if not self.agent.greeted.is_set():
+            return "was still booting", False
+        if not self.is_ready:
+            return "had booted, and was bringing its port up", False
+        commands = self.agent.commands()
+        if unstarted := [str(command) for command in commands if not command.started]:
+            return f"did not answer when asked to start {', '.join(unstarted)}", False
+        if commands:
+            running = f"was running {', '.join(map(str, commands))}"
+            return f"{running}, and {barrier_wait}" if barrier_wait else running, True
+        if (last := self.agent.last_ended) and last.argv != SETUP:
+            return f"had finished {last} with status {last.status}", True
+        return "was ready, and had been given no command", False
+
+    def report(self, barrier_wait: str | None) -> str:
+        """For a time-out."""
+        activity, has_started = self._activity(barrier_wait)
+        parts = [f"guest {self.rank} {activity}"]
+        if not has_started:
+            parts.append(postmortem.cpus(self))
+            console = quote_tail(self.console(), CONSOLE_LINES)
+            parts += ["Its console:", console] if console else ["Its console is empty."]
+            if output := quote_tail(self.qemu_output(), CONSOLE_LINES):
+                parts += ["QEMU said:", output]
+        return "\n".join(parts)
+
     def _setup_env(self) -> dict[str, str]:
         # From within a guest, the card is the same in either host.
         kinds = tuple("qhca" if kind == VFIO_USER else kind for kind in self.plan.options.nic)
@@ -164,8 +195,10 @@ class Guest:
         """Waits for the guest to boot, and then for its port to be ready."""
         self.agent.greeted.wait()
         self.folder = HOME  # a reboot has unmounted the share
-        process = self.plan.session.start(self.rank, ["/usr/lib/qhca/setup"], self._setup_env())
+        process = self.plan.session.start(self.rank, SETUP, self._setup_env())
         result = process.communicate()
+        if result.status == SETUP_BAD_OPTION:
+            raise UsageError(result.stderr.strip())
         if result.status:
             raise self.failure(f"its port did not come up:\n{quote_tail(result.stderr, 20)}")
         for line in result.stdout.splitlines():
@@ -173,6 +206,7 @@ class Guest:
             self.env[name] = value
         if self.plan.options.share:
             self.folder = SHARE
+        self.is_ready = True
 
     def lower_vcpu_priority(self) -> None:
         niceness = os.getpriority(os.PRIO_PROCESS, 0) + VCPU_NICENESS

@@ -2,10 +2,16 @@
 """The launcher's own messages and errors, which go to standard error."""
 
 import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 EXIT_USAGE = 2
 EXIT_TIMEOUT = 124
 EXIT_FAILURE = 125
+
+# A longer wait is explained.
+QUIET_SECONDS = 10.0
 
 
 class LauncherError(Exception):
@@ -22,8 +28,32 @@ class UsageError(LauncherError):
 
 
 def say(message: str) -> None:
-    sys.stderr.write(f"qhca: {message}\n")
-    sys.stderr.flush()
+    """A message that nobody can read is no reason to fail."""
+    with suppress(OSError, LauncherError):
+        sys.stderr.write(f"qhca: {message}\n")
+        sys.stderr.flush()
+
+
+def later(seconds: float, action: Callable[[], object]) -> threading.Timer:
+    """A running timer, which does not keep the launcher from ending."""
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), action)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
+@contextmanager
+def if_slow(message: str) -> Iterator[None]:
+    timer = later(QUIET_SECONDS, lambda: say(message))
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def name_guests(ranks: Sequence[int]) -> str:
+    *others, last = map(str, ranks)
+    return f"guests {', '.join(others)} and {last}" if others else f"guest {last}"
 
 
 def quote_tail(text: str, lines: int) -> str:

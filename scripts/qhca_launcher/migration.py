@@ -106,7 +106,7 @@ class Migration:
     def _command(self) -> list[str]:
         guest = self._guest
         # The card brings the faults that are still set.
-        plan = replace(guest.plan, options=replace(guest.plan.options, fault=()))
+        plan = replace(guest.plan, options=guest.plan.options.without_faults())
         words = qemu_command(plan, guest.rank, guest.wire, guest.agent.guest_end.fileno())
         old, new = map(network.escape, (self._session.qmp_socket(guest.rank), self._monitor))
         words = [word.replace(f"path={old}", f"path={new}") for word in words]

@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from .builder import namespaces
 from .messages import LauncherError
 from .options import GuestOptions
 
@@ -82,12 +83,10 @@ def _pair(options: GuestOptions) -> list[Wire]:
 
 
 def _bridge(count: int) -> list[Wire]:
-    if not shutil.which("ip"):
-        raise LauncherError("more than two guests need the program ip, of iproute2")
     ours, theirs = socket.socketpair()
     with ours, theirs:
         script = Path(__file__).with_name("bridge.py")
-        command = ["unshare", "--map-root-user", "--net", sys.executable, "-I", str(script)]
+        command = [*namespaces.enter(), "unshare", "--net", sys.executable, "-I", str(script)]
         done = subprocess.run(
             [*command, str(theirs.fileno()), str(count)],
             pass_fds=[theirs.fileno()],
@@ -105,10 +104,15 @@ def _bridge(count: int) -> list[Wire]:
 
 
 def _existing_tap(name: str) -> Wire:
-    # QEMU would make a missing one, and join it to nothing.
-    if name not in (known for _, known in socket.if_nameindex()):
-        raise LauncherError(f"--network: there is no TAP device {name!r}")
     return Wire(f"tap,ifname={escape(name)},script=no,downscript=no")
+
+
+def prepare(options: GuestOptions) -> None:
+    """While sudo can still ask at the user's terminal."""
+    if options.count > 2 and not options.taps:
+        if not shutil.which("ip"):
+            raise LauncherError("more than two guests need the program ip, of iproute2")
+        namespaces.enter()
 
 
 def connect(options: GuestOptions) -> list[Wire]:

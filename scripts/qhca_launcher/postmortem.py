@@ -2,6 +2,7 @@
 """What the guests have to say before they are stopped: refusals, logs and tables."""
 
 import json
+import re
 import shutil
 import socket
 import threading
@@ -29,6 +30,7 @@ FILES = (
 
 # A guest or a QEMU that hangs must not keep the launcher from ending.
 PATIENCE_SECONDS = 10
+CPU_STATE = re.compile(r"^[ER]IP=(\w+) .* HLT=(\d)", re.MULTILINE)
 
 
 def _tables(guest: "Guest", *names: str) -> dict[str, list[Row]]:
@@ -47,6 +49,22 @@ def refusals(guest: "Guest") -> str:
     return _as_text(_tables(guest, "refusals").get("refusals", []))
 
 
+def cpus(guest: "Guest") -> str:
+    """Tells a guest that spins from one that sleeps. Its kernel is not moved, so the addresses
+    are those of its System.map."""
+    try:
+        with Qmp(guest.plan.session.qmp_socket(guest.rank), PATIENCE_SECONDS) as qmp:
+            state = qmp.execute("query-status")["status"]
+            dump = qmp.execute("human-monitor-command", **{"command-line": "info registers -a"})
+    except LauncherError as error:
+        return str(error)
+    places = [
+        f"CPU {number} is {'idle' if halted == '1' else 'busy'} at 0x{address}"
+        for number, (address, halted) in enumerate(CPU_STATE.findall(dump))
+    ]
+    return "; ".join([f"QEMU's state is {state}", *places])
+
+
 def explain(guests: Sequence["Guest"]) -> None:
     for guest in guests:
         if text := refusals(guest):
@@ -57,10 +75,11 @@ def _kernel_log(guest: "Guest") -> str:
     """Asks the agent directly, as the session no longer takes requests."""
     ours, theirs = socket.socketpair()
     ours.settimeout(PATIENCE_SECONDS)
-    start = encode_start(["dmesg"], guest.env, "/", None)
+    argv = ["dmesg"]
+    start = encode_start(argv, guest.env, "/", None)
     with ours, theirs, suppress(LauncherError, OSError):
         relay = threading.Thread(
-            target=guest.agent.relay, args=[Connection(theirs), start], daemon=True
+            target=guest.agent.relay, args=[Connection(theirs), argv, start], daemon=True
         )
         relay.start()
         return RemoteProcess(Connection(ours)).communicate().stdout

@@ -37,6 +37,7 @@ class Kind(IntEnum):
     REQUEST = 100  # JSON
     REPLY = 101  # JSON
     ERROR = 102  # JSON: message and status
+    NOTICE = 103  # text: what the guest is waiting for
 
 
 class Frame(NamedTuple):

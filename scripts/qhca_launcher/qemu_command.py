@@ -33,11 +33,15 @@ class Plan:
     snapshot: Path | None  # to resume from, in place of booting
 
 
+def kernel_command_line(options: GuestOptions, init: str) -> str:
+    iommu = ["intel_iommu=on iommu.strict=1"] if options.iommu else []
+    return " ".join([*KERNEL_ARGUMENTS, init, *iommu, *options.append])
+
+
 def bare_machine(
     options: GuestOptions, images: Images, accelerator: str, init: str, stock: bool = False
 ) -> list[str]:
     """QEMU with a kernel, but no PCI devices. init is a setting for scripts/guest/init.c."""
-    append = [*KERNEL_ARGUMENTS, init]
     words = vfio_user.qemu_words() if stock else [str(paths.QEMU)]
     words += accel.machine_arguments(accelerator)
     words += ["-smp", str(options.cpus), "-m", f"{options.memory}M"]
@@ -48,9 +52,8 @@ def bare_machine(
     if options.iommu:
         # In caching mode the guest announces each mapping, which QEMU passes on to the server.
         words += ["-device", f"intel-iommu,intremap=off{',caching-mode=on' if stock else ''}"]
-        append.append("intel_iommu=on iommu.strict=1")
     words += ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
-    return [*words, "-append", " ".join([*append, *options.append])]
+    return [*words, "-append", kernel_command_line(options, init)]
 
 
 def _disks(images: Images) -> list[str]:
@@ -75,14 +78,19 @@ def _channels(plan: Plan, rank: int, agent_fd: int) -> list[str]:
     ]
 
 
+def card_device(options: GuestOptions, rank: int, place: str) -> str:
+    settings = options.properties
+    # Of a property that is given twice, QEMU keeps only the last.
+    if faults := options.faults_of(rank):
+        settings.append(f"fault={';'.join(faults)}")
+    return ",".join(["qhca", place, *map(escape, settings)])
+
+
 def nic_device(options: GuestOptions, rank: int) -> str:
     common = f"id=nic,bus=nic-slot,netdev=wire,mac={mac_of(options, rank)}"
     if options.nic_of(rank) == "rxe":
         return f"virtio-net-pci,{common},romfile="
-    settings = list(options.device_opt)
-    if faults := options.faults_of(rank):
-        settings.append(f"fault={';'.join(faults)}")
-    return ",".join(["qhca", common, *map(escape, settings)])
+    return card_device(options, rank, common)
 
 
 def _port(options: GuestOptions, rank: int, wire: Wire) -> list[str]:

@@ -28,7 +28,9 @@ class Qmp:
             except OSError as error:
                 raise LauncherError(f"cannot reach QEMU at {path}: {error}") from None
             self._stream = sock.makefile("rwb")
-        self._receive()
+        # An event that was meant for the last client may come before the greeting.
+        while "QMP" not in self._receive():
+            pass
         self.execute("qmp_capabilities")
 
     def __enter__(self) -> Self:

@@ -65,7 +65,9 @@ class RemoteProcess:
     def close(self) -> None:
         self._connection.close()
 
-    def stream(self, stdout: Sink, stderr: Sink) -> int:
+    def stream(
+        self, stdout: Sink, stderr: Sink, notice: Callable[[str], None] | None = None
+    ) -> int:
         """Passes the output on as it comes, and returns the exit status."""
         frame = self._first
         try:
@@ -75,6 +77,8 @@ class RemoteProcess:
                     self._connection.send(Kind.ACK)
                 elif frame.kind == Kind.ACK:
                     self._input_wanted.release()
+                elif frame.kind == Kind.NOTICE and notice:
+                    notice(frame.data.decode())
                 elif frame.kind == Kind.EXIT:
                     return int.from_bytes(frame.data, "little")
                 elif frame.kind == Kind.ERROR:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from . import tracing
 from .builder import vfio_user
 from .network import Wire, mac_of
+from .options import GuestOptions
 from .session import Session
 
 if TYPE_CHECKING:
@@ -26,15 +27,19 @@ def control_socket(session: Session, rank: int) -> Path:
     return session.folder / f"card{rank}"
 
 
+def card_arguments(options: GuestOptions, rank: int) -> list[str]:
+    settings = [f"mac={mac_of(options, rank)}", *options.properties]
+    settings += [f"fault={spec}" for spec in options.faults_of(rank)]
+    return [f"--device-opt={setting}" for setting in settings]
+
+
 def command(plan: "Plan", rank: int, wire: Wire) -> list[str]:
     options, session = plan.options, plan.session
-    settings = [f"mac={mac_of(options, rank)}", *options.device_opt]
-    settings += [f"fault={spec}" for spec in options.faults_of(rank)]
     # It persists, so that it can still say what it refused when QEMU has ended.
     words = [str(vfio_user.SERVER), "--persist", f"--netdev={wire.netdev}"]
     words += [f"--socket={device_socket(session, rank)}"]
     words += [f"--control={control_socket(session, rank)}"]
-    words += [f"--device-opt={setting}" for setting in settings]
+    words += card_arguments(options, rank)
     if options.pcap and rank == 0:
         words.append(f"--pcap={options.pcap}")
     return words + tracing.server_arguments(plan, rank)

@@ -17,7 +17,7 @@ from typing import Any
 
 from . import paths
 from .builder.steps import fingerprint
-from .messages import LauncherError, UsageError
+from .messages import LauncherError, UsageError, if_slow
 from .protocol import Connection, Kind
 from .qmp import Qmp
 from .remote import RemoteProcess, raise_error
@@ -131,7 +131,8 @@ class Session:
 
     def guests(self) -> list[dict[str, Any]]:
         """For each rank: nic, pid (QEMU's) and env (the QHCA_ variables)."""
-        return list(self.request("describe"))
+        with if_slow(f"waiting for the launcher of session {self.name} to answer"):
+            return list(self.request("describe"))
 
     def start(
         self,
@@ -145,6 +146,11 @@ class Session:
             "exec", rank=rank, argv=list(argv), env=dict(env or {}), terminal=terminal
         )
         return RemoteProcess(connection)
+
+    def start_for_user(self, rank: int, argv: Sequence[str], **settings: Any) -> RemoteProcess:
+        """start(), with a word if the guest is slow to answer."""
+        with if_slow(f"waiting for guest {rank} to answer: it is booting, paused or hung"):
+            return self.start(rank, argv, **settings)
 
     def qmp(self, rank: int) -> Qmp:
         if not self.qmp_socket(rank).exists():

@@ -73,3 +73,30 @@ def test_no_probe_when_tcg_is_asked_for(host, monkeypatch):
 def test_no_probe_without_the_device(host):
     accel.KVM.unlink()
     assert [accel.choose(IMAGES), host.probes] == ["tcg", 0]
+
+
+def test_request_probes_again_after_a_failure(host, monkeypatch):
+    host.qemu_does("echo 'the host is busy' >&2; exit 1")
+    assert accel.choose(IMAGES) == "tcg"
+    monkeypatch.setenv("QHCA_ACCEL", "kvm")
+    with pytest.raises(LauncherError, match=r"no guest boots .*the host is busy"):
+        accel.choose(IMAGES)
+    host.qemu_does(BOOTS)
+    assert [accel.choose(IMAGES), accel.choose(IMAGES), host.probes] == ["kvm", "kvm", 3]
+
+
+def test_missing_permission_is_named(host, monkeypatch, capsys):
+    monkeypatch.setattr(accel.os, "access", lambda *_: False)  # root would pass any mode
+    assert accel.choose(IMAGES) == "tcg"
+    assert "using emulation, since you have no permission" in capsys.readouterr().err
+    monkeypatch.setenv("QHCA_ACCEL", "kvm")
+    with pytest.raises(LauncherError, match="no permission to open"):
+        accel.choose(IMAGES)
+    assert (host.probes, accel.VERDICT.exists()) == (0, False)
+
+
+def test_missing_device_is_named(host, monkeypatch):
+    accel.KVM.unlink()
+    monkeypatch.setenv("QHCA_ACCEL", "kvm")
+    with pytest.raises(LauncherError, match=r"there is no .*KVM's module"):
+        accel.choose(IMAGES)

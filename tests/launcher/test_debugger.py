@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from launch import start
+from manual_support import from_manual
 
 
 @pytest.mark.slow  # downloads the kernel's symbols
@@ -15,7 +16,8 @@ def test_breakpoint_in_the_module_is_hit_with_source_lines():
     with start("run", "--no-build", "-n", 1, "--gdb", "--timeout", 300, "--", "true") as run:
         try:
             invitation = next(line for line in run.stderr if line.startswith("    gdb "))
-            steps = ["break qhca_probe", "continue", "print pdev->vendor", "detach"]
+            steps = from_manual("launcher.md", "(gdb) ").replace("(gdb) ", "").splitlines()
+            steps += ["print pdev->vendor", "detach"]
             command = [*shlex.split(invitation), "--batch", *(f"-ex={step}" for step in steps)]
             output = subprocess.check_output(
                 command, stderr=subprocess.STDOUT, text=True, timeout=300

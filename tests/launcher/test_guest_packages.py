@@ -57,7 +57,7 @@ def console_of(root, tmp_path):
     add_script = f"echo {shlex.quote(script)} >/usr/local/bin/try; chmod +x /usr/local/bin/try"
     root.run(add_script + MAKE_DISK, user=0)
     (tmp_path / QEMU_NAME).symlink_to(paths.QEMU)
-    qemu = from_manual("install.md", f"{QEMU_NAME} -M").strip()
+    qemu = from_manual("install.md", "-qhca -M").strip()
     boot = ["-no-reboot", "-kernel", "vmlinuz", "-initrd", "initrd.img", "-append"]
     succeed(
         ["sh", "-c", f'exec {qemu} "$@" >console', "sh", *boot, KERNEL_ARGUMENTS],

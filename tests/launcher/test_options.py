@@ -1,11 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Bad options are refused before anything is built, and good ones stay text."""
 
+import os
+import shlex
+from dataclasses import replace
+
 import pytest
 
-from qhca_launcher.cli import main
+from qhca_launcher import cluster, options
+from qhca_launcher.builder import vfio_user
+from qhca_launcher.cli import main, parse
 from qhca_launcher.options import GuestOptions
 from qhca_launcher.qemu_command import nic_device
+
+
+@pytest.fixture(autouse=True)
+def nothing_boots(monkeypatch):
+    monkeypatch.setattr(cluster.snapshot, "take", lambda *_: pytest.fail("a guest would boot"))
+
+
+def assert_refused(words, complaint, capsys):
+    assert main(shlex.split(words)) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert complaint in line
+
+
+def options_of(words):
+    return options.from_arguments(parse(["run", *shlex.split(words), "--", "true"]))
 
 
 @pytest.mark.parametrize(
@@ -34,11 +55,127 @@ from qhca_launcher.qemu_command import nic_device
         ("--first-address 10.0.0.254", "one /24 network"),
         ("--session ../up", "a session's name"),
         ("--kernel /nonexistent", "make bzImage modules"),
+        ("-n two", "-n: 'two' is not a whole number"),
+        ("--timeout soon", "'soon' is not a number"),
+        ("--memory 1.5G", "is not a size"),
+        ("--memory 999999999G", "this host cannot give"),
+        ("--huge-pages 511", "must fit in --memory"),
+        ("--nonsense", "unrecognized arguments: --nonsense"),
+        ("--share ''", "--share: the path is empty"),
+        ("--pcap ''", "--pcap: the path is empty"),
+        ("--artifacts ''", "--artifacts: the path is empty"),
+        ("--kernel ''", "--kernel: the path is empty"),
+        ("--session ''", "a session's name"),
+        pytest.param(f"--share /{'x' * 300}", "File name too long", id="long-share"),
+        ("--pcap /", "/ is a folder"),
+        ("--pcap /proc/wire", "/proc"),
+        ("--artifacts /dev/null/logs", "/dev/null is not a folder"),
+        ("--artifacts /proc/logs", "/proc"),
+        ("--first-address 10.0.0", "is no IPv4 address"),
+        ("--first-address 224.0.0.1", "multicast"),
+        ("--first-address 127.0.0.1", "loopback"),
+        ("--first-address 0.0.0.1", "reserved"),
+        ("--first-address 255.255.255.1", "reserved"),
+        ("--network tap:lo,lo", "names a device twice"),
+        ("--network tap:qhca-none,qhca-nil", "no TAP device 'qhca-none'"),
+        pytest.param(f"--append {'x' * 2000}", "bytes too long", id="long-append"),
+        ("--trace qhca_wqes", "no event matches 'qhca_wqes'"),
+        ("--fault ''", "the spec is empty"),
+        ("--fault drop,probability=5", "probability"),
+        ("--fault 1:dorp", "dorp"),
+        ("--device-opt fault=delay", "ms"),
+        ("--device-opt max_qps=5", "the card has no property 'max_qps'"),
+        ("--device-opt max-qps=many", "max-qps"),
+        ("--device-opt max-qps=0", "max-qps"),
+        ("--device-opt loss=200", "percentage"),
     ],
 )
 def test_refusal(arguments, complaint, capsys):
-    assert main(["run", *arguments.split(), "--", "true"]) == 2
-    assert complaint in capsys.readouterr().err
+    assert_refused(f"run --no-build {arguments} -- true", complaint, capsys)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("--fault drop,probability=5", "probability"),
+        ("--device-opt max-qps=0", "max-qps"),
+        ("--device-opt batch-us=5", "the card has no property 'batch-us'"),
+    ],
+)
+def test_refusal_by_the_server(arguments, complaint, capsys):
+    vfio_user.build()
+    capsys.readouterr()
+    assert_refused(f"up --no-build --nic qhca,vfio-user {arguments}", complaint, capsys)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("", "required: SUBCOMMAND"),
+        ("run", "required: COMMAND"),
+        ("exec first -- true", "N: 'first' is not a whole number"),
+        ("inspect 0 qps", "invalid choice: 'qps'"),
+        ("migrate 0 --downtime 0", "--downtime must be"),
+        ("bench --plot ''", "the path is empty"),
+        ("bench --plot /", "/ is a folder"),
+        ("fuzz --seconds 0", "not a whole number from 1"),
+        ("fuzz --corpus /dev/null", "--corpus: /dev/null is not a folder"),
+        ("fuzz --findings ''", "the path is empty"),
+        ("check guest --kernel /nonexistent", "make bzImage modules"),
+    ],
+)
+def test_refusal_by_other_subcommands(words, complaint, capsys, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))  # which check changes
+    assert_refused(words, complaint, capsys)
+
+
+@pytest.mark.parametrize(
+    ("option", "earlier", "later"),
+    [
+        ("--share", "/tmp", "/usr"),
+        ("-n", "1", "3"),
+        ("--nic", "rxe", "qhca"),
+        ("--memory", "2G", "512M"),
+        ("--session", "a", "b"),
+        ("--device-opt", "seed=1", "seed=2"),
+    ],
+)
+def test_replacing_an_option_is_said(option, earlier, later, capsys):
+    chosen = options_of(f"{option} {earlier} {option} {later}")
+    said = f"qhca: {option} {later} replaces the earlier {option} {earlier}\n"
+    assert capsys.readouterr().err == said
+    assert replace(chosen, device_opt=chosen.device_opt[-1:]) == options_of(f"{option} {later}")
+
+
+def test_capture_that_can_hold_no_loopback_is_said(capsys, tmp_path):
+    options_of(f"-n 1 --pcap {tmp_path}/file")
+    assert not capsys.readouterr().err
+    options_of(f"-n 1 --nic rxe --pcap {tmp_path}/file")
+    assert "no packet that Soft-RoCE sends to itself" in capsys.readouterr().err
+
+
+def test_options_that_add_up_or_agree_are_taken_in_silence(capsys):
+    options_of("--memory 1G --memory 1024M --packages ed --packages vim --fault drop --fault rnr")
+    options_of("--device-opt fault=drop --device-opt fault=rnr --device-opt seed=1")
+    assert not capsys.readouterr().err
+
+
+def test_faults_of_both_options_apply():
+    chosen = options_of("--device-opt fault=delay,ms=5 --fault 1:drop --device-opt fault=rnr")
+    assert nic_device(chosen, 0).endswith(":01,fault=delay,,ms=5;rnr")
+    assert nic_device(chosen, 1).endswith(":02,fault=delay,,ms=5;rnr;drop")
+    assert "fault" not in nic_device(chosen.without_faults(), 1)
+
+
+@pytest.mark.parametrize(
+    ("subcommand", "usage"), [("run", "[OPTIONS]"), ("exec", "[-h] [--session NAME] N")]
+)
+def test_usage_shows_one_command(subcommand, usage, capsys):
+    with pytest.raises(SystemExit):
+        parse([subcommand, "--help"])
+    first = capsys.readouterr().out.partition("\n")[0]
+    assert first == f"usage: qhca {subcommand} {usage} -- COMMAND [ARGUMENT ...]"
 
 
 def test_comma_in_a_property_starts_no_other():

@@ -4,7 +4,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import paths
+from .. import paths, system
 from ..messages import LauncherError
 from . import driver, host, initramfs, installed, kernel, payload, qemu, root
 from .disks import Images
@@ -20,6 +20,7 @@ def _images(chosen: kernel.Kernel, packages: Sequence[str]) -> Images:
 
 
 def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
+    system.require_x86_64_linux()
     if paths.INSTALLED:
         return installed.images(packages)
     chosen = kernel.Kernel(kernel_tree)
@@ -40,6 +41,7 @@ def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Imag
 
 def last_built(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
     """Compiles nothing, though it still installs packages."""
+    system.require_x86_64_linux()
     if paths.INSTALLED:
         return installed.images(packages)
     chosen = kernel.Kernel(kernel_tree)

@@ -35,8 +35,12 @@ def mirror() -> str:
     ours = _output("apt-get", "indextargets", "--format=$(REPO_URI)", "Label: Debian").split()
     if ours and "://" in ours[0]:
         return ours[0]
-    trial = _output("mmdebstrap", "--dry-run", "--verbose", "--variant=extract", SUITE, os.devnull)
-    if found := re.search(rf"^\w+:\d+ (\S+) {SUITE} InRelease", trial, re.MULTILINE):
+    # This mode needs no privilege. It is safe for root too, since the hook stops mmdebstrap
+    # before it fetches anything.
+    mode = ["--mode=chrootless", "--skip=check/chrootless", "--variant=extract"]
+    show = '--setup-hook=cat "$1/etc/apt/sources.list"; false'
+    trial = _output("mmdebstrap", *mode, show, SUITE, os.devnull)
+    if found := re.search(rf"^deb .*?(\S+) {SUITE} main$", trial, re.MULTILINE):
         return found[1]
     raise LauncherError("found no Debian mirror: set QHCA_MIRROR to the URL of one")
 

@@ -27,9 +27,11 @@ def module_file(kernel: Kernel) -> Path:
     return _module_out(kernel) / MODULE
 
 
-def _fetch_rdma_core(running: Step) -> None:
-    tarball = next(debian.download_source(running, "rdma-core", "--tar-only").glob("*.orig.tar.*"))
-    debian.unpack_tarball(running, tarball, fresh_folder(paths.RDMA_CORE))
+def fetch_rdma_core(
+    running: Step, target: Path = paths.RDMA_CORE, suite: str = debian.SUITE
+) -> None:
+    folder = debian.download_source(running, "rdma-core", "--tar-only", suite=suite)
+    debian.unpack_tarball(running, next(folder.glob("*.orig.tar.*")), fresh_folder(target))
 
 
 def _make(running: Step, *arguments: str) -> None:
@@ -60,7 +62,7 @@ def _make_programs(running: Step) -> None:
 
 
 def build(kernel: Kernel) -> None:
-    step("rdma-core", "fetching rdma-core's source", _fetch_rdma_core, outputs=[paths.RDMA_CORE])
+    step("rdma-core", "fetching rdma-core's source", fetch_rdma_core, outputs=[paths.RDMA_CORE])
     common = [sandbox.GUEST_MAKEFILE, stamp_of("guest-root")]
     step(
         "guest-tools",

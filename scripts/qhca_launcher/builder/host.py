@@ -61,7 +61,7 @@ def as_root(purpose: str) -> list[Word]:
         say(f"using sudo to {purpose}")
         if subprocess.run(["sudo", "true"], check=False).returncode == 0:
             return ["sudo"]
-    raise LauncherError(f"root is needed once, to {purpose}, and sudo did not grant it")
+    raise LauncherError(f"root is needed to {purpose}, and sudo did not grant it")
 
 
 def install(packages: Sequence[str]) -> None:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
-from . import debian, sandbox
+from . import backports, debian, sandbox
 from .steps import Step, fresh_folder, replacing, stamp_of, step
 
 DEVICES = paths.SCRIPTS / "qemu-devices.mak"
+TLB_PATCH = paths.SCRIPTS / "qemu-tlb-section.patch"
 MESON = paths.TOOLS / "meson"
 MESON_ENV = {"PYTHONPATH": str(sandbox.inside(MESON / "usr/lib/python3/dist-packages"))}
 
@@ -112,10 +113,16 @@ def _drop_test_tools(source: Path) -> None:
 def _fetch(running: Step, release: Release) -> None:
     tarballs = debian.download_source(running, "qemu", suite=release.suite)
     source = fresh_folder(release.source)
-    debian.unpack_tarball(running, next(tarballs.glob("*.orig.tar.*")), source)
+    tarball = next(tarballs.glob("*.orig.tar.*"))
+    if release.suite == debian.BACKPORTS:
+        backports.check_release(tarball, source)
+    debian.unpack_tarball(running, tarball, source)
     debian.unpack_tarball(running, next(tarballs.glob("*.debian.tar.*")), source, strip=0)
     for patch in release.patches:
         running.run(["patch", "-p1", f"--input=debian/patches/{patch}"], cwd=source)
+    # Later releases have mended this, and have no such function.
+    if "iotlb_to_section" in (source / "accel/tcg/cputlb.c").read_text():
+        running.run(["patch", "-p1", f"--input={TLB_PATCH}"], cwd=source)
     _drop_test_tools(source)
     _add_overlay(source)
     # QEMU needs a newer Meson than Debian 12 has.
@@ -149,12 +156,13 @@ def _compile(running: Step, release: Release) -> None:
         _link(share, paths.FIRMWARE.parent)
 
 
-def build(release: Release = STABLE) -> None:
+def _build(release: Release) -> None:
     fetched, configured = f"{release.name}-source", f"{release.name}-configure"
     step(
         fetched,
         f"fetching {release.title}'s source",
         lambda running: _fetch(running, release),
+        inputs=[TLB_PATCH],
         outputs=[release.source, MESON],
     )
     step(
@@ -178,3 +186,8 @@ def build(release: Release = STABLE) -> None:
         inputs=[FIRMWARE],
         outputs=[paths.FIRMWARE],
     )
+
+
+def build(release: Release = STABLE) -> None:
+    with backports.blaming_release(release.source):
+        _build(release)

@@ -62,13 +62,14 @@ def _bootstrap(running: Step) -> None:
     running.run([*root, "rm", "-rf", "--one-file-system", paths.GUEST_ROOT, LAYERS])
     mmdebstrap = [
         *("mmdebstrap", "--mode=root", "--variant=apt", "--architectures=amd64"),
+        f"--keyring={debian.KEYRING}",  # a derivative's apt does not trust Debian's keys
         f"--include={','.join(PACKAGES)}",
         *(f"--aptopt={setting}" for setting in debian.inherited_settings()),
         *(f"--dpkgopt={option}" for option in DPKG_OPTIONS),
         *(debian.SUITE, str(sandbox.inside(paths.GUEST_ROOT))),
         f"deb {debian.mirror()} {debian.SUITE} main",
     ]
-    running.run([*root, *sandbox.on_host(*mmdebstrap)])
+    running.run([*root, *sandbox.on_host_for_root(*mmdebstrap)])
     # From here on, no root is needed.
     owner = f"{os.geteuid()}:{os.getegid()}"
     running.run([*root, "chown", "-hR", owner, paths.GUEST_ROOT])
@@ -99,9 +100,9 @@ def build_layer(packages: Sequence[str]) -> None:
     """Makes a disk of what installing the packages changes."""
     image = layer_image(packages)
     work = image.with_suffix("")
-    remove_work = sandbox.on_host("rm", "-rf", sandbox.inside(work))
 
     def install(running: Step) -> None:
+        remove_work = sandbox.on_host("rm", "-rf", sandbox.inside(work))
         running.run(remove_work)
         debian.download_for_guest(running, packages, work / "archives")
         script = sandbox.inside(paths.SCRIPTS / "guest/install-packages.sh")

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from .. import paths
 from ..processes import Word
+from . import namespaces
 
 MOUNT = Path("/mnt")
 SCRIPT = paths.SCRIPTS / "sandbox.sh"
 GUEST_MAKEFILE = paths.SCRIPTS / "guest/Makefile"
-JOBS = len(os.sched_getaffinity(0))
+# Other systems lack the call, and must still come as far as --help.
+JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
 
 _START: list[Word] = [SCRIPT, "--build", paths.BUILD] if paths.INSTALLED else [SCRIPT]
 
@@ -25,7 +27,16 @@ def inside(path: Path) -> Path:
     return MOUNT / relative(path)
 
 
+def _as_user() -> list[Word]:
+    return [*namespaces.enter(), *_START] if os.geteuid() else _START
+
+
 def on_host(*command: Word) -> list[Word]:
+    return [*_as_user(), "--", *command]
+
+
+def on_host_for_root(*command: Word) -> list[Word]:
+    """To follow host.as_root()."""
     return [*_START, "--", *command]
 
 
@@ -34,7 +45,7 @@ def in_guest_root(
 ) -> list[Word]:
     stack: list[Word] = ["--layer", relative(layer)] if layer else []
     keep: list[Word] = ["--upper", relative(upper)] if upper else []
-    return [*_START, "--guest", *stack, *keep, "--", *command]
+    return [*_as_user(), "--guest", *stack, *keep, "--", *command]
 
 
 def make(*arguments: Word) -> list[Word]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import paths
 from ..processes import Word
-from . import debian, host, sandbox
+from . import backports, debian, host, sandbox
 from .steps import Step, fresh_folder, replacing, stamp_of, step
 
 FOLDER = paths.BUILD / "vfio-user"
@@ -24,8 +24,9 @@ def _fetch_library(running: Step) -> None:
     """The copy in Debian 13's own QEMU takes only 16 DMA regions: too few for an IOMMU."""
     source = debian.download_source(running, "qemu", "--tar-only", suite=debian.BACKPORTS)
     tar: list[Word] = ["tar", "-x", "--no-same-owner", "--touch", "--strip-components=3"]
-    tar += ["-f", next(source.glob("*.orig.tar.*")), "--wildcards", "*/subprojects/libvfio-user"]
-    running.run(tar, cwd=fresh_folder(LIBRARY))
+    tarball = next(source.glob("*.orig.tar.*"))
+    backports.check_release(tarball, fresh_folder(LIBRARY))
+    running.run([*tar, "-f", tarball, "--wildcards", "*/subprojects/libvfio-user"], cwd=LIBRARY)
 
 
 def fetch_library() -> None:
@@ -45,21 +46,22 @@ def _compile(running: Step) -> None:
 
 
 def build_server() -> None:
-    fetch_library()
     sources = [paths.REPO / folder for folder in ("hw/vfio-user", "hw/hca", "include")]
-    step(
-        "vfio-user-server",
-        "building qhca-server",
-        _compile,
-        inputs=[stamp_of("vfio-user-library"), *sources],
-        outputs=[SERVER],
-    )
+    with backports.blaming_release(LIBRARY):
+        fetch_library()
+        step(
+            "vfio-user-server",
+            "building qhca-server",
+            _compile,
+            inputs=[stamp_of("vfio-user-library"), *sources],
+            outputs=[SERVER],
+        )
 
 
 def _fetch_qemu(running: Step) -> None:
     archives = fresh_folder(paths.DOWNLOADS / "stock-qemu")
     debian.download_for_guest(running, ["qemu-system-x86"], archives, debian.BACKPORTS)
-    fresh_folder(QEMU_ROOT)
+    backports.check_release(next(archives.glob("qemu-system-x86_*")), fresh_folder(QEMU_ROOT))
     for archive in sorted(archives.glob("*.deb")):
         running.run(["dpkg-deb", "--extract", archive, QEMU_ROOT])
     shutil.rmtree(archives)

@@ -3,8 +3,8 @@
 
 import argparse
 import json
-from pathlib import Path
 
+from .. import arguments
 from ..bench import report
 from ..bench.measures import MEASURES, SWEEP, Measure
 from ..bench.report import Outcome
@@ -20,7 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("names", nargs="*", metavar="NAME", help=f"only these of: {', '.join(NAMES)}")
     add("--json", action="store_true", help="print JSON, with the figure of each run")
     add("--runs", type=int, default=3, metavar="N", help="runs of each measure (default 3)")
-    add("--plot", type=Path, metavar="FILE", help="draw bandwidth over message size, as SVG")
+    add(
+        "--plot",
+        type=arguments.path,
+        metavar="FILE",
+        help="draw bandwidth over message size, as SVG",
+    )
 
 
 def _choose(args: argparse.Namespace) -> list[Measure]:
@@ -29,8 +34,8 @@ def _choose(args: argparse.Namespace) -> list[Measure]:
             raise UsageError(f"there is no measure {name!r}: choose from {', '.join(NAMES)}")
     if not 1 <= args.runs <= MAX_RUNS:
         raise UsageError(f"--runs must be from 1 to {MAX_RUNS}")
-    if args.plot and not args.plot.parent.is_dir():
-        raise UsageError(f"--plot: there is no folder {args.plot.parent}")
+    if args.plot:
+        arguments.check_output_file("--plot", args.plot)
     if args.names or args.plot:
         named = [measure for measure in MEASURES if measure.name in args.names]
         return [*named, *(SWEEP.values() if args.plot else ())]

@@ -8,15 +8,15 @@ tests ("tools" for tests/guest/test_tools.py). A skipped test counts as failed.
 import argparse
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from .. import paths
+from .. import arguments, paths
 from ..checks import fuzz, linters, meson, pytests, tidy
 from ..checks.cases import Case, Check, Request
 from ..messages import LauncherError, UsageError, say
-from ..options import kernel_choice
+from ..options import GuestOptions, kernel_choice
 
 LINTERS: dict[str, Check] = {
     "clang-format": linters.clang_format,
@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("names", nargs="*", metavar="NAME", help=f"lint, {', '.join(CHECKS)}, or a test file")
     add("--all", "--slow", dest="slow", action="store_true", help="run the slow tests too")
     add("-k", dest="keyword", metavar="EXPRESSION", help="only these of pytest's tests")
-    add("--only", action="append", default=[], metavar="PATH", help="lint only this file or folder")
+    text = "lint only this file or folder"
+    add("--only", type=arguments.path, action="append", default=[], metavar="PATH", help=text)
     add("--kernel", type=kernel_choice, metavar="PATH", help="for guest tests; or 'backports'")
     add("--no-build", action="store_true", help="use the QEMU and guests that were last built")
 
@@ -61,9 +62,9 @@ def _test_file(name: str) -> tuple[str, Path]:
 
 def _select(args: argparse.Namespace) -> dict[str, Request]:
     whole = Request(keyword=args.keyword, build=not args.no_build, slow=args.slow)
-    only = [Path(name).resolve() for name in args.only]
-    for path in only:
-        if not path.exists() or paths.REPO not in path.parents:
+    GuestOptions(kernel=args.kernel)  # which judges it
+    for path in args.only:
+        if not os.path.exists(path) or paths.REPO not in path.parents:
             raise UsageError(f"--only: {path} is not in the checkout")
     selected: dict[str, Request] = {}
     files: dict[str, list[Path]] = {}
@@ -71,13 +72,23 @@ def _select(args: argparse.Namespace) -> dict[str, Request]:
     for name in args.names or by_default:
         if name == "lint" or name in LINTERS:
             chosen = LINTERS if name == "lint" else [name]
-            selected |= dict.fromkeys(chosen, replace(whole, files=only))
+            selected |= dict.fromkeys(chosen, replace(whole, files=args.only))
         elif name in CHECKS:
             selected[name] = whole
         else:
             check, file = _test_file(name)
             files.setdefault(check, []).append(file)
     return {check: replace(whole, files=some) for check, some in files.items()} | selected
+
+
+def _say_what_is_unused(args: argparse.Namespace, selected: Collection[str]) -> None:
+    for option, value, users in (
+        ("--only", args.only, [*LINTERS]),
+        ("-k", args.keyword, [*TEST_FOLDERS]),
+        ("--kernel", args.kernel, ["guest"]),
+    ):
+        if value and not any(name in selected for name in users):
+            say(f"{option} is not used: it applies only to {', '.join(users)}")
 
 
 def _run(name: str, request: Request) -> Iterator[Case]:
@@ -97,7 +108,9 @@ def main(args: argparse.Namespace) -> int:
     os.environ.pop("QHCA_SESSION", None)
     os.environ["QHCA_TEST_KERNEL"] = str(args.kernel or "")
     everything: list[Case] = []
-    for name, request in _select(args).items():
+    selected = _select(args)
+    _say_what_is_unused(args, selected)
+    for name, request in selected.items():
         say(f"checking: {name}")
         started = time.monotonic()
         cases = list(_run(name, request))

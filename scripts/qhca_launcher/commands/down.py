@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from .. import session
-from ..messages import LauncherError, say
+from ..messages import LauncherError, if_slow, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +20,12 @@ def main(args: argparse.Namespace) -> int:
     target = session.Session(args.session)
     if not target.is_running() and not target.failure_file.exists():
         say(f"no guests are up in session {target.name}")
-    while target.is_running():
-        # The launcher may be gone before it has answered.
-        with suppress(LauncherError):
-            target.request("down")
-        time.sleep(0.02)
+    with if_slow(f"waiting for the launcher of session {target.name} to stop its guests"):
+        while target.is_running():
+            # The launcher may be gone before it has answered.
+            with suppress(LauncherError):
+                target.request("down")
+            time.sleep(0.02)
     try:
         target.raise_failure()
     finally:

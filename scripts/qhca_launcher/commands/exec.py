@@ -8,18 +8,19 @@ import argparse
 import os
 from functools import partial
 
-from .. import session
+from .. import arguments, session
+from ..messages import say
 from ..streams import STDERR, STDOUT, input_chunks, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     session.add_argument(parser)
     parser.add_argument("rank", type=int, metavar="N")
-    parser.add_argument("command", nargs="+", metavar="-- COMMAND")
+    arguments.add_command(parser, "[-h] [--session NAME] N")
 
 
 def main(args: argparse.Namespace) -> int:
-    process = session.Session(args.session).start(args.rank, args.command)
+    process = session.Session(args.session).start_for_user(args.rank, args.command)
     # Reading a terminal would stop a job that runs in the background.
     process.feed([] if os.isatty(0) else input_chunks())
-    return process.stream(partial(write, STDOUT), partial(write, STDERR))
+    return process.stream(partial(write, STDOUT), partial(write, STDERR), notice=say)

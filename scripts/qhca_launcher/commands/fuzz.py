@@ -6,9 +6,11 @@ small and saved, and the exit status is 1.
 """
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import arguments
 from ..fuzzing import coverage, programs, reproducers
 from ..fuzzing.campaign import Campaign, Finding, fuzz
 from ..messages import UsageError, say
@@ -33,10 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=_number, default=0, metavar="N", help="of the mutations (default: any)")
     for name, what in ("corpus", "inputs worth keeping"), ("findings", "reproducers"):
         text = f"where {what} go (default: build/fuzz/{name})"
-        add(f"--{name}", type=Path, default=programs.FOLDER / name, metavar="DIR", help=text)
+        add(
+            f"--{name}",
+            type=arguments.path,
+            default=programs.FOLDER / name,
+            metavar="DIR",
+            help=text,
+        )
     add("--no-build", action="store_true", help="use the QEMU that was last built")
     mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--replay", type=Path, metavar="FILE", help="print one input as steps")
+    mode.add_argument(
+        "--replay", type=arguments.path, metavar="FILE", help="print one input as steps"
+    )
     mode.add_argument(
         "--coverage", action="store_true", help="report lines by file; with --seconds, fuzz first"
     )
@@ -49,7 +59,7 @@ def _prepare(targets: Sequence[str], args: argparse.Namespace) -> programs.Progr
 
 
 def _replay(args: argparse.Namespace) -> int:
-    if not args.replay.is_file():
+    if not os.path.isfile(args.replay):
         raise UsageError(f"{args.replay} is not a file")
     target = programs.target_of(args.replay)
     if args.target not in (None, target):
@@ -97,7 +107,11 @@ def main(args: argparse.Namespace) -> int:
     if args.jobs > MAX_JOBS:
         raise UsageError(f"--jobs can be at most {MAX_JOBS}")
     if args.replay:
+        if args.seconds or args.seed or args.jobs > 1:
+            say("--replay runs its input once, so --seconds, --seed and --jobs are not used")
         return _replay(args)
+    arguments.check_output_folder("--corpus", args.corpus)
+    arguments.check_output_folder("--findings", args.findings)
     targets = [args.target] if args.target else list(programs.TARGETS)
     if args.coverage:
         if args.target == "qemu":

@@ -5,47 +5,22 @@ Exits 0 if the command did in every guest, and otherwise as the first that faile
 """
 
 import argparse
-from collections.abc import Sequence
 
-from .. import options, postmortem, session, tracing
+from .. import arguments, options, postmortem, session, tracing
 from ..cluster import Cluster, prepare
 from ..console import complaint_in
+from ..everywhere import Everywhere
 from ..guest import CONSOLE_LINES, Guest
 from ..messages import EXIT_FAILURE, quote_tail, say
-from ..streams import STDERR, STDOUT, PrefixedLines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_arguments(parser)
     session.add_argument(parser, default=None)
-    parser.add_argument("command", nargs="+", metavar="-- COMMAND")
-
-
-def run_everywhere(cluster: Cluster, command: Sequence[str]) -> int:
-    failures: list[int] = []
-    sinks = [
-        (PrefixedLines(guest.rank, STDOUT), PrefixedLines(guest.rank, STDERR))
-        for guest in cluster.guests
-    ]
-
-    def run_in(guest: Guest) -> None:
-        process = cluster.session.start(guest.rank, command)
-        process.feed([])
-        status = process.stream(*sinks[guest.rank])
-        for sink in sinks[guest.rank]:
-            sink.flush()
-        if status:
-            failures.append(status)
-            say(f"guest {guest.rank}: the command exited with status {status}")
-        cluster.barrier.abandon(guest.rank)
-
-    try:
-        cluster.each(run_in)
-    finally:
-        for stdout, stderr in sinks:
-            stdout.flush()
-            stderr.flush()
-    return failures[0] if failures else 0
+    parser.add_argument(
+        "--fail-fast", action="store_true", help="when COMMAND fails in one guest, stop the others"
+    )
+    arguments.add_command(parser, "[OPTIONS]")
 
 
 def _show_warnings(guest: Guest) -> None:
@@ -59,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
     with Cluster(prepare(options.from_arguments(args), args.session)) as cluster:
         status = EXIT_FAILURE
         try:
-            status = run_everywhere(cluster, args.command)
+            status = Everywhere(cluster, args.command, args.fail_fast).run()
         finally:
             tracing.show(cluster.plan)
             if status:

@@ -6,6 +6,7 @@ import os
 import signal
 import termios
 import tty
+from contextlib import suppress
 from functools import partial
 
 from .. import session
@@ -33,13 +34,14 @@ def _converse(process: RemoteProcess) -> int:
 def main(args: argparse.Namespace) -> int:
     target = session.Session(args.session)
     if not os.isatty(0):
-        return _converse(target.start(args.rank, SHELL))
+        return _converse(target.start_for_user(args.rank, SHELL))
     env = {"TERM": os.environ.get("TERM", "vt100")}
-    process = target.start(args.rank, SHELL, env, _terminal_size())
+    process = target.start_for_user(args.rank, SHELL, env=env, terminal=_terminal_size())
     signal.signal(signal.SIGWINCH, lambda *_: process.resize(*_terminal_size()))
     modes = termios.tcgetattr(0)
     try:
         tty.setraw(0, termios.TCSADRAIN)
         return _converse(process)
     finally:
-        termios.tcsetattr(0, termios.TCSADRAIN, modes)
+        with suppress(termios.error):  # the terminal has hung up
+            termios.tcsetattr(0, termios.TCSADRAIN, modes)

@@ -7,8 +7,9 @@ import signal
 import socket
 import threading
 import traceback
+from contextlib import suppress
 
-from .. import options, session
+from .. import options, session, streams
 from ..cluster import Cluster, prepare
 from ..messages import EXIT_FAILURE, LauncherError, say
 from ..protocol import Connection, Kind
@@ -31,9 +32,8 @@ def _keep_guests(plan: Plan, parent: Connection) -> None:
     threading.Thread(target=stop_unless_accepted, daemon=True).start()
     with Cluster(plan) as cluster:
         # Whoever reads our parent's output must see it end.
-        null = os.open(os.devnull, os.O_RDWR)
-        for fd in range(3):
-            os.dup2(null, fd)
+        for fd in (streams.STDIN, streams.STDOUT, streams.STDERR):
+            streams.discard(fd)
         parent.send(Kind.REPLY)
         try:
             cluster.wait()
@@ -41,9 +41,20 @@ def _keep_guests(plan: Plan, parent: Connection) -> None:
             plan.session.failure_file.write_bytes(encode_error(error))
 
 
+def _close_inherited() -> None:
+    """The descriptors that our caller left open, whose readers would wait for the guests' end."""
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):  # the listing's own
+            if fd > streams.STDERR and os.get_inheritable(fd):
+                os.close(fd)
+
+
 def _start_keeper(plan: Plan) -> Connection:
     ours, theirs = socket.socketpair()
+    # Until the keeper has left the terminal's session, Ctrl-C would reach it too.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     if os.fork():
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         theirs.close()
         return Connection(ours)
     parent = Connection(theirs)
@@ -51,6 +62,8 @@ def _start_keeper(plan: Plan) -> Connection:
     try:
         ours.close()
         os.setsid()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        _close_inherited()
         _keep_guests(plan, parent)
         status = 0
     except LauncherError as error:

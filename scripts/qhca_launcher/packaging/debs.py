@@ -68,17 +68,10 @@ def _add_control_files(root: Path, name: str) -> None:
             files.write(root / "DEBIAN" / script, text, executable=True)
 
 
-def _guest_version(package: str) -> str:
-    query = ["dpkg-query", f"--admindir={paths.GUEST_ROOT / 'var/lib/dpkg'}", "--show"]
-    version = subprocess.check_output([*query, "--showformat=${Version}", package], text=True)
-    return re.split(r"[-+~]", version)[0]
-
-
-def _provider_dependencies() -> str:
-    """A provider uses libibverbs' private interface, which any release of rdma-core may change."""
-    release = int(_guest_version("libibverbs1").partition(".")[0])
-    libc = _guest_version("libc6")
-    return f"libc6 (>= {libc}), libibverbs1 (>= {release}), libibverbs1 (<< {release + 1}~)"
+def _provider_libc() -> str:
+    """The oldest glibc with the provider's symbols. dpkg-shlibdeps would need libibverbs."""
+    headers = subprocess.check_output(["objdump", "-p", *files.below(guest.PROVIDER)], text=True)
+    return f"2.{max(map(int, re.findall(r'GLIBC_2[.]([0-9]+)', headers)))}"
 
 
 def _build_one(running: Step, work: Path, name: str, add: host.Part, output: Path) -> None:
@@ -90,7 +83,7 @@ def _build_one(running: Step, work: Path, name: str, add: host.Part, output: Pat
     if programs := files.below(root / "usr" / host.PROGRAMS):
         running.run(["dpkg-shlibdeps", variables, *programs], cwd=work)
     generate = ["dpkg-gencontrol", f"-p{name}", f"-Pdebian/{name}", variables]
-    running.run([*generate, f"-Vprovider:Depends={_provider_dependencies()}"], cwd=work)
+    running.run([*generate, f"-Vprovider:Libc={_provider_libc()}"], cwd=work)
     running.run(["dpkg-deb", "--root-owner-group", "-Zzstd", "-z6", "--build", root, output])
 
 
@@ -125,7 +118,7 @@ def _build(side: str, parts: Mapping[str, host.Part], inputs: list[Path]) -> lis
 
 
 def for_host() -> list[Path]:
-    return _build("host", host.PARTS, host.inputs_with_server())
+    return _build("host", *host.parts_and_inputs())
 
 
 def for_guest() -> list[Path]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from .. import builder, cli, paths
 from ..builder import installed, vfio_user
 from ..builder.steps import Step
+from ..messages import LauncherError, say
 from . import files, references
 
 HOME = "lib/qhca"
@@ -92,11 +93,11 @@ def inputs() -> list[Path]:
     return [*sources, paths.QEMU, paths.FIRMWARE, *_image_files().values()]
 
 
-def inputs_with_server() -> list[Path]:
-    vfio_user.build_server()
-    return [*inputs(), vfio_user.SERVER]
-
-
-def add_all(running: Step, prefix: Path) -> None:
-    for add in PARTS.values():
-        add(running, prefix)
+def parts_and_inputs() -> tuple[dict[str, Part], list[Path]]:
+    """Leaves the server out if it cannot be built: it alone depends on Debian's backports."""
+    try:
+        vfio_user.build_server()
+    except LauncherError as error:
+        say(f"{error}\nqhca-server is left out; the other parts do not need it")
+        return {name: add for name, add in PARTS.items() if add is not server}, inputs()
+    return PARTS, [*inputs(), vfio_user.SERVER]

@@ -11,15 +11,16 @@ from . import host
 
 
 def stage(folder: Path) -> int:
+    builder.build()
+    parts, inputs = host.parts_and_inputs()
     tops = [folder / name for name in ("bin", "lib", "share")]
 
     def action(running: Step) -> None:
         for top in tops:
             shutil.rmtree(top, ignore_errors=True)
-        host.add_all(running, folder)
+        for add in parts.values():
+            add(running, folder)
 
-    builder.build()
-    inputs = host.inputs_with_server()
     name = f"package-meson-{fingerprint(str(folder))}"
     step(name, "laying out the installation", action, inputs=inputs, outputs=tops)
     return 0
