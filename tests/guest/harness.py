@@ -211,7 +211,7 @@ class Pool:
 
     def __init__(self, build, top_disk=None):
         self._build = build
-        self._top_disks = (top_disk,) if top_disk else ()
+        self.top_disks = (top_disk,) if top_disk else ()
         self._idle = {}
 
     def take(self, options, fresh):
@@ -220,7 +220,7 @@ class Pool:
         # One build for all tests; a user's kernel is a build of its own.
         plan = prepare(replace(options, no_build=not (self._build or options.kernel)))
         self._build = self._build and bool(options.kernel)
-        images = replace(plan.images, disks=self._top_disks + plan.images.disks)
+        images = replace(plan.images, disks=self.top_disks + plan.images.disks)
         return Guests(Cluster(replace(plan, images=images)).__enter__())
 
     def give_back(self, options, guests):

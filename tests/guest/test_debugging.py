@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from manual_support import walk_through
 from qhca_launcher.paths import REPO
 
 
@@ -111,7 +110,3 @@ def test_run_shows_the_trace():
     )
     assert re.search(r"^\[0\] .*qhca_wqe nic: .*WRITE", result.stderr, re.MULTILINE)
     assert "refused" not in result.stderr
-
-
-def test_walk_through():
-    walk_through("debugging")

@@ -4,12 +4,12 @@
 import re
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from manual_support import from_manual
 from qhca_launcher import builder, paths
 from qhca_launcher.builder import host
 from qhca_launcher.processes import tied
@@ -35,8 +35,15 @@ exec sleep infinity
 EMBEDDED = """
 install -m 0 /dev/null "$HOME/closed"
 [ ! -e /dev/kvm ] || mount --bind "$HOME/closed" /dev/kvm
-unshare --map-user=nobody --map-group=nogroup virt-qemu-run --root "$HOME/root" "$1"
+unshare --map-user=nobody --map-group=nogroup sh -ec "$1"
 exit
+"""
+
+# virsh's console needs a terminal, and Ctrl-] leaves it.
+AT_A_TERMINAL = f"""
+{{ until grep -qs '{DONE}' console; do sleep 0.2; done; printf '\\035'; }} |
+    script --quiet --flush --return --command 'sh -ec "$START"' console
+sh -ec "$LOOK"
 """
 
 
@@ -54,7 +61,7 @@ def script_disk(folder):
     return folder / "disk.img"
 
 
-def example_for_here(images, disks, console):
+def example_for_here(images, disks):
     """The example with the launcher's guest, no KVM, and a network that needs no privilege."""
     add = ElementTree.SubElement
     domain = ElementTree.parse(EXAMPLE).getroot()
@@ -77,39 +84,38 @@ def example_for_here(images, disks, console):
     interface.set("type", "user")
     interface.remove(interface.find("source"))
     add(interface, "mac", address=MAC)
-    devices.find("serial").set("type", "file")
-    add(devices.find("serial"), "source", path=str(console))
     return ElementTree.tostring(domain)
-
-
-def read_until_done(console, libvirt):
-    deadline = time.monotonic() + 90
-    while DONE not in (output := console.read_text(errors="replace")):
-        assert libvirt.poll() is None and time.monotonic() < deadline, output
-        time.sleep(0.2)
-    return output
 
 
 @pytest.mark.slow
 def test_example_starts_a_guest():
-    host.install(["libvirt-daemon"])
+    host.install(["libvirt-clients", "libvirt-daemon"])
     images = builder.last_built()
     # libvirt's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        console, xml = folder / "console", folder / "domain.xml"
-        xml.write_bytes(example_for_here(images, [script_disk(folder), *images.disks], console))
+        disks = [script_disk(folder), *images.disks]
+        (folder / "libvirt.xml").write_bytes(example_for_here(images, disks))
         (folder / "root/etc").mkdir(parents=True)
         (folder / "root/etc/qemu.conf").write_text('stdio_handler = "file"\n')
         namespaces = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc"]
-        console.touch()
-        with subprocess.Popen(
-            tied([*namespaces, "--kill-child", "sh", "-ec", EMBEDDED, "sh", xml]),
-            env={"HOME": name, "XDG_RUNTIME_DIR": name, "PATH": "/usr/sbin:/usr/bin"},
-        ) as libvirt:
-            try:
-                output = read_until_done(console, libvirt)
-            finally:
-                libvirt.kill()
-    assert re.search(r"max_qp:\s+4096\b", output), output
-    assert "bytes verified" in output, output
+        done = subprocess.run(
+            tied([*namespaces, "--kill-child", "sh", "-ec", EMBEDDED, "sh", AT_A_TERMINAL]),
+            cwd=folder,
+            env={
+                "HOME": name,
+                "XDG_RUNTIME_DIR": name,
+                "PATH": "/usr/sbin:/usr/bin",
+                "LIBVIRT_DEFAULT_URI": f"qemu:///embed?root={name}/root",
+                "START": from_manual("libvirt.md", "virsh define"),
+                "LOOK": from_manual("libvirt.md", "qemu-monitor-command"),
+            },
+            stdout=subprocess.PIPE,
+            errors="replace",
+            timeout=120,
+            check=False,
+        )
+    assert done.returncode == 0, done.stdout
+    assert re.search(r"max_qp:\s+4096\b", done.stdout), done.stdout
+    assert "bytes verified" in done.stdout, done.stdout
+    assert '"rows"' in done.stdout, done.stdout

@@ -128,6 +128,7 @@ def link(guests, tmp_path):
     link = Link(guests, tmp_path / "wire.pcap")
     yield link
     guests.run_all("""
+        ip link delete top 2>/dev/null || true
         ip link delete macsec0 2>/dev/null || true
         ip address flush dev $QHCA_NETDEV to 10.1.0.0/16
     """)
@@ -181,7 +182,7 @@ def test_setting_that_the_card_lacks(link, setting):
     assert f"cannot offload MACsec: the card needs {setting.split()[0]}" in log.text()
 
 
-def test_vlan_above_macsec_is_protected_and_macvlan_refused(link):
+def test_vlan_above_macsec_is_protected(link):
     link.set_up()
     for rank in (0, 1):
         commands = ["link add link macsec0 name tagged up type vlan id 10"]
@@ -192,9 +193,39 @@ def test_vlan_above_macsec_is_protected_and_macvlan_refused(link):
     rping(link.guests, "10.2.0.1")
     link.ip(["link delete clear"])
 
+
+ABOVE_MACSEC = {
+    "macvlan": ["link add link macsec0 name top up type macvlan"],
+    "bridge": ["link add name top up type bridge", "link set macsec0 master top"],
+}
+
+
+def put_above_macsec(link, kind):
+    link.set_up()
+    link.guests.run_all("echo 1 >/proc/sys/net/ipv4/conf/macsec0/arp_ignore")
+    for rank in (0, 1):
+        link.ip([*ABOVE_MACSEC[kind], f"address add 10.3.0.{rank + 1}/24 dev top"], ranks=[rank])
+    link.wait_for_gids("10.3.0", "top")
+
+
+@pytest.mark.parametrize("kind", ABOVE_MACSEC)
+def test_interface_above_macsec_is_protected(link, kind):
+    put_above_macsec(link, kind)
+    rping(link.guests, "10.3.0.1")
+
+
+def test_protected_vlan_that_linux_misreads_has_no_gid(link):
+    link.set_up()
     log = KernelLog(link.guests[0])
-    link.ip(["link add link macsec0 top type macvlan", "address add 10.3.0.1/24 dev top"], [0])
-    log.wait_for("macvlan above MACsec")
+    stack = [
+        "link add link macsec0 name tagged up type vlan id 10",
+        "link add link tagged name middle up type macvlan",
+        "link add name top up type bridge",
+        "link set middle master top",
+        "address add 10.3.0.1/24 dev top",
+    ]
+    link.ip(stack, ranks=[0])
+    log.wait_for("10.3.0.1 on top: Linux's RDMA core misreads the VLAN")
     assert ("10.3.0.1", "top") not in gids(link.guests[0])
 
 
@@ -250,11 +281,10 @@ def test_twins_connect_protected(link, first):
     rping(link.guests, SERVER)
 
 
-def test_multicast_member_takes_only_protected_frames(link):
+def expect_only_protected_frames(link, network):
     receiver, sender = link.guests
-    link.set_up()
     mckey = "mckey -m 239.1.2.3 -C 3"
-    member = receiver.start(f"exec stdbuf -oL {mckey} -b {SERVER}")
+    member = receiver.start(f"exec stdbuf -oL {mckey} -b {network}.1")
     member.wait_for("joined")
 
     link.sent_in_clear = True
@@ -262,8 +292,18 @@ def test_multicast_member_takes_only_protected_frames(link):
     sender.run(f"{mckey} -s -b {sender.address}")
     eventually(lambda: counter(receiver, "group_wrong_secy") - before, 3)
     assert member.running
-    sender.run(f"{mckey} -s -b 10.1.0.2")
+    sender.run(f"{mckey} -s -b {network}.2")
     member.wait()
+
+
+def test_multicast_member_takes_only_protected_frames(link):
+    link.set_up()
+    expect_only_protected_frames(link, "10.1.0")
+
+
+def test_multicast_member_on_a_bridge_takes_only_protected_frames(link):
+    put_above_macsec(link, "bridge")
+    expect_only_protected_frames(link, "10.3.0")
 
 
 def test_reset_erases_the_keys(link):

@@ -2,6 +2,7 @@
 """Live migration and snapshots of guests that use the card."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import threading
 
 import pytest
 
+from manual_support import from_manual
 from programs_support import eventually, verify
 from qhca_launcher.messages import LauncherError
 from qhca_launcher.paths import REPO
@@ -100,9 +102,10 @@ def test_guest_stays_when_the_destination_refuses(guests, monkeypatch):
     monkeypatch.setattr(
         machine, "spawn", lambda words: spawn([*words, "-global", "qhca.max-qps=7"])
     )
+    sentence = from_manual("migration.md", "max-qps=7").strip()
     with verified_traffic(guests) as flows:
         flows(guests[0])
-        with pytest.raises(LauncherError, match="max-qps=131072, but this one has max-qps=7"):
+        with pytest.raises(LauncherError, match=re.escape(sentence)):
             migrate(guests[0])
         flows(guests[0])
     assert machine.process is old
@@ -138,12 +141,10 @@ def test_snapshot_keeps_objects_and_spends_keys(boot, tmp_path):
     assert counters(guest)["tx_eth_packets"] == sent
     assert "restored from a snapshot" in json.dumps(guest.get_property("inspect-refusals"))
 
-    association = f"sa 1 pn 1 on key 77 {'5a' * 16}"
-    mac = guest.get_property("mac")
-    peer.run(f"ip macsec add macsec0 rx port 1 address {mac} {association}")
-    guest.run(
-        f"ip macsec add macsec0 tx {association}; ip link set macsec0 type macsec encodingsa 1"
-    )
+    on_the_peer, *on_the_guest = from_manual("migration.md", "$NEW_KEY").splitlines()
+    env = {"RESTORED_MAC": guest.get_property("mac"), "NEW_KEY": "5a" * 16}
+    peer.run(on_the_peer, env=env)
+    guest.run("\n".join(on_the_guest), env=env)
     application.kill(signal.SIGUSR1)
     application.wait_for("written")
     verify(guests, "--op write --count 200")

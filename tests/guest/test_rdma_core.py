@@ -16,6 +16,16 @@ def expected_results():
     return {words[1]: words[0] for words in lines if words and words[0] != "#"}
 
 
+def run_rdma_core_tests(guests):
+    """The result of each, by its name."""
+    outputs = guests.run_all("qhca-rdma-core-tests", timeout=600)
+    outcomes = [json.loads(line) for output in outputs for line in output.stdout.splitlines()]
+    for outcome in outcomes:
+        if outcome["result"] != "pass":
+            print(outcome["result"], outcome["name"], outcome["reason"])
+    return {outcome["name"]: outcome["result"] for outcome in outcomes}
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -25,11 +35,5 @@ def expected_results():
 )
 def test_rdma_core(boot, options):
     guests = boot(packages=["python3-pyverbs"], huge_pages=16, **options)
-    outputs = guests.run_all("qhca-rdma-core-tests", timeout=600)
-    outcomes = [json.loads(line) for output in outputs for line in output.stdout.splitlines()]
-    for outcome in outcomes:
-        if outcome["result"] != "pass":
-            print(outcome["result"], outcome["name"], outcome["reason"])
-
     # The suite skips whatever answers EOPNOTSUPP, so a lost feature shows only by name.
-    assert {outcome["name"]: outcome["result"] for outcome in outcomes} == expected_results()
+    assert run_rdma_core_tests(guests) == expected_results()

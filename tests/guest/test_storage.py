@@ -3,7 +3,7 @@
 
 import pytest
 
-from driver_support import by_reset, restart_guest
+from driver_support import KernelLog, by_reset, restart_guest
 from programs_support import eventually
 from software_support import EXAMPLES, MIB, counters, over_rdma
 
@@ -29,6 +29,34 @@ def nvme(guests):
 def test_storage_protocol(guests, example):
     with over_rdma(guests, 8 * MIB):
         assert "verified 8 MiB" in guests.run_all([f"/mnt/share/{example}"])[1].stdout
+
+
+def test_nvme_host_with_one_key_to_all_its_memory(boot):
+    target, host = guests = boot(share=EXAMPLES, fresh=True)
+    target.run([NVME, "serve"])
+    host.run(f"""
+        modprobe nvme-rdma register_always=N
+        echo transport=rdma,traddr={target.address},nqn=demo >/dev/nvme-fabrics
+        until [ -b /dev/nvme0n1 ]; do sleep 0.05; done
+    """)
+    # The host uses that key for each request of one page.
+    with over_rdma(guests, MIB // 4):
+        host.run("""
+            head -c 256K /dev/urandom >/tmp/pages
+            dd if=/tmp/pages of=/dev/nvme0n1 bs=4K oflag=direct
+            dd if=/dev/nvme0n1 bs=4K count=64 iflag=direct | cmp - /tmp/pages
+        """)
+
+
+@pytest.mark.slow
+def test_card_can_forbid_that_key(boot):
+    target, host = boot(share=EXAMPLES, device_opt=["global-rkey=off"], fresh=True)
+    target.run([NVME, "serve"])
+    log = KernelLog(host)
+    host.run("modprobe nvme-rdma register_always=N")
+    connect = f"echo transport=rdma,traddr={target.address},nqn=demo >/dev/nvme-fabrics"
+    assert host.run(connect, check=False).status
+    log.wait_for("the card lacks the feature global-rkey")
 
 
 @pytest.mark.parametrize("protocol", ["smc", "rds"])

@@ -14,7 +14,9 @@ from driver_support import SYSFS, KernelLog, by_reset, restart_guest, rping, wai
 from manual_support import from_manual
 from programs_support import eventually, verify
 from qhca_launcher.builder import vfio_user
+from qhca_launcher.card import monitor_of
 from qhca_launcher.paths import REPO
+from qhca_launcher.qmp import Qmp
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +65,17 @@ def test_recipe_of_the_manual(guests, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "PCI device 1af4:10f8" in done.stdout, done.stdout
+
+
+def test_qmp_commands_of_the_manual(guests):
+    look, add_fault = map(json.loads, from_manual("vfio-user.md", '"qom-set"').splitlines())
+    monitor = monitor_of(guests.session, 0, "vfio-user")
+    guests.discard()
+    with Qmp(monitor) as qmp:
+        qmp.execute(add_fault["execute"], **add_fault["arguments"])
+    verify(guests, "--op write --count 8")
+    with Qmp(monitor) as qmp:
+        assert "injected_fault" in str(qmp.execute(look["execute"], **look["arguments"]))
 
 
 @pytest.mark.parametrize("rank", [0, 1])
@@ -141,7 +154,7 @@ def test_bad_property():
         "run", "--no-build", "--nic", "vfio-user", "--device-opt", "max-qps=0", "--", "true"
     )
     assert done.returncode
-    assert "qhca-server: property 'max-qps' must be from 1" in done.stderr
+    assert "--device-opt: property 'max-qps' must be from 1" in done.stderr
 
 
 def test_rdma_core_gives_the_same_results(boot):

@@ -9,9 +9,8 @@ import pytest
 
 from driver_support import by_reset, restart_guest
 from programs_support import cases_of, eventually, verify
-from qhca_launcher.paths import KERNEL_TREE
 from qhca_launcher.qemu_command import nic_device
-from vm_support import IommuTables, await_growth
+from vm_support import IommuTables, await_growth, compressed_kernel
 
 FUNCTION = "/sys/bus/pci/devices/0000:01:00.0"
 POWER_OFF = "for slot in /sys/bus/pci/slots/*; do echo 0 >$slot/power; done"
@@ -95,8 +94,7 @@ def test_function_level_reset(boot):
 def by_kexec(guest):
     images = guest.machine.plan.images
     command = guest.machine.command()
-    (kernel,) = KERNEL_TREE.glob("boot/vmlinuz-*")
-    guest.run("cat >/tmp/kernel", stdin=kernel.read_bytes())
+    guest.run("cat >/tmp/kernel", stdin=compressed_kernel().read_bytes())
     guest.run("cat >/tmp/initramfs", stdin=images.initramfs.read_bytes())
     guest.run(
         "setsid -f qhca-vm kexec >/dev/console 2>&1",
@@ -145,6 +143,13 @@ def test_two_cards_in_one_guest(boot):
         command = f"ip netns exec n$QHCA_RANK qhca-verify --count 200 --op {op}"
         results = [each.wait() for each in [guest.start(command, env=env) for env in ends]]
         assert "verified" in results[0].stdout
+
+
+def test_access_finds_the_card_while_another_cpu_moves_a_bar(boot, tmp_path):
+    """QEMU needs scripts/qemu-tlb-section.patch for this."""
+    [guest] = boot(count=1, cpus=2, share=tmp_path, fresh=True)
+    # The share's device is idle, and has a BAR below the doorbell pages.
+    guest.run("cd /; qhca-remapping /sys/bus/virtio/drivers/9pnet_virtio/virtio*/../config")
 
 
 @pytest.mark.slow

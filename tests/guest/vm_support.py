@@ -7,9 +7,15 @@ import struct
 from contextlib import contextmanager
 
 from programs_support import eventually
+from qhca_launcher.paths import KERNEL_TREE
 from software_support import counters
 
 _ports = itertools.count(19000)
+
+
+def compressed_kernel():
+    (kernel,) = KERNEL_TREE.glob("boot/vmlinuz-*")
+    return kernel
 
 
 def migrate(guest):

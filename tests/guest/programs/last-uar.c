@@ -1,39 +1,55 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The life of a doorbell page, on a card that has only one for users. */
-#include <errno.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/peer.h"
 #include "lib/raw.h"
 
-static bool child_has(void *page, size_t size)
+static bool can_open(void)
 {
-    pid_t child = fork();
-    int status;
+    struct ibv_device **devices = ibv_get_device_list(NULL);
+    struct ibv_context *context;
 
-    if (!child) {
-        _exit(msync(page, size, MS_ASYNC) != 0 && errno == ENOMEM);
+    CHECK(devices);
+    context = ibv_open_device(devices[0]);
+    ibv_free_device_list(devices);
+    return context && !ibv_close_device(context);
+}
+
+static void own_mapping_holds_the_page(void)
+{
+    size_t size = getpagesize();
+    struct nic nic = nic_open();
+    struct uar uar = uar_of(&nic);
+    void *kept = mmap(NULL, size, PROT_WRITE, MAP_SHARED, uar.fd, uar.offset);
+
+    CHECK(kept != MAP_FAILED);
+    CHECK(!ibv_close_device(nic.context));
+    CHECK(!can_open());
+    CHECK(!munmap(kept, size));
+    CHECK(can_open());
+}
+
+static void inherited_mapping_holds_the_page(void)
+{
+    struct nic nic = nic_open();
+    struct peer peer = peer_fork();
+
+    if (peer.leads) {
+        CHECK(!ibv_close_device(nic.context));
+    } else {
+        CHECK(!close(nic.context->cmd_fd) && !close(nic.context->async_fd));
     }
-    CHECK(child > 0 && waitpid(child, &status, 0) == child);
-    return status == 0;
+    peer_sync(&peer);
+    CHECK(!can_open());
+    peer_finish(&peer);
+    CHECK(!peer.leads || can_open());
 }
 
 int main(void)
 {
-    size_t size = getpagesize();
-    struct nic nic = nic_open();
-    struct ibv_device **devices = ibv_get_device_list(NULL);
-    struct uar uar = uar_of(&nic);
-    void *kept = mmap(NULL, size, PROT_WRITE, MAP_SHARED, uar.fd, uar.offset);
-
-    CHECK(devices && kept != MAP_FAILED);
-    CHECK(child_has(pages_new(size), size));
-    CHECK(!child_has(uar.page, size));
-
-    CHECK(!ibv_close_device(nic.context));
-    CHECK(!ibv_open_device(devices[0]));
-    CHECK(!munmap(kept, size));
-    CHECK(ibv_open_device(devices[0]));
+    own_mapping_holds_the_page();
+    inherited_mapping_holds_the_page();
     return 0;
 }

@@ -11,6 +11,7 @@ each test then runs in a process of its own, so that a crash ends only that test
 import gc
 import importlib
 import json
+import multiprocessing
 import os
 import re
 import signal
@@ -69,6 +70,8 @@ def run_apart(test):
 def main():
     wanted = re.compile(sys.argv[1] if len(sys.argv) > 1 else "")
     rank, guests = int(os.environ["QHCA_RANK"]), len(os.environ["QHCA_ADDRS"].split())
+    # The suite counts on this, which was the default before Python 3.14.
+    multiprocessing.set_start_method("fork")
     gc.disable()
     tests = [test for test in load() if wanted.search(test.id())]
     gc.freeze()

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Requests to the driver that the provider would never make. */
+#include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
 
 #include "lib/pair.h"
@@ -18,8 +19,9 @@
 static struct nic nic;
 
 /*
- * Returns 0 or an error number. The body starts with the answer's address. All
- * its bytes are there for the kernel to read, but only the first are offered.
+ * Returns 0 or an error number. The body starts with the address of the answer,
+ * if there is one. All its bytes are there for the kernel to read, but only the
+ * first are offered.
  */
 static int call(uint32_t command, const void *body, size_t size, size_t offered,
                 size_t answer_length)
@@ -34,7 +36,9 @@ static int call(uint32_t command, const void *body, size_t size, size_t offered,
     request.header.in_words = total / 4;
     request.header.out_words = answer_length / 4;
     memcpy(request.body, body, size);
-    memcpy(request.body, &answer_at, sizeof(answer_at));
+    if (answer_length) {
+        memcpy(request.body, &answer_at, sizeof(answer_at));
+    }
     return write(nic.context->cmd_fd, &request, total) < 0 ? errno : 0;
 }
 
@@ -122,6 +126,83 @@ static void request_is_whole_and_understood(void)
     CHECK_EQUAL(create_cq(longer), EOPNOTSUPP);
 }
 
+/* For a verb whose request has no part of the driver's. */
+static void check_added_bytes(uint32_t command, const void *core, size_t size,
+                              size_t answer_length)
+{
+    uint8_t body[128] = { 0 };
+    size_t longer = size + sizeof(uint64_t);
+
+    printf("command %u\n", command);
+    memcpy(body, core, size);
+    MUST(call(command, body, longer, longer, answer_length));
+    body[longer - 1] = 1;
+    CHECK_EQUAL(call(command, body, longer, longer, answer_length), EOPNOTSUPP);
+}
+
+#define CHECK_ADDED_BYTES(command, answer_length, type, ...)     \
+    check_added_bytes(IB_USER_VERBS_CMD_##command,               \
+                      &(struct ib_uverbs_##type){ __VA_ARGS__ }, \
+                      sizeof(struct ib_uverbs_##type), answer_length)
+
+/* Only the extended form of this verb can be longer. */
+static int modify_qp(const struct ibv_qp *qp, uint64_t added)
+{
+    struct {
+        struct ib_uverbs_cmd_hdr header;
+        struct ib_uverbs_ex_cmd_hdr extension;
+        struct ib_uverbs_ex_modify_qp core;
+        uint64_t added;
+    } request = {
+        .header = { .command = IB_USER_VERBS_CMD_FLAG_EXTENDED |
+                               IB_USER_VERBS_EX_CMD_MODIFY_QP,
+                    .in_words = sizeof(request.core) / 8 },
+        .extension.provider_in_words = 1,
+        .core.base = { .qp_handle = qp->handle,
+                       .attr_mask = IBV_QP_STATE,
+                       .qp_state = IBV_QPS_RESET },
+        .added = added,
+    };
+
+    return write(nic.context->cmd_fd, &request, sizeof(request)) < 0 ? errno :
+                                                                       0;
+}
+
+static void every_verb_refuses_what_it_does_not_know(void)
+{
+    const size_t answer = 64;
+    struct pair pair = pair_new();
+    struct ibv_srq_init_attr shared = { .attr = { .max_wr = 4, .max_sge = 1 } };
+    struct ibv_srq *srq = ibv_create_srq(pair.nic.pd, &shared);
+    uint64_t start = (uintptr_t)pair.requester.mr->addr;
+    uint32_t pd = pair.nic.pd->handle;
+    struct ib_uverbs_create_ah ah = {
+        .pd_handle = pd,
+        .attr = { .grh = { .sgid_index = pair.nic.gid_index, .hop_limit = 1 },
+                  .is_global = 1,
+                  .port_num = PORT },
+    };
+
+    nic = pair.nic;
+    CHECK(srq);
+    CHECK_ADDED_BYTES(ALLOC_PD, answer, alloc_pd, 0);
+    CHECK_ADDED_BYTES(OPEN_XRCD, answer, open_xrcd, .fd = -1,
+                      .oflags = O_CREAT);
+    CHECK_ADDED_BYTES(ALLOC_MW, answer, alloc_mw, .pd_handle = pd,
+                      .mw_type = IBV_MW_TYPE_2);
+    CHECK_ADDED_BYTES(REG_MR, answer, reg_mr, .start = start, .length = 1,
+                      .hca_va = start, .pd_handle = pd);
+    CHECK_ADDED_BYTES(REREG_MR, answer, rereg_mr,
+                      .mr_handle = pair.requester.mr->handle,
+                      .flags = IBV_REREG_MR_CHANGE_ACCESS);
+    CHECK_ADDED_BYTES(MODIFY_SRQ, 0, modify_srq, .srq_handle = srq->handle,
+                      .attr_mask = IBV_SRQ_LIMIT);
+    memcpy(ah.attr.grh.dgid, nic.gid.raw, sizeof(nic.gid));
+    check_added_bytes(IB_USER_VERBS_CMD_CREATE_AH, &ah, sizeof(ah), answer);
+    MUST(modify_qp(pair.requester.qp, 0));
+    CHECK_EQUAL(modify_qp(pair.requester.qp, 1), EOPNOTSUPP);
+}
+
 static void refused_request_leaves_nothing(void)
 {
     struct cq_request honest = set_up();
@@ -159,6 +240,7 @@ static const struct test_case cases[] = {
     CASE(impossible_ring_is_not_pinned),
     CASE(read_only_file_cannot_be_a_ring),
     CASE(request_is_whole_and_understood),
+    CASE(every_verb_refuses_what_it_does_not_know),
     CASE(refused_request_leaves_nothing),
     CASE(kernel_posts_nothing_for_a_process),
 };

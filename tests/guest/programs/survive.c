@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Programs for a card that is being made to fail. */
 #include <fcntl.h>
+#include <sys/wait.h>
 
+#include "lib/peer.h"
 #include "lib/raw.h"
 
 #define REGION_BYTES (64 * KiB)
@@ -84,21 +86,39 @@ static void await_fatal(void)
     expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
 }
 
-/* Resets the card. Then the page may be another context's. */
+/* Call before the parent touches the page: a child would inherit that one. */
+static void expect_late_child_lives(const volatile uint64_t *clock)
+{
+    pid_t child = fork();
+    int late_childs_status;
+
+    if (!child) {
+        _exit(*clock != 0);
+    }
+    CHECK_EQUAL(waitpid(child, &late_childs_status, 0), child);
+    CHECK_EQUAL(late_childs_status, 0);
+}
+
+/* After a reset the page may be another context's, so a child loses it too. */
 static void lose_doorbell_page(void)
 {
     struct nic nic = nic_open();
     const volatile uint64_t *clock =
         (const void *)(uar_of(&nic).page + QHCA_UAR_CLOCK);
+    struct peer peer = peer_fork();
     char path[PATH_MAX];
-    int reset;
 
     CHECK(*clock);
     snprintf(path, sizeof(path), "%s/device/reset",
              nic.context->device->ibdev_path);
-    reset = open(path, O_WRONLY);
-    CHECK_EQUAL(write(reset, "1", 1), 1);
+    peer_sync(&peer);
+    if (peer.leads) {
+        CHECK_EQUAL(write(open(path, O_WRONLY), "1", 1), 1);
+        expect_late_child_lives(clock);
+    }
+    peer_sync(&peer);
     CHECK_EQUAL(*clock, 0);
+    peer_finish(&peer);
 }
 
 int main(int argc, char **argv)

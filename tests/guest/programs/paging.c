@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Connections to on-demand regions live through any number of page faults. */
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "lib/pair.h"
+#include "lib/peer.h"
+
+#define PAGE (4 * KiB)
+#define SGES 30
+#define SGE_BYTES 64
+#define REGION_BYTES (256 * KiB)
+#define ROUNDS 30
+
+/* The time-out of 4 s keeps a stall of the host from failing the test. */
+static struct path without_retries(void)
+{
+    struct path path = default_path;
+
+    path.timeout = 20;
+    path.retry_count = 0;
+    path.rnr_retry = 0;
+    return path;
+}
+
+/* Shared memory keeps its bytes when its pages are taken away. */
+static struct ibv_mr *on_demand_region_new(struct ibv_pd *pd)
+{
+    void *pages = mmap(NULL, REGION_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct ibv_mr *mr =
+        ibv_reg_mr(pd, pages, REGION_BYTES, FULL_ACCESS | IBV_ACCESS_ON_DEMAND);
+
+    CHECK(pages != MAP_FAILED && mr);
+    return mr;
+}
+
+static void a_page_for_each_sge(void)
+{
+    struct nic nic = nic_open();
+    struct path path = without_retries();
+    struct pair pair = pair_on(&nic, (struct qp_shape){ .sges = SGES }, &path);
+    struct ibv_mr *mr = on_demand_region_new(nic.pd);
+    struct ibv_sge sges[SGES];
+    struct ibv_recv_wr receive = { .sg_list = sges, .num_sge = SGES }, *bad;
+
+    for (size_t i = 0; i < SGES; i++) {
+        sges[i] = sge_of(mr, i * PAGE, SGE_BYTES);
+    }
+    MUST(ibv_post_recv(pair.responder.qp, &receive, &bad));
+    post_send(pair.requester.qp, 1,
+              sge_of(pair.requester.mr, 0, (size_t)SGES * SGE_BYTES));
+    EXPECT_OK(pair.requester.cq, 1);
+    EXPECT_OK(pair.responder.cq, 0);
+    for (size_t i = 0; i < SGES; i++) {
+        MUST(memcmp(region_at(mr, i * PAGE),
+                    region_at(pair.requester.mr, i * SGE_BYTES), SGE_BYTES));
+    }
+}
+
+static void *take_pages_away(void *region)
+{
+    for (uint64_t turn = 0;; turn++) {
+        size_t page = scramble(turn) % (REGION_BYTES / PAGE);
+
+        MUST(madvise(region_at(region, page * PAGE), PAGE, MADV_DONTNEED));
+        sleep_for(MILLISECOND);
+    }
+}
+
+static struct ibv_mr *vanishing_region_new(struct ibv_pd *pd)
+{
+    struct ibv_mr *mr = on_demand_region_new(pd);
+    pthread_t thread;
+
+    MUST(pthread_create(&thread, NULL, take_pages_away, mr));
+    return mr;
+}
+
+static void write_and_read_back(struct ibv_qp *qp, struct ibv_mr *own,
+                                struct target target)
+{
+    uint8_t *expected = allocate(REGION_BYTES, 1);
+    struct ibv_sge whole = sge_of(own, 0, REGION_BYTES);
+
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        fill_seeded(expected, REGION_BYTES, round);
+        memcpy(own->addr, expected, REGION_BYTES);
+        post_rdma(qp, round, IBV_WR_RDMA_WRITE, whole, target);
+        EXPECT_OK(qp->send_cq, round);
+        memset(own->addr, 0, REGION_BYTES);
+        post_rdma(qp, round, IBV_WR_RDMA_READ, whole, target);
+        EXPECT_OK(qp->send_cq, round);
+        MUST(memcmp(own->addr, expected, REGION_BYTES));
+    }
+    free(expected);
+}
+
+/* Guest 1 makes the requests. */
+static void run_between_guests(struct path path, bool requester_pages)
+{
+    struct peer peer = peer_meet(1, 0, PEER_DEFAULT_PORT);
+    struct nic nic = nic_open();
+    struct ibv_qp *qp = qp_new(nic.pd, cq_new(&nic, 4), (struct qp_shape){ 0 });
+    bool pages = !peer.leads || requester_pages;
+    struct ibv_mr *mr = pages ? vanishing_region_new(nic.pd) :
+                                region_new(nic.pd, REGION_BYTES, FULL_ACCESS);
+    struct target target = target_of(mr, 0);
+    uint64_t faults = pages ? nic_counter(&nic, "page_faults") : 0;
+
+    peer_connect(&peer, &nic, qp, &path);
+    peer_swap(&peer, &target, sizeof(target));
+    if (peer.leads) {
+        write_and_read_back(qp, mr, target);
+    }
+    peer_sync(&peer);
+    CHECK(!pages || nic_counter(&nic, "page_faults") > faults + 1);
+    peer_finish(&peer);
+}
+
+static void pages_vanish_at_both_ends(void)
+{
+    run_between_guests(without_retries(), true);
+}
+
+/* For a requester of another make, which charges retries for page faults. */
+static void pages_vanish_at_the_responder(void)
+{
+    struct path path = default_path;
+
+    path.rnr_retry = 0;
+    run_between_guests(path, false);
+}
+
+static const struct test_case cases[] = {
+    CASE(a_page_for_each_sge),
+    CASE(pages_vanish_at_both_ends),
+    CASE(pages_vanish_at_the_responder),
+};
+
+int main(int argc, char **argv)
+{
+    return run_cases(cases, ARRAY_SIZE(cases), argc, argv);
+}
