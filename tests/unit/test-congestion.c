@@ -218,6 +218,30 @@ static void test_mark_fault(void)
     }
 }
 
+static void test_sender_never_marks(void)
+{
+    static const struct {
+        uint8_t given, sent;
+    } classes[] = {
+        { 104, 104 }, { 105, 105 }, { 106, 106 }, { 107, 106 }, { 255, 254 },
+    };
+
+    for (unsigned family = 0; family < DRV_NUM_GIDS; family++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) {
+            struct qhca_qp_attr attr = drv_default_attr();
+            g_autoptr(Peer) peer = NULL;
+
+            attr.av.gid_index = family;
+            attr.av.traffic_class = classes[i].given;
+            peer = peer_new(QHCA_QP_RC, attr);
+            DRV_POST(peer->card.qp, WRITE, .id = 0);
+            g_assert_cmpuint(
+                PEER_EXPECT(peer, ROCE_WRITE_ONLY, PSN).traffic_class, ==,
+                classes[i].sent);
+        }
+    }
+}
+
 static void test_faults_on_receipt(void)
 {
     g_autoptr(Peer) peer = peer_new_rc();
@@ -323,6 +347,7 @@ int main(int argc, char **argv)
                     test_cnp_slows_responses);
     g_test_add_func("/congestion/only-its-peer", test_only_its_peer);
     g_test_add_func("/congestion/mark-fault", test_mark_fault);
+    g_test_add_func("/congestion/sender-never-marks", test_sender_never_marks);
     g_test_add_func("/congestion/faults-on-receipt", test_faults_on_receipt);
     g_test_add_func("/congestion/under-macsec", test_under_macsec);
     g_test_add_func("/congestion/slows-and-recovers", test_slows_and_recovers);

@@ -34,12 +34,21 @@ static uint8_t *put_ethernet(uint8_t *at, const QhcaGidEntry *source,
     return qhca_put_be16(at, ipv4 ? QHCA_ETHERTYPE_IPV4 : QHCA_ETHERTYPE_IPV6);
 }
 
+/* CE is a switch's to set. A QP that sent it would slow itself down. */
+static uint8_t class_to_send(const QhcaPath *path)
+{
+    if ((path->traffic_class & QHCA_ECN_CE) == QHCA_ECN_CE) {
+        return (path->traffic_class & ~QHCA_ECN_CE) | QHCA_ECN_ECT0;
+    }
+    return path->traffic_class;
+}
+
 static uint8_t *put_ipv4(uint8_t *ip, const QhcaPath *path, size_t ip_length)
 {
     uint8_t *at = ip;
 
     *at++ = 4 << 4 | QHCA_IPV4_HEADER_BYTES / 4;
-    *at++ = path->traffic_class;
+    *at++ = class_to_send(path);
     at = qhca_put_be16(at, (uint16_t)ip_length);
     at = qhca_put_be16(at, 0);
     at = qhca_put_be16(at, QHCA_IPV4_DONT_FRAGMENT);
@@ -55,7 +64,7 @@ static uint8_t *put_ipv4(uint8_t *ip, const QhcaPath *path, size_t ip_length)
 
 static uint8_t *put_ipv6(uint8_t *at, const QhcaPath *path, size_t ip_length)
 {
-    at = qhca_put_be32(at, 6U << 28 | (uint32_t)path->traffic_class << 20 |
+    at = qhca_put_be32(at, 6U << 28 | (uint32_t)class_to_send(path) << 20 |
                                path->flow_label);
     at = qhca_put_be16(at, (uint16_t)(ip_length - QHCA_IPV6_HEADER_BYTES));
     *at++ = QHCA_PROTOCOL_UDP;

@@ -44,6 +44,7 @@
 #define QHCA_FLOW_LABEL_MASK 0xfffffU
 
 /* The low two bits of the traffic class: "congestion experienced". */
+#define QHCA_ECN_ECT0 0x2
 #define QHCA_ECN_CE 0x3
 #define QHCA_IPV6_ECN_SHIFT 4 /* in the header's second byte */
 
