@@ -241,6 +241,8 @@ static void test_type2_outlives_its_qp(void)
     DRV_OK(drv_cmd_on(p->b.drv, QHCA_CMD_DESTROY_QP, p->b.qp->number));
     pair_reconnect(p);
     WRITES(p, key, DRV_IOVA + START, 8, REM_ACCESS_ERR);
+    pair_reconnect(p);
+    FAILS(p, KEY_WRONG_QP, LOCAL_INV, .invalidate_key = key);
     DRV_OK(drv_cmd_on(p->b.drv, QHCA_CMD_FREE_MW, key));
     DRV_OK(drv_cmd_on(p->b.drv, QHCA_CMD_DESTROY_MR, p->b.mr->key));
 }
