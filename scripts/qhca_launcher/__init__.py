@@ -4,3 +4,6 @@
 from . import paths
 
 VERSION = (paths.REPO / "VERSION").read_text().strip()
+
+# These subcommands work on the source, which an installation lacks.
+CHECKOUT_COMMANDS = ("bench", "build", "check", "fuzz", "package")

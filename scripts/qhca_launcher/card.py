@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import server
 from .messages import UsageError
 from .options import CARD_KINDS, VFIO_USER
 from .qmp import NIC_PATH, Qmp
@@ -46,7 +45,7 @@ class Card:
 
 def monitor_of(session: Session, rank: int, kind: str) -> Path:
     """The QMP socket of the process that hosts the card."""
-    return server.control_socket(session, rank) if kind == VFIO_USER else session.qmp_socket(rank)
+    return session.server_qmp_socket(rank) if kind == VFIO_USER else session.qmp_socket(rank)
 
 
 def ranks_with_card(session: Session) -> list[int]:

@@ -7,21 +7,12 @@ and main(args) returns the exit status.
 
 import argparse
 import importlib
-import os
 import pkgutil
-import signal
-import time
-from collections.abc import Callable
-from types import FrameType
 from typing import NoReturn
 
-from . import VERSION, commands, paths, system
+from . import CHECKOUT_COMMANDS, VERSION, commands, exit_status, paths, system
 from .arguments import Parser
-from .messages import EXIT_FAILURE, LauncherError, UsageError, say
-
-# These work on the source, which an installation lacks.
-CHECKOUT_COMMANDS = ("bench", "build", "check", "fuzz", "package")
-SHUTDOWN_SECONDS = 5
+from .messages import UsageError
 
 
 def make_parser(installed: bool = paths.INSTALLED) -> argparse.ArgumentParser:
@@ -78,48 +69,10 @@ def _parse_installed(argv: list[str]) -> argparse.Namespace:
     return args
 
 
-class _ExitOnSignal:
-    """A signal that closely follows another is ignored, so that the guests are stopped in order."""
-
-    def __init__(self) -> None:
-        self._deaf_until = 0.0
-
-    def __call__(self, number: int, _frame: FrameType | None) -> None:
-        if time.monotonic() >= self._deaf_until:
-            self._deaf_until = time.monotonic() + SHUTDOWN_SECONDS
-            if number == signal.SIGINT:
-                raise KeyboardInterrupt
-            raise SystemExit(128 + number)
-
-
-def run(job: Callable[[], int]) -> int:
-    """Gives the job's exit status, or turns its failure into a message and a status."""
-    # An ordinary user's PATH lacks ip, depmod and others that need no root.
-    os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
-    handler = _ExitOnSignal()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, handler)
-    try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-        return job()
-    except LauncherError as error:
-        say(str(error))
-        return error.status
-    except KeyboardInterrupt:
-        say("interrupted")
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        say(str(error))
-        return EXIT_FAILURE
-
-
 def main(argv: list[str]) -> int:
     def subcommand() -> int:
         args = _parse_installed(argv) if paths.INSTALLED else parse(argv)
         system.require_linux()
         return int(args.main(args))
 
-    return run(subcommand)
+    return exit_status.run(subcommand)

@@ -8,17 +8,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from . import accel, builder, debugger, network, preflight, snapshot
+from . import accel, builder, debugger, migration, network, preflight, snapshot
 from .agent import Agent
 from .barrier import Barrier
 from .builder import vfio_user
-from .control import ControlServer
+from .control import Operations, SessionServer
 from .guest import Guest
 from .messages import EXIT_TIMEOUT, LauncherError, later
 from .options import VFIO_USER, GuestOptions
-from .qemu_command import Plan
+from .plan import Plan
 from .session import Session, no_such_guest
 
 BOOT_SECONDS = 240
@@ -79,6 +79,24 @@ class Cluster:
             raise no_such_guest(rank, len(self.guests))
         return self.guests[rank]
 
+    def operations(self) -> Operations:
+        """What other processes can ask for with Session.request()."""
+        return {"describe": self._describe, "down": self.finish, "migrate": self._migrate}
+
+    def _describe(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "nic": self.options.nic_of(guest.rank),
+                "pid": guest.process.pid if guest.process else None,
+                "env": {key: value for key, value in guest.env.items() if key.startswith("QHCA_")},
+            }
+            for guest in self.guests
+        ]
+
+    def _migrate(self, rank: int, downtime_ms: int) -> dict[str, Any]:
+        migration.check_options(self.options, rank)
+        return migration.migrate(self.guest(rank), self.guests, self.fail, downtime_ms)
+
     def _release(self, rank: int, ticket: int, complaint: str) -> None:
         self.guests[rank].agent.release(ticket, complaint)
 
@@ -101,7 +119,8 @@ class Cluster:
         self._cleanup.callback(self._stop_guests)
         for rank, wire in enumerate(network.connect(self.options)):
             self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
-        self._cleanup.callback(ControlServer(self).close)
+        server = SessionServer(self.session.control_socket, self.guest, self.operations())
+        self._cleanup.callback(server.close)
         resume = snapshot.resume_arguments(self.plan.snapshot) if self.plan.snapshot else []
         for guest in self.guests:
             command = guest.command()

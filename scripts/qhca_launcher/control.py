@@ -4,48 +4,31 @@
 import json
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from .agent import encode_start
+from .guest import Guest
 from .messages import LauncherError
-from .migration import migrate
 from .protocol import Connection, Kind
 from .remote import encode_error
 
-if TYPE_CHECKING:
-    from .cluster import Cluster
+# By name. Each takes a request's arguments, and returns what JSON can hold.
+Operations = Mapping[str, Callable[..., Any]]
 
 
-def _describe(cluster: "Cluster") -> list[dict[str, Any]]:
-    return [
-        {
-            "nic": cluster.options.nic_of(guest.rank),
-            "pid": guest.process.pid if guest.process else None,
-            "env": {name: value for name, value in guest.env.items() if name.startswith("QHCA_")},
-        }
-        for guest in cluster.guests
-    ]
+class SessionServer:
+    """Answers Session.start() by running a command, and Session.request() by an operation."""
 
-
-def _down(cluster: "Cluster") -> None:
-    cluster.finish()
-
-
-# What Session.request() can ask for. Each takes the cluster, and returns what JSON can hold.
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "describe": _describe,
-    "down": _down,
-    "migrate": migrate,
-}
-
-
-class ControlServer:
-    def __init__(self, cluster: "Cluster") -> None:
-        self._cluster = cluster
+    def __init__(
+        self, path: Path, find_guest: Callable[[int], Guest], operations: Operations
+    ) -> None:
+        self._find_guest = find_guest
+        self._operations = operations
         self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(str(cluster.session.control_socket))
+        self._listener.bind(str(path))
         self._listener.listen(128)
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -66,7 +49,7 @@ class ControlServer:
                 if operation == "exec":
                     self._exec(client, **arguments)
                 else:
-                    reply = OPERATIONS[operation](self._cluster, **arguments)
+                    reply = self._operations[operation](**arguments)
                     client.send(Kind.REPLY, json.dumps(reply).encode())
         except LauncherError as error:
             client.send(Kind.ERROR, encode_error(error))
@@ -81,7 +64,7 @@ class ControlServer:
         env: dict[str, str],
         terminal: list[int] | None,
     ) -> None:
-        guest = self._cluster.guest(rank)
+        guest = self._find_guest(rank)
         start = encode_start(argv, guest.env | env, guest.folder, terminal)
         client.send(Kind.REPLY, b"null")
         guest.agent.relay(client, argv, start)

@@ -9,7 +9,7 @@ from .builder import debian, driver
 from .builder.kernel import Kernel
 from .builder.steps import Step, replacing, step
 from .messages import say
-from .qemu_command import Plan
+from .plan import Plan
 
 GDB_SCRIPT = paths.SCRIPTS / "gdb_attach.py"
 

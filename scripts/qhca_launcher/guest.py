@@ -16,8 +16,9 @@ from . import macsec, network, postmortem, server
 from .agent import Agent
 from .messages import LauncherError, UsageError, quote_tail, say
 from .options import VFIO_USER
+from .plan import Plan
 from .processes import tied
-from .qemu_command import Plan, qemu_command
+from .qemu_command import qemu_command
 from .qmp import Qmp
 
 HOME = "/root"
@@ -107,7 +108,7 @@ class Guest:
         """Returns once qhca-server is ready for QEMU. Its end is a failure."""
         self.server = process = self.spawn(server.command(self.plan, self.rank, self.wire))
         deadline = time.monotonic() + SERVER_START_SECONDS
-        while not server.control_socket(self.plan.session, self.rank).exists():
+        while not self.plan.session.server_qmp_socket(self.rank).exists():
             if (status := process.poll()) is not None:
                 raise self.failure(_describe_status("qhca-server", status))
             if time.monotonic() > deadline:
@@ -139,7 +140,7 @@ class Guest:
         for title, text in (
             ("Its console:", self.console()),
             ("QEMU and qhca-server said:" if self.server else "QEMU said:", self.qemu_output()),
-            ("Its card refused:", postmortem.refusals(self)),
+            ("Its card refused:", postmortem.refusals(self.plan, self.rank)),
         ):
             if text.strip():
                 parts += [title, quote_tail(text, CONSOLE_LINES)]
@@ -166,7 +167,7 @@ class Guest:
         activity, has_started = self._activity(barrier_wait)
         parts = [f"guest {self.rank} {activity}"]
         if not has_started:
-            parts.append(postmortem.cpus(self))
+            parts.append(postmortem.cpus(self.plan, self.rank))
             console = quote_tail(self.console(), CONSOLE_LINES)
             parts += ["Its console:", console] if console else ["Its console is empty."]
             if output := quote_tail(self.qemu_output(), CONSOLE_LINES):
@@ -218,7 +219,9 @@ class Guest:
         """Ends QEMU and the server. The disks are read-only, and the share is written through."""
         process, self.process = self.process, None
         if process:
-            postmortem.save_artifacts(self, running=process.poll() is None)
+            can_answer = process.poll() is None and self.agent.greeted.is_set()
+            agent = self.agent if can_answer else None
+            postmortem.save_artifacts(self.plan, self.rank, agent, self.env)
             _end(process)
         process, self.server = self.server, None
         if process:

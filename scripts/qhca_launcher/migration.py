@@ -15,20 +15,20 @@ import subprocess
 import termios
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import network
+from .guest import Guest
 from .messages import LauncherError, UsageError, quote_tail
+from .options import GuestOptions
 from .qemu_command import qemu_command
 from .qmp import Qmp, QmpError
 
-if TYPE_CHECKING:
-    from .cluster import Cluster
-
 Process = subprocess.Popen[bytes]
+Fail = Callable[[LauncherError], None]
 
 PATIENCE_SECONDS = 60
 POLL_SECONDS = 0.005
@@ -92,10 +92,11 @@ def _configure(qmp: Qmp, *capabilities: str) -> None:
 
 
 class Migration:
-    def __init__(self, cluster: "Cluster", rank: int) -> None:
-        self._session = cluster.session
-        self._cluster = cluster
-        self._guest = cluster.guest(rank)
+    def __init__(self, guest: Guest, guests: Sequence[Guest], fail: Fail) -> None:
+        self._session = guest.plan.session
+        self._guest = guest
+        self._guests = guests
+        self._fail = fail
         self._monitor = self._session.folder / "incoming-qmp"
         self._channel = self._session.folder / "incoming"
         self._log_start = len(self._guest.qemu_output())
@@ -144,10 +145,10 @@ class Migration:
         It stops reading once it holds one frame that it cannot deliver. So it is given
         one of ours, while the peer's frames wait and the source cannot take it.
         """
-        peer = self._cluster.guest(1 - self._guest.rank)
+        peer = self._guests[1 - self._guest.rank]
         assert peer.wire.fd is not None
         mac = bytes.fromhex(
-            network.mac_of(self._cluster.options, self._guest.rank).replace(":", "")
+            network.mac_of(self._guest.plan.options, self._guest.rank).replace(":", "")
         )
         frame = (mac + b"\x02" + bytes(5) + EXPERIMENTAL_ETHERTYPE).ljust(60, b"\0")
         hold = {"qom-type": "filter-buffer", "id": "hold", "netdev": "wire", "queue": "rx"}
@@ -187,7 +188,7 @@ class Migration:
             _await("the new QEMU to load", lambda: self._reached(qmp, "completed"))
 
     def _switch(self, source: Process, destination: Process) -> None:
-        self._guest.watch(destination, self._cluster.fail)
+        self._guest.watch(destination, self._fail)
         self._destination = None
         # Gently, it would remove the monitor's socket, which has just been replaced.
         self._monitor.replace(self._session.qmp_socket(self._guest.rank))
@@ -247,9 +248,8 @@ class Migration:
                 raise LauncherError(f"guest {rank} did not move: {error}\n{said}".strip()) from None
 
 
-def migrate(cluster: "Cluster", rank: int, downtime_ms: int) -> dict[str, Any]:
-    """Gives seconds, pause_seconds and bytes. After an error, the guest runs on where it was."""
-    options = cluster.options
+def check_options(options: GuestOptions, rank: int) -> None:
+    """Refuses to move a guest whose files or devices two QEMUs cannot share."""
     for option, is_obstacle in (
         ("--pcap", options.pcap and rank == 0),
         ("--gdb", options.gdb and rank == 0),
@@ -259,5 +259,12 @@ def migrate(cluster: "Cluster", rank: int, downtime_ms: int) -> dict[str, Any]:
             raise UsageError(f"a new QEMU for guest {rank} would overwrite the file of {option}")
     if options.taps:
         raise UsageError("two QEMUs cannot open one TAP device of --network tap:")
+
+
+def migrate(guest: Guest, guests: Sequence[Guest], fail: Fail, downtime_ms: int) -> dict[str, Any]:
+    """Moves one of the guests, and returns seconds, pause_seconds and bytes.
+
+    After an error, the guest runs on where it was. fail() is called if its new QEMU ends later.
+    """
     with _one_at_a_time:
-        return Migration(cluster, rank).run(downtime_ms)
+        return Migration(guest, guests, fail).run(downtime_ms)

@@ -6,21 +6,18 @@ import re
 import shutil
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from . import tracing
-from .agent import encode_start
+from .agent import Agent, encode_start
 from .card import TABLES, Card, Row, format_refusal, monitor_of
 from .messages import LauncherError, quote_tail, say
+from .plan import Plan
 from .protocol import Connection
 from .qmp import Qmp
 from .remote import RemoteProcess
-
-if TYPE_CHECKING:
-    from .guest import Guest
 
 SHOWN_RECORDS = 20
 FILES = (
@@ -33,9 +30,9 @@ PATIENCE_SECONDS = 10
 CPU_STATE = re.compile(r"^[ER]IP=(\w+) .* HLT=(\d)", re.MULTILINE)
 
 
-def _tables(guest: "Guest", *names: str) -> dict[str, list[Row]]:
+def _tables(plan: Plan, rank: int, *names: str) -> dict[str, list[Row]]:
     """Empty if the guest has no card, or the process that hosts it is gone."""
-    monitor = monitor_of(guest.plan.session, guest.rank, guest.plan.options.nic_of(guest.rank))
+    monitor = monitor_of(plan.session, rank, plan.options.nic_of(rank))
     with suppress(LauncherError, OSError), Qmp(monitor, PATIENCE_SECONDS) as qmp:
         return {name: Card(qmp).table(name) for name in names}
     return {}
@@ -45,15 +42,15 @@ def _as_text(records: list[Row]) -> str:
     return "".join(f"{format_refusal(record)}\n" for record in records)
 
 
-def refusals(guest: "Guest") -> str:
-    return _as_text(_tables(guest, "refusals").get("refusals", []))
+def refusals(plan: Plan, rank: int) -> str:
+    return _as_text(_tables(plan, rank, "refusals").get("refusals", []))
 
 
-def cpus(guest: "Guest") -> str:
+def cpus(plan: Plan, rank: int) -> str:
     """Tells a guest that spins from one that sleeps. Its kernel is not moved, so the addresses
     are those of its System.map."""
     try:
-        with Qmp(guest.plan.session.qmp_socket(guest.rank), PATIENCE_SECONDS) as qmp:
+        with Qmp(plan.session.qmp_socket(rank), PATIENCE_SECONDS) as qmp:
             state = qmp.execute("query-status")["status"]
             dump = qmp.execute("human-monitor-command", **{"command-line": "info registers -a"})
     except LauncherError as error:
@@ -65,52 +62,53 @@ def cpus(guest: "Guest") -> str:
     return "; ".join([f"QEMU's state is {state}", *places])
 
 
-def explain(guests: Sequence["Guest"]) -> None:
-    for guest in guests:
-        if text := refusals(guest):
-            say(f"guest {guest.rank}: its card refused:\n{quote_tail(text, SHOWN_RECORDS)}")
+def explain(plan: Plan) -> None:
+    for rank in range(plan.options.count):
+        if text := refusals(plan, rank):
+            say(f"guest {rank}: its card refused:\n{quote_tail(text, SHOWN_RECORDS)}")
 
 
-def _kernel_log(guest: "Guest") -> str:
+def _kernel_log(agent: Agent, env: Mapping[str, str]) -> str:
     """Asks the agent directly, as the session no longer takes requests."""
     ours, theirs = socket.socketpair()
     ours.settimeout(PATIENCE_SECONDS)
     argv = ["dmesg"]
-    start = encode_start(argv, guest.env, "/", None)
+    start = encode_start(argv, env, "/", None)
     with ours, theirs, suppress(LauncherError, OSError):
         relay = threading.Thread(
-            target=guest.agent.relay, args=[Connection(theirs), argv, start], daemon=True
+            target=agent.relay, args=[Connection(theirs), argv, start], daemon=True
         )
         relay.start()
         return RemoteProcess(Connection(ours)).communicate().stdout
     return ""
 
 
-def _save(guest: "Guest", folder: Path, running: bool) -> None:
-    session = guest.plan.session
+def _save(plan: Plan, rank: int, agent: Agent | None, env: Mapping[str, str], folder: Path) -> None:
+    session = plan.session
     console, qemu, trace, server_trace, dmesg, refused, card = (folder / name for name in FILES)
     folder.mkdir(parents=True, exist_ok=True)
     # An earlier run's file would pass for this one's.
     for name in FILES:
         (folder / name).unlink(missing_ok=True)
-    if tables := _tables(guest, *TABLES):
+    if tables := _tables(plan, rank, *TABLES):
         card.write_text(json.dumps(tables, indent=2) + "\n")
         refused.write_text(_as_text(tables["refusals"]))
-    if running and guest.agent.greeted.is_set() and (text := _kernel_log(guest)):
+    if agent and (text := _kernel_log(agent, env)):
         dmesg.write_text(text)
     for log, copy in (
-        (session.console_log(guest.rank), console),
-        (session.qemu_log(guest.rank), qemu),
-        (tracing.log_file(session, guest.rank), trace),
-        (tracing.server_log_file(session, guest.rank), server_trace),
+        (session.console_log(rank), console),
+        (session.qemu_log(rank), qemu),
+        (tracing.log_file(session, rank), trace),
+        (tracing.server_log_file(session, rank), server_trace),
     ):
         if log.exists():
             shutil.copyfile(log, copy)
 
 
-def save_artifacts(guest: "Guest", running: bool) -> None:
-    if folder := guest.plan.options.artifacts:
+def save_artifacts(plan: Plan, rank: int, agent: Agent | None, env: Mapping[str, str]) -> None:
+    """For --artifacts. Without an agent to run dmesg, the kernel's log is left out."""
+    if folder := plan.options.artifacts:
         try:
-            _save(guest, folder / f"guest{guest.rank}", running)
+            _save(plan, rank, agent, env, folder / f"guest{rank}")
         except OSError as error:
-            say(f"guest {guest.rank}: cannot save the artifacts: {error}")
+            say(f"guest {rank}: cannot save the artifacts: {error}")

@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A guest's QEMU command line."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 from . import accel, paths, server, tracing
 from .builder import Images, vfio_user
 from .network import Wire, escape, mac_of
 from .options import GuestOptions
-from .session import Session
+from .plan import Plan
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0 loglevel=5",
@@ -20,17 +17,6 @@ KERNEL_ARGUMENTS = (
     "mitigations=off nokaslr cryptomgr.notests audit=0 init_on_alloc=0 rcupdate.rcu_expedited=1",
 )
 NIC_SLOT = "pcie-root-port,id=nic-slot,chassis=1"
-
-
-@dataclass(frozen=True)
-class Plan:
-    """All that the guests of one set have in common."""
-
-    options: GuestOptions
-    images: Images
-    session: Session
-    accel: str
-    snapshot: Path | None  # to resume from, in place of booting
 
 
 def kernel_command_line(options: GuestOptions, init: str) -> str:

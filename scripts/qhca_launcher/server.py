@@ -3,16 +3,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from . import tracing
 from .builder import vfio_user
 from .network import Wire, mac_of
 from .options import GuestOptions
+from .plan import Plan
 from .session import Session
-
-if TYPE_CHECKING:
-    from .qemu_command import Plan
 
 # QEMU gives the device up after 5 s without an answer. A busy host can take longer.
 ANSWER_MS = 30_000
@@ -22,23 +19,18 @@ def device_socket(session: Session, rank: int) -> Path:
     return session.folder / f"vfio{rank}"
 
 
-def control_socket(session: Session, rank: int) -> Path:
-    """It appears once the server is ready for QEMU."""
-    return session.folder / f"card{rank}"
-
-
 def card_arguments(options: GuestOptions, rank: int) -> list[str]:
     settings = [f"mac={mac_of(options, rank)}", *options.properties]
     settings += [f"fault={spec}" for spec in options.faults_of(rank)]
     return [f"--device-opt={setting}" for setting in settings]
 
 
-def command(plan: "Plan", rank: int, wire: Wire) -> list[str]:
+def command(plan: Plan, rank: int, wire: Wire) -> list[str]:
     options, session = plan.options, plan.session
     # It persists, so that it can still say what it refused when QEMU has ended.
     words = [str(vfio_user.SERVER), "--persist", f"--netdev={wire.netdev}"]
     words += [f"--socket={device_socket(session, rank)}"]
-    words += [f"--control={control_socket(session, rank)}"]
+    words += [f"--control={session.server_qmp_socket(rank)}"]
     words += card_arguments(options, rank)
     if options.pcap and rank == 0:
         words.append(f"--pcap={options.pcap}")

@@ -75,6 +75,10 @@ class Session:
     def qmp_socket(self, rank: int) -> Path:
         return self.folder / f"qmp{rank}"
 
+    def server_qmp_socket(self, rank: int) -> Path:
+        """qhca-server's monitor. It appears once the server is ready for QEMU."""
+        return self.folder / f"card{rank}"
+
     def console_log(self, rank: int) -> Path:
         return self.folder / f"console{rank}.log"
 
@@ -124,7 +128,7 @@ class Session:
         raise LauncherError(f"no guests are up in session {self.name}: `qhca up` starts them")
 
     def request(self, operation: str, **arguments: Any) -> Any:
-        """Has the launcher that owns the guests do one of control.OPERATIONS."""
+        """Has the launcher that owns the guests do one of Cluster.operations()."""
         connection, reply = self._connect(operation, **arguments)
         connection.close()
         return reply

@@ -2,13 +2,10 @@
 """The trace events of QEMU and of qhca-server, in one file for each process."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from .plan import Plan
 from .session import Session
 from .streams import STDERR, PrefixedLines
-
-if TYPE_CHECKING:
-    from .qemu_command import Plan
 
 
 def log_file(session: Session, rank: int) -> Path:
@@ -23,7 +20,7 @@ def _is_of_the_card(pattern: str) -> bool:
     return pattern.lstrip("-").startswith("qhca_")
 
 
-def server_arguments(plan: "Plan", rank: int) -> list[str]:
+def server_arguments(plan: Plan, rank: int) -> list[str]:
     if not plan.options.trace:
         return []
     patterns = [each for each in plan.options.trace if _is_of_the_card(each) or {*each} & {*"*?"}]
@@ -31,7 +28,7 @@ def server_arguments(plan: "Plan", rank: int) -> list[str]:
     return [*words, f"--trace-file={server_log_file(plan.session, rank)}"]
 
 
-def arguments(plan: "Plan", rank: int) -> list[str]:
+def arguments(plan: Plan, rank: int) -> list[str]:
     if not plan.options.trace:
         return []
     words = ["-msg", "timestamp=on", "-D", str(log_file(plan.session, rank))]
@@ -51,7 +48,7 @@ def _copy(file: Path, sink: PrefixedLines) -> None:
     sink.flush()
 
 
-def show(plan: "Plan") -> None:
+def show(plan: Plan) -> None:
     """Prints the traces, unless they are saved among the artifacts."""
     if not plan.options.trace or plan.options.artifacts:
         return

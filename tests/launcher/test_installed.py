@@ -7,12 +7,13 @@ import subprocess
 
 import pytest
 
+import cli_references
 from debian_roots import WITHOUT_NAMESPACES, succeed
 from launch import qhca
 from manual_support import from_manual
 from qhca_launcher import VERSION, cli
 from qhca_launcher.builder import host as host_packages
-from qhca_launcher.packaging import files, host, references
+from qhca_launcher.packaging import files, host
 from qhca_launcher.paths import REPO
 from test_checkout import AS_USER_IN_A_COPY
 
@@ -78,7 +79,7 @@ def test_unknown_kind_of_package():
 def test_manual_page_has_every_subcommand_and_option():
     host_packages.install(["groff-base"])
     groff = ["groff", "-man", "-Tascii", "-P-cbou", "-ww", "-rHY=0"]
-    done = succeed(groff, stdin=None, input=references.manual_page())
+    done = succeed(groff, stdin=None, input=cli_references.manual_page())
     assert not done.stderr
     for text in ("qhca demo", "qhca inspect", "--first-address IPV4", "QHCA_ACCEL", "EXIT STATUS"):
         assert text in done.stdout
@@ -94,7 +95,7 @@ def test_completion_in_bash(typed, offered):
     press_tab = f"""
         COMP_WORDS=(qhca {typed}); COMP_CWORD={len(typed.split())}
         $(complete -p qhca | sed 's/.*-F \\([^ ]*\\).*/\\1/'); echo "${{COMPREPLY[@]}}" """
-    done = succeed(["bash", "-c", references.completion("bash") + press_tab], cwd=REPO)
+    done = succeed(["bash", "-c", cli_references.completion("bash") + press_tab], cwd=REPO)
     assert done.stdout == f"{offered}\n"
 
 

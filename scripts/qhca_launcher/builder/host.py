@@ -37,6 +37,15 @@ BUILD_PACKAGES = (
     "zlib1g-dev",
     "zstd",
 )
+# For the Meson build of the card, which its tests and fuzzers use.
+MESON_PACKAGES = (
+    "gcc",
+    "libdeflate-dev",
+    "libgcrypt20-dev",
+    "libglib2.0-dev",
+    "meson",
+    "pkg-config",
+)
 
 
 @cache

@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         finally:
             tracing.show(cluster.plan)
             if status:
-                postmortem.explain(cluster.guests)
+                postmortem.explain(cluster.plan)
         for guest in cluster.guests:
             _show_warnings(guest)
     return status

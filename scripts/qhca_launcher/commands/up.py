@@ -12,8 +12,8 @@ from contextlib import suppress
 from .. import options, session, streams
 from ..cluster import Cluster, prepare
 from ..messages import EXIT_FAILURE, LauncherError, say
+from ..plan import Plan
 from ..protocol import Connection, Kind
-from ..qemu_command import Plan
 from ..remote import encode_error, raise_error
 
 

@@ -11,13 +11,12 @@ from pathlib import Path
 from .. import paths
 from ..builder import host, qemu, sandbox
 from ..builder.steps import Step, fresh_folder, step
-from ..checks import meson
 from ..messages import LauncherError, UsageError, quote_tail
 from ..processes import Word, tied
 
 FOLDER = paths.BUILD / "fuzz"
 TARGETS = ("doorbell", "wqe", "command", "wire", "mixed", "state", "qemu")
-PACKAGES = (*meson.PACKAGES, "clang", "libclang-rt-dev", "ninja-build")
+PACKAGES = (*host.MESON_PACKAGES, "clang", "libclang-rt-dev", "ninja-build")
 BUILD_VARIABLES = ("CC", "CFLAGS", "CXX", "CXXFLAGS", "LIB_FUZZING_ENGINE")
 # build.sh takes an empty variable for an unset one.
 DEFAULT_TOOLS = dict.fromkeys(BUILD_VARIABLES, "")

@@ -4,14 +4,15 @@
 PREFIX/lib/qhca is laid out as a checkout is, with QEMU and the guests ready made.
 """
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import builder, cli, paths
+from .. import CHECKOUT_COMMANDS, builder, paths
 from ..builder import installed, vfio_user
 from ..builder.steps import Step
 from ..messages import LauncherError, say
-from . import files, references
+from . import files
 
 HOME = "lib/qhca"
 QEMU_NAME = "qemu-system-x86_64-qhca"
@@ -27,18 +28,18 @@ Part = Callable[[Step, Path], None]
 def launcher_files() -> list[Path]:
     def is_needed(file: Path) -> bool:
         if file.parent.name == "commands":
-            return file.stem not in cli.CHECKOUT_COMMANDS
+            return file.stem not in CHECKOUT_COMMANDS
         return file.relative_to(LAUNCHER).parts[0] not in CHECKOUT_FOLDERS
 
     others = ("qhca", "VERSION", "scripts/sandbox.sh", "scripts/guest/install-packages.sh")
     return [*filter(is_needed, files.below(LAUNCHER)), *(paths.REPO / name for name in others)]
 
 
-def launcher(_running: Step, prefix: Path) -> None:
+def launcher(running: Step, prefix: Path) -> None:
     files.copy_from_checkout(launcher_files(), prefix / HOME)
     files.make_folder(prefix / HOME / "build")  # sandbox.sh mounts the cache here
     files.link(prefix / "bin/qhca", prefix / HOME / "qhca")
-    references.add(prefix / "share")
+    running.run([sys.executable, paths.SCRIPTS / "cli_references.py", prefix / "share"])
     manual = [file for folder in DOCUMENTS for file in files.below(folder)]
     files.copy_from_checkout([paths.REPO / "README.md", *manual], prefix / "share/doc/qhca")
     files.copy(files.TEMPLATES / "copyright", prefix / "share/doc/qhca/copyright")

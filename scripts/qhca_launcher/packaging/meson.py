@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from .. import builder, cli
+from .. import builder, exit_status
 from ..builder.steps import Step, fingerprint, step
 from . import host
 
@@ -27,4 +27,4 @@ def stage(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(cli.run(lambda: stage(Path(sys.argv[1]).resolve())))
+    sys.exit(exit_status.run(lambda: stage(Path(sys.argv[1]).resolve())))

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The manual page and the shells' completions, made from the argument parser."""
+"""Writes the launcher's manual page and shell completions, made from its argument parser.
+
+Usage: cli_references.py SHARE, where SHARE is an installation's PREFIX/share. It is a
+program of its own because it loads every subcommand, including the one that packages them.
+"""
 
 import argparse
 import importlib
@@ -8,10 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from .. import VERSION, cli, paths
-from ..builder import debian
-from ..builder.steps import step
-from . import files
+from qhca_launcher import VERSION, cli, exit_status, paths
+from qhca_launcher.builder import debian
+from qhca_launcher.builder.steps import step
+from qhca_launcher.packaging import files
 
 # Debian 13's, unpacked: the interfaces of Debian 12's differ.
 GENERATORS = ("python3-argparse-manpage", "python3-shtab")
@@ -67,7 +71,12 @@ def completion(shell: str) -> str:
     return str(shtab.complete(parser, shell))
 
 
-def add(share: Path) -> None:
+def main(share: Path) -> int:
     files.write(share / "man/man1/qhca.1", manual_page())
     for shell, name in COMPLETIONS.items():
         files.write(share / name, completion(shell))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(exit_status.run(lambda: main(Path(sys.argv[1]))))
