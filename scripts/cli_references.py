@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from qhca_launcher import VERSION, cli, exit_status, paths
+from qhca_launcher import VERSION, cli, paths
 from qhca_launcher.builder import debian
 from qhca_launcher.builder.steps import step
 from qhca_launcher.packaging import files
+from qhca_launcher.terminal import exit_status
 
 # Debian 13's, unpacked: the interfaces of Debian 12's differ.
 GENERATORS = ("python3-argparse-manpage", "python3-shtab")

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The agent is a guest's process 1. It runs commands for the launcher, which
- * it reaches through a virtio-serial port. protocol.py is the other end, and
+ * it reaches through a virtio-serial port. frames.py is the other end, and
  * describes the frames.
  */
 

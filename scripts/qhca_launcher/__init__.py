@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The qhca launcher."""
+"""The qhca launcher: start.py is its entry, and cli.py hands each subcommand to commands/."""
 
 from . import paths
 

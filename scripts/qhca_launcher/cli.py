@@ -10,9 +10,10 @@ import importlib
 import pkgutil
 from typing import NoReturn
 
-from . import CHECKOUT_COMMANDS, VERSION, commands, exit_status, paths, system
-from .arguments import Parser
+from . import CHECKOUT_COMMANDS, VERSION, commands, paths, system
 from .messages import UsageError
+from .options.arguments import Parser
+from .terminal import exit_status
 
 
 def make_parser(installed: bool = paths.INSTALLED) -> argparse.ArgumentParser:

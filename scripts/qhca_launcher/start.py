@@ -15,7 +15,8 @@ def main(argv: list[str]) -> int:
         return error.status
     # Python can lose a Ctrl-C that comes within an import, so it waits for exit_status.run().
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    from . import cli, streams
+    from . import cli
+    from .terminal import streams
 
     streams.adopt()
     try:

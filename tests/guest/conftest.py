@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Pool
-from qhca_launcher.options import GuestOptions
+from qhca_launcher.options.guest_options import GuestOptions
 
 FAILED = pytest.StashKey[bool]()
 MACHINE = {"iommu": True, "cpus": 2} if os.environ.get("QHCA_TEST_IOMMU") else {}

@@ -6,11 +6,11 @@ import signal
 import threading
 from dataclasses import replace
 
-from qhca_launcher.cluster import Cluster, prepare
-from qhca_launcher.console import complaint_in
+from qhca_launcher.channels.qmp import NIC_PATH
+from qhca_launcher.channels.remote_process import Result
+from qhca_launcher.guests.cluster import Cluster, prepare
+from qhca_launcher.guests.console import complaint_in
 from qhca_launcher.messages import LauncherError
-from qhca_launcher.qmp import NIC_PATH
-from qhca_launcher.remote import Result
 
 TIMEOUT = 120
 KEPT_SETS = 3

@@ -3,7 +3,7 @@
 
 from contextlib import contextmanager
 
-from qhca_launcher.card import open_card
+from qhca_launcher.client.card import open_card
 from qhca_launcher.paths import REPO
 
 EXAMPLES = REPO / "examples"

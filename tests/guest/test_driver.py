@@ -7,7 +7,7 @@ import pytest
 
 from driver_support import PORT, SYSFS, KernelLog, add_fault, rping, wait_until_ready
 from programs_support import counter, eventually, verify
-from qhca_launcher.card import open_card
+from qhca_launcher.client.card import open_card
 
 PCI_DEVICE = "/sys/bus/pci/devices/0000:01:00.0"
 RESTARTED = "the card runs again after a reset"

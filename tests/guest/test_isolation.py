@@ -7,7 +7,7 @@ import pytest
 
 from driver_support import KernelLog, gids, wait_for_gid, wait_until_ready
 from programs_support import cases_of, counter, eventually
-from qhca_launcher.card import open_card
+from qhca_launcher.client.card import open_card
 
 OBJECT_TABLES = ("uar", "pd", "xrcd", "qp", "cq", "srq", "mr", "mw", "ah", "dm", "mcast")
 

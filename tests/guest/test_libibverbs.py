@@ -15,7 +15,7 @@ from qhca_launcher import paths
 from qhca_launcher.builder import debian, disks, driver, payload, sandbox
 from qhca_launcher.builder.kernel import BACKPORTS
 from qhca_launcher.builder.steps import Step, fresh_folder, stamp_of, step
-from qhca_launcher.options import GuestOptions
+from qhca_launcher.options.guest_options import GuestOptions
 from qhca_launcher.packaging import debs
 from test_rdma_core import expected_results, run_rdma_core_tests
 

@@ -12,8 +12,8 @@ import pytest
 from manual_support import from_manual
 from qhca_launcher import builder, paths
 from qhca_launcher.builder import host
+from qhca_launcher.machine.qemu_command import KERNEL_ARGUMENTS
 from qhca_launcher.processes import tied
-from qhca_launcher.qemu_command import KERNEL_ARGUMENTS
 
 EXAMPLE = paths.REPO / "examples/libvirt.xml"
 MAC = "02:00:00:00:00:01"

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address
 
 import pytest
 
-from qhca_launcher.options import MACSEC_CIPHERS
+from qhca_launcher.options.guest_options import MACSEC_CIPHERS
 
 ADDRESSES = ["10.1.0.1", "10.1.0.2"]
 MACSEC = b"\x88\xe5"

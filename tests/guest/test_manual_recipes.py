@@ -12,10 +12,11 @@ from driver_support import rping, wait_for_gid
 from manual_support import Step, from_manual
 from manual_walk import walk_through
 from programs_support import eventually
-from qhca_launcher import network, paths
+from qhca_launcher import paths
 from qhca_launcher.builder import sandbox
 from qhca_launcher.builder.kernel import Kernel
-from qhca_launcher.options import GuestOptions
+from qhca_launcher.network import wires as network
+from qhca_launcher.options.guest_options import GuestOptions
 
 STOPPED = ["-S", "-nodefaults", "-display", "none"]
 

@@ -12,7 +12,7 @@ import pytest
 from driver_support import KernelLog, gids, rping, wait_for_gid
 from manual_support import from_manual
 from programs_support import eventually
-from qhca_launcher.network import MTU
+from qhca_launcher.network.wires import MTU
 
 SECOND_SLOT = ["-device", "pcie-root-port,id=second-slot,chassis=9"]
 UNTAGGED, TAGGED = "10.82.0", "10.83.0"

@@ -14,9 +14,9 @@ from driver_support import SYSFS, KernelLog, by_reset, restart_guest, rping, wai
 from manual_support import from_manual
 from programs_support import eventually, verify
 from qhca_launcher.builder import vfio_user
-from qhca_launcher.card import monitor_of
+from qhca_launcher.channels.qmp import Qmp
+from qhca_launcher.client.card import monitor_of
 from qhca_launcher.paths import REPO
-from qhca_launcher.qmp import Qmp
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import pytest
 
 from driver_support import by_reset, restart_guest
 from programs_support import cases_of, eventually, verify
-from qhca_launcher.qemu_command import nic_device
+from qhca_launcher.machine.qemu_command import nic_device
 from vm_support import IommuTables, await_growth, compressed_kernel
 
 FUNCTION = "/sys/bus/pci/devices/0000:01:00.0"

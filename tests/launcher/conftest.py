@@ -5,7 +5,7 @@ import pytest
 
 from debian_roots import bare_root
 from qhca_launcher import paths
-from qhca_launcher.session import Session
+from qhca_launcher.client.session import Session
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from qhca_launcher import accel, paths
+from qhca_launcher import paths
 from qhca_launcher.builder import Images
+from qhca_launcher.machine import accel
 from qhca_launcher.messages import LauncherError
 
 IMAGES = Images(Path("kernel"), Path("initramfs"), ())

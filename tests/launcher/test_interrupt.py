@@ -32,7 +32,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
     [
         ("run", "import", "qhca_launcher"),
         ("run", "import", "argparse"),
-        ("run", "import", "qhca_launcher.cluster"),
+        ("run", "import", "qhca_launcher.guests.cluster"),
         ("run", "os.mkdir", "qhca-"),
         ("run", "socket.bind", "control"),
         ("run", "subprocess.Popen", "guest1"),

@@ -4,7 +4,7 @@
 from pathlib import Path
 
 from qhca_launcher.builder.kernel import BACKPORTS, WANTED_CONFIG, Kernel, missing_options
-from qhca_launcher.options import kernel_choice
+from qhca_launcher.options.guest_options import kernel_choice
 
 
 def test_a_folder_named_backports_is_a_tree():

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from qhca_launcher import cluster, options
 from qhca_launcher.builder import vfio_user
 from qhca_launcher.cli import main, parse
-from qhca_launcher.options import GuestOptions
-from qhca_launcher.qemu_command import nic_device
+from qhca_launcher.guests import cluster
+from qhca_launcher.machine.qemu_command import nic_device
+from qhca_launcher.options import guest_options
+from qhca_launcher.options.guest_options import GuestOptions
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +27,7 @@ def assert_refused(words, complaint, capsys):
 
 
 def options_of(words):
-    return options.from_arguments(parse(["run", *shlex.split(words), "--", "true"]))
+    return guest_options.from_arguments(parse(["run", *shlex.split(words), "--", "true"]))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from qhca_launcher.qmp import Qmp
+from qhca_launcher.channels.qmp import Qmp
 
 SAID = b"""{"event": "NETDEV_STREAM_CONNECTED"}
 {"QMP": {}}

@@ -16,9 +16,9 @@ import pytest
 import vfio_client as vfio
 from launch import eventually
 from qhca_launcher.builder import vfio_user
-from qhca_launcher.card import TABLES, Card
+from qhca_launcher.channels.qmp import Qmp, QmpError
+from qhca_launcher.client.card import TABLES, Card
 from qhca_launcher.processes import tied
-from qhca_launcher.qmp import Qmp, QmpError
 from vfio_client import CONFIG, MAC, REGS, Client, new_file
 
 PAGE = 4096

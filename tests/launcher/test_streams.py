@@ -10,7 +10,7 @@ import time
 import pytest
 
 from launch import GUESTS, QHCA, qhca, start
-from qhca_launcher.session import Session
+from qhca_launcher.client.session import Session
 
 ODD = ["<&-", ">&-", "2>&-", "<&- >&- 2>&-", "0>/dev/null", "1</dev/null", "2>/dev/full"]
 

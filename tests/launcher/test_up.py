@@ -11,7 +11,7 @@ import time
 import pytest
 
 from launch import GUESTS, eventually, is_alive, qhca, start
-from qhca_launcher.session import Session
+from qhca_launcher.client.session import Session
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,10 @@ import queue
 import re
 
 from launch import GUESTS, eventually, qhca, start
-from qhca_launcher import barrier
-from qhca_launcher.cluster import Cluster, prepare
-from qhca_launcher.options import GuestOptions
-from qhca_launcher.session import Session
+from qhca_launcher.channels import barrier
+from qhca_launcher.client.session import Session
+from qhca_launcher.guests.cluster import Cluster, prepare
+from qhca_launcher.options.guest_options import GuestOptions
 
 ONE_FAILS = "[ $QHCA_RANK = 1 ] && exit 3; rping -s"
 

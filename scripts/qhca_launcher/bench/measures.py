@@ -10,10 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from .. import paths, perftest
-from ..card import open_card
-from ..cluster import Cluster
-from ..pairs import run_on, run_pair
+from .. import paths
+from ..client.card import open_card
+from ..guests.cluster import Cluster
+from ..workloads import perftest
+from ..workloads.client_server import run_on, run_pair
 from .rig import Rig
 
 KIB, MIB = 1 << 10, 1 << 20

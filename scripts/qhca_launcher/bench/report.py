@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..builder import host
-from ..card import align
+from ..client.card import align
 from .measures import Measure
 
 JSON_VERSION = 1

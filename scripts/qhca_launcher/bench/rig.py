@@ -7,9 +7,9 @@ from .. import paths
 from ..builder.steps import Step, step
 from ..checks import meson
 from ..checks.cases import capture
-from ..cluster import Cluster, prepare
+from ..guests.cluster import Cluster, prepare
 from ..messages import LauncherError
-from ..options import GuestOptions
+from ..options.guest_options import GuestOptions
 
 HOST_PROGRAM = "tests/bench/host"
 PACKAGES = ("iperf3", "nvme-cli")

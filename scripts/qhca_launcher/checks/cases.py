@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What all checks share."""
+"""What all checks share. A check takes a Request, and yields a Case for each single test."""
 
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -4,12 +4,12 @@
 import argparse
 import json
 
-from .. import arguments
 from ..bench import report
 from ..bench.measures import MEASURES, SWEEP, Measure
 from ..bench.report import Outcome
 from ..bench.rig import Rig
 from ..messages import UsageError, say
+from ..options import arguments
 
 NAMES = [measure.name for measure in MEASURES]
 MAX_RUNS = 100

@@ -12,11 +12,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from .. import arguments, paths
+from .. import paths
 from ..checks import fuzz, linters, meson, pytests, tidy
 from ..checks.cases import Case, Check, Request
 from ..messages import LauncherError, UsageError, say
-from ..options import GuestOptions, kernel_choice
+from ..options import arguments
+from ..options.guest_options import GuestOptions, kernel_choice
 
 LINTERS: dict[str, Check] = {
     "clang-format": linters.clang_format,

@@ -3,11 +3,11 @@
 
 import argparse
 
-from .. import perftest
-from ..cluster import Cluster, prepare
+from ..guests.cluster import Cluster, prepare
 from ..messages import LauncherError, say
-from ..options import GuestOptions
-from ..pairs import run_pair
+from ..options.guest_options import GuestOptions
+from ..workloads import perftest
+from ..workloads.client_server import run_pair
 
 ROUNDS = 200
 RPING_SIZE = 65000

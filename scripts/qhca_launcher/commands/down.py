@@ -8,7 +8,7 @@ import argparse
 import time
 from contextlib import suppress
 
-from .. import session
+from ..client import session
 from ..messages import LauncherError, if_slow, say
 
 

@@ -8,9 +8,10 @@ import argparse
 import os
 from functools import partial
 
-from .. import arguments, session
+from ..client import session
 from ..messages import say
-from ..streams import STDERR, STDOUT, input_chunks, write
+from ..options import arguments
+from ..terminal.streams import STDERR, STDOUT, input_chunks, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,10 +7,10 @@ docs/faults.md lists the faults and their options.
 import argparse
 import json
 
-from .. import session
-from ..card import format_table, open_card
+from ..channels.qmp import QmpError
+from ..client import session
+from ..client.card import format_table, open_card
 from ..messages import UsageError, say
-from ..qmp import QmpError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import arguments
 from ..fuzzing import coverage, programs, reproducers
 from ..fuzzing.campaign import Campaign, Finding, fuzz
 from ..messages import UsageError, say
+from ..options import arguments
 
 DEFAULT_SECONDS = 60
 MAX_JOBS = 256

@@ -7,8 +7,8 @@ The text has the main columns, and the counters that are not 0. --json has every
 import argparse
 import json
 
-from .. import session
-from ..card import TABLES, Row, format_table, open_card
+from ..client import session
+from ..client.card import TABLES, Row, format_table, open_card
 
 # The other tables are narrow enough to be shown whole.
 MAIN_COLUMNS = {

@@ -7,10 +7,10 @@ Its commands and connections carry on. docs/migration.md has the details.
 import argparse
 import json
 
-from .. import session
+from ..client import session
+from ..guests.migration import MAX_DOWNTIME_MS
 from ..messages import UsageError, say
-from ..migration import MAX_DOWNTIME_MS
-from ..options import VFIO_USER
+from ..options.guest_options import VFIO_USER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,16 +6,19 @@ Exits 0 if the command did in every guest, and otherwise as the first that faile
 
 import argparse
 
-from .. import arguments, options, postmortem, session, tracing
-from ..cluster import Cluster, prepare
-from ..console import complaint_in
-from ..everywhere import Everywhere
-from ..guest import CONSOLE_LINES, Guest
+from ..client import session
+from ..guests import postmortem
+from ..guests.cluster import Cluster, prepare
+from ..guests.console import complaint_in
+from ..guests.guest import CONSOLE_LINES, Guest
+from ..machine import tracing
 from ..messages import EXIT_FAILURE, quote_tail, say
+from ..options import arguments, guest_options
+from ..workloads.every_guest import Everywhere
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_arguments(parser)
+    guest_options.add_arguments(parser)
     session.add_argument(parser, default=None)
     parser.add_argument(
         "--fail-fast", action="store_true", help="when COMMAND fails in one guest, stop the others"
@@ -31,7 +34,7 @@ def _show_warnings(guest: Guest) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    with Cluster(prepare(options.from_arguments(args), args.session)) as cluster:
+    with Cluster(prepare(guest_options.from_arguments(args), args.session)) as cluster:
         status = EXIT_FAILURE
         try:
             status = Everywhere(cluster, args.command, args.fail_fast).run()

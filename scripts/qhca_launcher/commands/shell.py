@@ -9,9 +9,9 @@ import tty
 from contextlib import suppress
 from functools import partial
 
-from .. import session
-from ..remote import RemoteProcess
-from ..streams import STDERR, STDOUT, input_chunks, write
+from ..channels.remote_process import RemoteProcess
+from ..client import session
+from ..terminal.streams import STDERR, STDOUT, input_chunks, write
 
 SHELL = ["bash", "--login"]
 

@@ -9,16 +9,18 @@ import threading
 import traceback
 from contextlib import suppress
 
-from .. import options, session, streams
-from ..cluster import Cluster, prepare
+from ..channels.frames import Connection, Kind
+from ..channels.remote_process import encode_error, raise_error
+from ..client import session
+from ..guests.cluster import Cluster, prepare
+from ..machine.plan import Plan
 from ..messages import EXIT_FAILURE, LauncherError, say
-from ..plan import Plan
-from ..protocol import Connection, Kind
-from ..remote import encode_error, raise_error
+from ..options import guest_options
+from ..terminal import streams
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_arguments(parser)
+    guest_options.add_arguments(parser)
     session.add_argument(parser)
 
 
@@ -75,7 +77,7 @@ def _start_keeper(plan: Plan) -> Connection:
 
 
 def main(args: argparse.Namespace) -> int:
-    plan = prepare(options.from_arguments(args), args.session)
+    plan = prepare(guest_options.from_arguments(args), args.session)
     keeper = _start_keeper(plan)
     frame = keeper.receive()
     if not frame:

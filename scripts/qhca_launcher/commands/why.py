@@ -8,8 +8,8 @@ Times are since the guest was powered on.
 import argparse
 import json
 
-from .. import session
-from ..card import format_refusal, open_card, ranks_with_card
+from ..client import session
+from ..client.card import format_refusal, open_card, ranks_with_card
 from ..messages import say
 
 

@@ -5,8 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from .. import builder, exit_status
+from .. import builder
 from ..builder.steps import Step, fingerprint, step
+from ..terminal import exit_status
 from . import host
 
 

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The host's side of qhca-barrier."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from ..messages import QUIET_SECONDS, later, name_guests
+
+
+class Barrier:
+    def __init__(
+        self,
+        count: int,
+        release: Callable[[int, int, str], None],
+        notify: Callable[[int, str], None],
+    ) -> None:
+        """release(rank, ticket, complaint) lets a waiter go; no complaint means success.
+
+        notify(rank, text) explains a long wait.
+        """
+        # For each guest, its tickets in order, each with the timer of that explanation.
+        self._waiting: list[dict[int, threading.Timer]] = [{} for _ in range(count)]
+        self._release = release
+        self._notify = notify
+        self._complaint = ""
+        self._lock = threading.Lock()
+
+    def enter(self, rank: int, ticket: int) -> None:
+        with self._lock:
+            self._waiting[rank][ticket] = later(QUIET_SECONDS, partial(self._explain, rank))
+            self._settle()
+
+    def leave(self, rank: int, ticket: int) -> None:
+        with self._lock:
+            if timer := self._waiting[rank].pop(ticket, None):
+                timer.cancel()
+
+    def abandon(self, rank: int) -> None:
+        """This guest will not call again, so those who wait for it fail rather than hang."""
+        with self._lock:
+            self._complaint = self._complaint or f"the command in guest {rank} has already ended"
+            self._settle()
+
+    def wait_of(self, rank: int) -> str | None:
+        """In words, if this guest is at the barrier."""
+        with self._lock:
+            if not self._waiting[rank]:
+                return None
+            absent = [other for other, tickets in enumerate(self._waiting) if not tickets]
+        return f"waiting at qhca-barrier for {name_guests(absent)}"
+
+    def _explain(self, rank: int) -> None:
+        if wait := self.wait_of(rank):
+            self._notify(rank, f"guest {rank} is {wait}")
+
+    def _settle(self) -> None:
+        while any(self._waiting) if self._complaint else all(self._waiting):
+            for rank, tickets in enumerate(self._waiting):
+                if tickets:
+                    first = next(iter(tickets))
+                    tickets.pop(first).cancel()
+                    self._release(rank, first, self._complaint)

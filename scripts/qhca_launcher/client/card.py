@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A running card as QMP shows it: tables, refusal records and faults."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..channels.qmp import NIC_PATH, Qmp
+from ..messages import UsageError
+from ..options.guest_options import CARD_KINDS, VFIO_USER
+from .session import Session, no_such_guest
+
+Row = dict[str, Any]
+
+TABLES = (
+    *("card", "uar", "pd", "xrcd", "qp", "cq", "srq", "eq", "mr", "mw", "ah", "dm"),
+    *("gid", "mcast", "macsec", "counters", "refusals", "faults"),
+)
+
+# The card's own sentences give these in hexadecimal.
+HEX_COLUMNS = (
+    *("qpn", "cqn", "srqn", "ah", "pd", "xrcd", "key", "mr", "qp", "srq", "cq"),
+    *("send_cq", "recv_cq", "dest_qpn", "qkey", "sq_psn", "rq_psn"),
+)
+
+
+class Card:
+    def __init__(self, qmp: Qmp) -> None:
+        self._qmp = qmp
+
+    def set(self, name: str, value: object) -> None:
+        self._qmp.execute("qom-set", path=NIC_PATH, property=name, value=value)
+
+    def table(self, name: str) -> list[Row]:
+        rows: list[Row] = []
+        while True:
+            self.set("inspect-offset", len(rows))
+            page = self._qmp.execute("qom-get", path=NIC_PATH, property=f"inspect-{name}")
+            columns = page["columns"]
+            rows += [{key: row[key] for key in columns if key in row} for row in page["rows"]]
+            if not page["rows"] or len(rows) >= page["total"]:
+                return rows
+
+
+def monitor_of(session: Session, rank: int, kind: str) -> Path:
+    """The QMP socket of the process that hosts the card."""
+    return session.server_qmp_socket(rank) if kind == VFIO_USER else session.qmp_socket(rank)
+
+
+def ranks_with_card(session: Session) -> list[int]:
+    return [rank for rank, guest in enumerate(session.guests()) if guest["nic"] in CARD_KINDS]
+
+
+@contextmanager
+def open_card(session: Session, rank: int) -> Iterator[Card]:
+    guests = session.guests()
+    if not 0 <= rank < len(guests):
+        raise no_such_guest(rank, len(guests))
+    if guests[rank]["nic"] not in CARD_KINDS:
+        raise UsageError(f"guest {rank} has {guests[rank]['nic']}, not the card")
+    with Qmp(monitor_of(session, rank, guests[rank]["nic"])) as qmp:
+        yield Card(qmp)
+
+
+def format_refusal(record: Row) -> str:
+    repeats = f" ({record['count']} times)" if record["count"] > 1 else ""
+    return f"{record['time_ns'] / 1e9:.3f} s  {record['reason']}: {record['text']}{repeats}"
+
+
+def _cell(column: str, value: object) -> str:
+    if value is None or value == []:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ",".join(_cell(column, item) for item in value)
+    return hex(value) if isinstance(value, int) and column in HEX_COLUMNS else str(value)
+
+
+def align(lines: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+        for line in lines
+    )
+
+
+def format_table(rows: Sequence[Row], columns: Sequence[str]) -> str:
+    """Leaves out the columns that no row has a value for."""
+    used = [name for name in columns if any(row.get(name) is not None for row in rows)]
+    return align([used, *([_cell(name, row.get(name)) for name in used] for row in rows)])

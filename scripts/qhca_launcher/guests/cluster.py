@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A set of guests that this process owns, from boot to shutdown."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from .. import builder
+from ..builder import vfio_user
+from ..channels.barrier import Barrier
+from ..channels.guest_agent import Agent
+from ..client.session import Session, no_such_guest
+from ..machine import accel, debugger, preflight, snapshot
+from ..machine.plan import Plan
+from ..messages import EXIT_TIMEOUT, LauncherError, later
+from ..network import wires
+from ..options.guest_options import VFIO_USER, GuestOptions
+from . import migration
+from .guest import Guest
+from .session_server import Operations, SessionServer
+
+BOOT_SECONDS = 240
+BOOT_SECONDS_PER_GUEST = 30
+
+T = TypeVar("T")
+_unnamed = itertools.count()
+
+
+def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
+    """Builds what these guests need."""
+    unnamed = f"run-{os.getpid()}-{next(_unnamed)}"
+    session = Session(unnamed if session_name is None else session_name)
+    preflight.check_host(options)
+    make = builder.last_built if options.no_build else builder.build
+    images = make(options.packages, options.kernel)
+    if options.gdb:
+        debugger.fetch_symbols(options.kernel)
+    if VFIO_USER in options.nic:
+        vfio_user.build(keep_stale=options.no_build)
+    preflight.check_built(options)
+    wires.prepare(options)
+    accelerator = accel.choose(images)
+    # A snapshot fits only the QEMU that took it, so a stock one always boots.
+    all_stock = set(options.nic) == {VFIO_USER}
+    saved = None if all_stock else snapshot.take(options, images, accelerator)
+    return Plan(options, images, session, accelerator, saved)
+
+
+class Cluster:
+    """A context manager. The guests die with the thread that enters it, even if that is killed."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.options = plan.options
+        self.session = plan.session
+        self.guests: list[Guest] = []
+        self.failure: LauncherError | None = None
+        self.barrier = Barrier(self.options.count, self._release, self._notify)
+        self._finished = False
+        self._changed = threading.Condition()
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._launch()
+            self._await_boot()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def guest(self, rank: int) -> Guest:
+        if not 0 <= rank < len(self.guests):
+            raise no_such_guest(rank, len(self.guests))
+        return self.guests[rank]
+
+    def operations(self) -> Operations:
+        """What other processes can ask for with Session.request()."""
+        return {"describe": self._describe, "down": self.finish, "migrate": self._migrate}
+
+    def _describe(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "nic": self.options.nic_of(guest.rank),
+                "pid": guest.process.pid if guest.process else None,
+                "env": {key: value for key, value in guest.env.items() if key.startswith("QHCA_")},
+            }
+            for guest in self.guests
+        ]
+
+    def _migrate(self, rank: int, downtime_ms: int) -> dict[str, Any]:
+        migration.check_options(self.options, rank)
+        return migration.migrate(self.guest(rank), self.guests, self.fail, downtime_ms)
+
+    def _release(self, rank: int, ticket: int, complaint: str) -> None:
+        self.guests[rank].agent.release(ticket, complaint)
+
+    def _notify(self, rank: int, text: str) -> None:
+        self.guests[rank].agent.notify(text)
+
+    def _report(self, headline: str) -> str:
+        waits = [self.barrier.wait_of(guest.rank) for guest in self.guests]
+        with ThreadPoolExecutor(self.options.count) as pool:  # each QEMU may be slow to answer
+            reports = pool.map(Guest.report, self.guests, waits)
+        return "\n".join([headline, *reports])
+
+    def time_out(self) -> None:
+        headline = f"timed out after {self.options.timeout:g} s"
+        self.fail(LauncherError(self._report(headline), EXIT_TIMEOUT))
+
+    def _launch(self) -> None:
+        self._cleanup.callback(os.close, self.session.claim())
+        self._cleanup.callback(self._remove_session)
+        self._cleanup.callback(self._stop_guests)
+        for rank, wire in enumerate(wires.connect(self.options)):
+            self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
+        server = SessionServer(self.session.control_socket, self.guest, self.operations())
+        self._cleanup.callback(server.close)
+        resume = snapshot.resume_arguments(self.plan.snapshot) if self.plan.snapshot else []
+        for guest in self.guests:
+            command = guest.command()
+            if self.options.has_server(guest.rank):
+                guest.start_server(self.fail)
+            else:
+                command += resume
+            guest.watch(guest.spawn(command), self.fail)
+        if self.options.timeout:
+            self._cleanup.callback(later(self.options.timeout, self.time_out).cancel)
+        if self.options.gdb:
+            debugger.invite(self.plan)
+
+    def _await_boot(self) -> None:
+        seconds = BOOT_SECONDS + BOOT_SECONDS_PER_GUEST * len(self.guests)
+        try:
+            self.each(Guest.set_up, None if self.options.gdb else seconds)
+        except TimeoutError:
+            report = self._report(f"the guests were not ready after {seconds} s")
+            raise LauncherError(report) from None
+        self.each(Guest.lower_vcpu_priority)
+
+    def _stop_guests(self) -> None:
+        for guest in self.guests:
+            guest.stop()
+            guest.agent.close(self.failure or LauncherError("the guests have been shut down"))
+            guest.wire.close()
+
+    def _remove_session(self) -> None:
+        if not self.session.failure_file.exists():
+            self.session.remove()
+
+    def fail(self, error: LauncherError) -> None:
+        """Ends all waiting with this error, unless there has been an earlier one."""
+        with self._changed:
+            self.failure = self.failure or error
+            self._changed.notify_all()
+
+    def finish(self) -> None:
+        with self._changed:
+            self._finished = True
+            self._changed.notify_all()
+
+    def _wait_for(self, condition: Callable[[], bool], seconds: float | None = None) -> None:
+        with self._changed:
+            done = self._changed.wait_for(lambda: self.failure or condition(), seconds)
+        if self.failure:
+            raise self.failure
+        if not done:
+            raise TimeoutError
+
+    def wait(self) -> None:
+        """Returns after finish(); raises after fail()."""
+        self._wait_for(lambda: self._finished)
+
+    def gather(self, jobs: Sequence[Callable[[], T]], seconds: float | None = None) -> list[T]:
+        """Runs the jobs at once. Raises as soon as one of them does, or the guests fail."""
+        results: dict[int, T] = {}
+        errors: list[Exception] = []
+
+        def work(number: int) -> None:
+            try:
+                results[number] = jobs[number]()
+            except Exception as error:  # noqa: BLE001 (the caller's thread raises it)
+                errors.append(error)
+            with self._changed:
+                self._changed.notify_all()
+
+        for number in range(len(jobs)):
+            threading.Thread(target=work, args=[number], daemon=True).start()
+        self._wait_for(lambda: bool(errors) or len(results) == len(jobs), seconds)
+        if errors:
+            raise errors[0]
+        return [results[number] for number in range(len(jobs))]
+
+    def each(self, job: Callable[[Guest], T], seconds: float | None = None) -> list[T]:
+        """gather(), with one job for each guest."""
+        return self.gather([partial(job, guest) for guest in self.guests], seconds)

@@ -1,0 +1,270 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Moving a running guest to a new QEMU process.
+
+Both processes hold the guest's wire and its agent's socket. Sockets are byte
+streams, so most of the work is in keeping each from reading the other's bytes.
+"""
+
+import fcntl
+import os
+import queue
+import signal
+import socket
+import struct
+import subprocess
+import termios
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from ..channels.qmp import Qmp, QmpError
+from ..machine.qemu_command import qemu_command
+from ..messages import LauncherError, UsageError, quote_tail
+from ..network import wires
+from ..options.guest_options import GuestOptions
+from .guest import Guest
+
+Process = subprocess.Popen[bytes]
+Fail = Callable[[LauncherError], None]
+
+PATIENCE_SECONDS = 60
+POLL_SECONDS = 0.005
+# After this long, a guest that writes faster than it is copied is stopped for the rest.
+LIVE_SECONDS = 10
+MAX_DOWNTIME_MS = 2_000_000
+UNLIMITED_BYTES_PER_SECOND = 1 << 40
+# A stopped guest that has not taken its input by then has no buffer for it.
+AGENT_SECONDS = 0.5
+EXPERIMENTAL_ETHERTYPE = b"\x88\xb5"
+
+_one_at_a_time = threading.Lock()
+
+
+def _unread(fd: int) -> int:
+    return int(struct.unpack("i", fcntl.ioctl(fd, termios.FIONREAD, bytes(4)))[0])
+
+
+def _within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
+
+
+def _await(what: str, condition: Callable[[], bool]) -> None:
+    if not _within(PATIENCE_SECONDS, condition):
+        raise LauncherError(f"waited {PATIENCE_SECONDS} s for {what}")
+
+
+@contextmanager
+def _frozen(process: Process) -> Iterator[None]:
+    process.send_signal(signal.SIGSTOP)
+    try:
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def _skip_to_next_frame(fd: int) -> None:
+    """A frame is written in one piece, so a read that empties the socket ends with one."""
+    room = bytearray(4 * wires.SOCKET_BUFFER)
+    with socket.socket(fileno=os.dup(fd)) as wire, suppress(BlockingIOError):
+        while wire.recv_into(room, 0, socket.MSG_DONTWAIT) == len(room):
+            pass
+
+
+def _set_capabilities(qmp: Qmp, state: bool, *names: str) -> None:
+    states = [{"capability": name, "state": state} for name in names]
+    qmp.execute("migrate-set-capabilities", capabilities=states)
+
+
+def _configure(qmp: Qmp, *capabilities: str) -> None:
+    _set_capabilities(qmp, True, "return-path", *capabilities)
+    # Nothing has moved on the network, and an announcement would bypass MACsec.
+    qmp.execute("migrate-set-parameters", **{"announce-rounds": 0})
+
+
+class Migration:
+    def __init__(self, guest: Guest, guests: Sequence[Guest], fail: Fail) -> None:
+        self._session = guest.plan.session
+        self._guest = guest
+        self._guests = guests
+        self._fail = fail
+        self._monitor = self._session.folder / "incoming-qmp"
+        self._channel = self._session.folder / "incoming"
+        self._log_start = len(self._guest.qemu_output())
+        self._destination: Process | None = None
+        wire = self._guest.wire
+        self._stream = wire.fd if wire.netdev.startswith("stream") else None
+
+    def _command(self) -> list[str]:
+        guest = self._guest
+        # The card brings the faults that are still set.
+        plan = replace(guest.plan, options=guest.plan.options.without_faults())
+        words = qemu_command(plan, guest.rank, guest.wire, guest.agent.guest_end.fileno())
+        old, new = map(wires.escape, (self._session.qmp_socket(guest.rank), self._monitor))
+        words = [word.replace(f"path={old}", f"path={new}") for word in words]
+        return [*words, "-S", "-incoming", "defer"]
+
+    def _spawn(self) -> Process:
+        """From a thread that lasts as long as the process, which would die with it."""
+        started: queue.Queue[Process] = queue.Queue()
+
+        def keep() -> None:
+            started.put(process := self._guest.spawn(self._command()))
+            process.wait()
+
+        threading.Thread(target=keep, daemon=True).start()
+        return started.get(timeout=PATIENCE_SECONDS)
+
+    def _start_destination(self) -> None:
+        self._destination = process = self._spawn()
+
+        def listens() -> bool:
+            if process.poll() is not None:
+                raise LauncherError("the new QEMU did not start")
+            with socket.socket(socket.AF_UNIX) as probe:
+                return probe.connect_ex(str(self._monitor)) == 0
+
+        _await("the new QEMU", listens)
+        with Qmp(self._monitor) as qmp:
+            _configure(qmp)
+            qmp.execute("migrate-incoming", uri=f"unix:{self._channel}")
+
+    @contextmanager
+    def _sharing_stream(self, source: Process, fd: int) -> Iterator[None]:
+        """A QEMU that starts in here reads nothing of the wire until its guest runs.
+
+        It stops reading once it holds one frame that it cannot deliver. So it is given
+        one of ours, while the peer's frames wait and the source cannot take it.
+        """
+        peer = self._guests[1 - self._guest.rank]
+        assert peer.wire.fd is not None
+        mac = bytes.fromhex(
+            wires.mac_of(self._guest.plan.options, self._guest.rank).replace(":", "")
+        )
+        frame = (mac + b"\x02" + bytes(5) + EXPERIMENTAL_ETHERTYPE).ljust(60, b"\0")
+        hold = {"qom-type": "filter-buffer", "id": "hold", "netdev": "wire", "queue": "rx"}
+        with self._session.qmp(peer.rank) as qmp:
+            qmp.execute("object-add", interval=10 * PATIENCE_SECONDS * 10**6, **hold)
+            try:
+                _await("the wire to fall quiet", lambda: not _unread(fd))
+                yield
+                with _frozen(source):
+                    os.write(peer.wire.fd, struct.pack(">I", len(frame)) + frame)
+                    _await("the new QEMU to read its wire", lambda: not _unread(fd))
+            finally:
+                qmp.execute("object-del", id=hold["id"])
+
+    @staticmethod
+    def _reached(source: Qmp, status: str) -> bool:
+        progress = source.execute("query-migrate")
+        if progress["status"] in ("failed", "cancelled"):
+            raise LauncherError(progress.get("error-desc", progress["status"]))
+        return bool(progress["status"] == status)
+
+    def _copy_live(self, source: Qmp, downtime_ms: int) -> None:
+        _configure(source, "pause-before-switchover")
+        limits = {"max-bandwidth": UNLIMITED_BYTES_PER_SECOND, "downtime-limit": downtime_ms}
+        source.execute("migrate-set-parameters", **limits)
+        source.execute("migrate", uri=f"unix:{self._channel}")
+        if not _within(LIVE_SECONDS, lambda: self._reached(source, "pre-switchover")):
+            source.execute("migrate-set-parameters", **{"downtime-limit": MAX_DOWNTIME_MS})
+            _await("the guest to stop", lambda: self._reached(source, "pre-switchover"))
+
+    def _copy_rest(self, source: Qmp) -> None:
+        agent_fd = self._guest.agent.guest_end.fileno()
+        _within(AGENT_SECONDS, lambda: not _unread(agent_fd))
+        source.execute("migrate-continue", state="pre-switchover")
+        _await("the last pages", lambda: self._reached(source, "completed"))
+        with Qmp(self._monitor) as qmp:
+            _await("the new QEMU to load", lambda: self._reached(qmp, "completed"))
+
+    def _switch(self, source: Process, destination: Process) -> None:
+        self._guest.watch(destination, self._fail)
+        self._destination = None
+        # Gently, it would remove the monitor's socket, which has just been replaced.
+        self._monitor.replace(self._session.qmp_socket(self._guest.rank))
+        source.kill()
+        source.wait()
+        if self._stream is not None:
+            _skip_to_next_frame(self._stream)
+        with self._session.qmp(self._guest.rank) as qmp:
+            qmp.execute("cont")
+
+    def _give_up(self, source: Qmp) -> None:
+        if self._destination is None:
+            return
+        self._destination.kill()
+        self._destination.wait()
+        self._monitor.unlink(missing_ok=True)
+        source.execute("migrate_cancel")
+        ended = (None, "failed", "cancelled", "completed")
+        _await(
+            "the migration to end", lambda: source.execute("query-migrate").get("status") in ended
+        )
+        with suppress(QmpError):
+            source.execute("cont")
+        # Left on, they would stall a migration that the user starts by QMP.
+        _set_capabilities(source, False, "return-path", "pause-before-switchover")
+
+    def _move(self, source: Qmp, process: Process, downtime_ms: int) -> dict[str, Any]:
+        started = time.monotonic()
+        if self._stream is None:
+            self._start_destination()
+        else:
+            with self._sharing_stream(process, self._stream):
+                self._start_destination()
+        self._copy_live(source, downtime_ms)
+        stopped = time.monotonic()
+        with self._guest.agent.silenced():
+            self._copy_rest(source)
+            copied = source.execute("query-migrate")["ram"]["transferred"]
+            assert self._destination
+            self._switch(process, self._destination)
+        ended = time.monotonic()
+        self._guest.lower_vcpu_priority()
+        return {"seconds": ended - started, "pause_seconds": ended - stopped, "bytes": copied}
+
+    def run(self, downtime_ms: int) -> dict[str, Any]:
+        rank, process = self._guest.rank, self._guest.process
+        with self._session.qmp(rank) as source:
+            if not process or not source.execute("query-status")["running"]:
+                raise LauncherError(f"guest {rank} is not running")
+            if obstacles := source.execute("query-migrate").get("blocked-reasons"):
+                raise LauncherError(f"guest {rank} cannot move: {'; '.join(obstacles)}")
+            try:
+                return self._move(source, process, downtime_ms)
+            except (LauncherError, OSError, queue.Empty) as error:
+                self._give_up(source)
+                said = quote_tail(self._guest.qemu_output()[self._log_start :], 10)
+                raise LauncherError(f"guest {rank} did not move: {error}\n{said}".strip()) from None
+
+
+def check_options(options: GuestOptions, rank: int) -> None:
+    """Refuses to move a guest whose files or devices two QEMUs cannot share."""
+    for option, is_obstacle in (
+        ("--pcap", options.pcap and rank == 0),
+        ("--gdb", options.gdb and rank == 0),
+        ("--trace", options.trace),
+    ):
+        if is_obstacle:
+            raise UsageError(f"a new QEMU for guest {rank} would overwrite the file of {option}")
+    if options.taps:
+        raise UsageError("two QEMUs cannot open one TAP device of --network tap:")
+
+
+def migrate(guest: Guest, guests: Sequence[Guest], fail: Fail, downtime_ms: int) -> dict[str, Any]:
+    """Moves one of the guests, and returns seconds, pause_seconds and bytes.
+
+    After an error, the guest runs on where it was. fail() is called if its new QEMU ends later.
+    """
+    with _one_at_a_time:
+        return Migration(guest, guests, fail).run(downtime_ms)

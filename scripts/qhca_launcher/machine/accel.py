@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Choosing between KVM and emulation.
+
+QEMU accepts a /dev/kvm on which guests then hang, as happens under some
+hypervisors. So KVM is used only once a guest has been seen to boot with it.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from .. import paths
+from ..builder import Images
+from ..builder.steps import fingerprint
+from ..messages import LauncherError, UsageError, say
+from ..processes import tied
+
+KVM = Path("/dev/kvm")
+CPUINFO = Path("/proc/cpuinfo")
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+VERDICT = paths.STAMPS / "kvm"
+PROBE_SECONDS = 10.0
+
+# Our init says this when it is given no disks: the guest has reached user space.
+PROBE_SIGN = b"qhca init: qhca_disks"
+
+
+def machine_arguments(accel: str) -> list[str]:
+    # A resumed guest reseeds its random numbers from RDRAND.
+    cpu = "host" if accel == "kvm" else "Westmere,+rdrand"
+    return [
+        *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
+        *("-machine", "q35,sata=off,smbus=off,i8042=off,smm=off", "-accel", accel, "-cpu", cpu),
+        # ACPI's hot-plug would know only the slots that a snapshot was booted with.
+        *("-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"),
+    ]
+
+
+def _boot_obstacle(images: Images) -> str | None:
+    command = [str(paths.QEMU), *machine_arguments("kvm"), "-m", "256", "-serial", "stdio"]
+    command += ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
+    command += ["-append", "console=ttyS0 quiet panic=-1"]
+    try:
+        done = subprocess.run(
+            tied(command),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=PROBE_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return f"no guest boots with {KVM} within {PROBE_SECONDS:g} s"
+    if PROBE_SIGN in done.stdout:
+        return None
+    said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+    return f"no guest boots with {KVM}" + (f" ({said})" if said else "")
+
+
+def _access_obstacle() -> str | None:
+    if not KVM.exists():
+        return f"there is no {KVM}: KVM's module is not loaded, or the CPU does not offer it"
+    if not os.access(KVM, os.R_OK | os.W_OK):
+        return f"you have no permission to open {KVM}: join its group, or open it by a udev rule"
+    return None
+
+
+def _last_verdict() -> bool | None:
+    """The probe's, unless the host has rebooted since."""
+    known = VERDICT.read_text().split() if VERDICT.exists() else []
+    is_current = len(known) == 2 and known[0] == fingerprint(BOOT_ID.read_text())
+    return known[1] == "yes" if is_current else None
+
+
+def _probe(images: Images) -> str | None:
+    say("trying KVM")
+    obstacle = _boot_obstacle(images)
+    VERDICT.parent.mkdir(parents=True, exist_ok=True)
+    VERDICT.write_text(f"{fingerprint(BOOT_ID.read_text())} {'no' if obstacle else 'yes'}\n")
+    return obstacle
+
+
+def wanted() -> str:
+    name = os.environ.get("QHCA_ACCEL", "")
+    if name not in ("", "kvm", "tcg"):
+        raise UsageError(f"QHCA_ACCEL must be kvm or tcg, not {name!r}")
+    return name
+
+
+def _insist_on_kvm(images: Images) -> None:
+    # An earlier "no" may have come from a busy moment of the host.
+    obstacle = _access_obstacle() or (None if _last_verdict() else _probe(images))
+    if obstacle:
+        raise LauncherError(f"QHCA_ACCEL is kvm, but {obstacle}")
+
+
+def _has_usable_kvm(images: Images) -> bool:
+    if re.search(r"\bhypervisor\b", CPUINFO.read_text()) or not KVM.exists():
+        return False
+    obstacle = _access_obstacle()
+    if not obstacle:
+        verdict = _last_verdict()
+        if verdict is not None:
+            return verdict
+        obstacle = _probe(images)
+    if obstacle:
+        say(f"using emulation, since {obstacle}")
+    return not obstacle
+
+
+def choose(images: Images) -> str:
+    if wanted() == "kvm":
+        _insist_on_kvm(images)
+    return wanted() or ("kvm" if _has_usable_kvm(images) else "tcg")

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The plan: what has been built and chosen for a set of guests, before any of them starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..builder import Images
+from ..client.session import Session
+from ..options.guest_options import GuestOptions
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: GuestOptions
+    images: Images
+    session: Session
+    accel: str
+    snapshot: Path | None  # to resume from, in place of booting

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options that only the card, QEMU or the host can judge, put to them before any boot."""
+
+import mmap
+import os
+import re
+import socket
+import subprocess
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from .. import paths
+from ..builder import vfio_user
+from ..messages import LauncherError, UsageError, quote_tail
+from ..options.arguments import require
+from ..options.guest_options import CARD_KINDS, VFIO_USER, GuestOptions
+from ..processes import tied
+from . import accel, vfio_user_server
+from .qemu_command import card_device, kernel_command_line
+
+# x86's COMMAND_LINE_SIZE, less its NUL.
+MAX_KERNEL_COMMAND_LINE = 2047
+QUIT = '{"execute": "qmp_capabilities"} {"execute": "quit"}'
+
+
+def _check_memory(options: GuestOptions) -> None:
+    """Asks for the addresses as QEMU will, and touches none of them."""
+    try:
+        mmap.mmap(-1, options.memory << 20, mmap.MAP_PRIVATE).close()
+    except OSError:
+        raise UsageError(f"--memory: this host cannot give a guest {options.memory}M") from None
+
+
+def _check_creatable(option: str, place: Path) -> None:
+    """Permission is not enough in /proc, or on a full disk."""
+    folder = next(each for each in (place, *place.parents) if each.exists())
+    try:
+        if folder.is_dir():
+            tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        raise UsageError(f"{option}: no file can be made in {folder}") from None
+
+
+def check_host(options: GuestOptions) -> None:
+    """Needs nothing built."""
+    accel.wanted()
+    _check_memory(options)
+    for option, place in (("--pcap", options.pcap), ("--artifacts", options.artifacts)):
+        if place:
+            _check_creatable(option, place)
+    # QEMU would make a missing one, and join it to nothing.
+    for name in options.taps:
+        known = (each for _, each in socket.if_nameindex())
+        require(name in known, f"--network: there is no TAP device {name!r}")
+    excess = len(os.fsencode(kernel_command_line(options, "qhca_disks=N")))
+    excess -= MAX_KERNEL_COMMAND_LINE
+    require(excess <= 0, f"--append: the kernel's command line would be {excess} bytes too long")
+
+
+def _ask(command: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        tied(command), input=text, capture_output=True, errors="replace", check=False
+    )
+
+
+def _card_refusal(options: GuestOptions, rank: int) -> str | None:
+    """Has the card's host make this card, with no guest. Gives its complaint."""
+    if options.has_server(rank):
+        settings = vfio_user_server.card_arguments(options, rank)
+        done = _ask([str(vfio_user.SERVER), "--check", *settings])
+        preamble = "qhca-server: "
+    else:
+        device = card_device(options, rank, "id=nic")
+        machine = [*accel.machine_arguments("tcg"), "-m", "16", "-S", "-qmp", "stdio"]
+        done = _ask([str(paths.QEMU), *machine, "-device", device], QUIT)
+        preamble = f"-device {device}: "
+    if not done.returncode:
+        return None
+    _, found, complaint = done.stderr.partition(preamble)
+    if not found:
+        raise LauncherError(f"cannot try the card's options:\n{quote_tail(done.stderr, 20)}")
+    return complaint.partition("\n")[0]
+
+
+def _explain(complaint: str) -> str:
+    """In the launcher's terms, rather than those of the program that complained."""
+    if found := re.match(
+        r"Property 'qhca\.(.*)' not found|the card has no property '(.*)'", complaint
+    ):
+        return f"--device-opt: the card has no property {found[1] or found[2]!r}; see docs/qemu.md"
+    return f"--{complaint}" if complaint.startswith("fault: ") else f"--device-opt: {complaint}"
+
+
+def _check_cards(options: GuestOptions) -> None:
+    ranks = [rank for rank in range(options.count) if options.nic_of(rank) in CARD_KINDS]
+    distinct = {(options.nic_of(rank), *options.faults_of(rank)): rank for rank in ranks}
+    for rank in distinct.values():
+        if (options.properties or options.faults_of(rank)) and (
+            complaint := _card_refusal(options, rank)
+        ):
+            raise UsageError(_explain(complaint))
+
+
+def _check_traces(options: GuestOptions) -> None:
+    programs = [[str(paths.QEMU)], *([vfio_user.qemu_words()] if VFIO_USER in options.nic else [])]
+    events = [name for qemu in programs for name in _ask([*qemu, "-trace", "help"]).stdout.split()]
+    for pattern in options.trace:
+        matches = any(fnmatchcase(name, pattern.removeprefix("-")) for name in events)
+        require(matches, f"--trace: no event matches {pattern!r}; try 'qhca_*'")
+
+
+def check_built(options: GuestOptions) -> None:
+    """Once QEMU and the server are there."""
+    _check_cards(options)
+    if options.trace:
+        _check_traces(options)

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Booting the kernel once, for all later guests to resume from.
+
+Under emulation the kernel's boot is most of a run. The snapshot is of a
+machine without PCI devices, so it holds nothing of the card, the driver or
+the disks, and changes to those leave it valid. A resumed guest scans the bus.
+"""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from .. import paths
+from ..builder import Images, qemu
+from ..builder.steps import CommandError, Step, replacing, stamp_of, step
+from ..channels.qmp import Qmp
+from ..client.session import runtime_folder
+from ..network.wires import escape
+from ..options.guest_options import GuestOptions
+from ..processes import tied
+from .qemu_command import bare_machine
+
+FOLDER = paths.GUEST / "snapshots"
+READY = b"qhca init: ready for the snapshot"
+SECONDS = 240
+
+
+def _wait_until(condition: Callable[[], bool], process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + SECONDS
+    while not condition():
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise CommandError
+        time.sleep(0.02)
+
+
+def _save(monitor: Path, process: subprocess.Popen[bytes], file: Path) -> None:
+    with Qmp(monitor) as qmp, replacing(file) as new:
+        qmp.execute("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
+        qmp.execute("migrate", uri=f"file:{new}")
+        _wait_until(lambda: str(qmp.execute("query-migrate")["status"]) == "completed", process)
+
+
+def _boot_and_save(running: Step, command: list[str], file: Path) -> None:
+    with (
+        tempfile.TemporaryDirectory(dir=runtime_folder().parent) as folder,
+        running.log.open("ab") as log,
+    ):
+        monitor = Path(folder, "qmp")
+        channels = ["-serial", "stdio", "-qmp", f"unix:{escape(monitor)},server=on,wait=off"]
+        process = subprocess.Popen(
+            tied(command + channels), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+        try:
+            _wait_until(lambda: READY in running.log.read_bytes(), process)
+            _save(monitor, process, file)
+        finally:
+            process.kill()
+            process.wait()
+
+
+def resume_arguments(file: Path) -> list[str]:
+    # QEMU would take this for a migration, and announce the guest on the wire.
+    return ["-incoming", f"file:{file}", "-global", "migration.announce-rounds=0"]
+
+
+def take(options: GuestOptions, images: Images, accel: str) -> Path | None:
+    """The snapshot for these guests, or None if they must boot for themselves."""
+    # These change the machine in ways that a kernel learns of only at boot, or watch the boot.
+    special = options.iommu or options.qemu_arg or options.append or options.kernel or options.gdb
+    if special or options.cold_boot or accel != "tcg":
+        return None
+    name = f"{options.cpus}-cpus-{options.memory}-mib"
+    file = FOLDER / name
+    command = bare_machine(options, images, accel, "qhca_snapshot=1")
+    settings = [word for word in command if not word.startswith(str(paths.REPO))]
+    # In a checkout, an edit to the card is not to cost a new snapshot.
+    machine = [paths.QEMU_PREFIX] if paths.INSTALLED else [stamp_of("qemu-configure"), qemu.DEVICES]
+    step(
+        f"snapshot-{name}",
+        "booting the kernel once, for later guests to resume",
+        lambda running: _boot_and_save(running, command, file),
+        inputs=[settings, images.kernel, images.initramfs, *machine, paths.FIRMWARE],
+        outputs=[file],
+    )
+    return file

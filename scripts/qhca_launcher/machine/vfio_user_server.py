@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The card of a guest with --nic vfio-user: qhca-server, and QEMU's device for it."""
+
+import json
+from pathlib import Path
+
+from ..builder import vfio_user
+from ..client.session import Session
+from ..network.wires import Wire, mac_of
+from ..options.guest_options import GuestOptions
+from . import tracing
+from .plan import Plan
+
+# QEMU gives the device up after 5 s without an answer. A busy host can take longer.
+ANSWER_MS = 30_000
+
+
+def device_socket(session: Session, rank: int) -> Path:
+    return session.folder / f"vfio{rank}"
+
+
+def card_arguments(options: GuestOptions, rank: int) -> list[str]:
+    settings = [f"mac={mac_of(options, rank)}", *options.properties]
+    settings += [f"fault={spec}" for spec in options.faults_of(rank)]
+    return [f"--device-opt={setting}" for setting in settings]
+
+
+def command(plan: Plan, rank: int, wire: Wire) -> list[str]:
+    options, session = plan.options, plan.session
+    # It persists, so that it can still say what it refused when QEMU has ended.
+    words = [str(vfio_user.SERVER), "--persist", f"--netdev={wire.netdev}"]
+    words += [f"--socket={device_socket(session, rank)}"]
+    words += [f"--control={session.server_qmp_socket(rank)}"]
+    words += card_arguments(options, rank)
+    if options.pcap and rank == 0:
+        words.append(f"--pcap={options.pcap}")
+    return words + tracing.server_arguments(plan, rank)
+
+
+def device(session: Session, rank: int) -> str:
+    """For QEMU's -device, which takes the socket's address only as JSON."""
+    socket = {"type": "unix", "path": str(device_socket(session, rank))}
+    place = {"driver": "vfio-user-pci", "id": "nic", "bus": "nic-slot"}
+    return json.dumps({**place, "socket": socket, "x-msg-timeout": ANSWER_MS})

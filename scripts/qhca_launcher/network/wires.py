@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the guests' ports are plugged into."""
+
+import fcntl
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..builder import namespaces
+from ..messages import LauncherError
+from ..options.guest_options import GuestOptions
+
+# RDMA's 4096 bytes, with its headers and MACsec's.
+MTU = 4224
+SLIRP_MTU = 1500
+SOCKET_BUFFER = 4 << 20
+RING_HEADER_BYTES = 4096
+RING_BYTES = 2 << 20
+SHARED_MEMORY = "qhca-shm"
+
+
+@dataclass(frozen=True)
+class Wire:
+    """One guest's end of the network."""
+
+    netdev: str  # QEMU's back end, without the id
+    fds: tuple[int, ...] = ()  # the descriptors that it names
+
+    @property
+    def fd(self) -> int | None:
+        """The socket or TAP device, if the wire is one."""
+        return self.fds[0] if len(self.fds) == 1 else None
+
+    def arguments(self) -> list[str]:
+        option = "-device" if self.netdev.startswith(SHARED_MEMORY) else "-netdev"
+        return [option, f"{self.netdev},id=wire"]
+
+    def close(self) -> None:
+        for fd in self.fds:
+            os.close(fd)
+
+
+def escape(value: object) -> str:
+    """Keeps a value in a QEMU option from being read as further options."""
+    return str(value).replace(",", ",,")
+
+
+def mac_of(options: GuestOptions, rank: int) -> str:
+    return "52:54:" + (options.first_address + rank).packed.hex(":")
+
+
+def _socket_pair() -> list[Wire]:
+    # QEMU leaves a socket that it has accepted itself blocking; these it does not.
+    wires = []
+    for end in socket.socketpair():
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
+        fd = end.detach()
+        wires.append(Wire(f"stream,server=off,addr.type=fd,addr.str={fd}", (fd,)))
+    return wires
+
+
+def _shared_memory() -> list[Wire]:
+    memory = os.memfd_create("qhca-link", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    os.ftruncate(memory, 2 * (RING_HEADER_BYTES + RING_BYTES))
+    fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+    first, second = (end.detach() for end in socket.socketpair())
+    return [
+        Wire(f"{SHARED_MEMORY},side={side},memory={fds[0]},socket={fds[1]}", fds)
+        for side, fds in enumerate([(memory, first), (os.dup(memory), second)])
+    ]
+
+
+def _pair(options: GuestOptions) -> list[Wire]:
+    # QEMU attaches the filters of its command line before it makes any device.
+    filtered = options.pcap or options.qemu_arg
+    if options.network == "socket" or filtered or not set(options.nic) <= {"qhca", "rxe"}:
+        return _socket_pair()
+    return _shared_memory()
+
+
+def _bridge(count: int) -> list[Wire]:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        script = Path(__file__).with_name("bridge.py")
+        command = [*namespaces.enter(), "unshare", "--net", sys.executable, "-I", str(script)]
+        done = subprocess.run(
+            [*command, str(theirs.fileno()), str(count)],
+            pass_fds=[theirs.fileno()],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise LauncherError(
+                "more than two guests need user namespaces and access to /dev/net/tun, "
+                f"for their bridge: {done.stderr.strip()}"
+            )
+        _, fds, _, _ = socket.recv_fds(ours, 1, count)
+    return [Wire(f"tap,fd={fd}", (fd,)) for fd in fds]
+
+
+def _existing_tap(name: str) -> Wire:
+    return Wire(f"tap,ifname={escape(name)},script=no,downscript=no")
+
+
+def prepare(options: GuestOptions) -> None:
+    """While sudo can still ask at the user's terminal."""
+    if options.count > 2 and not options.taps:
+        if not shutil.which("ip"):
+            raise LauncherError("more than two guests need the program ip, of iproute2")
+        namespaces.enter()
+
+
+def connect(options: GuestOptions) -> list[Wire]:
+    """A wire for each guest, by rank."""
+    if options.network == "user":
+        return [Wire("user")]
+    if options.taps:
+        return [_existing_tap(name) for name in options.taps]
+    if options.count == 1:
+        return [Wire("user,restrict=on,ipv6=off")]  # a link that is up, and leads nowhere
+    return _pair(options) if options.count == 2 else _bridge(options.count)

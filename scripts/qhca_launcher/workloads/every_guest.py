@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One command in all guests at once: its output, its status, and who is still waited for."""
+
+import signal
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..channels.remote_process import RemoteProcess
+from ..guests.cluster import Cluster
+from ..guests.guest import Guest
+from ..messages import QUIET_SECONDS, LauncherError, later, name_guests, say
+from ..terminal.streams import STDERR, STDOUT, PrefixedLines
+
+# For commands that fail together to end, and for the last output to be passed on.
+GRACE_SECONDS = 2.0
+
+
+class Everywhere:
+    def __init__(self, cluster: Cluster, command: Sequence[str], fail_fast: bool) -> None:
+        self._cluster = cluster
+        self._command = command
+        self._fail_fast = fail_fast
+        self._sinks = [
+            (PrefixedLines(guest.rank, STDOUT), PrefixedLines(guest.rank, STDERR))
+            for guest in cluster.guests
+        ]
+        self._running = [guest.rank for guest in cluster.guests]
+        self._processes: dict[int, RemoteProcess] = {}
+        self._status = 0  # of the first to fail
+        self._timers: list[threading.Timer] = []
+        self._lock = threading.Lock()
+
+    def run(self) -> int:
+        try:
+            self._cluster.each(self._run_in)
+        except _StoppedError:
+            pass
+        finally:
+            for timer in self._timers:
+                timer.cancel()
+            # In the background, as whoever reads our output may have stalled.
+            later(0, self._flush).join(GRACE_SECONDS)
+        return self._status
+
+    def _flush(self) -> None:
+        for sinks in self._sinks:
+            for sink in sinks:
+                with suppress(OSError, LauncherError):
+                    sink.flush()
+
+    def _run_in(self, guest: Guest) -> None:
+        process = self._cluster.session.start_for_user(guest.rank, self._command)
+        self._processes[guest.rank] = process
+        process.feed([])
+        status = process.stream(*self._sinks[guest.rank], notice=say)
+        for sink in self._sinks[guest.rank]:
+            sink.flush()
+        with self._lock:
+            self._note_end(guest.rank, status)
+        self._cluster.barrier.abandon(guest.rank)
+
+    def _note_end(self, rank: int, status: int) -> None:
+        self._running.remove(rank)
+        if self._fail_fast and self._status:
+            return
+        if status:
+            say(f"guest {rank}: the command exited with status {status}")
+        if status and not self._status:
+            self._status = status
+            if self._fail_fast:
+                self._stop_others()
+            else:
+                self._timers.append(later(GRACE_SECONDS, self._explain_failed_wait))
+        elif not self._timers:
+            self._timers.append(later(QUIET_SECONDS, self._explain_wait))
+
+    def _stop_others(self) -> None:
+        if self._running:
+            say(f"stopping {name_guests(self._running)}")
+        for process in list(self._processes.values()):
+            process.signal(signal.SIGKILL)
+        # A guest may hang, or not have started the command yet.
+        self._timers.append(later(GRACE_SECONDS, lambda: self._cluster.fail(_StoppedError())))
+
+    def _explain_failed_wait(self) -> None:
+        if running := list(self._running):
+            say(
+                f"waiting for the command in {name_guests(running)} to end; "
+                "with --fail-fast, one failure stops all guests"
+            )
+
+    def _explain_wait(self) -> None:
+        if (running := list(self._running)) and not self._status:
+            say(f"waiting for the command in {name_guests(running)} to end")
+
+
+class _StoppedError(LauncherError):
+    """Also reaches each `qhca exec` that uses these guests."""
+
+    def __init__(self) -> None:
+        super().__init__("--fail-fast has stopped the guests")
