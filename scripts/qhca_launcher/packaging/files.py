@@ -9,6 +9,7 @@ from pathlib import Path
 from .. import VERSION, paths
 
 TEMPLATES = paths.REPO / "packaging"
+DEBIAN = TEMPLATES / "debian"
 OUTPUT = paths.BUILD / "packages"
 WORK = paths.BUILD / "package-work"
 

@@ -18,15 +18,12 @@ def module_source(_running: Step, prefix: Path) -> None:
     target = prefix / f"src/qhca-{VERSION}"
     for folder in MODULE_SOURCES:
         files.copy_from_checkout(files.below(folder), target)
-    files.write(target / "dkms.conf", files.template("dkms.conf"))
 
 
 def provider(running: Step, prefix: Path) -> None:
     root = prefix.parent
     for library in files.below(PROVIDER):
-        target = root / payload.PROVIDER_FOLDER / library.name
-        add_stripped(running, library, target)
-        target.chmod(0o644)
+        add_stripped(running, library, root / payload.PROVIDER_FOLDER / library.name)
     files.copy(payload.FILES / DRIVER_FILE, root / DRIVER_FILE)
 
 

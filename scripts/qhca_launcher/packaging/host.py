@@ -42,7 +42,7 @@ def launcher(running: Step, prefix: Path) -> None:
     running.run([sys.executable, paths.SCRIPTS / "cli_references.py", prefix / "share"])
     manual = [file for folder in DOCUMENTS for file in files.below(folder)]
     files.copy_from_checkout([paths.REPO / "README.md", *manual], prefix / "share/doc/qhca")
-    files.copy(files.TEMPLATES / "copyright", prefix / "share/doc/qhca/copyright")
+    files.copy(files.DEBIAN / "copyright", prefix / "share/doc/qhca/copyright")
 
 
 def add_stripped(running: Step, source: Path, target: Path) -> None:
