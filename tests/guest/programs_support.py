@@ -31,8 +31,8 @@ def counter(guest, name):
     return int(guest.run(["cat", path]).stdout)
 
 
-def eventually(read, expected, seconds=20, otherwise=""):
-    """Waits for a value that the guest's kernel reaches in the background."""
+def eventually(read, expected=True, seconds=30, otherwise=""):
+    """Waits until read() gives the expected value, and fails if it does not in time."""
     deadline = time.monotonic() + seconds
     while (value := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.1)

@@ -2,7 +2,6 @@
 """Running ./qhca as a user does. The guests have Soft-RoCE: these tests are not of the card."""
 
 import subprocess
-import time
 from pathlib import Path
 
 from qhca_launcher.paths import REPO
@@ -25,13 +24,6 @@ def start(*arguments, **popen):
     # A shell's background job, as these tests may be, hands down an ignored SIGINT.
     command = ["env", "--default-signal=INT", QHCA, *map(str, arguments)]
     return subprocess.Popen(command, **{**pipes, "text": True, **popen})
-
-
-def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(0.05)
 
 
 def is_alive(pid):

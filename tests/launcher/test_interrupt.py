@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from launch import GUESTS, QHCA, eventually, start
+from launch import GUESTS, QHCA, start
+from programs_support import eventually
 
 # Sends the signal at the first audit event that has this name and mentions this text.
 AT_EVENT = """
@@ -60,7 +61,7 @@ def test_at_each_stage(session, subcommand, event, text):
 def test_again_and_again(session):
     words = ["run", *GUESTS, "--session", session.name, "--", "sleep", "100"]
     with start(*words, process_group=0) as run:
-        eventually(session.control_socket.exists, 120)
+        eventually(session.control_socket.exists, seconds=120)
         while run.poll() is None:
             os.killpg(run.pid, signal.SIGINT)
         assert run.returncode == 130

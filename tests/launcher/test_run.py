@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from launch import GUESTS, eventually, is_alive, qhca, start
+from launch import GUESTS, is_alive, qhca, start
+from programs_support import eventually
 
 AWKWARD = ["two words", "it's", '"$HOME"', "", "a,b", "--", "-n", "*", "new\nline", "\\", "é"]
 

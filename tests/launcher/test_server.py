@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import vfio_client as vfio
-from launch import eventually
+from programs_support import eventually
 from qhca_launcher.builder import vfio_user
 from qhca_launcher.channels.qmp import Qmp, QmpError
 from qhca_launcher.client.card import TABLES, Card
@@ -466,7 +466,7 @@ def assert_idle(server):
         time.sleep(1.2)
         return activity() == before
 
-    eventually(is_still, 10)
+    eventually(is_still, seconds=10)
 
 
 def test_idle_server_sleeps(wired):

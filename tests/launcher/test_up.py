@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from launch import GUESTS, eventually, is_alive, qhca, start
+from launch import GUESTS, is_alive, qhca, start
+from programs_support import eventually
 from qhca_launcher.client.session import Session
 
 

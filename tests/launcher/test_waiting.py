@@ -5,7 +5,8 @@ import os
 import queue
 import re
 
-from launch import GUESTS, eventually, qhca, start
+from launch import GUESTS, qhca, start
+from programs_support import eventually
 from qhca_launcher.channels import barrier
 from qhca_launcher.client.session import Session
 from qhca_launcher.guests.cluster import Cluster, prepare
@@ -57,7 +58,7 @@ def test_time_out_says_what_each_guest_was_doing(session):
     with Cluster(prepare(options, session.name)) as cluster:
         assert session.start(0, ["sh", "-c", "exit 3"]).communicate().status == 3
         waiter = session.start(1, ["qhca-barrier"])
-        eventually(lambda: cluster.barrier.wait_of(1))
+        eventually(lambda: cluster.barrier.wait_of(1) is not None)
         cluster.time_out()
         waiter.close()
     assert cluster.failure.status == 124

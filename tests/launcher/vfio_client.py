@@ -6,7 +6,7 @@ import os
 import socket
 import struct
 
-from launch import eventually
+from programs_support import eventually
 
 VERSION, DMA_MAP, DMA_UNMAP, SET_IRQS, REGION_READ, REGION_WRITE, RESET = 1, 2, 3, 8, 9, 10, 13
 HEADER = struct.Struct("<HHIII")
