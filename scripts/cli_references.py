@@ -18,7 +18,7 @@ from qhca_launcher.builder.steps import step
 from qhca_launcher.packaging import files
 from qhca_launcher.terminal import exit_status
 
-# Debian 13's, unpacked: the interfaces of Debian 12's differ.
+# These are unpacked from Debian 13, since Debian 12's versions have other interfaces.
 GENERATORS = ("python3-argparse-manpage", "python3-shtab")
 GENERATORS_FOLDER = paths.TOOLS / "references"
 

@@ -38,7 +38,10 @@ def make_parser(installed: bool = paths.INSTALLED) -> argparse.ArgumentParser:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    """argparse would take --qemu-arg's value for an option, and drop a command's own "--"."""
+    """Parses the arguments, around two faults of argparse.
+
+    It would take --qemu-arg's value for an option, and drop a "--" within COMMAND.
+    """
     stand_in = "\0"
     adapted = []
     words = iter(argv)

@@ -10,7 +10,7 @@ EXIT_USAGE = 2
 EXIT_TIMEOUT = 124
 EXIT_FAILURE = 125
 
-# A longer wait is explained.
+# After waiting this long, the launcher tells the user what it waits for.
 QUIET_SECONDS = 10.0
 
 
@@ -28,7 +28,7 @@ class UsageError(LauncherError):
 
 
 def say(message: str) -> None:
-    """A message that nobody can read is no reason to fail."""
+    """Prints the message on standard error, and ignores a failure to write it."""
     with suppress(OSError, LauncherError):
         sys.stderr.write(f"qhca: {message}\n")
         sys.stderr.flush()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Where things are."""
+"""The paths of the checkout or installation, and of what is built."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ INSTALLED = (IMAGES / "root.img").exists()
 
 
 def _cache() -> Path:
-    """Each installation has its own, since a snapshot fits only the QEMU that took it."""
+    """Each installation has its own cache, since a snapshot fits only the QEMU that took it."""
     base = os.environ.get("XDG_CACHE_HOME", "")
     if not os.path.isabs(base):
         base = os.path.expanduser("~/.cache")

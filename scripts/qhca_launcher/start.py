@@ -13,7 +13,7 @@ def main(argv: list[str]) -> int:
         error: LauncherError = system.unsupported()
         say(str(error))
         return error.status
-    # Python can lose a Ctrl-C that comes within an import, so it waits for exit_status.run().
+    # Python can lose a Ctrl-C that comes within an import, so block it until exit_status.run().
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     from . import cli
     from .terminal import streams

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The kind of host that the launcher runs on."""
+"""Refusing a host that is not x86-64 Linux."""
 
 import platform
 

@@ -21,7 +21,7 @@ KIB, MIB = 1 << 10, 1 << 20
 NVME = "/mnt/share/nvme.sh"
 NVME_MIB = 64
 VERIFY_SECONDS = "1"
-# Soft-RoCE gets as much less work as makes its runs about as long.
+# Soft-RoCE sends this many times fewer messages, so that its runs take about as long.
 RXE_SHARE = 25
 
 Probe = Callable[[Rig], float]

@@ -18,7 +18,7 @@ BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INHERITED = re.compile(r"Acquire::(Check-Valid-Until|Check-Date|Retries|https?::Proxy\S*) ")
 
-_turn = threading.Lock()  # among our own steps, which need no word of the wait
+_turn = threading.Lock()  # our own threads queue here, without the message of locked()
 
 
 def _output(*command: Word) -> str:

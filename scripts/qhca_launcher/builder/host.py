@@ -63,7 +63,7 @@ def _installed() -> frozenset[str]:
 
 
 def as_root(purpose: str) -> list[Word]:
-    """The words that make a command run as root."""
+    """The prefix that makes a command run as root: sudo, or nothing."""
     if os.geteuid() == 0:
         return []
     if shutil.which("sudo"):
@@ -83,7 +83,7 @@ def install(packages: Sequence[str]) -> None:
     apt += ["--yes", "--option=DPkg::Lock::Timeout=300"]
 
     def action(running: Step) -> None:
-        # A third party's broken source must not stop us: the installation decides.
+        # A third party's broken source must not stop us, so only a failure to install counts.
         running.run(["sh", "-c", '"$@" || true', "sh", *apt, "update"])
         running.run([*apt, "install", "--no-install-recommends", *missing])
 

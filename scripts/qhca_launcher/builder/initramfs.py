@@ -13,7 +13,7 @@ INIT = paths.GUEST_OUT / "tools/init"
 MODULES = (
     # For the root file system. EROFS finds crc32c by name, not by symbol.
     *("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay"),
-    # Wanted later in any case. Here they are part of the snapshot.
+    # Every guest needs these later. Loaded this early, they are already in the snapshot.
     *("ib_uverbs", "ib_umad", "rdma_ucm", "macsec"),
 )
 

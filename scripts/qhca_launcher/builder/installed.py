@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guests of an installation. Only a user's own packages are left to build."""
+"""An installation's ready-made guest images. Only the layer for --packages is built here."""
 
 from collections.abc import Sequence
 

@@ -39,7 +39,7 @@ class Kernel:
 
     @property
     def tree(self) -> Path | None:
-        """A user's own build."""
+        """The folder of a user's own build; None for a kernel of Debian's."""
         return None if self.choice == BACKPORTS else self.choice
 
     @property
@@ -85,7 +85,7 @@ class Kernel:
 
 
 def _fetch(kernel: Kernel) -> Path:
-    """Returns the step's stamp."""
+    """Downloads and unpacks a Debian kernel's packages, and returns that step's stamp."""
     name = f"kernel-packages-{kernel.name}" if kernel.choice else "kernel-packages"
 
     def unpack(running: Step) -> None:
@@ -165,7 +165,7 @@ def _own_inputs(tree: Path) -> list[Path]:
 
 
 def build(kernel: Kernel) -> None:
-    _fetch(Kernel())  # the sandbox always has its headers
+    _fetch(Kernel())  # the sandbox needs the stock kernel's headers, whichever kernel boots
     inputs = _own_inputs(kernel.tree) if kernel.tree else [_fetch(kernel)]
 
     def prepare(running: Step) -> None:

@@ -21,7 +21,7 @@ _lock = threading.Lock()
 
 
 def _made_by_sudo() -> int:
-    """A descriptor that keeps the namespace alive."""
+    """Makes the namespace with sudo, and returns a descriptor that keeps it alive."""
     ourselves = ["setpriv", f"--reuid={os.geteuid()}", f"--regid={os.getegid()}", "--keep-groups"]
     ourselves += ["--inh-caps=+sys_admin", "--ambient-caps=+sys_admin"]
     command = [*as_root(PURPOSE), *ourselves, *UNSHARE, "sh", "-c", "echo $$; read -r _"]
@@ -36,13 +36,13 @@ def _made_by_sudo() -> int:
 
 @cache
 def _namespace() -> int | None:
-    """None if we may make our own."""
+    """The descriptor of a namespace made with sudo; None if unshare works without it."""
     trial = subprocess.run([*UNSHARE, "--mount", "true"], capture_output=True, check=False)
     return _made_by_sudo() if trial.returncode else None
 
 
 def enter() -> list[Word]:
-    """The words that make a command root of a user namespace."""
+    """The prefix that makes a command root of a user namespace."""
     with _lock:
         fd = _namespace()
     if fd is None:

@@ -20,7 +20,7 @@ def disk(kernel: Kernel) -> Path:
 
 
 def module_path(kernel: Kernel) -> Path:
-    """Within the disk."""
+    """The path of qhca.ko within the disk."""
     return Path("usr/lib/modules", kernel.release, "updates/qhca.ko")
 
 

@@ -46,7 +46,8 @@ DPKG_OPTIONS = (
 
 # Guests have devtmpfs, and an ordinary user could not unpack device files.
 NO_DEVICES = "--exclude-regex=^dev/."
-# The image is handed on in packages, and a proxy's address can hold a password.
+# These describe the host that built the image, which others get in packages. The address
+# of its proxy can even hold a password.
 BUILD_HOST_FILES = (
     "etc/apt/apt.conf.d/99mmdebstrap",
     "etc/apt/sources.list",

@@ -11,7 +11,7 @@ from . import namespaces
 MOUNT = Path("/mnt")
 SCRIPT = paths.SCRIPTS / "sandbox.sh"
 GUEST_MAKEFILE = paths.SCRIPTS / "guest/Makefile"
-# Other systems lack the call, and must still come as far as --help.
+# Only Linux has sched_getaffinity(), and --help must work on other systems too.
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
 
 _START: list[Word] = [SCRIPT, "--build", paths.BUILD] if paths.INSTALLED else [SCRIPT]
@@ -36,7 +36,7 @@ def on_host(*command: Word) -> list[Word]:
 
 
 def on_host_for_root(*command: Word) -> list[Word]:
-    """To follow host.as_root()."""
+    """Like on_host(), for a command that has the prefix from host.as_root()."""
     return [*_START, "--", *command]
 
 

@@ -68,7 +68,7 @@ def cause_in(log: Path) -> str:
 
 
 class Step:
-    """What a running step uses to start commands."""
+    """A build step while it runs: it starts commands, logs them and reports progress."""
 
     def __init__(self, name: str, title: str) -> None:
         self.title = title
@@ -120,7 +120,7 @@ class Step:
 
 @contextmanager
 def locked(name: str, title: str) -> Iterator[None]:
-    """Keeps other launchers out."""
+    """Holds a lock that other launchers share. If it must wait, it says so with the title."""
     paths.STAMPS.mkdir(parents=True, exist_ok=True)
     with (paths.STAMPS / f"{name}.lock").open("w") as lock:
         waited = False

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The host's side of qhca-barrier."""
+"""The host's side of qhca-barrier, a guest program that waits until all guests have run it."""
 
 import threading
 from collections.abc import Callable
@@ -15,11 +15,12 @@ class Barrier:
         release: Callable[[int, int, str], None],
         notify: Callable[[int, str], None],
     ) -> None:
-        """release(rank, ticket, complaint) lets a waiter go; no complaint means success.
+        """A ticket is the number that a guest's agent gives to one waiting qhca-barrier.
 
-        notify(rank, text) explains a long wait.
+        release(rank, ticket, complaint) ends that wait, with success if the complaint is empty.
+        notify(rank, text) tells the user why a wait is taking long.
         """
-        # For each guest, its tickets in order, each with the timer of that explanation.
+        # For each guest, its tickets in order, each with the timer that will call notify().
         self._waiting: list[dict[int, threading.Timer]] = [{} for _ in range(count)]
         self._release = release
         self._notify = notify
@@ -37,13 +38,13 @@ class Barrier:
                 timer.cancel()
 
     def abandon(self, rank: int) -> None:
-        """This guest will not call again, so those who wait for it fail rather than hang."""
+        """Notes that this guest's command has ended: from now on, waits fail rather than hang."""
         with self._lock:
             self._complaint = self._complaint or f"the command in guest {rank} has already ended"
             self._settle()
 
     def wait_of(self, rank: int) -> str | None:
-        """In words, if this guest is at the barrier."""
+        """Says which guests this one waits for; None if it is not at the barrier."""
         with self._lock:
             if not self._waiting[rank]:
                 return None

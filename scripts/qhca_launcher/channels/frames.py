@@ -29,7 +29,7 @@ class Kind(IntEnum):
     EXIT = 8  # the status, as a shell gives it
     SIGNAL = 9  # one byte, for the command's process group
     RESIZE = 10  # rows and columns
-    CLOSE = 11  # kill the command, and say no more of it
+    CLOSE = 11  # kill the command, and send no more frames for it
     BARRIER_ENTER = 12  # the channel is the waiter's ticket
     BARRIER_LEAVE = 13
     BARRIER_RELEASE = 14  # empty, or why the barrier has failed
@@ -60,7 +60,7 @@ class Connection:
 
     @contextmanager
     def silenced(self) -> Iterator[None]:
-        """Makes other threads' frames wait."""
+        """Holds back the frames that other threads send, until the block ends."""
         with self._send_lock:
             yield
 
@@ -74,7 +74,7 @@ class Connection:
         return bytes(data)
 
     def receive(self) -> Frame | None:
-        """None once the peer has gone, or makes no sense."""
+        """The next frame; None if the peer has gone, or has sent one that is too long."""
         try:
             kind, channel, length = HEADER.unpack(self._read(HEADER.size))
             return Frame(kind, channel, self._read(length)) if length <= MAX_LENGTH else None

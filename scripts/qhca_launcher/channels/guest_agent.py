@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The launcher's end of a guest's agent: many commands over one port."""
+"""Talking to the agent, a guest's process 1, which runs commands for the launcher.
+
+All commands share one virtio-serial port, each on a numbered channel.
+"""
 
 import itertools
 import os
@@ -36,7 +39,7 @@ def encode_start(
 
 @dataclass
 class Command:
-    """How far a command has come, as far as the agent has said."""
+    """A command in the guest, and what the agent has reported of it so far."""
 
     argv: Sequence[str]
     client: Connection
@@ -51,7 +54,7 @@ class Command:
 class Agent:
     def __init__(self, rank: int, barrier: Barrier) -> None:
         ours, self.guest_end = socket.socketpair()
-        self.greeted = threading.Event()  # also set by close()
+        self.greeted = threading.Event()  # set at the agent's HELLO, or by close()
         self._port = Connection(ours)
         self.silenced = self._port.silenced
         self._rank = rank
@@ -79,7 +82,7 @@ class Agent:
                 command.client.send(frame.kind, frame.data)
 
     def commands(self) -> list[Command]:
-        """Those that have not ended."""
+        """The commands that have not ended."""
         with self._lock:
             return [command for command in self._commands.values() if command.status is None]
 
@@ -107,7 +110,7 @@ class Agent:
         self._port.send(Kind.CLOSE, channel=channel)
 
     def close(self, reason: LauncherError) -> None:
-        """Gives the reason to all who wait for a command."""
+        """Closes the port, and sends the reason as an error to each command's client."""
         with self._lock:
             self._closed_by = self._closed_by or reason
             clients = [command.client for command in self._commands.values()]

@@ -28,7 +28,7 @@ class Qmp:
             except OSError as error:
                 raise LauncherError(f"cannot reach QEMU at {path}: {error}") from None
             self._stream = sock.makefile("rwb")
-        # An event that was meant for the last client may come before the greeting.
+        # An event that was meant for the previous client may come before the greeting.
         while "QMP" not in self._receive():
             pass
         self.execute("qmp_capabilities")

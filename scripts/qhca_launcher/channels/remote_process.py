@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A command that runs in a guest."""
+"""A client's handle on a command that runs in a guest: its input, output and status."""
 
 import json
 import struct
@@ -34,7 +34,7 @@ class Result:
 
 
 class RemoteProcess:
-    """Closing it, or the end of this process, kills the command."""
+    """The command is killed when this is closed, or when our own process ends."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

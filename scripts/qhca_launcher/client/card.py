@@ -18,7 +18,7 @@ TABLES = (
     *("gid", "mcast", "macsec", "counters", "refusals", "faults"),
 )
 
-# The card's own sentences give these in hexadecimal.
+# These are shown in hexadecimal, as the card's refusal records show them.
 HEX_COLUMNS = (
     *("qpn", "cqn", "srqn", "ah", "pd", "xrcd", "key", "mr", "qp", "srq", "cq"),
     *("send_cq", "recv_cq", "dest_qpn", "qkey", "sq_psn", "rq_psn"),

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A set of running guests as other processes see it: a folder of sockets and logs."""
+"""A session: a named set of running guests, seen as a folder of sockets and logs.
+
+Any process can send requests there. guests/session_server.py answers them.
+"""
 
 import argparse
 import fcntl
@@ -27,7 +30,7 @@ NAME = re.compile(r"\w[\w.-]{0,31}", re.ASCII)
 
 
 def runtime_folder() -> Path:
-    """Ours alone, and with a path short enough for sockets."""
+    """The folder of this user's sessions: private, and with a path short enough for sockets."""
     base = os.environ.get("XDG_RUNTIME_DIR", "")
     if not os.access(base, os.W_OK):
         base = tempfile.gettempdir()
@@ -51,7 +54,7 @@ def _opened(folder: Path) -> Iterator[int]:
 
 
 def _is_owned(folder: Path) -> bool:
-    """The launcher that runs a session holds a lock on its folder."""
+    """Whether a launcher runs this session, and so holds a lock on its folder."""
     try:
         with _opened(folder) as fd:
             fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -94,7 +97,8 @@ class Session:
             fcntl.flock(parent, fcntl.LOCK_EX)
             if self.is_running():
                 raise LauncherError(f"session {self.name} is already up: `qhca down` ends it")
-            # Killed launchers leave their folders. A failure's is kept until it has been seen.
+            # Remove the folders that killed launchers have left, but keep those with a
+            # failure that `qhca down` has yet to report.
             for other in self.folder.parent.iterdir():
                 unseen = (other / self.failure_file.name).exists()
                 if other == self.folder or not (unseen or _is_owned(other)):
@@ -152,7 +156,7 @@ class Session:
         return RemoteProcess(connection)
 
     def start_for_user(self, rank: int, argv: Sequence[str], **settings: Any) -> RemoteProcess:
-        """start(), with a word if the guest is slow to answer."""
+        """Like start(), but tells the user if the guest is slow to answer."""
         with if_slow(f"waiting for guest {rank} to answer: it is booting, paused or hung"):
             return self.start(rank, argv, **settings)
 

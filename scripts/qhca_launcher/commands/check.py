@@ -63,7 +63,7 @@ def _test_file(name: str) -> tuple[str, Path]:
 
 def _select(args: argparse.Namespace) -> dict[str, Request]:
     whole = Request(keyword=args.keyword, build=not args.no_build, slow=args.slow)
-    GuestOptions(kernel=args.kernel)  # which judges it
+    GuestOptions(kernel=args.kernel)  # raises UsageError if the kernel is unusable
     for path in args.only:
         if not os.path.exists(path) or paths.REPO not in path.parents:
             raise UsageError(f"--only: {path} is not in the checkout")

@@ -33,7 +33,7 @@ def _keep_guests(plan: Plan, parent: Connection) -> None:
 
     threading.Thread(target=stop_unless_accepted, daemon=True).start()
     with Cluster(plan) as cluster:
-        # Whoever reads our parent's output must see it end.
+        # Let go of the streams, so that a reader of `qhca up` sees their end when it exits.
         for fd in (streams.STDIN, streams.STDOUT, streams.STDERR):
             streams.discard(fd)
         parent.send(Kind.REPLY)
@@ -44,14 +44,15 @@ def _keep_guests(plan: Plan, parent: Connection) -> None:
 
 
 def _close_inherited() -> None:
-    """The descriptors that our caller left open, whose readers would wait for the guests' end."""
+    """Closes our caller's other descriptors, whose readers would wait until the guests end."""
     for fd in map(int, os.listdir("/proc/self/fd")):
-        with suppress(OSError):  # the listing's own
+        with suppress(OSError):  # listdir()'s own descriptor is closed by now
             if fd > streams.STDERR and os.get_inheritable(fd):
                 os.close(fd)
 
 
 def _start_keeper(plan: Plan) -> Connection:
+    """Forks the keeper, which runs _keep_guests(), and returns a connection to it."""
     ours, theirs = socket.socketpair()
     # Until the keeper has left the terminal's session, Ctrl-C would reach it too.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

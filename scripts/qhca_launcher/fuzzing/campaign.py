@@ -19,7 +19,8 @@ EXECUTED = re.compile(r"^stat::number_of_executed_units: (\d+)", re.MULTILINE)
 OPTIONS = ("-entropic=0", "-print_final_stats=1", "-print_funcs=0", f"-max_len={MAX_INPUT_BYTES}")
 
 
-# These keep an input for a new edge only, not for more turns of a loop, and so stay quick.
+# These targets keep an input only if it reaches a new edge. Keeping those that only repeat
+# a loop more often would slow them down.
 QUICK_TARGETS = ("doorbell", "wqe")
 
 

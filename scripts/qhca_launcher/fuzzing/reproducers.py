@@ -25,7 +25,7 @@ def replay(programs: Programs, file: Path) -> tuple[bool, str]:
 
 
 def _smaller(data: bytes, fails: Callable[[bytes], bool]) -> Iterator[bytes]:
-    """Drops steps, and then makes choices ordinary again."""
+    """Drops each step, then zeroes each byte (the default choice), if the input still fails."""
     for at in reversed(range(HEADER_BYTES, len(data), STEP_BYTES)):
         if fails(trial := data[:at] + data[at + STEP_BYTES :]):
             data = trial

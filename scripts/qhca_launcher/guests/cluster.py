@@ -32,7 +32,7 @@ _unnamed = itertools.count()
 
 
 def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
-    """Builds what these guests need."""
+    """Checks the options, builds what the guests need, and returns their plan."""
     unnamed = f"run-{os.getpid()}-{next(_unnamed)}"
     session = Session(unnamed if session_name is None else session_name)
     preflight.check_host(options)
@@ -45,7 +45,7 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     preflight.check_built(options)
     wires.prepare(options)
     accelerator = accel.choose(images)
-    # A snapshot fits only the QEMU that took it, so a stock one always boots.
+    # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
     all_stock = set(options.nic) == {VFIO_USER}
     saved = None if all_stock else snapshot.take(options, images, accelerator)
     return Plan(options, images, session, accelerator, saved)

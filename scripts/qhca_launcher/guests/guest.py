@@ -94,7 +94,7 @@ class Guest:
     def watch(
         self, process: subprocess.Popen[bytes], fail: Callable[[LauncherError], None]
     ) -> None:
-        """Makes this the guest's QEMU. Its end is a failure, unless it has been replaced."""
+        """Makes this the guest's QEMU, and calls fail() if it ends while it still is that."""
 
         def wait() -> None:
             status = process.wait()
@@ -107,7 +107,7 @@ class Guest:
         threading.Thread(target=wait, daemon=True).start()
 
     def start_server(self, fail: Callable[[LauncherError], None]) -> None:
-        """Returns once qhca-server is ready for QEMU. Its end is a failure."""
+        """Starts qhca-server, waits until it is ready for QEMU, and calls fail() if it ends."""
         command = vfio_user_server.command(self.plan, self.rank, self.wire)
         self.server = process = self.spawn(command)
         deadline = time.monotonic() + SERVER_START_SECONDS
@@ -166,7 +166,7 @@ class Guest:
         return "was ready, and had been given no command", False
 
     def report(self, barrier_wait: str | None) -> str:
-        """For a time-out."""
+        """Describes what the guest was doing, for the message about a time-out."""
         activity, has_started = self._activity(barrier_wait)
         parts = [f"guest {self.rank} {activity}"]
         if not has_started:
@@ -178,7 +178,7 @@ class Guest:
         return "\n".join(parts)
 
     def _setup_env(self) -> dict[str, str]:
-        # From within a guest, the card is the same in either host.
+        # From within a guest, the card looks the same in QEMU and in qhca-server.
         kinds = tuple("qhca" if kind == VFIO_USER else kind for kind in self.plan.options.nic)
         options = replace(self.plan.options, nic=kinds)
         addresses = self.env["QHCA_ADDRS"].split()
@@ -219,7 +219,10 @@ class Guest:
                 os.setpriority(os.PRIO_PROCESS, cpu["thread-id"], niceness)
 
     def stop(self) -> None:
-        """Ends QEMU and the server. The disks are read-only, and the share is written through."""
+        """Ends QEMU and qhca-server, without shutting the guest down.
+
+        That loses nothing: the disks are read-only, and the share is written through.
+        """
         process, self.process = self.process, None
         if process:
             can_answer = process.poll() is None and self.agent.greeted.is_set()

@@ -36,7 +36,8 @@ POLL_SECONDS = 0.005
 LIVE_SECONDS = 10
 MAX_DOWNTIME_MS = 2_000_000
 UNLIMITED_BYTES_PER_SECOND = 1 << 40
-# A stopped guest that has not taken its input by then has no buffer for it.
+# How long the old QEMU may take to read the agent's socket empty. If it has not by then,
+# the stopped guest has no buffer for those bytes.
 AGENT_SECONDS = 0.5
 EXPERIMENTAL_ETHERTYPE = b"\x88\xb5"
 
@@ -73,7 +74,10 @@ def _frozen(process: Process) -> Iterator[None]:
 
 
 def _skip_to_next_frame(fd: int) -> None:
-    """A frame is written in one piece, so a read that empties the socket ends with one."""
+    """Empties the socket, since the old QEMU may have read only part of a frame.
+
+    Each frame is written in one piece, so the next byte to arrive starts a frame.
+    """
     room = bytearray(4 * wires.SOCKET_BUFFER)
     with socket.socket(fileno=os.dup(fd)) as wire, suppress(BlockingIOError):
         while wire.recv_into(room, 0, socket.MSG_DONTWAIT) == len(room):
@@ -87,7 +91,7 @@ def _set_capabilities(qmp: Qmp, state: bool, *names: str) -> None:
 
 def _configure(qmp: Qmp, *capabilities: str) -> None:
     _set_capabilities(qmp, True, "return-path", *capabilities)
-    # Nothing has moved on the network, and an announcement would bypass MACsec.
+    # Nothing has moved on the network, and QEMU's RARP announcement would bypass MACsec.
     qmp.execute("migrate-set-parameters", **{"announce-rounds": 0})
 
 
@@ -106,7 +110,7 @@ class Migration:
 
     def _command(self) -> list[str]:
         guest = self._guest
-        # The card brings the faults that are still set.
+        # The card's saved state has the faults that are still set, so none is given again.
         plan = replace(guest.plan, options=guest.plan.options.without_faults())
         words = qemu_command(plan, guest.rank, guest.wire, guest.agent.guest_end.fileno())
         old, new = map(wires.escape, (self._session.qmp_socket(guest.rank), self._monitor))
@@ -114,7 +118,7 @@ class Migration:
         return [*words, "-S", "-incoming", "defer"]
 
     def _spawn(self) -> Process:
-        """From a thread that lasts as long as the process, which would die with it."""
+        """Starts the new QEMU from a thread that outlives it: it dies when that thread ends."""
         started: queue.Queue[Process] = queue.Queue()
 
         def keep() -> None:
@@ -140,10 +144,11 @@ class Migration:
 
     @contextmanager
     def _sharing_stream(self, source: Process, fd: int) -> Iterator[None]:
-        """A QEMU that starts in here reads nothing of the wire until its guest runs.
+        """Keeps a QEMU that starts within this block from taking the old QEMU's frames.
 
-        It stops reading once it holds one frame that it cannot deliver. So it is given
-        one of ours, while the peer's frames wait and the source cannot take it.
+        QEMU stops reading its socket once it holds a frame that it cannot deliver, until
+        its guest runs. So we send the new QEMU a dummy frame. Meanwhile a filter holds back
+        the peer's frames, and the old QEMU is frozen so that it cannot read the dummy.
         """
         peer = self._guests[1 - self._guest.rank]
         assert peer.wire.fd is not None
@@ -190,7 +195,8 @@ class Migration:
     def _switch(self, source: Process, destination: Process) -> None:
         self._guest.watch(destination, self._fail)
         self._destination = None
-        # Gently, it would remove the monitor's socket, which has just been replaced.
+        # The new QEMU's monitor takes over the old one's path. The old QEMU gets SIGKILL,
+        # since on a clean exit it would remove that path.
         self._monitor.replace(self._session.qmp_socket(self._guest.rank))
         source.kill()
         source.wait()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the guests have to say before they are stopped: refusals, logs and tables."""
+"""Collecting a guest's refusal records, logs and card tables before it is stopped."""
 
 import json
 import re
@@ -31,7 +31,7 @@ CPU_STATE = re.compile(r"^[ER]IP=(\w+) .* HLT=(\d)", re.MULTILINE)
 
 
 def _tables(plan: Plan, rank: int, *names: str) -> dict[str, list[Row]]:
-    """Empty if the guest has no card, or the process that hosts it is gone."""
+    """The card's tables by name; none if there is no card, or its process has ended."""
     monitor = monitor_of(plan.session, rank, plan.options.nic_of(rank))
     with suppress(LauncherError, OSError), Qmp(monitor, PATIENCE_SECONDS) as qmp:
         return {name: Card(qmp).table(name) for name in names}
@@ -47,8 +47,10 @@ def refusals(plan: Plan, rank: int) -> str:
 
 
 def cpus(plan: Plan, rank: int) -> str:
-    """Tells a guest that spins from one that sleeps. Its kernel is not moved, so the addresses
-    are those of its System.map."""
+    """Says where each CPU is, and whether it is idle or busy.
+
+    The kernel boots with nokaslr, so the addresses are those of its System.map.
+    """
     try:
         with Qmp(plan.session.qmp_socket(rank), PATIENCE_SECONDS) as qmp:
             state = qmp.execute("query-status")["status"]
@@ -69,7 +71,7 @@ def explain(plan: Plan) -> None:
 
 
 def _kernel_log(agent: Agent, env: Mapping[str, str]) -> str:
-    """Asks the agent directly, as the session no longer takes requests."""
+    """Runs dmesg through the agent directly, since the session's server has closed by now."""
     ours, theirs = socket.socketpair()
     ours.settimeout(PATIENCE_SECONDS)
     argv = ["dmesg"]
@@ -87,7 +89,7 @@ def _save(plan: Plan, rank: int, agent: Agent | None, env: Mapping[str, str], fo
     session = plan.session
     console, qemu, trace, server_trace, dmesg, refused, card = (folder / name for name in FILES)
     folder.mkdir(parents=True, exist_ok=True)
-    # An earlier run's file would pass for this one's.
+    # A file left by an earlier run could be mistaken for one of this run.
     for name in FILES:
         (folder / name).unlink(missing_ok=True)
     if tables := _tables(plan, rank, *TABLES):

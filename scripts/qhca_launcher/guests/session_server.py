@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The socket on which a launcher serves its guests to `qhca exec` and other clients."""
+"""The server on a session's control socket, for `qhca exec` and other client processes."""
 
 import json
 import socket

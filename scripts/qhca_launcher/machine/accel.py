@@ -27,7 +27,7 @@ PROBE_SIGN = b"qhca init: qhca_disks"
 
 
 def machine_arguments(accel: str) -> list[str]:
-    # A resumed guest reseeds its random numbers from RDRAND.
+    # A guest that resumes from a snapshot needs RDRAND to reseed its random numbers.
     cpu = "host" if accel == "kvm" else "Westmere,+rdrand"
     return [
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
@@ -66,7 +66,7 @@ def _access_obstacle() -> str | None:
 
 
 def _last_verdict() -> bool | None:
-    """The probe's, unless the host has rebooted since."""
+    """Whether the last trial boot with KVM worked; None if none ran since the host booted."""
     known = VERDICT.read_text().split() if VERDICT.exists() else []
     is_current = len(known) == 2 and known[0] == fingerprint(BOOT_ID.read_text())
     return known[1] == "yes" if is_current else None
@@ -88,7 +88,7 @@ def wanted() -> str:
 
 
 def _insist_on_kvm(images: Images) -> None:
-    # An earlier "no" may have come from a busy moment of the host.
+    # A trial boot that failed is repeated, since the host may only have been busy.
     obstacle = _access_obstacle() or (None if _last_verdict() else _probe(images))
     if obstacle:
         raise LauncherError(f"QHCA_ACCEL is kvm, but {obstacle}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The options that only the card, QEMU or the host can judge, put to them before any boot."""
+"""Checking, before any guest boots, the options that only the host, QEMU or card can judge."""
 
 import mmap
 import os
@@ -25,7 +25,7 @@ QUIT = '{"execute": "qmp_capabilities"} {"execute": "quit"}'
 
 
 def _check_memory(options: GuestOptions) -> None:
-    """Asks for the addresses as QEMU will, and touches none of them."""
+    """Maps as much memory as QEMU will for a guest, without touching it."""
     try:
         mmap.mmap(-1, options.memory << 20, mmap.MAP_PRIVATE).close()
     except OSError:
@@ -33,7 +33,7 @@ def _check_memory(options: GuestOptions) -> None:
 
 
 def _check_creatable(option: str, place: Path) -> None:
-    """Permission is not enough in /proc, or on a full disk."""
+    """Makes a file as a trial: that can fail despite permission, in /proc or on a full disk."""
     folder = next(each for each in (place, *place.parents) if each.exists())
     try:
         if folder.is_dir():
@@ -43,13 +43,13 @@ def _check_creatable(option: str, place: Path) -> None:
 
 
 def check_host(options: GuestOptions) -> None:
-    """Needs nothing built."""
+    """The checks that can run before anything is built."""
     accel.wanted()
     _check_memory(options)
     for option, place in (("--pcap", options.pcap), ("--artifacts", options.artifacts)):
         if place:
             _check_creatable(option, place)
-    # QEMU would make a missing one, and join it to nothing.
+    # QEMU would create a missing TAP device, connected to nothing.
     for name in options.taps:
         known = (each for _, each in socket.if_nameindex())
         require(name in known, f"--network: there is no TAP device {name!r}")
@@ -65,7 +65,7 @@ def _ask(command: list[str], text: str = "") -> subprocess.CompletedProcess[str]
 
 
 def _card_refusal(options: GuestOptions, rank: int) -> str | None:
-    """Has the card's host make this card, with no guest. Gives its complaint."""
+    """Has QEMU or qhca-server make this card with no guest, and returns its error, if any."""
     if options.has_server(rank):
         settings = vfio_user_server.card_arguments(options, rank)
         done = _ask([str(vfio_user.SERVER), "--check", *settings])
@@ -84,7 +84,7 @@ def _card_refusal(options: GuestOptions, rank: int) -> str | None:
 
 
 def _explain(complaint: str) -> str:
-    """In the launcher's terms, rather than those of the program that complained."""
+    """Rewords an error of QEMU or qhca-server in terms of the launcher's options."""
     if found := re.match(
         r"Property 'qhca\.(.*)' not found|the card has no property '(.*)'", complaint
     ):
@@ -111,7 +111,7 @@ def _check_traces(options: GuestOptions) -> None:
 
 
 def check_built(options: GuestOptions) -> None:
-    """Once QEMU and the server are there."""
+    """The checks that run QEMU or qhca-server, and so must follow the build."""
     _check_cards(options)
     if options.trace:
         _check_traces(options)

@@ -28,7 +28,10 @@ def kernel_command_line(options: GuestOptions, init: str) -> str:
 def bare_machine(
     options: GuestOptions, images: Images, accelerator: str, init: str, stock: bool = False
 ) -> list[str]:
-    """QEMU with a kernel, but no PCI devices. init is a setting for scripts/guest/init.c."""
+    """QEMU with a kernel, but no PCI devices.
+
+    init is a setting for scripts/guest/init.c. stock chooses Debian's QEMU, for vfio-user.
+    """
     words = vfio_user.qemu_words() if stock else [str(paths.QEMU)]
     words += accel.machine_arguments(accelerator)
     words += ["-smp", str(options.cpus), "-m", f"{options.memory}M"]

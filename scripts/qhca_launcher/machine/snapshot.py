@@ -67,7 +67,7 @@ def resume_arguments(file: Path) -> list[str]:
 
 def take(options: GuestOptions, images: Images, accel: str) -> Path | None:
     """The snapshot for these guests, or None if they must boot for themselves."""
-    # These change the machine in ways that a kernel learns of only at boot, or watch the boot.
+    # These options change what a kernel learns only at boot, or (--gdb) must see the boot.
     special = options.iommu or options.qemu_arg or options.append or options.kernel or options.gdb
     if special or options.cold_boot or accel != "tcg":
         return None
@@ -75,7 +75,7 @@ def take(options: GuestOptions, images: Images, accel: str) -> Path | None:
     file = FOLDER / name
     command = bare_machine(options, images, accel, "qhca_snapshot=1")
     settings = [word for word in command if not word.startswith(str(paths.REPO))]
-    # In a checkout, an edit to the card is not to cost a new snapshot.
+    # A checkout goes by QEMU's configuration, so that editing the card keeps the snapshot.
     machine = [paths.QEMU_PREFIX] if paths.INSTALLED else [stamp_of("qemu-configure"), qemu.DEVICES]
     step(
         f"snapshot-{name}",

@@ -40,7 +40,7 @@ def arguments(plan: Plan, rank: int) -> list[str]:
 
 def _copy(file: Path, sink: PrefixedLines) -> None:
     with file.open("rb") as log:
-        # A card that is still busy could outrun us for ever.
+        # Stop at the file's present size: a busy card may write faster than we copy.
         left = file.stat().st_size
         while left > 0 and (line := log.readline()):
             sink(line)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The card of a guest with --nic vfio-user: qhca-server, and QEMU's device for it."""
+"""--nic vfio-user: the command line of qhca-server, and QEMU's device that connects to it."""
 
 import json
 from pathlib import Path
@@ -27,7 +27,7 @@ def card_arguments(options: GuestOptions, rank: int) -> list[str]:
 
 def command(plan: Plan, rank: int, wire: Wire) -> list[str]:
     options, session = plan.options, plan.session
-    # It persists, so that it can still say what it refused when QEMU has ended.
+    # With --persist the server outlives QEMU, so that its refusal records can still be read.
     words = [str(vfio_user.SERVER), "--persist", f"--netdev={wire.netdev}"]
     words += [f"--socket={device_socket(session, rank)}"]
     words += [f"--control={session.server_qmp_socket(rank)}"]

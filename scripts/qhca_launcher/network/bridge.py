@@ -28,7 +28,7 @@ def open_tap(name: str) -> int:
 
 
 def main(socket_fd: int, count: int) -> None:
-    # The switch itself is to say nothing.
+    # Without IPv6, the bridge and its ports send no frames of their own.
     ipv6_off = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
     if os.access(ipv6_off, os.W_OK):
         ipv6_off.write_text("1")

@@ -14,7 +14,7 @@ SALT_BYTES = 12
 
 @dataclass(frozen=True)
 class Channel:
-    """What one guest sends with, and all the others receive with."""
+    """The key and salt that one guest encrypts with, and all others decrypt its frames with."""
 
     key: str
     salt: str

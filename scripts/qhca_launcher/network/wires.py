@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the guests' ports are plugged into."""
+"""Making each guest's wire: the QEMU back end that its port is plugged into."""
 
 import fcntl
 import os
@@ -54,7 +54,7 @@ def mac_of(options: GuestOptions, rank: int) -> str:
 
 
 def _socket_pair() -> list[Wire]:
-    # QEMU leaves a socket that it has accepted itself blocking; these it does not.
+    # QEMU makes a socket that it is handed non-blocking, but not one that it accepts itself.
     wires = []
     for end in socket.socketpair():
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
@@ -75,7 +75,8 @@ def _shared_memory() -> list[Wire]:
 
 
 def _pair(options: GuestOptions) -> list[Wire]:
-    # QEMU attaches the filters of its command line before it makes any device.
+    # Filters cannot use shared memory: that back end is a device, and QEMU attaches the
+    # filters of its command line before it makes any device.
     filtered = options.pcap or options.qemu_arg
     if options.network == "socket" or filtered or not set(options.nic) <= {"qhca", "rxe"}:
         return _socket_pair()
@@ -108,7 +109,7 @@ def _existing_tap(name: str) -> Wire:
 
 
 def prepare(options: GuestOptions) -> None:
-    """While sudo can still ask at the user's terminal."""
+    """Gets the bridge's user namespace early, while sudo can still ask for a password."""
     if options.count > 2 and not options.taps:
         if not shutil.which("ip"):
             raise LauncherError("more than two guests need the program ip, of iproute2")

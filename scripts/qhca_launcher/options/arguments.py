@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What all subcommands' arguments have in common: complaints, repetition and paths."""
+"""Argument parsing that all subcommands share: error messages, repeated options and paths."""
 
 import argparse
 import os
@@ -17,7 +17,7 @@ class _StoreOne(argparse.Action):
     """Keeps an option's last value, and says so if that replaces another."""
 
     def __init__(self, *args: Any, type: Callable[[str], object] = str, **settings: Any) -> None:
-        # argparse would convert the value, and leave us without the user's own words.
+        # The value is converted here and not by argparse, so that a message can quote it as typed.
         super().__init__(*args, **settings)
         self._convert = type
         self._earlier: str | None = None
@@ -47,7 +47,7 @@ class _StoreOne(argparse.Action):
 
 
 class Parser(argparse.ArgumentParser):
-    """Parses one command line. A complaint is one sentence."""
+    """Parses one command line, and raises a one-sentence UsageError if it is wrong."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -69,7 +69,7 @@ def add_command(parser: argparse.ArgumentParser, before: str) -> None:
 
 
 def path(text: str) -> Path:
-    # An unset variable, most likely. Path would take it for the current folder.
+    # Empty text most likely comes from an unset shell variable. Path would read it as ".".
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(os.path.realpath(text))
@@ -97,7 +97,7 @@ def check_folder(option: str, folder: Path, access: int) -> None:
 
 
 def check_output_folder(option: str, folder: Path) -> None:
-    """It is there, or can be made."""
+    """Requires a writable folder, or one that can be made."""
     nearest = next(each for each in (folder, *folder.parents) if _exists(option, each))
     check_folder(option, nearest, os.W_OK)
 

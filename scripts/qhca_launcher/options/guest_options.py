@@ -24,7 +24,7 @@ FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
 MAX_CPUS = 64
 MIN_MEMORY_MIB = 256
-KERNEL_MIB = 64  # at the least
+KERNEL_MIB = 64  # the least memory that huge pages must leave to the kernel
 PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
 PROPERTY = re.compile(r"[A-Za-z][\w.-]*=.*", re.DOTALL)
 TRACE_PATTERN = re.compile(r"-?[\w*?]+", re.ASCII)
@@ -64,7 +64,7 @@ class GuestOptions:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "GuestOptions":
-        """Takes lists or single words for tuples, and counts the guests if --nic names each."""
+        """Accepts a list or a string for a tuple. With several NICs, count defaults to theirs."""
         values = dict(given)
         for name, value in given.items():
             if isinstance(getattr(cls, name, None), tuple):
@@ -162,11 +162,11 @@ class GuestOptions:
 
     @property
     def properties(self) -> list[str]:
-        """The card's KEY=VALUE settings, but for its faults."""
+        """The KEY=VALUE settings of --device-opt, except fault=."""
         return [setting for setting in self.device_opt if not setting.startswith(FAULT_PROPERTY)]
 
     def faults_of(self, rank: int) -> list[str]:
-        """Those of --device-opt, and then those of --fault."""
+        """This guest's fault specs: first those of --device-opt, then those of --fault."""
         settings = (each for each in self.device_opt if each.startswith(FAULT_PROPERTY))
         specs = [setting.removeprefix(FAULT_PROPERTY) for setting in settings]
         return specs + [

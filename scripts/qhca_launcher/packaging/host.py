@@ -88,7 +88,7 @@ PARTS: dict[str, Part] = {
 
 
 def inputs() -> list[Path]:
-    """All that the parts but the server are made from."""
+    """The files that the parts are made from, except for the server's."""
     sources = [paths.SCRIPTS, files.TEMPLATES, *DOCUMENTS]
     sources += [paths.REPO / name for name in ("qhca", "README.md", "VERSION")]
     return [*sources, paths.QEMU, paths.FIRMWARE, *_image_files().values()]

@@ -35,7 +35,7 @@ def _write_all(fd: int, data: bytes) -> None:
 
 
 def write(fd: int, data: bytes) -> None:
-    """Writes all of it, in one piece as far as other threads can tell."""
+    """Writes all the data, with no other thread's output in between."""
     with _lock:
         _write_all(fd, data)
 
@@ -55,7 +55,7 @@ def input_chunks() -> Iterator[bytes]:
 
 
 class _PatientFile(io.FileIO):
-    """Python's own streams lose text if another program has made them non-blocking."""
+    """Retries a write that would block. Python's own streams lose the text in that case."""
 
     def write(self, data: Any) -> int:
         _write_all(self.fileno(), bytes(data))
@@ -79,7 +79,10 @@ def discard(fd: int) -> None:
 
 
 def adopt() -> None:
-    """Makes all three streams usable. A closed one's number would go to our next socket."""
+    """Opens /dev/null for each unusable standard stream, and replaces sys.stdout and stderr.
+
+    If a stream stayed closed, our next socket would get its descriptor's number.
+    """
     for fd, mode in ((STDIN, os.O_RDONLY), (STDOUT, os.O_WRONLY), (STDERR, os.O_WRONLY)):
         if not _is_open_for(fd, mode):
             discard(fd)

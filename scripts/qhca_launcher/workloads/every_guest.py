@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One command in all guests at once: its output, its status, and who is still waited for."""
+"""Running one command in all guests at once, as `qhca run` does."""
 
 import signal
 import threading
@@ -12,7 +12,7 @@ from ..guests.guest import Guest
 from ..messages import QUIET_SECONDS, LauncherError, later, name_guests, say
 from ..terminal.streams import STDERR, STDOUT, PrefixedLines
 
-# For commands that fail together to end, and for the last output to be passed on.
+# How long to wait for the other guests' commands after one has failed, and for the last output.
 GRACE_SECONDS = 2.0
 
 
@@ -27,7 +27,7 @@ class Everywhere:
         ]
         self._running = [guest.rank for guest in cluster.guests]
         self._processes: dict[int, RemoteProcess] = {}
-        self._status = 0  # of the first to fail
+        self._status = 0  # of the first command to fail
         self._timers: list[threading.Timer] = []
         self._lock = threading.Lock()
 
@@ -96,7 +96,7 @@ class Everywhere:
 
 
 class _StoppedError(LauncherError):
-    """Also reaches each `qhca exec` that uses these guests."""
+    """Ends the run for --fail-fast. Any `qhca exec` in these guests shows its message."""
 
     def __init__(self) -> None:
         super().__init__("--fail-fast has stopped the guests")
