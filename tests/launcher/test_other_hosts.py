@@ -34,13 +34,13 @@ exec {shutil.which("unshare")} "$@"
 SUDO = '#!/bin/sh\necho "$1" >>"$0.log"\nexec env -i PATH="$PATH" BY_SUDO=1 "$@"\n'
 IN_THE_SANDBOX = """
 import os, subprocess, sys
-from qhca_launcher import network
+from qhca_launcher.network import wires
 from qhca_launcher.builder import sandbox
-from qhca_launcher.options import GuestOptions
+from qhca_launcher.options.guest_options import GuestOptions
 script = 'echo $(id -u) $PWD $KEPT; test -e qhca; touch "$1"'
 for _ in range(2):
     subprocess.run(sandbox.on_host("sh", "-ec", script, "sh", sys.argv[1]), check=True)
-print(os.stat(sys.argv[1]).st_uid, len(network.connect(GuestOptions(count=3))))
+print(os.stat(sys.argv[1]).st_uid, len(wires.connect(GuestOptions(count=3))))
 """
 
 
