@@ -12,6 +12,7 @@ from manual_support import from_manual
 from qhca_launcher import paths
 from qhca_launcher.builder import debian
 from qhca_launcher.packaging.host import QEMU_NAME
+from test_checkout import AS_USER_IN_A_COPY
 
 pytestmark = pytest.mark.slow
 
@@ -80,6 +81,17 @@ def test_dkms_rebuilds_the_module_for_a_newer_kernel(upgraded, tmp_path):
     assert re.search(r"/7\.\S+/updates/dkms/qhca\.ko", console), console
     assert "link qhca_0/1 state ACTIVE" in console, console
     assert "ping data: rdma-ping-2" in console, console
+
+
+def test_ordinary_user_makes_packages_of_files_that_root_owns(tmp_path):
+    script = """
+        umask 077
+        DEBEMAIL=user@example.org ./qhca package --no-build guest >&2
+        for deb in build/packages/guest/*; do dpkg-deb --contents "$deb"; done"""
+    namespace = ["unshare", "--mount", "--map-root-user", "sh", "-ec", AS_USER_IN_A_COPY, "sh"]
+    listing = succeed([*namespace, tmp_path, "a space, a: colon", paths.REPO, script]).stdout
+    found = {tuple(line.split()[:2]) for line in listing.splitlines()}
+    assert found == {("drwxr-xr-x", "root/root"), ("-rw-r--r--", "root/root")}
 
 
 def test_removal_leaves_nothing(guest):

@@ -12,7 +12,9 @@ from ..builder import host as host_packages
 from ..builder.steps import Step, step
 from . import files, guest, host
 
-TOOLS = ("binutils", "debhelper", "dh-dkms", "make")
+TOOLS = ("binutils", "debhelper", "dh-dkms", "dpkg-dev", "make")
+# Nothing is compiled here, so build-essential is not needed.
+BUILD_COMMAND = ("dpkg-buildpackage", "--no-check-builddeps", "--rules-target=binary")
 
 
 def _maintainer() -> str:
@@ -45,7 +47,7 @@ def _build(side: str, parts: Mapping[str, host.Part], inputs: list[Path]) -> lis
         work = files.empty_folder(files.WORK / side)
         source = work / "source"
         _stage(running, source, parts)
-        running.run(["debian/rules", "binary"], cwd=source)
+        running.run(BUILD_COMMAND, cwd=source)
         files.empty_folder(output)
         for deb in debs:
             shutil.move(work / deb.name, deb)
