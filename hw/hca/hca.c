@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Creation, reset, and the calls that the host makes. */
-#include "cmd/command.h"
-#include "fault_points.h"
-#include "scheduler.h"
-#include "wire/port.h"
+#include "face/native/command.h"
+#include "fault/points.h"
+#include "transport/scheduler.h"
+#include "port/port.h"
 
 /* What one qhca_run() may do. */
 #define RUN_TIMERS 256
@@ -80,7 +80,7 @@ void qhca_free(QhcaCard *card)
     g_queue_clear_full(&card->dead_page_tables, (GDestroyNotify)g_tree_unref);
     qhca_random_close(&card->random);
     g_ptr_array_unref(card->timers.heap);
-    g_free(card->records.ring);
+    g_free(card->refusals.ring);
     g_free(card);
 }
 
@@ -94,7 +94,7 @@ void qhca_reset(QhcaCard *card)
     card->run_scheduled = false;
     card->timers.host_deadline_ns = QHCA_NO_DEADLINE;
     card->ops->set_timer(card->host, QHCA_NO_DEADLINE);
-    qhca_leave(card);
+    qhca_reschedule(card);
 }
 
 void qhca_fail(QhcaCard *card, const char *cause)
@@ -118,7 +118,7 @@ static bool has_work(const QhcaCard *card)
            qhca_cmdq_has_work(card) || card->eqs_behind;
 }
 
-void qhca_leave(QhcaCard *card)
+void qhca_reschedule(QhcaCard *card)
 {
     if (qhca_is_running(card)) {
         qhca_timers_sync(card);
@@ -155,7 +155,7 @@ void qhca_run(QhcaCard *card)
     if (!rdma_first) {
         qhca_scheduler_run(card, RUN_STEPS);
     }
-    qhca_leave(card);
+    qhca_reschedule(card);
 }
 
 void qhca_receive(QhcaCard *card, const uint8_t *frame, size_t length)
@@ -165,19 +165,19 @@ void qhca_receive(QhcaCard *card, const uint8_t *frame, size_t length)
         return;
     }
     qhca_port_receive(card, frame, length);
-    qhca_leave(card);
+    qhca_reschedule(card);
 }
 
 void qhca_link_writable(QhcaCard *card)
 {
     qhca_port_writable(card);
-    qhca_leave(card);
+    qhca_reschedule(card);
 }
 
 void qhca_set_link(QhcaCard *card, bool up)
 {
     qhca_port_set_link(card, up);
-    qhca_leave(card);
+    qhca_reschedule(card);
 }
 
 void qhca_set_batching(QhcaCard *card, bool batching)
@@ -202,5 +202,5 @@ void qhca_set_paused(QhcaCard *card, bool paused)
     for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
         qhca_eq_deliver(card, i);
     }
-    qhca_leave(card);
+    qhca_reschedule(card);
 }

@@ -6,9 +6,9 @@
 #include "inspect/inspect.h"
 #include "journal.h"
 #include "model.h"
-#include "table/qpc.h"
-#include "table/mpt.h"
-#include "wire/port_state.h"
+#include "queue/qp.h"
+#include "memory/mpt.h"
+#include "port/state.h"
 #include "world.h"
 
 #define RAM_FOR_A_STEP (64 * DRV_PAGE)
@@ -394,8 +394,8 @@ static void warm_up(void)
 static void skip_scratch(const QhcaCard *card)
 {
     heap_restore_only(card->port, offsetof(QhcaPort, slots));
-    heap_restore_only(card->records.ring,
-                      card->records.count * sizeof(QhcaRecord));
+    heap_restore_only(card->refusals.ring,
+                      card->refusals.count * sizeof(QhcaRefusal));
 }
 
 static void set_up(void)

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The sentences of refused commands, WQEs and doorbells name their cause. */
-#include "card.h"
+#include "core/card.h"
 #include "fault.h"
 #include "fixture.h"
 
 static void check_said(const char *where, const End *end, const char *part)
 {
-    const QhcaRecords *records = &end->host->card->records;
+    const QhcaRefusalLog *records = &end->host->card->refusals;
 
     drv_settle(end->drv);
-    for (uint64_t i = 0; i < MIN(records->count, QHCA_NUM_RECORDS); i++) {
+    for (uint64_t i = 0; i < MIN(records->count, QHCA_LOGGED_REFUSALS); i++) {
         if (strstr(records->ring[i].text, part)) {
             return;
         }
@@ -205,7 +205,7 @@ static void test_doorbell_that_was_overtaken(void)
         drv_ring_sq(p->a.qp);
         sim_settle(p->sim);
     }
-    g_assert_cmpuint(p->a.host->card->records.count, ==, 0);
+    g_assert_cmpuint(p->a.host->card->refusals.count, ==, 0);
 }
 
 /* With posted writes, any number of doorbells may trail their WQEs. */
@@ -223,7 +223,7 @@ static void test_posted_doorbells(void)
         drv_ring_sq(p->a.qp);
         sim_settle(p->sim);
     }
-    g_assert_cmpuint(p->a.host->card->records.count, ==, 0);
+    g_assert_cmpuint(p->a.host->card->refusals.count, ==, 0);
     drv_ring_sq(p->a.qp);
     EXPECT_SAID(&p->a, NOTHING_NEW "5");
 }

@@ -4,7 +4,7 @@
 
 #include "fixture.h"
 #include "inspect/inspect.h"
-#include "table/table.h"
+#include "core/table.h"
 
 #define ROWS (3 * QHCA_INSPECT_MAX_ROWS + 100)
 

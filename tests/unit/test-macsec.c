@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* SecYs, their channels and associations. */
 #include "wire.h"
-#include "wire/port_state.h"
+#include "port/state.h"
 
 #define LENGTH 100U
 

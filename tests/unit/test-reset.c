@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A reset acts at once, though it frees many objects in slices. */
-#include "card.h"
+#include "core/card.h"
 #include "scene.h"
 
 #define MANY_REGIONS 10000

@@ -2,7 +2,7 @@
 /* The card's responder, against an odd or hostile peer. */
 #include "inspect/inspect.h"
 #include "fixture.h"
-#include "table/qpc.h"
+#include "queue/qp.h"
 
 #define PSN DRV_PSN
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* No call from the host does more than a slice of the commands' work. */
-#include "card.h"
+#include "core/card.h"
 #include "fault.h"
 #include "scene.h"
 

@@ -4,9 +4,9 @@
  * checks nothing, so the streams come from a card that has been tampered with.
  */
 #include "scene.h"
-#include "table/mcast.h"
-#include "table/mpt.h"
-#include "wire/port_state.h"
+#include "queue/mcast.h"
+#include "memory/mpt.h"
+#include "port/state.h"
 
 typedef struct Stage {
     Peer *scene;
@@ -106,7 +106,7 @@ static void test_memory(Stage *s, const void *unused)
     REFUSED(pages->pages.shift, 31, "page size");
     REFUSED(physical->access, DRV_ACCESS_ALL, "rights");
     physical->access |= QHCA_ACCESS_REMOTE_READ;
-    REFUSED(physical->object.owner->kernel, false, "opens all memory");
+    REFUSED(physical->object.context->kernel, false, "opens all memory");
     REFUSED(physical->kind, 9, "kind is unknown");
     REFUSED(MPT(MR, QHCA_MR_FAST)->pages.count, 1, "no room");
     REFUSED(device->dm.offset, 1, "exceeds its block");
@@ -136,7 +136,7 @@ static void test_qp(Stage *s, const void *unused)
     REFUSED(qp->attr.path.sgid[15], 99, "its path");
     REFUSED(qp->attr.path.source.index, 5000, "its path");
     REFUSED(qp->rq.producer, qp->rq.fetched - 1, "holds more");
-    REFUSED(QP(XRC_TARGET)->rq_rung, true, "was rung");
+    REFUSED(QP(XRC_TARGET)->rq_doorbell_pending, true, "was rung");
     REFUSED(g_array_index(group->secys, uint16_t, 0), 5, "SecY does not exist");
 }
 
@@ -161,8 +161,8 @@ static void test_requester(Stage *s, const void *unused)
     REFUSED(qp->privileged, false, "cannot run");
     REFUSED(qp->state, QHCA_QPS_ERR, "waits for nothing");
     REFUSED(qp->state, QHCA_QPS_RTR, "exceeds its limit");
-    REFUSED(QP(RC)->sq.has_leftovers, true, "left over from SQE");
-    REFUSED(QP(UD)->sq.has_leftovers, true, "no turn to flush");
+    REFUSED(QP(RC)->sq.flush_pending, true, "left over from SQE");
+    REFUSED(QP(UD)->sq.flush_pending, true, "no turn to flush");
 }
 
 static void test_responder(Stage *s, const void *unused)

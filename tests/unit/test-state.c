@@ -3,8 +3,8 @@
 #include "inspect/inspect.h"
 #include "model.h"
 #include "scene.h"
-#include "table/mpt.h"
-#include "table/qpc.h"
+#include "memory/mpt.h"
+#include "queue/qp.h"
 #include "wire.h"
 
 #define STORED_STREAM "state-v" G_STRINGIFY(QHCA_STATE_VERSION) ".bin"
@@ -305,7 +305,7 @@ static uint64_t memory_of_contexts(QhcaCard *card)
     uint64_t bytes = 0;
 
     for (uint32_t number = 0; number < card->config.max_uars; number++) {
-        const QhcaUar *uar = qhca_table_find(card, QHCA_OBJECT_UAR, number);
+        const QhcaContext *uar = qhca_table_find(card, QHCA_OBJECT_UAR, number);
 
         bytes += uar ? uar->memory_used : 0;
     }

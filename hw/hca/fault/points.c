@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Faults inside the card. */
-#include "fault_points.h"
+#include "fault/points.h"
 
 #include "fault/rules.h"
 
-/* Every rule sees the occasion, so none shifts another's count. */
+/* Every rule sees the query, so none shifts another's count. */
 static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
                                       uint32_t object)
 {
-    const QhcaOccasion occasion = { .point = point, .object = object };
+    const QhcaFaultQuery query = { .point = point, .object = object };
     const GPtrArray *rules = card->faults->rules;
     const QhcaFaultSpec *first = NULL;
 
@@ -18,7 +18,7 @@ static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
     for (unsigned i = 0; i < rules->len; i++) {
         QhcaRule *rule = rules->pdata[i];
 
-        if (qhca_rule_hits(card, rule, &occasion) && !first) {
+        if (qhca_rule_hits(card, rule, &query) && !first) {
             first = &rule->spec;
         }
     }

@@ -2,10 +2,10 @@
 /* The faults that are set, and which occasions they hit. */
 #include "fault/rules.h"
 
-#include "cmd/command.h"
-#include "fault/frames.h"
-#include "fault_points.h"
-#include "wire/link.h"
+#include "face/native/command.h"
+#include "port/impair.h"
+#include "fault/points.h"
+#include "port/link.h"
 
 /* Later hits of a fault are only counted, to leave room for their effects. */
 #define RECORDED_HITS 8
@@ -50,12 +50,12 @@ uint64_t qhca_rule_draw(const QhcaCard *card, const QhcaRule *rule)
     return mixed ^ mixed >> 31;
 }
 
-static bool matches(const QhcaFaultSpec *spec, const QhcaOccasion *occasion)
+static bool matches(const QhcaFaultSpec *spec, const QhcaFaultQuery *query)
 {
-    const QhcaPacket *packet = occasion->packet;
+    const QhcaPacket *packet = query->packet;
 
-    return spec->points & QHCA_FAULT_POINT(occasion->point) &&
-           (!spec->has_object || spec->object == occasion->object) &&
+    return spec->points & QHCA_FAULT_POINT(query->point) &&
+           (!spec->has_object || spec->object == query->object) &&
            (!spec->operations || !packet ||
             spec->operations >> qhca_operation_index(packet->opcode) & 1);
 }
@@ -71,42 +71,42 @@ static bool is_chosen(const QhcaCard *card, const QhcaRule *rule)
             qhca_rule_draw(card, rule) % QHCA_PPM < spec->probability_ppm);
 }
 
-static char *describe_victim(const QhcaOccasion *occasion)
+static char *describe_victim(const QhcaFaultQuery *query)
 {
-    const QhcaPacket *packet = occasion->packet;
+    const QhcaPacket *packet = query->packet;
     const char *name;
 
     if (packet) {
         return g_strdup_printf(
             "the %s with PSN 0x%x that QP 0x%x %s",
-            qhca_operation_name(packet->opcode), packet->psn, occasion->object,
-            occasion->point == QHCA_FAULT_TX ? "sent" : "received");
+            qhca_operation_name(packet->opcode), packet->psn, query->object,
+            query->point == QHCA_FAULT_TX ? "sent" : "received");
     }
-    switch (occasion->point) {
+    switch (query->point) {
     case QHCA_FAULT_AT_COMMAND:
-        name = qhca_command_name(occasion->object);
+        name = qhca_command_name(query->object);
         return g_strdup_printf("command %s", name ? name : "(unknown)");
     case QHCA_FAULT_AT_COMPLETION:
-        return g_strdup_printf("CQ 0x%x", occasion->object);
+        return g_strdup_printf("CQ 0x%x", query->object);
     case QHCA_FAULT_AT_INTERRUPT:
-        return g_strdup_printf("vector %u", occasion->object);
+        return g_strdup_printf("vector %u", query->object);
     default:
-        return g_strdup_printf("QP 0x%x", occasion->object);
+        return g_strdup_printf("QP 0x%x", query->object);
     }
 }
 
-/* Without @occasion, the clock has struck. */
+/* Without @query, the clock has struck. */
 static void count_hit(QhcaCard *card, QhcaRule *rule,
-                      const QhcaOccasion *occasion)
+                      const QhcaFaultQuery *query)
 {
     if (++rule->hits <= RECORDED_HITS) {
-        g_autofree char *victim = occasion ? describe_victim(occasion) : NULL;
+        g_autofree char *victim = query ? describe_victim(query) : NULL;
 
         qhca_refuse(card, QHCA_REASON_INJECTED_FAULT, "fault %u (%s) hit %s",
                     rule->id, rule->text, victim ? victim : "the card");
     } else {
         qhca_refuse_quietly(card, QHCA_REASON_INJECTED_FAULT,
-                            occasion ? occasion->object : 0);
+                            query ? query->object : 0);
     }
     if (is_spent(rule)) {
         update_summary(card->faults);
@@ -114,16 +114,16 @@ static void count_hit(QhcaCard *card, QhcaRule *rule,
 }
 
 bool qhca_rule_hits(QhcaCard *card, QhcaRule *rule,
-                    const QhcaOccasion *occasion)
+                    const QhcaFaultQuery *query)
 {
-    if (is_spent(rule) || !matches(&rule->spec, occasion)) {
+    if (is_spent(rule) || !matches(&rule->spec, query)) {
         return false;
     }
     rule->matches++;
     if (!is_chosen(card, rule)) {
         return false;
     }
-    count_hit(card, rule, occasion);
+    count_hit(card, rule, query);
     return true;
 }
 
@@ -151,9 +151,9 @@ static void link_back(QhcaCard *card, QhcaTimer *timer)
     update_flap(card);
 }
 
-static void strike(QhcaCard *card, QhcaTimer *timer)
+static void trigger(QhcaCard *card, QhcaTimer *timer)
 {
-    QhcaRule *rule = QHCA_CONTAINER_OF(timer, QhcaRule, strike);
+    QhcaRule *rule = QHCA_CONTAINER_OF(timer, QhcaRule, trigger);
 
     if (!rule->spec.points) {
         rule->matches++;
@@ -172,8 +172,8 @@ static void strike(QhcaCard *card, QhcaTimer *timer)
 
 void qhca_rule_arm(QhcaCard *card, QhcaRule *rule)
 {
-    if (!qhca_timer_running(&rule->strike)) {
-        start_timer(card, &rule->strike, rule->spec.after_ms);
+    if (!qhca_timer_running(&rule->trigger)) {
+        start_timer(card, &rule->trigger, rule->spec.after_ms);
     }
 }
 
@@ -196,7 +196,7 @@ static QhcaRule *add_rule(QhcaCard *card, const char *text, GError **error)
     rule->id = ++faults->last_id;
     g_strlcpy(rule->text, text, sizeof(rule->text));
     rule->spec = spec;
-    rule->strike.expired = strike;
+    rule->trigger.expired = trigger;
     rule->link_back.expired = link_back;
     g_ptr_array_add(faults->rules, rule);
     update_summary(faults);
@@ -212,7 +212,7 @@ uint32_t qhca_fault_add(QhcaCard *card, const char *spec, GError **error)
     }
     if (!rule->spec.points && rule->spec.kind != QHCA_FAULT_RATE) {
         qhca_rule_arm(card, rule);
-        qhca_leave(card);
+        qhca_reschedule(card);
     }
     return rule->id;
 }
@@ -221,7 +221,7 @@ static void remove_rule(QhcaCard *card, unsigned position)
 {
     QhcaRule *rule = g_ptr_array_steal_index(card->faults->rules, position);
 
-    qhca_timer_stop(card, &rule->strike);
+    qhca_timer_stop(card, &rule->trigger);
     qhca_timer_stop(card, &rule->link_back);
     g_free(rule);
 }
@@ -238,7 +238,7 @@ static void finish_removal(QhcaCard *card)
     update_summary(card->faults);
     update_flap(card);
     qhca_fault_relax(card);
-    qhca_leave(card);
+    qhca_reschedule(card);
 }
 
 bool qhca_fault_remove(QhcaCard *card, uint32_t id, GError **error)

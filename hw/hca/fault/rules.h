@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_FAULT_RULES_H
 #define QHCA_HCA_FAULT_RULES_H
 
-#include "card.h"
+#include "core/card.h"
 #include "fault/spec.h"
 #include "wire/packet.h"
 
@@ -15,7 +15,7 @@ typedef struct QhcaRule {
     QhcaFaultSpec spec; /* parsed from the text */
     uint64_t matches;
     uint64_t hits;
-    QhcaTimer strike; /* of a flap or a fatal error */
+    QhcaTimer trigger; /* of a flap or a fatal error */
     QhcaTimer link_back;
 } QhcaRule;
 
@@ -28,17 +28,17 @@ typedef struct QhcaHeldFrame {
 } QhcaHeldFrame;
 
 /* The held frames of one direction. */
-typedef struct QhcaLane {
+typedef struct QhcaDelayLine {
     GQueue waiting; /* by release time */
     GQueue due;
     QhcaHeldFrame *overtaken; /* waits only until the next frame has passed */
     QhcaTimer timer;
-} QhcaLane;
+} QhcaDelayLine;
 
 struct QhcaFaults {
     GPtrArray *rules; /* oldest first */
     uint32_t last_id;
-    QhcaLane lanes[QHCA_FAULT_RX + 1];
+    QhcaDelayLine lines[QHCA_FAULT_RX + 1];
     int64_t link_free_ns; /* under the rate limit */
     QhcaTimer throttle;
 
@@ -48,15 +48,15 @@ struct QhcaFaults {
 };
 
 /* What a fault is asked about. */
-typedef struct QhcaOccasion {
+typedef struct QhcaFaultQuery {
     QhcaFaultPoint point;
     uint32_t object;          /* the card's own QP, for a packet */
     const QhcaPacket *packet; /* or NULL */
-} QhcaOccasion;
+} QhcaFaultQuery;
 
 /* Counts a match, and counts and records a hit. */
 bool qhca_rule_hits(QhcaCard *card, QhcaRule *rule,
-                    const QhcaOccasion *occasion);
+                    const QhcaFaultQuery *query);
 /* A number that follows from the seed, the spec and the count of matches. */
 uint64_t qhca_rule_draw(const QhcaCard *card, const QhcaRule *rule);
 /* Starts the wait before a flap or a fatal error. */

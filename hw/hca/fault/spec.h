@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_FAULT_SPEC_H
 #define QHCA_HCA_FAULT_SPEC_H
 
-#include "base.h"
+#include "core/base.h"
 #include "fault.h"
 
 typedef enum QhcaFaultKind {

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_FAULT_WORDS_H
 #define QHCA_HCA_FAULT_WORDS_H
 
-#include "base.h"
+#include "core/base.h"
 
 /*
  * Looks for a word among the choices that are offered to it, one by one, and

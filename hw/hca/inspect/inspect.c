@@ -4,9 +4,9 @@
 
 #include "fault.h"
 #include "inspect/tables.h"
-#include "table/mpt.h"
-#include "wire/link.h"
-#include "wire/port_state.h"
+#include "memory/mpt.h"
+#include "port/link.h"
+#include "port/state.h"
 
 static const char *state_of(const QhcaCard *card)
 {
@@ -77,11 +77,11 @@ static void put_counters(QhcaRows *rows, const QhcaCard *card)
 
 static void put_refusals(QhcaRows *rows, const QhcaCard *card)
 {
-    const QhcaRecords *records = &card->records;
-    uint64_t kept = MIN(records->count, QHCA_NUM_RECORDS);
+    const QhcaRefusalLog *records = &card->refusals;
+    uint64_t kept = MIN(records->count, QHCA_LOGGED_REFUSALS);
 
     for (uint64_t i = records->count - kept; i < records->count; i++) {
-        const QhcaRecord *record = &records->ring[i % QHCA_NUM_RECORDS];
+        const QhcaRefusal *record = &records->ring[i % QHCA_LOGGED_REFUSALS];
 
         if (qhca_row(rows)) {
             qhca_put_number(rows, "serial", record->serial);
@@ -120,7 +120,7 @@ typedef struct Table {
 
 static const Table tables[] = {
     { "card", put_card },
-    { "uar", NULL, "uar", QHCA_OBJECT_UAR, qhca_inspect_uar },
+    { "uar", NULL, "uar", QHCA_OBJECT_CONTEXT, qhca_inspect_uar },
     { "pd", NULL, "pd", QHCA_OBJECT_PD, NULL },
     { "xrcd", NULL, "xrcd", QHCA_OBJECT_XRCD, NULL },
     { "qp", NULL, "qpn", QHCA_OBJECT_QP, qhca_inspect_qp },
@@ -155,8 +155,8 @@ static void put_objects(QhcaRows *rows, const QhcaCard *card,
         qhca_put_number(rows, table->number,
                         keyed ? qhca_mpt_key(objects->pdata[i]) :
                                 object->number);
-        if (object->owner) {
-            qhca_put_object(rows, "uar", object->owner);
+        if (object->context) {
+            qhca_put_object(rows, "uar", object->context);
         }
         if (table->fields) {
             table->fields(rows, object);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The numbered objects. */
 #include "inspect/tables.h"
-#include "table/mpt.h"
+#include "memory/mpt.h"
 #include "transport/congestion.h"
 
 static void put_access(QhcaRows *rows, uint32_t access)
@@ -23,11 +23,11 @@ static void put_path(QhcaRows *rows, const QhcaPath *path)
 
 void qhca_inspect_uar(QhcaRows *rows, const void *object)
 {
-    const QhcaUar *uar = object;
+    const QhcaContext *context = object;
 
-    qhca_put_bool(rows, "kernel", uar->kernel);
-    qhca_put_number(rows, "memory_bytes", uar->memory_used);
-    qhca_put_number(rows, "busy_qps", uar->duties[QHCA_DUTY_SEND].qps.length);
+    qhca_put_bool(rows, "kernel", context->kernel);
+    qhca_put_number(rows, "memory_bytes", context->memory_used);
+    qhca_put_number(rows, "busy_qps", context->tasks[QHCA_TASK_SEND].qps.length);
 }
 
 static void put_send_side(QhcaRows *rows, const QhcaQp *qp)
@@ -80,8 +80,8 @@ void qhca_inspect_qp(QhcaRows *rows, const void *object)
     qhca_put_number(rows, "rate_limit_mbps",
                     qhca_congestion_limit(rows->card, qp));
     qhca_put_bool(rows, "awaits_page",
-                  qp->faults[QHCA_REQUESTER].waiting ||
-                      qp->faults[QHCA_RESPONDER].waiting);
+                  qp->page_faults[QHCA_REQUESTER].waiting ||
+                      qp->page_faults[QHCA_RESPONDER].waiting);
     if (qhca_ring_exists(&qp->sq.work.ring)) {
         put_send_side(rows, qp);
     }

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_INSPECT_ROWS_H
 #define QHCA_HCA_INSPECT_ROWS_H
 
-#include "card.h"
+#include "core/card.h"
 
 typedef struct QhcaRows {
     GString *json;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Completion queues. */
 #include "queue/cq.h"
-#include "fault_points.h"
+#include "fault/points.h"
 
 #define NS_PER_US INT64_C(1000)
 
@@ -66,7 +66,7 @@ void qhca_cq_release(QhcaCard *card, void *object)
     qhca_timer_stop(card, &cq->moderation.timer);
     qhca_event_cancel(card, &cq->completion_events);
     qhca_event_cancel(card, &cq->error_events);
-    qhca_pages_free(card, cq->object.owner, &cq->ring.pages);
+    qhca_pages_free(card, cq->object.context, &cq->ring.pages);
 }
 
 void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)

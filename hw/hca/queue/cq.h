@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_QUEUE_CQ_H
 #define QHCA_HCA_QUEUE_CQ_H
 
-#include "card.h"
+#include "core/card.h"
 #include "qhca/cqe.h"
 
 /* Holds a completion event back, so that it covers more entries. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Receive queues: a QP's own, and shared ones. */
-#include "fault_points.h"
-#include "table/qpc.h"
+#include "fault/points.h"
+#include "queue/qp.h"
 
 #define RQ_NAME "RQ of QP"
 
@@ -10,7 +10,7 @@ void qhca_srq_release(QhcaCard *card, void *object)
     QhcaSrq *srq = object;
 
     qhca_event_cancel(card, &srq->events);
-    qhca_pages_free(card, srq->object.owner, &srq->work.ring.pages);
+    qhca_pages_free(card, srq->object.context, &srq->work.ring.pages);
     srq->pd->object.users--;
     if (srq->xrcd) {
         srq->xrcd->object.users--;
@@ -229,8 +229,8 @@ bool qhca_rq_flush_one(QhcaCard *card, QhcaQp *qp)
     while (!qp->responder.has_wqe) {
         if (qhca_work_ring_pending(&qp->rq)) {
             fetch(card, qp, &qp->rq, RQ_NAME, qp->object.number);
-        } else if (qp->rq_rung) {
-            qp->rq_rung = false;
+        } else if (qp->rq_doorbell_pending) {
+            qp->rq_doorbell_pending = false;
             qhca_work_ring_refresh(card, &qp->rq, RQ_NAME, qp->object.number);
         } else {
             return false;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Send queues, and the window of WQEs that the card holds parsed. */
-#include "table/qpc.h"
+#include "queue/qp.h"
 
 #define NAME "SQ of QP"
 /* Below this much card memory, an idle QP keeps its window. */
@@ -21,7 +21,7 @@ QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
     QhcaReason reason =
-        qhca_memory_charge(card, qp->object.owner, price_of_slots(sq, 1));
+        qhca_memory_charge(card, qp->object.context, price_of_slots(sq, 1));
 
     if (!reason) {
         sq->capacity = 1;
@@ -39,10 +39,10 @@ bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
 
     if (sq->capacity >=
             MIN(QHCA_SQ_MAX_HELD, qhca_ring_entries(&sq->work.ring)) ||
-        !qhca_memory_available(card, qp->object.owner, more)) {
+        !qhca_memory_available(card, qp->object.context, more)) {
         return false;
     }
-    qhca_memory_charge(card, qp->object.owner, more);
+    qhca_memory_charge(card, qp->object.context, more);
     sq->capacity *= 2;
     sq->slots = g_malloc0_n(sq->capacity, sq->slot_bytes);
     for (uint32_t i = sq->completed; i != sq->work.fetched; i++) {
@@ -56,7 +56,7 @@ void qhca_sq_free(QhcaCard *card, QhcaQp *qp)
 {
     /* The ring of a QP that was never prepared may be nonsense. */
     if (qp->sq.capacity) {
-        qhca_memory_refund(card, qp->object.owner,
+        qhca_memory_refund(card, qp->object.context,
                            price_of_slots(&qp->sq, qp->sq.capacity));
     }
     g_free(qp->sq.slots);
@@ -66,10 +66,10 @@ void qhca_sq_rewind(QhcaSendQueue *sq)
 {
     qhca_work_ring_rewind(&sq->work);
     sq->completed = sq->work.fetched;
-    sq->rung = false;
+    sq->doorbell_pending = false;
     sq->doorbells = 0;
     sq->doorbells_due = 0;
-    sq->has_leftovers = false;
+    sq->flush_pending = false;
 }
 
 /* A bad index or stamp only waits for the next ring; lost memory is final. */
@@ -109,10 +109,10 @@ static void answer_ring(QhcaCard *card, QhcaQp *qp)
     uint32_t doorbells = sq->doorbells;
     uint32_t pending = qhca_work_ring_pending(&sq->work);
 
-    if (!sq->rung) {
+    if (!sq->doorbell_pending) {
         return;
     }
-    sq->rung = false;
+    sq->doorbell_pending = false;
     sq->doorbells = 0;
     if (ring_ok(
             card, qp,
@@ -125,16 +125,16 @@ static void answer_ring(QhcaCard *card, QhcaQp *qp)
 
 static bool has_posted_wqe(QhcaCard *card, QhcaQp *qp)
 {
-    if (!qhca_work_ring_pending(&qp->sq.work) && !qp->sq.has_leftovers) {
+    if (!qhca_work_ring_pending(&qp->sq.work) && !qp->sq.flush_pending) {
         answer_ring(card, qp);
     }
     return qhca_work_ring_pending(&qp->sq.work);
 }
 
-void qhca_sq_mark_leftovers(QhcaCard *card, QhcaQp *qp)
+void qhca_sq_mark_for_flush(QhcaCard *card, QhcaQp *qp)
 {
     answer_ring(card, qp);
-    qp->sq.has_leftovers =
+    qp->sq.flush_pending =
         qp->state == QHCA_QPS_SQE && qhca_work_ring_pending(&qp->sq.work);
 }
 
@@ -153,7 +153,7 @@ static void shrink_if_idle(QhcaCard *card, QhcaQp *qp)
 
     if (sq->capacity > 1 && !qhca_sq_held(sq) &&
         card->memory_used > ROOMY_BYTES) {
-        qhca_memory_refund(card, qp->object.owner,
+        qhca_memory_refund(card, qp->object.context,
                            price_of_slots(sq, sq->capacity - 1));
         sq->capacity = 1;
         sq->slots = g_realloc(sq->slots, sq->slot_bytes);
@@ -166,7 +166,7 @@ bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
     struct qhca_send_wqe header;
 
     /* Twice at most: after a bad stamp, a ring that came since counts. */
-    while (qhca_qp_is_sending(qp) && !sq->has_leftovers &&
+    while (qhca_qp_is_sending(qp) && !sq->flush_pending &&
            has_posted_wqe(card, qp)) {
         if (qhca_sq_held(sq) == sq->capacity && !qhca_sq_grow(card, qp)) {
             return false;

@@ -11,8 +11,8 @@
 typedef struct QhcaSendQueue {
     QhcaWorkRing work;
     uint32_t completed;
-    bool rung;          /* the producer index is still to be read */
-    bool has_leftovers; /* the WQEs up to work.producer were posted in SQE */
+    bool doorbell_pending;          /* the producer index is still to be read */
+    bool flush_pending; /* the WQEs up to work.producer were posted in SQE */
     /* These two serve only a record, and are not saved. */
     uint32_t doorbells;     /* since the producer index was last read */
     uint32_t doorbells_due; /* at most, for WQEs that the card saw early */
@@ -45,7 +45,7 @@ bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp);
 /* Completes the oldest held WQE, with its status. */
 void qhca_sq_complete(QhcaCard *card, QhcaQp *qp);
 /* Reads the producer index now. What is posted so far is only to be flushed. */
-void qhca_sq_mark_leftovers(QhcaCard *card, QhcaQp *qp);
+void qhca_sq_mark_for_flush(QhcaCard *card, QhcaQp *qp);
 bool qhca_sq_flush_one(QhcaCard *card, QhcaQp *qp);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Parsing send WQEs. Each byte is read from the guest once. */
-#include "table/qpc.h"
-#include "wire/port.h"
+#include "queue/qp.h"
+#include "port/port.h"
 
 #define RELIABLE (1 << QHCA_QP_RC | 1 << QHCA_QP_XRC_INITIATOR)
 #define CONNECTED (RELIABLE | 1 << QHCA_QP_UC)

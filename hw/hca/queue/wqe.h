@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_QUEUE_WQE_H
 #define QHCA_HCA_QUEUE_WQE_H
 
-#include "card.h"
+#include "core/card.h"
 #include "qhca/cqe.h"
 
 typedef struct QhcaQp QhcaQp;

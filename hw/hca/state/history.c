@@ -3,15 +3,15 @@
 #include "fault.h"
 #include "fault/rules.h"
 #include "state/codec.h"
-#include "wire/port_state.h"
+#include "port/state.h"
 
 static QhcaRule *add_rule(QhcaCodec *c, const char *text)
 {
     const GPtrArray *rules = c->card->faults->rules;
     g_autoptr(GError) error = NULL;
 
-    if (!qhca_code_ok(c) || !qhca_fault_add(c->card, text, &error)) {
-        qhca_code_require(c, false, error ? error->message : "");
+    if (!qhca_codec_ok(c) || !qhca_fault_add(c->card, text, &error)) {
+        qhca_codec_require(c, false, error ? error->message : "");
         return NULL;
     }
     return rules->pdata[rules->len - 1];
@@ -21,35 +21,35 @@ static void code_rule(QhcaCodec *c, QhcaRule *rule)
 {
     char loaded[sizeof(rule->text)] = "";
 
-    qhca_code_text(c, rule ? rule->text : loaded, sizeof(loaded));
+    qhca_codec_text(c, rule ? rule->text : loaded, sizeof(loaded));
     rule = rule ? rule : add_rule(c, loaded);
     if (!rule) {
         return;
     }
-    qhca_code_u32(c, &rule->id);
-    qhca_code_u64(c, &rule->matches);
-    qhca_code_u64(c, &rule->hits);
-    qhca_code_timer(c, &rule->strike);
-    c->card->port->link.flapped |= qhca_code_timer(c, &rule->link_back);
+    qhca_codec_u32(c, &rule->id);
+    qhca_codec_u64(c, &rule->matches);
+    qhca_codec_u64(c, &rule->hits);
+    qhca_codec_timer(c, &rule->trigger);
+    c->card->port->link.flapped |= qhca_codec_timer(c, &rule->link_back);
 }
 
 /* The frames that a fault holds are lost, like those on the wire. */
-void qhca_code_faults(QhcaCodec *c)
+void qhca_codec_faults(QhcaCodec *c)
 {
     QhcaFaults *faults = c->card->faults;
     uint32_t last_id = faults->last_id;
     uint32_t count;
 
-    qhca_code_enter(c, "fault", 0);
-    qhca_code_u32(c, &last_id);
-    count = qhca_code_count(c, faults->rules->len, QHCA_MAX_FAULTS);
-    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
-        qhca_code_enter(c, "fault", i);
+    qhca_codec_enter(c, "fault", 0);
+    qhca_codec_u32(c, &last_id);
+    count = qhca_codec_count(c, faults->rules->len, QHCA_MAX_FAULTS);
+    for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
+        qhca_codec_enter(c, "fault", i);
         code_rule(c, c->loading ? NULL : faults->rules->pdata[i]);
     }
-    qhca_code_time(c, &faults->link_free_ns);
-    qhca_code_timer(c, &faults->throttle);
-    if (qhca_code_ok(c)) {
+    qhca_codec_time(c, &faults->link_free_ns);
+    qhca_codec_timer(c, &faults->throttle);
+    if (qhca_codec_ok(c)) {
         faults->last_id = last_id;
     }
 }
@@ -60,67 +60,67 @@ static void code_counters(QhcaCodec *c, uint64_t *counters, uint32_t size)
     uint32_t count = 0;
     uint32_t index = 0;
 
-    if (qhca_code_builds(c)) {
+    if (qhca_codec_builds(c)) {
         memset(counters, 0, size * sizeof(*counters));
     }
     for (uint32_t i = 0; i < size; i++) {
         count += counters[i] != 0;
     }
-    count = qhca_code_count(c, count, size);
-    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++, index++) {
+    count = qhca_codec_count(c, count, size);
+    for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++, index++) {
         while (!c->loading && !counters[index]) {
             index++;
         }
-        index = qhca_code_count(c, index, size - 1);
-        qhca_code_u64(c, &counters[index]);
+        index = qhca_codec_count(c, index, size - 1);
+        qhca_codec_u64(c, &counters[index]);
     }
 }
 
-static void code_record(QhcaCodec *c, QhcaRecord *record)
+static void code_record(QhcaCodec *c, QhcaRefusal *record)
 {
     uint64_t time_ns = record->time_ns;
 
-    qhca_code_u64(c, &time_ns);
+    qhca_codec_u64(c, &time_ns);
     record->time_ns = (int64_t)time_ns;
-    qhca_code_u64(c, &record->repeats);
-    qhca_code_reason(c, &record->reason);
-    qhca_code_require(c, record->reason, "a refusal has no reason");
-    qhca_code_text(c, record->text, sizeof(record->text));
+    qhca_codec_u64(c, &record->repeats);
+    qhca_codec_reason(c, &record->reason);
+    qhca_codec_require(c, record->reason, "a refusal has no reason");
+    qhca_codec_text(c, record->text, sizeof(record->text));
 }
 
 /* They outlive the reset after a failed load, so they get in only as a whole.
  */
 static void code_records(QhcaCodec *c)
 {
-    QhcaRecords records =
+    QhcaRefusalLog records =
         c->loading ?
-            (QhcaRecords){ .ring = g_new0(QhcaRecord, QHCA_NUM_RECORDS) } :
-            c->card->records;
+            (QhcaRefusalLog){ .ring = g_new0(QhcaRefusal, QHCA_LOGGED_REFUSALS) } :
+            c->card->refusals;
     uint64_t kept;
 
-    qhca_code_u64(c, &records.count);
-    qhca_code_require(c, records.count <= INT64_MAX, "too many were recorded");
-    kept = MIN(records.count, QHCA_NUM_RECORDS);
+    qhca_codec_u64(c, &records.count);
+    qhca_codec_require(c, records.count <= INT64_MAX, "too many were recorded");
+    kept = MIN(records.count, QHCA_LOGGED_REFUSALS);
     for (uint64_t n = records.count - kept; n < records.count; n++) {
-        QhcaRecord *record = &records.ring[n % QHCA_NUM_RECORDS];
+        QhcaRefusal *record = &records.ring[n % QHCA_LOGGED_REFUSALS];
 
         record->serial = n + 1;
         code_record(c, record);
     }
-    if (qhca_code_builds(c)) {
-        g_free(c->card->records.ring);
-        c->card->records = records;
+    if (qhca_codec_builds(c)) {
+        g_free(c->card->refusals.ring);
+        c->card->refusals = records;
     } else if (c->loading) {
         g_free(records.ring);
     }
 }
 
-void qhca_code_history(QhcaCodec *c)
+void qhca_codec_history(QhcaCodec *c)
 {
-    qhca_code_enter(c, "counter group", QHCA_COUNTERS_TRAFFIC);
+    qhca_codec_enter(c, "counter group", QHCA_COUNTERS_TRAFFIC);
     code_counters(c, c->card->counters, QHCA_NUM_COUNTERS);
-    qhca_code_enter(c, "counter group", QHCA_COUNTERS_REASONS);
+    qhca_codec_enter(c, "counter group", QHCA_COUNTERS_REASONS);
     code_counters(c, c->card->reasons, QHCA_REASON_LIMIT);
-    qhca_code_enter(c, "records", 0);
+    qhca_codec_enter(c, "records", 0);
     code_records(c);
 }

@@ -1,36 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Page lists, device memory, regions and windows. */
 #include "state/codec.h"
-#include "table/mpt.h"
+#include "memory/mpt.h"
 
 #define DM_UNIT (1U << QHCA_MIN_PAGE_SHIFT)
 #define WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)
 
 static bool code_page_shift(QhcaCodec *c, uint8_t *shift)
 {
-    qhca_code_u8(c, shift);
-    return qhca_code_require(c, qhca_page_shift_valid(*shift),
+    qhca_codec_u8(c, shift);
+    return qhca_codec_require(c, qhca_page_shift_valid(*shift),
                              "its page size is impossible");
 }
 
 /* Gives how many pages @length bytes take. */
 static uint64_t code_geometry(QhcaCodec *c, QhcaPages *pages, uint64_t length)
 {
-    qhca_code_u32(c, &pages->offset);
+    qhca_codec_u32(c, &pages->offset);
     if (!code_page_shift(c, &pages->shift) ||
-        !qhca_code_require(c, !(pages->offset >> pages->shift),
+        !qhca_codec_require(c, !(pages->offset >> pages->shift),
                            "it starts beyond its first page")) {
         return 0;
     }
     return length ? qhca_pages_needed(pages->offset, length, pages->shift) : 0;
 }
 
-static void allocate_pages(QhcaCodec *c, QhcaUar *owner, QhcaPages *pages,
+static void allocate_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
                            uint32_t count)
 {
-    if (qhca_code_builds(c) &&
-        qhca_code_accept(
-            c, qhca_memory_charge(c->card, owner, count * sizeof(uint64_t)))) {
+    if (qhca_codec_builds(c) &&
+        qhca_codec_accept(
+            c, qhca_memory_charge(c->card, context, count * sizeof(uint64_t)))) {
         pages->addrs = g_new0(uint64_t, count);
         pages->count = count;
     }
@@ -42,26 +42,26 @@ static void code_addresses(QhcaCodec *c, uint64_t *addrs, uint32_t count,
 {
     uint64_t bits = 0;
 
-    if (!qhca_code_ok(c)) {
+    if (!qhca_codec_ok(c)) {
         return;
     }
-    qhca_code_u64s(c, addrs, count);
+    qhca_codec_u64s(c, addrs, count);
     for (uint32_t i = 0; c->loading && i < count; i++) {
         bits |= addrs[i];
     }
-    qhca_code_require(c, !(bits & ((UINT64_C(1) << shift) - 1) & ~flags),
+    qhca_codec_require(c, !(bits & ((UINT64_C(1) << shift) - 1) & ~flags),
                       "a page is not aligned");
 }
 
-void qhca_code_pages(QhcaCodec *c, QhcaUar *owner, QhcaPages *pages,
+void qhca_codec_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
                      uint64_t length)
 {
     uint64_t count = code_geometry(c, pages, length);
 
-    qhca_code_at_most(c, "its number of pages (max-list-pages)", count,
+    qhca_codec_at_most(c, "its number of pages (max-list-pages)", count,
                       c->card->config.max_list_pages);
-    qhca_code_holds(c, count * sizeof(uint64_t));
-    allocate_pages(c, owner, pages, count);
+    qhca_codec_holds(c, count * sizeof(uint64_t));
+    allocate_pages(c, context, pages, count);
     code_addresses(c, pages->addrs, count, pages->shift, 0);
 }
 
@@ -75,27 +75,27 @@ static bool dm_is_free(const QhcaCard *card, uint32_t offset, uint32_t extent)
            extent <= qhca_dm_size(card) - offset;
 }
 
-void qhca_code_dm(QhcaCodec *c, uint32_t number, void *object)
+void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaDm *dm = object;
-    QhcaUar *uar =
-        qhca_code_name(c, QHCA_OBJECT_UAR, dm ? dm->object.owner : NULL, NULL);
+    QhcaContext *context =
+        qhca_codec_name(c, QHCA_OBJECT_CONTEXT, dm ? dm->object.context : NULL, NULL);
     uint32_t length = dm ? dm->length : 0;
     uint32_t extent = dm ? dm->extent : 0;
     QhcaReason reason = QHCA_OK;
 
-    qhca_code_u32(c, &length);
-    qhca_code_u32(c, &extent);
-    qhca_code_require(c,
+    qhca_codec_u32(c, &length);
+    qhca_codec_u32(c, &extent);
+    qhca_codec_require(c,
                       length && length <= extent &&
                           (number | extent) % DM_UNIT == 0 &&
                           dm_is_free(c->card, number, extent),
                       "it does not fit in device memory");
-    if (qhca_code_holds(c, extent) && c->loading) {
-        dm = qhca_dm_new_at(c->card, uar, number, length, extent, &reason);
+    if (qhca_codec_holds(c, extent) && c->loading) {
+        dm = qhca_dm_new_at(c->card, context, number, length, extent, &reason);
     }
-    if (qhca_code_accept(c, reason) && dm) {
-        qhca_code_bytes(c, dm->bytes, extent);
+    if (qhca_codec_accept(c, reason) && dm) {
+        qhca_codec_bytes(c, dm->bytes, extent);
     }
 }
 
@@ -103,24 +103,24 @@ void qhca_code_dm(QhcaCodec *c, uint32_t number, void *object)
 static QhcaMpt *code_entry(QhcaCodec *c, QhcaKind table, uint32_t number,
                            QhcaMpt *mpt, uint8_t *kind)
 {
-    QhcaPd *pd = qhca_code_name(c, QHCA_OBJECT_PD, mpt ? mpt->pd : NULL, NULL);
+    QhcaPd *pd = qhca_codec_name(c, QHCA_OBJECT_PD, mpt ? mpt->pd : NULL, NULL);
     QhcaReason reason = QHCA_OK;
 
-    qhca_code_require(c, !qhca_mpt_find(c->card, number << QHCA_KEY_TAG_BITS),
+    qhca_codec_require(c, !qhca_mpt_find(c->card, number << QHCA_KEY_TAG_BITS),
                       "a region has the same key");
-    if (qhca_code_builds(c)) {
+    if (qhca_codec_builds(c)) {
         mpt = qhca_mpt_new(c->card, table, pd, number, &reason);
     }
-    if (!qhca_code_accept(c, reason) || !mpt) {
+    if (!qhca_codec_accept(c, reason) || !mpt) {
         return NULL;
     }
     *kind = mpt->kind;
-    qhca_code_u8(c, kind);
-    qhca_code_u8(c, &mpt->tag);
-    qhca_code_u32(c, &mpt->access);
-    qhca_code_u64(c, &mpt->iova);
-    qhca_code_u64(c, &mpt->length);
-    return qhca_code_require(
+    qhca_codec_u8(c, kind);
+    qhca_codec_u8(c, &mpt->tag);
+    qhca_codec_u32(c, &mpt->access);
+    qhca_codec_u64(c, &mpt->iova);
+    qhca_codec_u64(c, &mpt->length);
+    return qhca_codec_require(
                c, !mpt->length || mpt->length - 1 <= UINT64_MAX - mpt->iova,
                "its range wraps around") ?
                mpt :
@@ -131,28 +131,28 @@ static void code_fast_pages(QhcaCodec *c, QhcaMpt *mpt)
 {
     QhcaPages *pages = &mpt->pages;
     uint32_t room =
-        qhca_code_count(c, pages->count, c->card->config.max_fast_reg_pages);
+        qhca_codec_count(c, pages->count, c->card->config.max_fast_reg_pages);
     uint64_t used;
 
-    qhca_code_bool(c, &mpt->valid);
+    qhca_codec_bool(c, &mpt->valid);
     used = code_geometry(c, pages, mpt->valid ? mpt->length : 0);
-    qhca_code_require(c, room && used <= room, "it has no room for its pages");
-    allocate_pages(c, mpt->object.owner, pages, room);
+    qhca_codec_require(c, room && used <= room, "it has no room for its pages");
+    allocate_pages(c, mpt->object.context, pages, room);
     code_addresses(c, pages->addrs, used, pages->shift, 0);
 }
 
 static void code_dm_backing(QhcaCodec *c, QhcaMpt *mpt)
 {
     QhcaDm *dm =
-        qhca_code_use(c, QHCA_OBJECT_DM, mpt->dm.block, mpt->object.owner);
+        qhca_codec_use(c, QHCA_OBJECT_DM, mpt->dm.block, mpt->object.context);
 
     if (!dm) {
         return;
     }
     mpt->kind = QHCA_MR_DEVICE;
     mpt->dm.block = dm;
-    qhca_code_u32(c, &mpt->dm.offset);
-    qhca_code_require(c,
+    qhca_codec_u32(c, &mpt->dm.offset);
+    qhca_codec_require(c,
                       mpt->dm.offset <= dm->length &&
                           mpt->length <= dm->length - mpt->dm.offset,
                       "it exceeds its block");
@@ -162,16 +162,16 @@ static void code_chunk(QhcaCodec *c, QhcaMpt *mpt, QhcaOdpChunk *chunk)
 {
     QhcaOdp *odp = &mpt->odp;
 
-    qhca_code_u64(c, &chunk->first_page);
+    qhca_codec_u64(c, &chunk->first_page);
     code_addresses(c, chunk->entries, QHCA_ODP_CHUNK_PAGES, odp->shift,
                    QHCA_PAGE_PRESENT | QHCA_PAGE_WRITABLE);
-    qhca_code_require(c,
+    qhca_codec_require(c,
                       chunk->first_page % QHCA_ODP_CHUNK_PAGES == 0 &&
                           chunk->first_page <=
                               (mpt->iova + (mpt->length - 1)) >> odp->shift,
                       "it maps pages beyond its end");
-    if (qhca_code_builds(c)) {
-        qhca_code_accept(c, qhca_odp_map(c->card, mpt->object.owner, odp,
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_odp_map(c->card, mpt->object.context, odp,
                                          chunk->first_page, chunk->entries,
                                          QHCA_ODP_CHUNK_PAGES));
     }
@@ -184,7 +184,7 @@ static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
     GTreeNode *node;
     uint32_t count;
 
-    qhca_code_require(c, mpt->length, "it is empty");
+    qhca_codec_require(c, mpt->length, "it is empty");
     if (!code_page_shift(c, &odp->shift)) {
         return;
     }
@@ -194,8 +194,8 @@ static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
         loaded = g_new0(QhcaOdpChunk, 1);
     }
     node = g_tree_node_first(odp->chunks);
-    count = qhca_code_count(c, g_tree_nnodes(odp->chunks), UINT32_MAX);
-    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
+    count = qhca_codec_count(c, g_tree_nnodes(odp->chunks), UINT32_MAX);
+    for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
         code_chunk(c, mpt, loaded ? loaded : g_tree_node_value(node));
         node = loaded ? NULL : g_tree_node_next(node);
     }
@@ -203,13 +203,13 @@ static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
 }
 
 /* The entry gets its kind as soon as it can be released as one of that kind. */
-void qhca_code_mr(QhcaCodec *c, uint32_t number, void *object)
+void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
 {
     uint8_t kind = 0;
     QhcaMpt *mpt = code_entry(c, QHCA_OBJECT_MR, number, object, &kind);
 
     if (!mpt ||
-        !qhca_code_require(c, qhca_region_access_valid(kind, mpt->access),
+        !qhca_codec_require(c, qhca_region_access_valid(kind, mpt->access),
                            "its rights are impossible")) {
         return;
     }
@@ -217,15 +217,15 @@ void qhca_code_mr(QhcaCodec *c, uint32_t number, void *object)
     switch (kind) {
     case QHCA_MR_PAGES:
         mpt->kind = kind;
-        qhca_code_pages(c, mpt->object.owner, &mpt->pages, mpt->length);
+        qhca_codec_pages(c, mpt->object.context, &mpt->pages, mpt->length);
         break;
     case QHCA_MR_PHYSICAL:
         mpt->kind = kind;
-        qhca_code_require(c, !mpt->iova && mpt->length == UINT64_MAX,
+        qhca_codec_require(c, !mpt->iova && mpt->length == UINT64_MAX,
                           "it does not cover all memory");
-        qhca_code_require(c,
+        qhca_codec_require(c,
                           !qhca_is_global_rkey(kind, mpt->access) ||
-                              mpt->object.owner->kernel,
+                              mpt->object.context->kernel,
                           "it opens all memory to a process's peers");
         break;
     case QHCA_MR_FAST:
@@ -239,7 +239,7 @@ void qhca_code_mr(QhcaCodec *c, uint32_t number, void *object)
         code_on_demand(c, mpt);
         break;
     default:
-        qhca_code_require(c, false, "its kind is unknown");
+        qhca_codec_require(c, false, "its kind is unknown");
         break;
     }
 }
@@ -257,24 +257,24 @@ static bool may_be_bound(const QhcaMpt *window, const QhcaMpt *region)
            window->length <= region->length - window->window.offset;
 }
 
-void qhca_code_mw(QhcaCodec *c, uint32_t number, void *object)
+void qhca_codec_mw(QhcaCodec *c, uint32_t number, void *object)
 {
     uint8_t kind = 0;
     QhcaMpt *mpt = code_entry(c, QHCA_OBJECT_MW, number, object, &kind);
 
-    if (!mpt || !qhca_code_require(
+    if (!mpt || !qhca_codec_require(
                     c, kind == QHCA_MPT_WINDOW_1 || kind == QHCA_MPT_WINDOW_2,
                     "its kind is unknown")) {
         return;
     }
     mpt->kind = kind;
-    if (qhca_code_present(c, mpt->valid)) {
+    if (qhca_codec_present(c, mpt->valid)) {
         mpt->window.region =
-            qhca_code_use(c, QHCA_OBJECT_MR, mpt->window.region, NULL);
+            qhca_codec_use(c, QHCA_OBJECT_MR, mpt->window.region, NULL);
         mpt->valid = mpt->window.region != NULL;
-        qhca_code_u64(c, &mpt->window.offset);
-        qhca_code_u32(c, &mpt->window.qpn);
-        qhca_code_require(
+        qhca_codec_u64(c, &mpt->window.offset);
+        qhca_codec_u32(c, &mpt->window.qpn);
+        qhca_codec_require(
             c, mpt->window.region && may_be_bound(mpt, mpt->window.region),
             "it cannot be bound so");
     }

@@ -3,7 +3,7 @@
  * The order of the card's queues and timers. Each member saves its rank, and
  * is queued when all have loaded; so no stream can tie the lists in a knot.
  */
-#include "scheduler.h"
+#include "transport/scheduler.h"
 #include "state/codec.h"
 
 typedef void Restore(QhcaCard *card, void *object);
@@ -27,17 +27,17 @@ static void rank_queue(QhcaCodec *c, const GQueue *queue)
     }
 }
 
-void qhca_code_rank_all(QhcaCodec *c)
+void qhca_codec_rank_all(QhcaCodec *c)
 {
     const QhcaCard *card = c->card;
 
     for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
         rank_queue(c, &card->eqs[i].waiting);
     }
-    for (QhcaDuty duty = 0; duty < QHCA_NUM_DUTIES; duty++) {
-        for (GList *link = card->scheduler.uars[duty].head; link;
+    for (QhcaTask task = 0; task < QHCA_NUM_TASKS; task++) {
+        for (GList *link = card->scheduler.contexts[task].head; link;
              link = link->next) {
-            rank_queue(c, &((QhcaUar *)link->data)->duties[duty].qps);
+            rank_queue(c, &((QhcaContext *)link->data)->tasks[task].qps);
         }
     }
     /* Started in this order they form the same heap, which also breaks ties. */
@@ -55,7 +55,7 @@ static bool code_place(QhcaCodec *c, const void *member, Restore *restore,
     if (!c->loading) {
         place.rank = GPOINTER_TO_UINT(g_hash_table_lookup(c->ranks, member));
     }
-    qhca_code_u32(c, &place.rank);
+    qhca_codec_u32(c, &place.rank);
     if (place.rank && c->loading) {
         g_array_append_val(c->places, place);
     }
@@ -70,15 +70,15 @@ static int compare_places(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-void qhca_code_begin_places(QhcaCodec *c)
+void qhca_codec_begin_places(QhcaCodec *c)
 {
     c->places = g_array_new(false, false, sizeof(Place));
 }
 
-void qhca_code_end_places(QhcaCodec *c)
+void qhca_codec_end_places(QhcaCodec *c)
 {
     g_array_sort(c->places, compare_places);
-    for (unsigned i = 0; i < c->places->len && qhca_code_ok(c); i++) {
+    for (unsigned i = 0; i < c->places->len && qhca_codec_ok(c); i++) {
         const Place *place = &g_array_index(c->places, Place, i);
 
         place->restore(c->card, place->object);
@@ -93,7 +93,7 @@ static void restore_timer(QhcaCard *card, void *object)
     qhca_timer_start(card, timer, timer->deadline_ns);
 }
 
-bool qhca_code_timer(QhcaCodec *c, QhcaTimer *timer)
+bool qhca_codec_timer(QhcaCodec *c, QhcaTimer *timer)
 {
     if (c->loading) {
         qhca_timer_stop(c->card, timer);
@@ -101,7 +101,7 @@ bool qhca_code_timer(QhcaCodec *c, QhcaTimer *timer)
     if (!code_place(c, timer, restore_timer, timer)) {
         return false;
     }
-    qhca_code_time(c, &timer->deadline_ns);
+    qhca_codec_time(c, &timer->deadline_ns);
     return true;
 }
 
@@ -112,14 +112,14 @@ static void restore_events(QhcaCard *card, void *object)
     qhca_enqueue(&card->eqs[source->eq].waiting, &source->link, source);
 }
 
-void qhca_code_events(QhcaCodec *c, QhcaEventSource *source,
+void qhca_codec_events(QhcaCodec *c, QhcaEventSource *source,
                       enum qhca_event_type first, enum qhca_event_type last)
 {
     uint32_t possible = (2U << last) - (1U << first);
 
     if (code_place(c, &source->link, restore_events, source)) {
-        qhca_code_u32(c, &source->pending);
-        qhca_code_require(c, source->pending && !(source->pending & ~possible),
+        qhca_codec_u32(c, &source->pending);
+        qhca_codec_require(c, source->pending && !(source->pending & ~possible),
                           "it cannot raise these events");
     }
 }
@@ -139,14 +139,14 @@ static void restore_ack(QhcaCard *card, void *qp)
     qhca_schedule_ack(card, qp);
 }
 
-void qhca_code_turns(QhcaCodec *c, QhcaQp *qp)
+void qhca_codec_turns(QhcaCodec *c, QhcaQp *qp)
 {
     bool flushing;
 
-    code_place(c, &qp->duty_links[QHCA_DUTY_SEND], restore_turn, qp);
+    code_place(c, &qp->task_links[QHCA_TASK_SEND], restore_turn, qp);
     flushing =
-        code_place(c, &qp->duty_links[QHCA_DUTY_FLUSH], restore_flush, qp);
-    code_place(c, &qp->duty_links[QHCA_DUTY_ACK], restore_ack, qp);
-    qhca_code_require(c, flushing || !qp->sq.has_leftovers,
+        code_place(c, &qp->task_links[QHCA_TASK_FLUSH], restore_flush, qp);
+    code_place(c, &qp->task_links[QHCA_TASK_ACK], restore_ack, qp);
+    qhca_codec_require(c, flushing || !qp->sq.flush_pending,
                       "it has no turn to flush what is left over");
 }

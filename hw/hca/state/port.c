@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The port, its GIDs and its Ethernet rings. The link is the host's. */
 #include "state/codec.h"
-#include "wire/link.h"
-#include "wire/port_state.h"
+#include "port/link.h"
+#include "port/state.h"
 
 #define MAX_VLAN_ID 4094
 #define MAX_SERIAL (UINT64_C(1) << 62)
@@ -36,17 +36,17 @@ static bool shares_serial_rightly(const QhcaGidEntry *entries,
 
 static void code_gid(QhcaCodec *c, QhcaGidEntry *entry)
 {
-    qhca_code_u64(c, &entry->serial);
+    qhca_codec_u64(c, &entry->serial);
     if (!entry->serial) {
         return;
     }
-    qhca_code_bytes(c, entry->gid, sizeof(entry->gid));
-    qhca_code_bytes(c, entry->mac, sizeof(entry->mac));
-    qhca_code_bool(c, &entry->has_vlan);
-    qhca_code_bool(c, &entry->orphaned);
-    qhca_code_u16(c, &entry->vlan_id);
-    qhca_code_u16(c, &entry->secy);
-    qhca_code_require(
+    qhca_codec_bytes(c, entry->gid, sizeof(entry->gid));
+    qhca_codec_bytes(c, entry->mac, sizeof(entry->mac));
+    qhca_codec_bool(c, &entry->has_vlan);
+    qhca_codec_bool(c, &entry->orphaned);
+    qhca_codec_u16(c, &entry->vlan_id);
+    qhca_codec_u16(c, &entry->secy);
+    qhca_codec_require(
         c,
         is_possible_gid(c->card, entry) &&
             shares_serial_rightly(c->card->port->gids.entries, entry),
@@ -59,27 +59,27 @@ static void code_gids(QhcaCodec *c)
     uint64_t last_serial = gids->last_serial;
 
     /* A reset keeps this count, so a refused one must not get in. */
-    qhca_code_u64(c, &last_serial);
-    if (qhca_code_require(c, last_serial <= MAX_SERIAL,
+    qhca_codec_u64(c, &last_serial);
+    if (qhca_codec_require(c, last_serial <= MAX_SERIAL,
                           "too many GIDs have been set")) {
         gids->last_serial = last_serial;
     }
     for (unsigned i = 0; i < c->card->config.max_gids; i++) {
-        qhca_code_enter(c, "GID", i);
+        qhca_codec_enter(c, "GID", i);
         code_gid(c, &gids->entries[i]);
     }
-    if (qhca_code_builds(c)) {
+    if (qhca_codec_builds(c)) {
         qhca_gids_reindex(c->card);
     }
 }
 
 static void code_eth_ring(QhcaCodec *c, QhcaEthRing *ring)
 {
-    qhca_code_u64(c, &ring->addr);
-    ring->entries = qhca_code_count(c, ring->entries, QHCA_ETH_MAX_ENTRIES);
-    qhca_code_u32(c, &ring->producer);
-    qhca_code_u32(c, &ring->consumer);
-    qhca_code_require(c,
+    qhca_codec_u64(c, &ring->addr);
+    ring->entries = qhca_codec_count(c, ring->entries, QHCA_ETH_MAX_ENTRIES);
+    qhca_codec_u32(c, &ring->producer);
+    qhca_codec_u32(c, &ring->consumer);
+    qhca_codec_require(c,
                       qhca_is_power_of_2(ring->entries) &&
                           ring->addr % QHCA_ETH_DESC_BYTES == 0 &&
                           ring->producer - ring->consumer <= ring->entries,
@@ -88,46 +88,46 @@ static void code_eth_ring(QhcaCodec *c, QhcaEthRing *ring)
 
 static void code_eth(QhcaCodec *c, QhcaEth *eth)
 {
-    if (qhca_code_present(c, eth->tx.entries)) {
+    if (qhca_codec_present(c, eth->tx.entries)) {
         code_eth_ring(c, &eth->tx);
         code_eth_ring(c, &eth->rx);
-        qhca_code_bool(c, &eth->tx_incomplete);
-        qhca_code_bool(c, &eth->tx_discarding);
-        qhca_code_bool(c, &eth->armed);
-        qhca_code_bool(c, &eth->completed);
+        qhca_codec_bool(c, &eth->tx_incomplete);
+        qhca_codec_bool(c, &eth->tx_discarding);
+        qhca_codec_bool(c, &eth->armed);
+        qhca_codec_bool(c, &eth->completed);
     }
 }
 
-void qhca_code_port(QhcaCodec *c)
+void qhca_codec_port(QhcaCodec *c)
 {
     QhcaPort *port = c->card->port;
     uint8_t mac[QHCA_MAC_BYTES];
 
-    qhca_code_enter(c, "port", QHCA_PORT_NUMBER);
-    c->link_was_up = qhca_code_present(c, qhca_link_is_up(c->card));
+    qhca_codec_enter(c, "port", QHCA_PORT_NUMBER);
+    c->link_was_up = qhca_codec_present(c, qhca_link_is_up(c->card));
     memcpy(mac, port->mac, sizeof(mac));
-    qhca_code_bytes(c, mac, sizeof(mac));
-    qhca_code_u16(c, &port->mtu);
-    qhca_code_u32(c, &port->flags);
-    qhca_code_require(
+    qhca_codec_bytes(c, mac, sizeof(mac));
+    qhca_codec_u16(c, &port->mtu);
+    qhca_codec_u32(c, &port->flags);
+    qhca_codec_require(
         c, port->mtu >= QHCA_ETH_MIN_MTU && port->mtu <= QHCA_ETH_MAX_MTU,
         "its settings have an impossible MTU");
-    qhca_code_require(
+    qhca_codec_require(
         c, !(port->flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)),
         "its settings have unknown flags");
-    qhca_code_require(
+    qhca_codec_require(
         c, qhca_mac_is_station(mac) || qhca_mac_equal(mac, c->card->config.mac),
         "its settings have a MAC that is zero or a group's");
-    if (qhca_code_builds(c)) {
+    if (qhca_codec_builds(c)) {
         qhca_port_set_mac(c->card, mac);
     }
-    qhca_code_events(c, &port->events, QHCA_EVENT_PORT_CHANGE,
+    qhca_codec_events(c, &port->events, QHCA_EVENT_PORT_CHANGE,
                      QHCA_EVENT_PORT_CHANGE);
     code_eth(c, &port->eth);
     code_gids(c);
 }
 
-void qhca_code_announce_changes(QhcaCodec *c)
+void qhca_codec_announce_changes(QhcaCodec *c)
 {
     QhcaCard *card = c->card;
 
@@ -135,6 +135,6 @@ void qhca_code_announce_changes(QhcaCodec *c)
         qhca_event_raise(card, &card->port->events, QHCA_EVENT_PORT_CHANGE);
     }
     if (c->mode != QHCA_LOAD_HANDOVER) {
-        qhca_code_spend_keys(card);
+        qhca_codec_exhaust_keys(card);
     }
 }

@@ -87,18 +87,18 @@ static void compare(QhcaCodec *c, const GArray *ours, const Property *saved)
         saved->name);
 }
 
-void qhca_code_properties(QhcaCodec *c)
+void qhca_codec_properties(QhcaCodec *c)
 {
     g_autoptr(GArray) ours = list_properties(&c->card->config);
-    uint32_t count = qhca_code_count(c, ours->len, MAX_PROPERTIES);
+    uint32_t count = qhca_codec_count(c, ours->len, MAX_PROPERTIES);
 
-    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
+    for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
         Property saved =
             c->loading ? (Property){ 0 } : g_array_index(ours, Property, i);
 
-        qhca_code_text(c, saved.name, sizeof(saved.name));
-        qhca_code_u64(c, &saved.value);
-        if (qhca_code_builds(c)) {
+        qhca_codec_text(c, saved.name, sizeof(saved.name));
+        qhca_codec_u64(c, &saved.value);
+        if (qhca_codec_builds(c)) {
             compare(c, ours, &saved);
         }
     }

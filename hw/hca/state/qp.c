@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Paths, address handles, QP contexts and multicast groups. */
-#include "cmd/command.h"
+#include "face/native/command.h"
 #include "state/codec.h"
-#include "table/connection.h"
-#include "table/mcast.h"
+#include "queue/connection.h"
+#include "queue/mcast.h"
 #include "transport/congestion.h"
-#include "wire/port_state.h"
+#include "port/state.h"
 #include "wire/roce.h"
 
 #define MAX_SL 7
@@ -27,20 +27,20 @@ static bool is_bound_well(const QhcaCard *card, const QhcaPath *path)
 
 static void code_path(QhcaCodec *c, QhcaPath *path)
 {
-    qhca_code_u64(c, &path->source.serial);
+    qhca_codec_u64(c, &path->source.serial);
     if (!path->source.serial) {
         return;
     }
-    qhca_code_u16(c, &path->source.index);
-    qhca_code_bytes(c, path->sgid, sizeof(path->sgid));
-    qhca_code_bytes(c, path->dgid, sizeof(path->dgid));
-    qhca_code_bytes(c, path->dmac, sizeof(path->dmac));
-    qhca_code_u8(c, &path->sl);
-    qhca_code_u8(c, &path->traffic_class);
-    qhca_code_u8(c, &path->hop_limit);
-    qhca_code_u16(c, &path->udp_source_port);
-    qhca_code_u32(c, &path->flow_label);
-    qhca_code_require(c,
+    qhca_codec_u16(c, &path->source.index);
+    qhca_codec_bytes(c, path->sgid, sizeof(path->sgid));
+    qhca_codec_bytes(c, path->dgid, sizeof(path->dgid));
+    qhca_codec_bytes(c, path->dmac, sizeof(path->dmac));
+    qhca_codec_u8(c, &path->sl);
+    qhca_codec_u8(c, &path->traffic_class);
+    qhca_codec_u8(c, &path->hop_limit);
+    qhca_codec_u16(c, &path->udp_source_port);
+    qhca_codec_u32(c, &path->flow_label);
+    qhca_codec_require(c,
                       is_bound_well(c->card, path) && path->sl <= MAX_SL &&
                           path->flow_label <= QHCA_FLOW_LABEL_MASK &&
                           qhca_gid_is_ipv4(path->sgid) ==
@@ -48,12 +48,12 @@ static void code_path(QhcaCodec *c, QhcaPath *path)
                       "its path is impossible");
 }
 
-void qhca_code_ah(QhcaCodec *c, uint32_t number, void *object)
+void qhca_codec_ah(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaAh *ah = object;
-    QhcaPd *pd = qhca_code_name(c, QHCA_OBJECT_PD, ah ? ah->pd : NULL, NULL);
+    QhcaPd *pd = qhca_codec_name(c, QHCA_OBJECT_PD, ah ? ah->pd : NULL, NULL);
 
-    ah = pd ? qhca_code_object(c, QHCA_OBJECT_AH, pd->object.owner, number, ah,
+    ah = pd ? qhca_codec_object(c, QHCA_OBJECT_AH, pd->object.context, number, ah,
                                sizeof(*ah)) :
               NULL;
     if (!ah) {
@@ -68,25 +68,25 @@ void qhca_code_ah(QhcaCodec *c, uint32_t number, void *object)
 
 static void code_parts(QhcaCodec *c, QhcaQp *qp)
 {
-    QhcaUar *uar = qp->object.owner;
+    QhcaContext *context = qp->object.context;
 
     if (qp->type == QHCA_QP_XRC_TARGET) {
-        qp->xrcd = qhca_code_use(c, QHCA_OBJECT_XRCD, qp->xrcd, NULL);
+        qp->xrcd = qhca_codec_use(c, QHCA_OBJECT_XRCD, qp->xrcd, NULL);
         return;
     }
-    qp->pd = qhca_code_use(c, QHCA_OBJECT_PD, qp->pd, uar);
-    qp->send_cq = qhca_code_use(c, QHCA_OBJECT_CQ, qp->send_cq, uar);
-    qhca_code_work_ring(c, uar, &qp->sq.work, qhca_sq_limits(c->card));
+    qp->pd = qhca_codec_use(c, QHCA_OBJECT_PD, qp->pd, context);
+    qp->send_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->send_cq, context);
+    qhca_codec_work_ring(c, context, &qp->sq.work, qhca_sq_limits(c->card));
     if (qp->type == QHCA_QP_XRC_INITIATOR) {
         return;
     }
-    qp->recv_cq = qhca_code_use(c, QHCA_OBJECT_CQ, qp->recv_cq, uar);
-    if (qhca_code_present(c, qp->srq)) {
-        qp->srq = qhca_code_use(c, QHCA_OBJECT_SRQ, qp->srq, uar);
-        qhca_code_require(c, qp->srq && !qp->srq->xrcd,
+    qp->recv_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->recv_cq, context);
+    if (qhca_codec_present(c, qp->srq)) {
+        qp->srq = qhca_codec_use(c, QHCA_OBJECT_SRQ, qp->srq, context);
+        qhca_codec_require(c, qp->srq && !qp->srq->xrcd,
                           "its SRQ serves an XRC domain");
     } else {
-        qhca_code_work_ring(c, uar, &qp->rq, qhca_rq_limits(c->card));
+        qhca_codec_work_ring(c, context, &qp->rq, qhca_rq_limits(c->card));
     }
 }
 
@@ -96,7 +96,7 @@ static void prepare(QhcaCodec *c, QhcaQp *qp)
     QhcaWorkRing sq = qp->sq.work;
     QhcaWorkRing rq = qp->rq;
 
-    qhca_code_accept(c, qhca_qp_prepare(c->card, qp));
+    qhca_codec_accept(c, qhca_qp_prepare(c->card, qp));
     qp->sq.work = sq;
     qp->rq = rq;
 }
@@ -106,18 +106,18 @@ static void check_connection(QhcaCodec *c, QhcaQp *qp)
     const QhcaQpAttr *attr = &qp->attr;
     bool connected = !qhca_qp_is_datagram(qp) && attr->path.source.serial;
 
-    qhca_code_accept(c, qhca_qp_check_attrs(c->card, attr, connected));
-    qhca_code_require(c, connected || !attr->path_mtu,
+    qhca_codec_accept(c, qhca_qp_check_attrs(c->card, attr, connected));
+    qhca_codec_require(c, connected || !attr->path_mtu,
                       "it has a path MTU, but no peer");
     if (!qhca_qp_is_datagram(qp) && qp->state != QHCA_QPS_ERR) {
-        qhca_code_require(c, connected == qhca_qp_is_receiving(qp),
+        qhca_codec_require(c, connected == qhca_qp_is_receiving(qp),
                           "its path does not fit its state");
     }
     if (connected &&
-        qhca_code_require(c, !qhca_gid_is_group(attr->path.dgid),
+        qhca_codec_require(c, !qhca_gid_is_group(attr->path.dgid),
                           "its peer is a group") &&
         qp->state != QHCA_QPS_ERR) {
-        qhca_code_accept(
+        qhca_codec_accept(
             c, qhca_connection_claim(c->card, qp, &attr->path, attr->dest_qpn));
     }
 }
@@ -126,36 +126,36 @@ static void code_attributes(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaQpAttr *attr = &qp->attr;
 
-    qhca_code_u8(c, &qp->state);
-    qhca_code_require(
+    qhca_codec_u8(c, &qp->state);
+    qhca_codec_require(
         c,
         qp->state <= QHCA_QPS_ERR &&
             !(qp->state == QHCA_QPS_SQE && qhca_qp_is_reliable(qp)),
         "its state is impossible");
     code_path(c, &attr->path);
-    qhca_code_u32(c, &attr->access);
-    qhca_code_u32(c, &attr->qkey);
-    qhca_code_u32(c, &attr->dest_qpn);
-    qhca_code_u32(c, &attr->path_mtu);
-    qhca_code_u8(c, &attr->timeout);
-    qhca_code_u8(c, &attr->retry_count);
-    qhca_code_u8(c, &attr->rnr_retry);
-    qhca_code_u8(c, &attr->min_rnr_timer);
-    qhca_code_u8(c, &attr->max_rd_atomic);
-    qhca_code_u8(c, &attr->max_dest_rd_atomic);
-    if (qhca_code_builds(c)) {
+    qhca_codec_u32(c, &attr->access);
+    qhca_codec_u32(c, &attr->qkey);
+    qhca_codec_u32(c, &attr->dest_qpn);
+    qhca_codec_u32(c, &attr->path_mtu);
+    qhca_codec_u8(c, &attr->timeout);
+    qhca_codec_u8(c, &attr->retry_count);
+    qhca_codec_u8(c, &attr->rnr_retry);
+    qhca_codec_u8(c, &attr->min_rnr_timer);
+    qhca_codec_u8(c, &attr->max_rd_atomic);
+    qhca_codec_u8(c, &attr->max_dest_rd_atomic);
+    if (qhca_codec_builds(c)) {
         check_connection(c, qp);
     }
 }
 
 static void code_page_fault(QhcaCodec *c, QhcaPageFault *fault)
 {
-    qhca_code_u64(c, &fault->iova);
-    qhca_code_u64(c, &fault->length);
-    qhca_code_u32(c, &fault->key);
-    qhca_code_bool(c, &fault->write);
-    qhca_code_bool(c, &fault->waiting);
-    qhca_code_bool(c, &fault->failed);
+    qhca_codec_u64(c, &fault->iova);
+    qhca_codec_u64(c, &fault->length);
+    qhca_codec_u32(c, &fault->key);
+    qhca_codec_bool(c, &fault->write);
+    qhca_codec_bool(c, &fault->waiting);
+    qhca_codec_bool(c, &fault->failed);
 }
 
 static bool is_possible_rate(const QhcaRate *rate)
@@ -167,37 +167,37 @@ static bool is_possible_rate(const QhcaRate *rate)
 
 static void code_congestion(QhcaCodec *c, QhcaCongestion *cc)
 {
-    qhca_code_u32(c, &cc->rate.limit);
+    qhca_codec_u32(c, &cc->rate.limit);
     if (cc->rate.limit) {
-        qhca_code_u32(c, &cc->rate.target);
-        qhca_code_u16(c, &cc->rate.alpha);
-        qhca_code_u8(c, &cc->rate.calm_periods);
-        qhca_code_time(c, &cc->rate.since_ns);
-        qhca_code_time(c, &cc->rate.free_ns);
-        qhca_code_require(c, is_possible_rate(&cc->rate),
+        qhca_codec_u32(c, &cc->rate.target);
+        qhca_codec_u16(c, &cc->rate.alpha);
+        qhca_codec_u8(c, &cc->rate.calm_periods);
+        qhca_codec_time(c, &cc->rate.since_ns);
+        qhca_codec_time(c, &cc->rate.free_ns);
+        qhca_codec_require(c, is_possible_rate(&cc->rate),
                           "its rate is impossible");
     }
-    qhca_code_timer(c, &cc->pause);
-    qhca_code_bool(c, &cc->has_notified);
+    qhca_codec_timer(c, &cc->pause);
+    qhca_codec_bool(c, &cc->has_notified);
     if (cc->has_notified) {
-        qhca_code_time(c, &cc->next_cnp_ns);
-        qhca_code_u32(c, &cc->cnp_qpn);
+        qhca_codec_time(c, &cc->next_cnp_ns);
+        qhca_codec_u32(c, &cc->cnp_qpn);
         code_path(c, &cc->cnp_path);
     }
 }
 
-static void code_duties(QhcaCodec *c, QhcaQp *qp)
+static void code_pending_work(QhcaCodec *c, QhcaQp *qp)
 {
-    qhca_code_bool(c, &qp->notify_drained);
-    qhca_code_bool(c, &qp->last_wqe_owed);
-    qhca_code_bool(c, &qp->rq_rung);
-    qhca_code_require(c, !qp->rq_rung || qhca_ring_exists(&qp->rq.ring),
+    qhca_codec_bool(c, &qp->notify_drained);
+    qhca_codec_bool(c, &qp->last_wqe_owed);
+    qhca_codec_bool(c, &qp->rq_doorbell_pending);
+    qhca_codec_require(c, !qp->rq_doorbell_pending || qhca_ring_exists(&qp->rq.ring),
                       "a receive queue that it lacks was rung");
-    code_page_fault(c, &qp->faults[QHCA_REQUESTER]);
-    code_page_fault(c, &qp->faults[QHCA_RESPONDER]);
-    qhca_code_events(c, &qp->events, QHCA_EVENT_QP_FATAL,
+    code_page_fault(c, &qp->page_faults[QHCA_REQUESTER]);
+    code_page_fault(c, &qp->page_faults[QHCA_RESPONDER]);
+    qhca_codec_events(c, &qp->events, QHCA_EVENT_QP_FATAL,
                      QHCA_EVENT_RESPONDER_PAGE_FAULT);
-    qhca_code_turns(c, qp);
+    qhca_codec_turns(c, qp);
 }
 
 static bool has_possible_type(const QhcaQp *qp)
@@ -209,32 +209,32 @@ static bool has_possible_type(const QhcaQp *qp)
            (!gsi || qp->privileged);
 }
 
-void qhca_code_qp(QhcaCodec *c, uint32_t number, void *object)
+void qhca_codec_qp(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaQp *qp = object;
-    QhcaUar *uar =
-        qhca_code_name(c, QHCA_OBJECT_UAR, qp ? qp->object.owner : NULL, NULL);
+    QhcaContext *context =
+        qhca_codec_name(c, QHCA_OBJECT_CONTEXT, qp ? qp->object.context : NULL, NULL);
 
-    qp = qhca_code_object(c, QHCA_OBJECT_QP, uar, number, qp, sizeof(*qp));
+    qp = qhca_codec_object(c, QHCA_OBJECT_QP, context, number, qp, sizeof(*qp));
     if (!qp) {
         return;
     }
-    qhca_code_u8(c, &qp->type);
-    qhca_code_bool(c, &qp->privileged);
-    qhca_code_bool(c, &qp->signal_all);
-    qhca_code_u32(c, &qp->handle);
-    qhca_code_require(c, has_possible_type(qp), "its type is impossible");
+    qhca_codec_u8(c, &qp->type);
+    qhca_codec_bool(c, &qp->privileged);
+    qhca_codec_bool(c, &qp->signal_all);
+    qhca_codec_u32(c, &qp->handle);
+    qhca_codec_require(c, has_possible_type(qp), "its type is impossible");
     code_parts(c, qp);
-    if (qhca_code_builds(c)) {
+    if (qhca_codec_builds(c)) {
         prepare(c, qp);
     }
     code_attributes(c, qp);
-    if (qhca_code_ok(c)) {
-        qhca_code_requester(c, qp);
-        qhca_code_responder(c, qp);
-        code_duties(c, qp);
+    if (qhca_codec_ok(c)) {
+        qhca_codec_requester(c, qp);
+        qhca_codec_responder(c, qp);
+        code_pending_work(c, qp);
     }
-    if (qhca_code_ok(c) && c->version >= 3) {
+    if (qhca_codec_ok(c) && c->version >= 3) {
         code_congestion(c, &qp->congestion);
     }
 }
@@ -242,14 +242,14 @@ void qhca_code_qp(QhcaCodec *c, uint32_t number, void *object)
 static void code_member(QhcaCodec *c, const uint8_t *address, QhcaQp *qp,
                         uint16_t secy)
 {
-    qp = qhca_code_name(c, QHCA_OBJECT_QP, qp, NULL);
-    qhca_code_u16(c, &secy);
-    qhca_code_require(c,
+    qp = qhca_codec_name(c, QHCA_OBJECT_QP, qp, NULL);
+    qhca_codec_u16(c, &secy);
+    qhca_codec_require(c,
                       secy == QHCA_NO_SECY || secy == QHCA_DELETED_SECY ||
                           qhca_secy_find(c->card, secy),
                       "a member's SecY does not exist");
-    if (qhca_code_builds(c)) {
-        qhca_code_accept(c, qhca_group_join(c->card, qp, address, secy));
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_group_join(c->card, qp, address, secy));
     }
 }
 
@@ -261,25 +261,25 @@ static void code_group(QhcaCodec *c, const QhcaGroup *group)
     if (group) {
         memcpy(address, group->address, sizeof(address));
     }
-    qhca_code_bytes(c, address, sizeof(address));
-    count = qhca_code_count(c, group ? group->qps->len : 0,
+    qhca_codec_bytes(c, address, sizeof(address));
+    count = qhca_codec_count(c, group ? group->qps->len : 0,
                             c->card->config.max_mcast_qps);
-    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
+    for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
         code_member(c, address, group ? group->qps->pdata[i] : NULL,
                     group ? g_array_index(group->secys, uint16_t, i) : 0);
     }
 }
 
-void qhca_code_groups(QhcaCodec *c)
+void qhca_codec_groups(QhcaCodec *c)
 {
     GTreeNode *node = g_tree_node_first(c->card->groups);
     uint32_t count;
 
-    qhca_code_enter(c, "group", 0);
-    count = qhca_code_count(c, g_tree_nnodes(c->card->groups),
+    qhca_codec_enter(c, "group", 0);
+    count = qhca_codec_count(c, g_tree_nnodes(c->card->groups),
                             c->card->config.max_mcast_groups);
-    for (uint32_t i = 0; i < count && qhca_code_ok(c); i++) {
-        qhca_code_enter(c, "group", i);
+    for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
+        qhca_codec_enter(c, "group", i);
         code_group(c, node ? g_tree_node_value(node) : NULL);
         node = node ? g_tree_node_next(node) : NULL;
     }

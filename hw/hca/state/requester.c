@@ -9,17 +9,17 @@
 #define MIN_WINDOW 16
 #define MAX_WINDOW (4096 * MIN_WINDOW)
 
-uint64_t qhca_code_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
+uint64_t qhca_codec_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
                         size_t room)
 {
     uint64_t length = 0;
 
-    *count = qhca_code_count(
+    *count = qhca_codec_count(
         c, *count, MIN(c->card->config.max_sges, room / sizeof(*sges)));
     for (unsigned i = 0; i < *count; i++) {
-        qhca_code_u64(c, &sges[i].addr);
-        qhca_code_u32(c, &sges[i].length);
-        qhca_code_u32(c, &sges[i].key);
+        qhca_codec_u64(c, &sges[i].addr);
+        qhca_codec_u32(c, &sges[i].length);
+        qhca_codec_u32(c, &sges[i].key);
         length += sges[i].length;
     }
     return length;
@@ -28,24 +28,24 @@ uint64_t qhca_code_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
 static void code_segment(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
 {
     if (qhca_qp_is_datagram(qp)) {
-        qhca_code_u32(c, &wqe->datagram.dest_qpn);
-        qhca_code_u32(c, &wqe->datagram.qkey);
+        qhca_codec_u32(c, &wqe->datagram.dest_qpn);
+        qhca_codec_u32(c, &wqe->datagram.qkey);
     } else if (qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL)) {
-        qhca_code_u64(c, &wqe->mapping.addr);
-        qhca_code_u64(c, &wqe->mapping.length);
-        qhca_code_u64(c, &wqe->mapping.pages_addr);
-        qhca_code_u32(c, &wqe->mapping.new_key);
-        qhca_code_u32(c, &wqe->mapping.mr_key);
-        qhca_code_u32(c, &wqe->mapping.access);
-        qhca_code_u8(c, &wqe->mapping.page_shift);
+        qhca_codec_u64(c, &wqe->mapping.addr);
+        qhca_codec_u64(c, &wqe->mapping.length);
+        qhca_codec_u64(c, &wqe->mapping.pages_addr);
+        qhca_codec_u32(c, &wqe->mapping.new_key);
+        qhca_codec_u32(c, &wqe->mapping.mr_key);
+        qhca_codec_u32(c, &wqe->mapping.access);
+        qhca_codec_u8(c, &wqe->mapping.page_shift);
     } else {
-        qhca_code_u64(c, &wqe->remote.addr);
-        qhca_code_u32(c, &wqe->remote.rkey);
-        qhca_code_u32(c, &wqe->remote.flush_length);
-        qhca_code_u64(c, &wqe->remote.swap_add);
-        qhca_code_u64(c, &wqe->remote.compare);
-        qhca_code_u8(c, &wqe->remote.flush_placement);
-        qhca_code_u8(c, &wqe->remote.flush_selectivity);
+        qhca_codec_u64(c, &wqe->remote.addr);
+        qhca_codec_u32(c, &wqe->remote.rkey);
+        qhca_codec_u32(c, &wqe->remote.flush_length);
+        qhca_codec_u64(c, &wqe->remote.swap_add);
+        qhca_codec_u64(c, &wqe->remote.compare);
+        qhca_codec_u8(c, &wqe->remote.flush_placement);
+        qhca_codec_u8(c, &wqe->remote.flush_selectivity);
     }
 }
 
@@ -56,12 +56,12 @@ static void code_data(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
                                                c->card->config.max_message_size;
 
     if (qhca_wqe_has(wqe, QHCA_WQE_GATHERS) && wqe->flags & QHCA_WQE_INLINE) {
-        wqe->length = qhca_code_count(c, wqe->length, room);
-        qhca_code_bytes(c, wqe->sges, wqe->length);
+        wqe->length = qhca_codec_count(c, wqe->length, room);
+        qhca_codec_bytes(c, wqe->sges, wqe->length);
     } else if (qhca_wqe_has(wqe, QHCA_WQE_GATHERS | QHCA_WQE_SCATTERS)) {
-        uint64_t length = qhca_code_sges(c, wqe->sges, &wqe->num_sge, room);
+        uint64_t length = qhca_codec_sges(c, wqe->sges, &wqe->num_sge, room);
 
-        qhca_code_require(c, length <= limit, "a send WQE is too long");
+        qhca_codec_require(c, length <= limit, "a send WQE is too long");
         wqe->length = length;
     }
 }
@@ -77,35 +77,35 @@ static bool can_run(const QhcaQp *qp, const QhcaSendWqe *wqe)
 
 static void code_wqe(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
 {
-    qhca_code_u64(c, &wqe->wr_id);
-    qhca_code_u64(c, &wqe->first_psn);
-    qhca_code_u32(c, &wqe->packets);
-    qhca_code_u8(c, &wqe->opcode);
-    qhca_code_u8(c, &wqe->flags);
-    qhca_code_u8(c, &wqe->status);
-    qhca_code_reason(c, &wqe->reason);
-    qhca_code_u32(c, &wqe->immediate);
-    qhca_code_u32(c, &wqe->invalidate_key);
-    qhca_code_u32(c, &wqe->xrc_srqn);
+    qhca_codec_u64(c, &wqe->wr_id);
+    qhca_codec_u64(c, &wqe->first_psn);
+    qhca_codec_u32(c, &wqe->packets);
+    qhca_codec_u8(c, &wqe->opcode);
+    qhca_codec_u8(c, &wqe->flags);
+    qhca_codec_u8(c, &wqe->status);
+    qhca_codec_reason(c, &wqe->reason);
+    qhca_codec_u32(c, &wqe->immediate);
+    qhca_codec_u32(c, &wqe->invalidate_key);
+    qhca_codec_u32(c, &wqe->xrc_srqn);
     code_segment(c, qp, wqe);
     code_data(c, qp, wqe);
-    qhca_code_require(c, wqe->status || can_run(qp, wqe),
+    qhca_codec_require(c, wqe->status || can_run(qp, wqe),
                       "it holds a WQE that it cannot run");
 }
 
 static void code_send_queue(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
-    uint32_t capacity = qhca_code_count(c, sq->capacity, QHCA_SQ_MAX_HELD);
-    uint32_t held = qhca_code_count(c, qhca_sq_held(sq),
+    uint32_t capacity = qhca_codec_count(c, sq->capacity, QHCA_SQ_MAX_HELD);
+    uint32_t held = qhca_codec_count(c, qhca_sq_held(sq),
                                     qp->state < QHCA_QPS_RTS ? 0 : capacity);
 
-    qhca_code_bool(c, &sq->rung);
+    qhca_codec_bool(c, &sq->doorbell_pending);
     if (c->version >= 2) {
-        qhca_code_bool(c, &sq->has_leftovers);
+        qhca_codec_bool(c, &sq->flush_pending);
     }
-    qhca_code_require(c,
-                      !sq->has_leftovers || (qhca_qp_is_sending(qp) &&
+    qhca_codec_require(c,
+                      !sq->flush_pending || (qhca_qp_is_sending(qp) &&
                                              !qhca_qp_is_reliable(qp) && !held),
                       "it cannot have WQEs left over from SQE");
     if (c->loading) {
@@ -113,7 +113,7 @@ static void code_send_queue(QhcaCodec *c, QhcaQp *qp)
         while (sq->capacity < capacity && qhca_sq_grow(c->card, qp)) {
         }
     }
-    if (!qhca_code_require(c, sq->capacity == capacity,
+    if (!qhca_codec_require(c, sq->capacity == capacity,
                            "its window of WQEs is impossible")) {
         return;
     }
@@ -195,51 +195,51 @@ static void code_retry_state(QhcaCodec *c, QhcaQp *qp)
     QhcaRequester *req = &qp->requester;
     bool waits;
 
-    qhca_code_u32(c, &req->window);
-    qhca_code_u8(c, &req->retries_used);
-    qhca_code_u8(c, &req->rnr_retries_used);
-    qhca_code_bool(c, &req->rnr_waiting);
-    qhca_code_bool(c, &req->recovering);
-    qhca_code_bool(c, &req->probing);
-    qhca_code_bool(c, &req->timed_out);
+    qhca_codec_u32(c, &req->window);
+    qhca_codec_u8(c, &req->retries_used);
+    qhca_codec_u8(c, &req->rnr_retries_used);
+    qhca_codec_bool(c, &req->rnr_waiting);
+    qhca_codec_bool(c, &req->recovering);
+    qhca_codec_bool(c, &req->probing);
+    qhca_codec_bool(c, &req->timed_out);
     if (c->version >= 3) {
-        qhca_code_bool(c, &req->peer_may_page);
-        qhca_code_bool(c, &req->peer_was_asked);
-        qhca_code_u64(c, &req->dropped_psn);
+        qhca_codec_bool(c, &req->peer_may_page);
+        qhca_codec_bool(c, &req->peer_was_asked);
+        qhca_codec_u64(c, &req->dropped_psn);
     }
-    qhca_code_reason(c, &req->path_reason);
-    qhca_code_time(c, &req->waiting_since_ns);
-    qhca_code_duration(c, &req->answer_gap_ns);
-    waits = qhca_code_timer(c, &req->timer);
-    qhca_code_require(c, req->window >= MIN_WINDOW && req->window <= MAX_WINDOW,
+    qhca_codec_reason(c, &req->path_reason);
+    qhca_codec_time(c, &req->waiting_since_ns);
+    qhca_codec_duration(c, &req->answer_gap_ns);
+    waits = qhca_codec_timer(c, &req->timer);
+    qhca_codec_require(c, req->window >= MIN_WINDOW && req->window <= MAX_WINDOW,
                       "its window of packets is impossible");
-    qhca_code_require(
+    qhca_codec_require(
         c, !waits || (qhca_qp_is_reliable(qp) && qhca_requester_is_busy(qp)),
         "its timer waits for nothing");
 }
 
-void qhca_code_requester(QhcaCodec *c, QhcaQp *qp)
+void qhca_codec_requester(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaRequester *req = &qp->requester;
 
     if (qhca_ring_exists(&qp->sq.work.ring)) {
         code_send_queue(c, qp);
     }
-    qhca_code_u64(c, &req->acked_psn);
-    qhca_code_u64(c, &req->send_psn);
-    qhca_code_u64(c, &req->sent_psn);
-    qhca_code_u64(c, &req->next_psn);
-    qhca_code_u64(c, &req->awaited_psn);
-    qhca_code_u32(c, &req->cursor);
-    qhca_code_u32(c, &req->started);
-    qhca_code_u8(c, &req->reads);
-    if (qhca_code_builds(c)) {
+    qhca_codec_u64(c, &req->acked_psn);
+    qhca_codec_u64(c, &req->send_psn);
+    qhca_codec_u64(c, &req->sent_psn);
+    qhca_codec_u64(c, &req->next_psn);
+    qhca_codec_u64(c, &req->awaited_psn);
+    qhca_codec_u32(c, &req->cursor);
+    qhca_codec_u32(c, &req->started);
+    qhca_codec_u8(c, &req->reads);
+    if (qhca_codec_builds(c)) {
         /* In other states, all but these two is set anew on the way to RTS. */
         bool fits = qhca_qp_is_sending(qp) ?
                         is_sending_well(qp) :
                         qp->state == QHCA_QPS_ERR || !req->reads;
 
-        qhca_code_require(c, fits && req->next_psn <= MAX_PSN,
+        qhca_codec_require(c, fits && req->next_psn <= MAX_PSN,
                           "its PSNs do not fit its WQEs");
     }
     code_retry_state(c, qp);

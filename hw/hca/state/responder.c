@@ -11,13 +11,13 @@ static void code_receive(QhcaCodec *c, QhcaQp *qp)
                       qhca_ring_stride(ring) - sizeof(struct qhca_recv_wqe) :
                       QHCA_MAX_SGE * sizeof(QhcaSge);
 
-    qhca_code_require(c, qp->type != QHCA_QP_XRC_INITIATOR,
+    qhca_codec_require(c, qp->type != QHCA_QP_XRC_INITIATOR,
                       "it holds a receive, but has no queue for one");
-    qhca_code_u64(c, &wqe->wr_id);
-    qhca_code_u32(c, &wqe->index);
-    qhca_code_reason(c, &wqe->reason);
+    qhca_codec_u64(c, &wqe->wr_id);
+    qhca_codec_u32(c, &wqe->index);
+    qhca_codec_reason(c, &wqe->reason);
     if (!wqe->reason) {
-        wqe->length = qhca_code_sges(c, wqe->sges, &wqe->num_sge, room);
+        wqe->length = qhca_codec_sges(c, wqe->sges, &wqe->num_sge, room);
     }
 }
 
@@ -25,17 +25,17 @@ static void code_message(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaResponder *resp = &qp->responder;
 
-    if (qhca_code_present(c, resp->message)) {
-        resp->message = qhca_code_present(c, resp->message == QHCA_IS_WRITE) ?
+    if (qhca_codec_present(c, resp->message)) {
+        resp->message = qhca_codec_present(c, resp->message == QHCA_IS_WRITE) ?
                             QHCA_IS_WRITE :
                             QHCA_IS_SEND;
     }
-    qhca_code_u32(c, &resp->received);
-    qhca_code_u32(c, &resp->write_length);
-    qhca_code_u32(c, &resp->write_rkey);
-    qhca_code_u64(c, &resp->write_addr);
-    qhca_code_u32(c, &resp->xrc_srqn);
-    qhca_code_bool(c, &resp->has_wqe);
+    qhca_codec_u32(c, &resp->received);
+    qhca_codec_u32(c, &resp->write_length);
+    qhca_codec_u32(c, &resp->write_rkey);
+    qhca_codec_u64(c, &resp->write_addr);
+    qhca_codec_u32(c, &resp->xrc_srqn);
+    qhca_codec_bool(c, &resp->has_wqe);
     if (resp->has_wqe) {
         code_receive(c, qp);
     }
@@ -72,27 +72,27 @@ static bool is_possible_reply(const QhcaCard *card, const QhcaQp *qp,
 
 static void code_reply(QhcaCodec *c, QhcaQp *qp, QhcaReply *reply)
 {
-    qhca_code_u32(c, &reply->packets);
+    qhca_codec_u32(c, &reply->packets);
     if (!reply->packets) {
         return;
     }
-    qhca_code_u64(c, &reply->first_psn);
-    qhca_code_u64(c, &reply->value);
-    qhca_code_u32(c, &reply->rkey);
-    qhca_code_u32(c, &reply->length);
-    qhca_code_u32(c, &reply->pd);
-    qhca_code_u32(c, &reply->msn);
-    qhca_code_u32(c, &reply->start);
-    qhca_code_u32(c, &reply->next);
-    qhca_code_u8(c, &reply->operation);
-    qhca_code_bool(c, &reply->answered);
+    qhca_codec_u64(c, &reply->first_psn);
+    qhca_codec_u64(c, &reply->value);
+    qhca_codec_u32(c, &reply->rkey);
+    qhca_codec_u32(c, &reply->length);
+    qhca_codec_u32(c, &reply->pd);
+    qhca_codec_u32(c, &reply->msn);
+    qhca_codec_u32(c, &reply->start);
+    qhca_codec_u32(c, &reply->next);
+    qhca_codec_u8(c, &reply->operation);
+    qhca_codec_bool(c, &reply->answered);
     if (c->version >= 3) {
-        qhca_code_u32(c, &reply->end);
+        qhca_codec_u32(c, &reply->end);
     } else {
         reply->end = reply->length;
     }
-    if (qhca_code_builds(c)) {
-        qhca_code_require(c, is_possible_reply(c->card, qp, reply),
+    if (qhca_codec_builds(c)) {
+        qhca_codec_require(c, is_possible_reply(c->card, qp, reply),
                           "it keeps an impossible reply");
         qp->responder.replies_due += qhca_reply_is_due(reply);
     }
@@ -102,38 +102,38 @@ static void code_reply(QhcaCodec *c, QhcaQp *qp, QhcaReply *reply)
 static void code_pieces(QhcaCodec *c, QhcaResponder *resp)
 {
     resp->num_pieces =
-        qhca_code_count(c, resp->num_pieces, G_N_ELEMENTS(resp->pieces));
+        qhca_codec_count(c, resp->num_pieces, G_N_ELEMENTS(resp->pieces));
     for (unsigned i = 0; i < resp->num_pieces; i++) {
-        qhca_code_u64(c, &resp->pieces[i].psn);
-        qhca_code_u32(c, &resp->pieces[i].length);
+        qhca_codec_u64(c, &resp->pieces[i].psn);
+        qhca_codec_u32(c, &resp->pieces[i].length);
     }
 }
 
-void qhca_code_responder(QhcaCodec *c, QhcaQp *qp)
+void qhca_codec_responder(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaResponder *resp = &qp->responder;
 
-    qhca_code_u64(c, &resp->expected_psn);
-    qhca_code_u32(c, &resp->msn);
-    qhca_code_bool(c, &resp->established);
+    qhca_codec_u64(c, &resp->expected_psn);
+    qhca_codec_u32(c, &resp->msn);
+    qhca_codec_bool(c, &resp->established);
     code_message(c, qp);
 
-    qhca_code_bool(c, &resp->ack_owed);
-    qhca_code_u8(c, &resp->syndrome);
-    qhca_code_bool(c, &resp->nak_sent);
-    qhca_code_bool(c, &resp->wants_resend);
-    qhca_code_bool(c, &resp->failing);
-    qhca_code_u64(c, &resp->failed_psn);
+    qhca_codec_bool(c, &resp->ack_owed);
+    qhca_codec_u8(c, &resp->syndrome);
+    qhca_codec_bool(c, &resp->nak_sent);
+    qhca_codec_bool(c, &resp->wants_resend);
+    qhca_codec_bool(c, &resp->failing);
+    qhca_codec_u64(c, &resp->failed_psn);
     if (c->version >= 3) {
-        qhca_code_bool(c, &resp->wait_owed);
+        qhca_codec_bool(c, &resp->wait_owed);
     }
-    qhca_code_require(c,
+    qhca_codec_require(c,
                       may_answer(qp) || !(resp->ack_owed || resp->wait_owed ||
                                           resp->wants_resend || resp->failing),
                       "it owes an answer that it cannot give");
 
     resp->newest_reply =
-        qhca_code_count(c, resp->newest_reply, QHCA_MAX_RD_ATOMIC - 1);
+        qhca_codec_count(c, resp->newest_reply, QHCA_MAX_RD_ATOMIC - 1);
     for (unsigned i = 0; i < QHCA_MAX_RD_ATOMIC; i++) {
         code_reply(c, qp, &resp->replies[i]);
     }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The stream as a whole, and the registers. */
-#include "cmd/command.h"
+#include "face/native/command.h"
 #include "fault.h"
 #include "state/codec.h"
 
@@ -12,39 +12,39 @@ static void code_header(QhcaCodec *c)
 {
     char magic[] = MAGIC;
 
-    qhca_code_enter(c, "header", 0);
-    qhca_code_bytes(c, magic, strlen(MAGIC));
-    qhca_code_require(c, g_str_equal(magic, MAGIC),
+    qhca_codec_enter(c, "header", 0);
+    qhca_codec_bytes(c, magic, strlen(MAGIC));
+    qhca_codec_require(c, g_str_equal(magic, MAGIC),
                       "this is not the state of a qhca card");
     c->version = QHCA_STATE_VERSION;
-    qhca_code_u32(c, &c->version);
-    if (qhca_code_builds(c) &&
+    qhca_codec_u32(c, &c->version);
+    if (qhca_codec_builds(c) &&
         (!c->version || c->version > QHCA_STATE_VERSION)) {
         g_set_error(
             &c->error, QHCA_ERROR, QHCA_ERROR_INVALID,
             "the state has version %u, but this card reads only up to %u",
             c->version, QHCA_STATE_VERSION);
     }
-    qhca_code_properties(c);
+    qhca_codec_properties(c);
 }
 
 static void code_command_queue(QhcaCodec *c, QhcaCommandQueue *cmdq)
 {
-    qhca_code_u64(c, &cmdq->addr);
-    qhca_code_u32(c, &cmdq->entries);
-    qhca_code_u32(c, &cmdq->producer);
-    qhca_code_u32(c, &cmdq->consumer);
-    qhca_code_bool(c, &cmdq->hung);
+    qhca_codec_u64(c, &cmdq->addr);
+    qhca_codec_u32(c, &cmdq->entries);
+    qhca_codec_u32(c, &cmdq->producer);
+    qhca_codec_u32(c, &cmdq->consumer);
+    qhca_codec_bool(c, &cmdq->hung);
     if (c->version >= 3) {
-        qhca_code_bool(c, &cmdq->begun);
-        qhca_code_bool(c, &cmdq->armed);
-        qhca_code_events(c, &cmdq->events, QHCA_EVENT_COMMAND,
+        qhca_codec_bool(c, &cmdq->begun);
+        qhca_codec_bool(c, &cmdq->armed);
+        qhca_codec_events(c, &cmdq->events, QHCA_EVENT_COMMAND,
                          QHCA_EVENT_COMMAND);
     }
-    qhca_code_require(
+    qhca_codec_require(
         c, !cmdq->entries || qhca_cmdq_is_possible(cmdq->addr, cmdq->entries),
         "the command queue is impossible, by its size or address");
-    qhca_code_at_most(c, "what waits in the command queue",
+    qhca_codec_at_most(c, "what waits in the command queue",
                       cmdq->producer - cmdq->consumer, cmdq->entries);
 }
 
@@ -52,32 +52,32 @@ static void code_function(QhcaCodec *c)
 {
     QhcaCard *card = c->card;
 
-    qhca_code_enter(c, "function", 0);
-    qhca_code_bytes(c, card->random.seed, sizeof(card->random.seed));
+    qhca_codec_enter(c, "function", 0);
+    qhca_codec_bytes(c, card->random.seed, sizeof(card->random.seed));
     if (c->loading) {
         qhca_random_seed(&card->random, card->random.seed);
     }
-    qhca_code_bool(c, &card->enabled);
-    qhca_code_bool(c, &card->fatal);
-    qhca_code_u64(c, &card->features);
-    qhca_code_require(c, !(card->features & ~card->config.features),
+    qhca_codec_bool(c, &card->enabled);
+    qhca_codec_bool(c, &card->fatal);
+    qhca_codec_u64(c, &card->features);
+    qhca_codec_require(c, !(card->features & ~card->config.features),
                       "a feature is enabled that the card lacks");
     code_command_queue(c, &card->cmdq);
     for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
-        qhca_code_enter(c, "EQ", i);
-        qhca_code_eq(c, &card->eqs[i]);
+        qhca_codec_enter(c, "EQ", i);
+        qhca_codec_eq(c, &card->eqs[i]);
     }
 }
 
 static void code_card(QhcaCodec *c)
 {
-    qhca_code_faults(c);
+    qhca_codec_faults(c);
     code_function(c);
-    qhca_code_macsec(c);
-    qhca_code_port(c);
-    qhca_code_tables(c);
-    qhca_code_groups(c);
-    qhca_code_history(c);
+    qhca_codec_macsec(c);
+    qhca_codec_port(c);
+    qhca_codec_tables(c);
+    qhca_codec_groups(c);
+    qhca_codec_history(c);
 }
 
 size_t qhca_state_max_length(const QhcaCard *card)
@@ -108,7 +108,7 @@ GBytes *qhca_state_save(QhcaCard *card, GError **error)
     Secret *secret;
 
     qhca_finish_reset(card);
-    qhca_code_rank_all(&c);
+    qhca_codec_rank_all(&c);
     code_header(&c);
     code_card(&c);
     secret = c.position <= qhca_state_max_length(card) ?
@@ -154,17 +154,17 @@ bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
 
     g_assert(card->paused);
     code_header(&c);
-    qhca_code_at_most(&c, "the stream's length", length,
+    qhca_codec_at_most(&c, "the stream's length", length,
                       qhca_state_max_length(card));
-    if (qhca_code_ok(&c)) {
+    if (qhca_codec_ok(&c)) {
         forget_all(card);
-        qhca_code_begin_places(&c);
+        qhca_codec_begin_places(&c);
         code_card(&c);
-        qhca_code_require(&c, c.position == length,
+        qhca_codec_require(&c, c.position == length,
                           "the stream goes on past its end");
-        qhca_code_end_places(&c);
-        if (qhca_code_ok(&c)) {
-            qhca_code_announce_changes(&c);
+        qhca_codec_end_places(&c);
+        if (qhca_codec_ok(&c)) {
+            qhca_codec_announce_changes(&c);
         } else {
             forget_all(card);
         }
@@ -172,5 +172,5 @@ bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
     if (c.error) {
         g_propagate_error(error, c.error);
     }
-    return qhca_code_ok(&c);
+    return qhca_codec_ok(&c);
 }

@@ -28,7 +28,7 @@ static void send_acknowledge(QhcaCard *card, QhcaQp *qp, uint64_t psn,
 
 static bool awaits_page(const QhcaQp *qp)
 {
-    return qp->faults[QHCA_RESPONDER].waiting;
+    return qp->page_faults[QHCA_RESPONDER].waiting;
 }
 
 static QhcaReply *oldest_due(QhcaResponder *resp)

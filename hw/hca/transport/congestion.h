@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_TRANSPORT_CONGESTION_H
 #define QHCA_HCA_TRANSPORT_CONGESTION_H
 
-#include "table/qpc.h"
+#include "queue/qp.h"
 
 /* Rates are in Mbit/s. A limit that has grown back to the full rate ends. */
 #define QHCA_FULL_RATE 10000

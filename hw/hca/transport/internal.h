@@ -3,11 +3,11 @@
 #ifndef QHCA_HCA_TRANSPORT_INTERNAL_H
 #define QHCA_HCA_TRANSPORT_INTERNAL_H
 
-#include "scheduler.h"
-#include "table/key.h"
+#include "transport/scheduler.h"
+#include "memory/key.h"
 #include "transport/congestion.h"
 #include "transport/transport.h"
-#include "wire/port.h"
+#include "port/port.h"
 
 /* A PSN this far ahead, or further, is one from the past. */
 #define QHCA_PSN_HALF (1U << 23)
@@ -27,7 +27,7 @@ static inline uint32_t qhca_packets_for(const QhcaQp *qp, uint32_t length)
 static inline uint32_t qhca_payload_room(const QhcaQp *qp,
                                          const QhcaPacket *packet)
 {
-    return (1 + packet->followers) * qp->attr.path_mtu;
+    return (1 + packet->coalesced) * qp->attr.path_mtu;
 }
 
 /* A packet of the QP's connection, with only its BTH set. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Work that changes keys: bind, fast registration, invalidation. */
-#include "names.h"
+#include "core/names.h"
 #include "transport/internal.h"
 
 #define WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)

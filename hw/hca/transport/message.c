@@ -250,7 +250,7 @@ void qhca_message_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     }
     resp->message = last ? 0 : flags & (QHCA_IS_SEND | QHCA_IS_WRITE);
     resp->received = offset + packet->payload_length;
-    qhca_responder_accept(qp, 1 + packet->followers);
+    qhca_responder_accept(qp, 1 + packet->coalesced);
     if (qhca_qp_is_reliable(qp) && (packet->ack_request || last)) {
         qhca_responder_owe_ack(card, qp);
     }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which QP a packet is for, and whether that may take it. */
-#include "table/mcast.h"
+#include "queue/mcast.h"
 #include "transport/internal.h"
 #include "wire/address.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Taking READs, atomics and their like, and the records to answer them from. */
-#include "names.h"
+#include "core/names.h"
 #include "transport/internal.h"
 
 #define ATOMIC_BYTES sizeof(uint64_t)

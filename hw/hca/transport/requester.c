@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The requester: turns send WQEs into packets, in order. */
-#include "fault_points.h"
+#include "fault/points.h"
 #include "transport/internal.h"
 
 /* A long message asks for an ACK this often, to keep its window moving. */
@@ -32,7 +32,7 @@ bool qhca_requester_is_busy(const QhcaQp *qp)
 bool qhca_requester_is_draining(const QhcaQp *qp)
 {
     return qp->state == QHCA_QPS_SQD &&
-           (qhca_requester_is_busy(qp) || qp->sq.has_leftovers);
+           (qhca_requester_is_busy(qp) || qp->sq.flush_pending);
 }
 
 void qhca_requester_check_drained(QhcaCard *card, QhcaQp *qp)
@@ -193,7 +193,7 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
  * A train ends where an ACK is asked for. A resend is never one, since the
  * responder may already have a part of it.
  */
-static uint32_t train_followers(QhcaCard *card, const QhcaQp *qp,
+static uint32_t packets_to_coalesce(QhcaCard *card, const QhcaQp *qp,
                                 const QhcaSendWqe *wqe, uint32_t index)
 {
     const QhcaRequester *req = &qp->requester;
@@ -205,7 +205,7 @@ static uint32_t train_followers(QhcaCard *card, const QhcaQp *qp,
         !qhca_qp_is_reliable(qp) || req->send_psn != req->sent_psn) {
         return 0;
     }
-    room = qhca_port_train_room(card, &qp->attr.path);
+    room = qhca_port_coalescing_room(card, &qp->attr.path);
     packets = MIN(packets, ACK_EVERY_PACKETS - index % ACK_EVERY_PACKETS);
     return MIN(packets, room) - 1;
 }
@@ -223,7 +223,7 @@ static QhcaReason build_packet(QhcaCard *card, QhcaQp *qp,
     packet->solicited = (wqe->flags & QHCA_WQE_SOLICITED) &&
                         (flags & QHCA_IS_LAST) &&
                         (flags & (QHCA_IS_SEND | QHCA_HAS_IMMDT));
-    packet->followers = train_followers(card, qp, wqe, index);
+    packet->coalesced = packets_to_coalesce(card, qp, wqe, index);
     packet->immediate = wqe->immediate;
     packet->invalidate_key = wqe->invalidate_key;
     packet->xrc_srqn = wqe->xrc_srqn;
@@ -245,7 +245,7 @@ static void send_reliably(QhcaCard *card, QhcaQp *qp, const QhcaSendWqe *wqe,
     uint64_t end = wqe->first_psn + wqe->packets;
     uint64_t next = qhca_wqe_has(wqe, QHCA_WQE_AWAITS_REPLY) ?
                         end :
-                        req->send_psn + 1 + packet->followers;
+                        req->send_psn + 1 + packet->coalesced;
 
     packet->ack_request = next == end ||
                           (next - wqe->first_psn) % ACK_EVERY_PACKETS == 0 ||
@@ -304,7 +304,7 @@ bool qhca_requester_step(QhcaCard *card, QhcaQp *qp)
     QhcaSendWqe *wqe;
 
     if (!qhca_qp_is_sending(qp) || req->rnr_waiting ||
-        qp->faults[QHCA_REQUESTER].waiting ||
+        qp->page_faults[QHCA_REQUESTER].waiting ||
         req->send_psn - req->acked_psn >= qhca_retry_window(qp)) {
         return false;
     }

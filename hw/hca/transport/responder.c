@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The responder: the sequence of requests, and how one is refused. */
-#include "names.h"
+#include "core/names.h"
 #include "transport/internal.h"
 
 #define MESSAGE_KINDS (QHCA_IS_SEND | QHCA_IS_WRITE)
@@ -79,7 +79,7 @@ void qhca_responder_accept(QhcaQp *qp, uint32_t packets)
     resp->expected_psn += packets;
     resp->nak_sent = false;
     resp->wants_resend = false;
-    resp->wait_owed &= qp->faults[QHCA_RESPONDER].waiting;
+    resp->wait_owed &= qp->page_faults[QHCA_RESPONDER].waiting;
     if ((resp->syndrome & QHCA_AETH_KIND_MASK) == QHCA_AETH_RNR) {
         resp->syndrome = QHCA_ACK_NO_CREDITS;
     }

@@ -235,7 +235,7 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
     if (req->rnr_waiting) {
         req->rnr_waiting = false;
         qhca_schedule_turn(card, qp);
-    } else if (qp->faults[QHCA_REQUESTER].waiting) {
+    } else if (qp->page_faults[QHCA_REQUESTER].waiting) {
         start_waiting(card, qp, now);
     } else if (now - req->waiting_since_ns < timeout_ns(card, qp)) {
         go_back(card, qp);

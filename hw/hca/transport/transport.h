@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_TRANSPORT_TRANSPORT_H
 #define QHCA_HCA_TRANSPORT_TRANSPORT_H
 
-#include "table/qpc.h"
+#include "queue/qp.h"
 
 void qhca_requester_reset(QhcaCard *card, QhcaQp *qp);
 /* On entering RTS from RTR. */

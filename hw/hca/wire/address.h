@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_WIRE_ADDRESS_H
 #define QHCA_HCA_WIRE_ADDRESS_H
 
-#include "base.h"
+#include "core/base.h"
 
 #define QHCA_MAC_BYTES 6
 #define QHCA_IPV4_BYTES 4

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_WIRE_BYTES_H
 #define QHCA_HCA_WIRE_BYTES_H
 
-#include "base.h"
+#include "core/base.h"
 
 static inline uint16_t qhca_get_be16(const uint8_t *at)
 {

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_WIRE_OPCODE_H
 #define QHCA_HCA_WIRE_OPCODE_H
 
-#include "base.h"
+#include "core/base.h"
 
 /* An opcode is one of these, plus an operation. */
 typedef enum QhcaService {

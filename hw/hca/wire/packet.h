@@ -58,7 +58,7 @@ typedef struct QhcaPacket {
      * Middle packets that loop back may travel as one train: this many more
      * follow in the payload, with the next PSNs. No frame can set it.
      */
-    uint32_t followers;
+    uint32_t coalesced;
     /* Without the pad; at most QHCA_MAX_PATH_MTU a packet. */
     uint32_t payload_length;
     const uint8_t *payload;

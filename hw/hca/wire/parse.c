@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Checking and parsing RoCEv2 frames. */
-#include "reason.h"
+#include "core/reason.h"
 #include "wire/roce.h"
 
 #define REFUSE(card, frame, id, format, ...)                       \

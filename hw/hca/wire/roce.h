@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_WIRE_ROCE_H
 #define QHCA_HCA_WIRE_ROCE_H
 
-#include "table/gid.h"
+#include "port/gid.h"
 #include "wire/frame.h"
 #include "wire/packet.h"
 

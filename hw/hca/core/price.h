@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What things cost in card memory, in bytes. A price is near the size of its
+ * struct, but must never rise with it: a context that was saved at its limit
+ * would not load.
+ */
+#ifndef QHCA_HCA_CORE_PRICE_H
+#define QHCA_HCA_CORE_PRICE_H
+
+#include <stdint.h>
+
+#define QHCA_PRICE_CONTEXT 0 /* they are few, and max-contexts bounds them */
+#define QHCA_PRICE_PD 72
+#define QHCA_PRICE_XRCD 72
+#define QHCA_PRICE_AH 144
+#define QHCA_PRICE_DM 80 /* and its bytes */
+#define QHCA_PRICE_MPT 128
+#define QHCA_PRICE_CQ 208
+#define QHCA_PRICE_SRQ 192
+#define QHCA_PRICE_QP 1448
+
+#define QHCA_PRICE_SEND_WQE 88 /* these two, and their room for SGEs */
+#define QHCA_PRICE_RECV_WQE 24
+#define QHCA_PRICE_ODP_CHUNK UINT64_C(4104)
+/* A member pays for a whole group, since it may be left as the only one. */
+#define QHCA_PRICE_GROUP_MEMBER 256
+#define QHCA_PRICE_RX_SC 16872 /* with the ciphers of its four SAs */
+
+#endif

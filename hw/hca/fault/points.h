@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where the card asks whether to break on purpose. */
+#ifndef QHCA_HCA_FAULT_POINTS_H
+#define QHCA_HCA_FAULT_POINTS_H
+
+#include "core/base.h"
+
+typedef enum QhcaCommandFault {
+    QHCA_COMMAND_RUNS,
+    QHCA_COMMAND_FAILS,
+    QHCA_COMMAND_HANGS,
+} QhcaCommandFault;
+
+/* These set and clear card->faults, which outlives a reset. */
+void qhca_faults_new(QhcaCard *card);
+void qhca_faults_free(QhcaCard *card);
+
+/* A hit is counted and recorded here, as QHCA_REASON_INJECTED_FAULT. */
+QhcaCommandFault qhca_fault_command(QhcaCard *card, uint16_t opcode);
+/* Asked once for each send WQE. On a hit, it completes with *status. */
+bool qhca_fault_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status);
+/* Asked when a request needs a receive. On a hit, there is none. */
+bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn);
+bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn);
+bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector);
+
+#endif

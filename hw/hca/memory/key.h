@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The key check, which every access to user memory passes. */
+#ifndef QHCA_HCA_MEMORY_KEY_H
+#define QHCA_HCA_MEMORY_KEY_H
+
+#include "memory/mpt.h"
+#include "queue/qp.h"
+
+/* Who wants the access. */
+typedef struct QhcaAccessor {
+    QhcaQp *qp;
+    uint32_t pd; /* the SRQ's, if the work is an SRQ's or XRC */
+    bool privileged;
+    QhcaSide side;      /* which waits for a page */
+    const char *action; /* for the record, as in "remote WRITE" */
+} QhcaAccessor;
+
+/* A range that has passed the check. It must not outlive the step of work. */
+typedef struct QhcaSpan {
+    const QhcaMpt *region;
+    uint64_t offset; /* from the region's start */
+    uint64_t ahead;  /* how far the work will go on, to page it in at once */
+    bool write;
+} QhcaSpan;
+
+/* @rights is 0 for a local read; any remote right makes the access remote. */
+QhcaReason qhca_key_check(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
+                          uint64_t addr, uint64_t length, uint32_t rights,
+                          QhcaSpan *span);
+
+/* The first part of the check: the entry with this whole key, in this PD. */
+QhcaMpt *qhca_key_find(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
+                       QhcaReason *reason);
+/* The same, for work that is about to set the key's low byte. */
+QhcaMpt *qhca_key_find_any_tag(QhcaCard *card, const QhcaAccessor *who,
+                               uint32_t key, QhcaReason *reason);
+
+QhcaReason qhca_key_refuse(QhcaCard *card, const QhcaAccessor *who,
+                           QhcaReason reason, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+/*
+ * Copies the start of a span, and moves the span on. A missing on-demand page
+ * raises a fault on the QP and gives QHCA_REASON_PAGE_NOT_PRESENT.
+ */
+QhcaReason qhca_span_read(QhcaCard *card, const QhcaAccessor *who,
+                          QhcaSpan *span, void *data, size_t length);
+/* At the end of a message, the last bytes land last: programs poll them. */
+QhcaReason qhca_span_write(QhcaCard *card, const QhcaAccessor *who,
+                           QhcaSpan *span, const void *data, size_t length,
+                           bool ends_message);
+
+#endif

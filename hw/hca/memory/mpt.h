@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The memory protection table: regions and windows. */
+#ifndef QHCA_HCA_MEMORY_MPT_H
+#define QHCA_HCA_MEMORY_MPT_H
+
+#include "memory/dm.h"
+#include "memory/odp.h"
+
+/* Kinds beside enum qhca_mr_kind. */
+#define QHCA_MPT_WINDOW_1 0x81
+#define QHCA_MPT_WINDOW_2 0x82
+
+#define QHCA_ACCESS_FLUSH \
+    (QHCA_ACCESS_FLUSH_GLOBAL | QHCA_ACCESS_FLUSH_PERSISTENT)
+#define QHCA_ACCESS_REMOTE_CHANGE \
+    (QHCA_ACCESS_REMOTE_WRITE | QHCA_ACCESS_REMOTE_ATOMIC)
+#define QHCA_ACCESS_REMOTE \
+    (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ | QHCA_ACCESS_FLUSH)
+
+typedef struct QhcaMpt QhcaMpt;
+
+struct QhcaMpt {
+    QhcaObject object; /* its users are the windows bound to it */
+    QhcaPd *pd;
+    uint64_t iova;
+    uint64_t length; /* a physical region has iova 0 and UINT64_MAX here */
+    uint32_t access;
+    uint8_t kind;
+    uint8_t tag; /* the low byte of its key */
+    bool valid;
+    union {
+        QhcaPages pages; /* of a fast region, count is the room */
+        QhcaOdp odp;
+        struct {
+            QhcaDm *block;
+            uint32_t offset;
+        } dm;
+        struct {
+            QhcaMpt *region; /* while valid */
+            uint64_t offset; /* from the region's start */
+            uint32_t qpn;    /* of type 2 */
+        } window;
+    };
+};
+
+static inline uint32_t qhca_mpt_key(const QhcaMpt *mpt)
+{
+    return mpt->object.number << QHCA_KEY_TAG_BITS | mpt->tag;
+}
+
+static inline bool qhca_mpt_is_window(const QhcaMpt *mpt)
+{
+    return mpt->kind == QHCA_MPT_WINDOW_1 || mpt->kind == QHCA_MPT_WINDOW_2;
+}
+
+static inline const char *qhca_mpt_name(const QhcaMpt *mpt)
+{
+    return qhca_mpt_is_window(mpt) ? "MW" : "MR";
+}
+
+/* Ignores the key's low byte, so this is no check: see key.h. */
+QhcaMpt *qhca_mpt_find(const QhcaCard *card, uint32_t key);
+
+/* An entry with no kind and no backing yet. @table is MR or MW. */
+QhcaMpt *qhca_mpt_new(QhcaCard *card, QhcaKind table, QhcaPd *pd,
+                      uint32_t number, QhcaReason *reason);
+/* Releases the backing that the entry's kind says it has, and its PD. */
+void qhca_mpt_release(QhcaCard *card, void *object);
+
+/* All that a region of this kind can have. */
+uint32_t qhca_region_rights(unsigned kind);
+/* Whether a region of this kind may have these rights together. */
+bool qhca_region_access_valid(unsigned kind, uint32_t access);
+
+/* Such a region opens all memory to the wire, so only the kernel may have it.
+ */
+static inline bool qhca_is_global_rkey(unsigned kind, uint32_t access)
+{
+    return kind == QHCA_MR_PHYSICAL && (access & QHCA_ACCESS_REMOTE);
+}
+
+/* Makes a window or a fast region invalid. */
+void qhca_mpt_invalidate(QhcaMpt *mpt);
+
+#endif

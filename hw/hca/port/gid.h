@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The GID table. An entry is a whole path: address, MAC, VLAN and SecY. */
+#ifndef QHCA_HCA_PORT_GID_H
+#define QHCA_HCA_PORT_GID_H
+
+#include "wire/address.h"
+#include "wire/packet.h"
+
+#define QHCA_NO_SECY 0xffff /* in place of a SecY's index: in clear */
+
+typedef struct QhcaGidEntry QhcaGidEntry;
+
+struct QhcaGidEntry {
+    /* 0: empty. Entries for the very same path share one, and so its packets.
+     */
+    uint64_t serial;
+    uint8_t gid[QHCA_GID_BYTES];
+    uint8_t mac[QHCA_MAC_BYTES];
+    bool has_vlan;
+    bool orphaned;    /* its SecY was deleted */
+    uint16_t vlan_id; /* 0 without a VLAN */
+    uint16_t secy;
+
+    /* qhca_gids_reindex() derives the rest. */
+    uint16_t index;
+    bool takes_mads;
+    /* The protected twin that this plain entry yields to; on its VLAN if any.
+     */
+    const QhcaGidEntry *shadow;
+};
+
+typedef struct QhcaGidTable {
+    QhcaGidEntry *entries; /* config.max_gids of them */
+    uint64_t last_serial;
+    GHashTable *lookup; /* derived */
+} QhcaGidTable;
+
+void qhca_gids_init(QhcaCard *card);
+void qhca_gids_free(QhcaCard *card);
+void qhca_gids_clear(QhcaCard *card);
+/* Call after any change to the entries. */
+void qhca_gids_reindex(QhcaCard *card);
+
+/* The caller has checked the index. The entry's serial is chosen here. */
+void qhca_gid_set(QhcaCard *card, unsigned index, const QhcaGidEntry *entry);
+void qhca_gid_clear(QhcaCard *card, unsigned index);
+void qhca_gids_orphan(QhcaCard *card, uint16_t secy);
+
+static inline QhcaGidBinding qhca_gid_binding(const QhcaGidEntry *entry)
+{
+    return (QhcaGidBinding){ .serial = entry->serial, .index = entry->index };
+}
+
+/* These four refuse, and give NULL, unless the entry can carry packets now. */
+
+/* The entry that a user of @index gets: a protected twin, if it has one. */
+const QhcaGidEntry *qhca_gid_choose(QhcaCard *card, unsigned index,
+                                    QhcaReason *reason);
+const QhcaGidEntry *qhca_gid_resolve(QhcaCard *card, QhcaGidBinding binding,
+                                     QhcaReason *reason);
+/* The entry for a packet to an address of qhca_gid_is_local(). */
+const QhcaGidEntry *qhca_gid_steer(QhcaCard *card, const uint8_t *gid,
+                                   const uint8_t *mac, uint16_t vlan_id,
+                                   uint16_t secy);
+/* The lowest entry of the group's IP version on that VLAN and SecY. */
+const QhcaGidEntry *qhca_gid_steer_group(QhcaCard *card, const uint8_t *group,
+                                         uint16_t vlan_id, uint16_t secy);
+
+/* Here and in qhca_gid_steer(), a NULL @mac stands for any. */
+bool qhca_gid_is_local(const QhcaCard *card, const uint8_t *gid,
+                       const uint8_t *mac);
+
+#endif

@@ -1,0 +1,366 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Protecting and verifying frames as IEEE 802.1AE says. */
+#include "port/macsec.h"
+
+#include "port/state.h"
+
+/* Offsets in the frame. */
+#define TCI 14
+#define SHORT_LENGTH 15
+#define PACKET_NUMBER 16
+#define SCI 20
+
+#define TCI_VERSION 0x80
+#define TCI_END_STATION 0x40
+#define TCI_HAS_SCI 0x20
+#define TCI_SCB 0x10
+#define TCI_ENCRYPTED 0x08
+#define TCI_CHANGED 0x04
+#define TCI_AN_MASK 0x03
+
+#define MIN_LONG_DATA 48 /* shorter data has its length in the SecTAG */
+#define END_STATION_PORT 1
+#define PN_HALF 0x80000000U
+
+#define REFUSE(card, sc, id, format, ...)                                      \
+    qhca_refuse(card, QHCA_REASON_MACSEC_##id,                                 \
+                "SecY %u: frame from SCI %016" PRIx64 ": " format, (sc)->secy, \
+                (sc)->sci, ##__VA_ARGS__)
+
+/* The addresses and the SecTAG. */
+static size_t header_bytes(uint8_t tci)
+{
+    return SCI + (tci & TCI_HAS_SCI ? QHCA_SCI_BYTES : 0);
+}
+
+static gcry_error_t start_cipher(const QhcaSecy *secy, const QhcaSa *sa,
+                                 uint64_t sci, uint64_t pn)
+{
+    uint8_t nonce[QHCA_NONCE_BYTES];
+
+    if (secy->flags & QHCA_SECY_XPN) {
+        qhca_put_be64(
+            qhca_put_bytes(nonce, sa->secret.ssci, sizeof(sa->secret.ssci)),
+            pn);
+        for (size_t i = 0; i < sizeof(nonce); i++) {
+            nonce[i] ^= sa->secret.salt[i];
+        }
+    } else {
+        qhca_put_be32(qhca_put_be64(nonce, sci), (uint32_t)pn);
+    }
+    return gcry_cipher_setiv(sa->cipher, nonce, sizeof(nonce));
+}
+
+/* Moves past @pn. The last number has no successor, and ends the SA. */
+static void advance_pn(const QhcaSecy *secy, QhcaSa *sa, uint64_t pn)
+{
+    sa->exhausted = pn == qhca_secy_last_pn(secy);
+    sa->next_pn = sa->exhausted ? pn : pn + 1;
+}
+
+QhcaSecy *qhca_macsec_sender(QhcaCard *card, uint16_t index, QhcaReason *reason)
+{
+    QhcaSecy *secy = qhca_secy_find(card, index);
+
+    if (!secy) {
+        *reason = qhca_refuse(card, QHCA_REASON_MACSEC_NO_SECY,
+                              "SecY %u cannot send: it does not exist", index);
+    } else if (secy->tx_sas[secy->encoding_sa].exhausted) {
+        *reason = qhca_refuse(
+            card, QHCA_REASON_MACSEC_PN_EXHAUSTED,
+            "SecY %u cannot send: SA %u has used up its packet numbers", index,
+            secy->encoding_sa);
+    } else if (!secy->tx_sas[secy->encoding_sa].active) {
+        *reason = qhca_refuse(
+            card, QHCA_REASON_MACSEC_NO_TX_SA,
+            "SecY %u cannot send: its encoding SA %u is missing or off", index,
+            secy->encoding_sa);
+    } else if (!(secy->flags & QHCA_SECY_OPERATIONAL)) {
+        *reason =
+            qhca_refuse(card, QHCA_REASON_MACSEC_SECY_DOWN,
+                        "SecY %u cannot send: its interface is down", index);
+    } else {
+        *reason = QHCA_OK;
+    }
+    return *reason ? NULL : secy;
+}
+
+static uint8_t transmit_tci(const QhcaSecy *secy)
+{
+    uint8_t tci = secy->encoding_sa;
+
+    if (secy->flags & QHCA_SECY_SEND_SCI) {
+        tci |= TCI_HAS_SCI;
+    } else {
+        tci |= secy->flags & QHCA_SECY_END_STATION ? TCI_END_STATION : 0;
+        tci |= secy->flags & QHCA_SECY_SCB ? TCI_SCB : 0;
+    }
+    if (secy->flags & QHCA_SECY_ENCRYPT) {
+        tci |= TCI_ENCRYPTED | TCI_CHANGED;
+    }
+    return tci;
+}
+
+static void put_sectag(uint8_t *frame, const QhcaSecy *secy, uint64_t pn,
+                       size_t data_bytes)
+{
+    qhca_put_be16(frame + QHCA_ETHERTYPE_OFFSET, QHCA_ETHERTYPE_MACSEC);
+    frame[TCI] = transmit_tci(secy);
+    frame[SHORT_LENGTH] = data_bytes < MIN_LONG_DATA ? (uint8_t)data_bytes : 0;
+    qhca_put_be32(frame + PACKET_NUMBER, (uint32_t)pn);
+    if (frame[TCI] & TCI_HAS_SCI) {
+        qhca_put_be64(frame + SCI, secy->sci);
+    }
+}
+
+static gcry_error_t seal(gcry_cipher_hd_t cipher, uint8_t *frame,
+                         size_t data_bytes)
+{
+    size_t header = header_bytes(frame[TCI]);
+    size_t secret = frame[TCI] & TCI_ENCRYPTED ? data_bytes : 0;
+    gcry_error_t error =
+        gcry_cipher_authenticate(cipher, frame, header + data_bytes - secret);
+
+    if (!error && secret) {
+        error = gcry_cipher_encrypt(cipher, frame + header, secret, NULL, 0);
+    }
+    return error ? error :
+                   gcry_cipher_gettag(cipher, frame + header + data_bytes,
+                                      QHCA_MACSEC_ICV_LENGTH);
+}
+
+static void count_sent(const QhcaSecy *secy, QhcaTxCounts *counts,
+                       size_t amount)
+{
+    if (secy->flags & QHCA_SECY_ENCRYPT) {
+        counts->encrypted += amount;
+    } else {
+        counts->protected_only += amount;
+    }
+}
+
+QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy, uint8_t **frame,
+                               size_t *length)
+{
+    QhcaSa *sa = &secy->tx_sas[secy->encoding_sa];
+    size_t header = header_bytes(transmit_tci(secy));
+    size_t data_bytes = *length - QHCA_ETHERTYPE_OFFSET;
+    uint8_t *start = *frame + QHCA_ETHERTYPE_OFFSET - header;
+    uint64_t pn = sa->next_pn;
+    gcry_error_t error;
+
+    advance_pn(secy, sa, pn);
+    if (sa->exhausted) {
+        qhca_event_raise(card, &secy->events, QHCA_EVENT_PN_EXHAUSTED);
+    }
+    memmove(start, *frame, QHCA_ETHERTYPE_OFFSET);
+    put_sectag(start, secy, pn, data_bytes);
+    error = start_cipher(secy, sa, secy->sci, pn);
+    if (!error) {
+        error = seal(sa->cipher, start, data_bytes);
+    }
+    if (error) {
+        return qhca_refuse(card, QHCA_REASON_MACSEC_CIPHER_FAILED,
+                           "SecY %u cannot send: libgcrypt: %s", secy->index,
+                           gcry_strerror(error));
+    }
+
+    count_sent(secy, &sa->out_packets, 1);
+    count_sent(secy, &secy->out_packets, 1);
+    count_sent(secy, &secy->out_octets, data_bytes);
+    *frame = start;
+    *length = header + data_bytes + QHCA_MACSEC_ICV_LENGTH;
+    return QHCA_OK;
+}
+
+static QhcaRxSc *select_channel(const QhcaCard *card, const uint8_t *frame)
+{
+    uint64_t sci;
+    QhcaRxSc *sc;
+
+    if (frame[TCI] & TCI_HAS_SCI) {
+        sci = qhca_get_be64(frame + SCI);
+        return qhca_rx_sc_select(card, sci, sci, frame);
+    }
+    sci = qhca_get_be64(frame + QHCA_MAC_BYTES) >> QHCA_SCI_PORT_BITS
+                                                       << QHCA_SCI_PORT_BITS;
+    sc = qhca_rx_sc_select(card, sci | END_STATION_PORT, sci | END_STATION_PORT,
+                           frame);
+    return sc ? sc : qhca_rx_sc_select(card, sci, sci | UINT16_MAX, frame);
+}
+
+QhcaRxSc *qhca_macsec_channel(QhcaCard *card, const uint8_t *frame,
+                              size_t length)
+{
+    QhcaRxSc *sc;
+
+    /* E without C marks a frame for the key agreement entity. */
+    if (length < SCI || length < header_bytes(frame[TCI]) ||
+        (frame[TCI] & (TCI_ENCRYPTED | TCI_CHANGED)) == TCI_ENCRYPTED) {
+        return NULL;
+    }
+    sc = select_channel(card, frame);
+    if (!sc) {
+        card->port->secys.no_sci++;
+    }
+    return sc;
+}
+
+/* What is wrong with the SecTAG, or NULL. */
+static const char *check_sectag(const QhcaSecy *secy, const uint8_t *frame,
+                                size_t length, size_t *data_bytes)
+{
+    uint8_t tci = frame[TCI];
+    size_t short_length = frame[SHORT_LENGTH];
+    size_t overhead = header_bytes(tci) + QHCA_MACSEC_ICV_LENGTH;
+
+    if (tci & TCI_VERSION) {
+        return "its version is not 0";
+    }
+    if (tci & TCI_HAS_SCI && tci & (TCI_END_STATION | TCI_SCB)) {
+        return "it has an SCI, and also ES or SCB";
+    }
+    if (!(secy->flags & QHCA_SECY_XPN) &&
+        qhca_get_be32(frame + PACKET_NUMBER) == 0) {
+        return "PN 0 needs extended packet numbers";
+    }
+    if (short_length == 0) {
+        *data_bytes = length - overhead;
+        return length >= overhead + MIN_LONG_DATA ?
+                   NULL :
+                   "a short frame lacks its SL";
+    }
+    /* The data starts with an EtherType. A runt may have been padded. */
+    if (short_length < sizeof(uint16_t) || short_length >= MIN_LONG_DATA ||
+        length < overhead + short_length ||
+        length > MAX(overhead + short_length, QHCA_MIN_FRAME_BYTES)) {
+        return "its SL does not fit the frame";
+    }
+    *data_bytes = short_length;
+    return NULL;
+}
+
+static uint64_t lowest_pn(const QhcaSecy *secy, const QhcaSa *sa)
+{
+    return sa->next_pn - MIN(sa->next_pn, secy->replay_window);
+}
+
+/* The SecTAG holds only the low half of an extended packet number. */
+static uint64_t recover_pn(const QhcaSecy *secy, const QhcaSa *sa, uint32_t low)
+{
+    uint64_t lowest = lowest_pn(secy, sa);
+    uint64_t high = lowest >> 32;
+
+    if (!(secy->flags & QHCA_SECY_XPN)) {
+        return low;
+    }
+    if (lowest & PN_HALF && !(low & PN_HALF)) {
+        high++;
+    }
+    return high << 32 | low;
+}
+
+static bool below_window(const QhcaSecy *secy, const QhcaSa *sa, uint64_t pn)
+{
+    if (sa->exhausted) {
+        return sa->next_pn - pn >= secy->replay_window;
+    }
+    return pn < lowest_pn(secy, sa);
+}
+
+static gcry_error_t unseal(gcry_cipher_hd_t cipher, const uint8_t *frame,
+                           size_t data_bytes, uint8_t *clear_data)
+{
+    size_t header = header_bytes(frame[TCI]);
+    size_t secret = frame[TCI] & TCI_ENCRYPTED ? data_bytes : 0;
+    gcry_error_t error =
+        gcry_cipher_authenticate(cipher, frame, header + data_bytes - secret);
+
+    if (!secret) {
+        memcpy(clear_data, frame + header, data_bytes);
+    } else if (!error) {
+        error = gcry_cipher_decrypt(cipher, clear_data, secret, frame + header,
+                                    secret);
+    }
+    return error ? error :
+                   gcry_cipher_checktag(cipher, frame + header + data_bytes,
+                                        QHCA_MACSEC_ICV_LENGTH);
+}
+
+/* Checks the packet number and the ICV of a frame with a valid SecTAG. */
+static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
+                               const uint8_t *frame, size_t data_bytes,
+                               uint8_t *clear_data)
+{
+    const QhcaSecy *secy = qhca_secy_find(card, sc->secy);
+    uint64_t pn = recover_pn(secy, sa, qhca_get_be32(frame + PACKET_NUMBER));
+    bool delayed = below_window(secy, sa, pn);
+
+    if (delayed && secy->flags & QHCA_SECY_REPLAY_PROTECT) {
+        sc->late++;
+        return REFUSE(card, sc, REPLAYED,
+                      "PN %" PRIu64
+                      " is below the window of %u before %" PRIu64,
+                      pn, secy->replay_window, sa->next_pn);
+    }
+    if (frame[TCI] & TCI_ENCRYPTED) {
+        sc->octets_decrypted += data_bytes;
+    } else {
+        sc->octets_validated += data_bytes;
+    }
+    if (start_cipher(secy, sa, sc->sci, pn) ||
+        unseal(sa->cipher, frame, data_bytes, clear_data)) {
+        sc->not_valid++;
+        sa->in_not_valid++;
+        return REFUSE(
+            card, sc, BAD_ICV,
+            "it was altered, or SA %d has another key than the peer's",
+            frame[TCI] & TCI_AN_MASK);
+    }
+
+    if (delayed) {
+        sc->delayed++;
+    } else {
+        sc->ok++;
+        sa->in_ok++;
+    }
+    if (pn >= sa->next_pn) {
+        advance_pn(secy, sa, pn);
+    }
+    return QHCA_OK;
+}
+
+QhcaReason qhca_macsec_verify(QhcaCard *card, QhcaRxSc *sc,
+                              const uint8_t *frame, size_t *length,
+                              uint8_t *clear)
+{
+    QhcaSecy *secy = qhca_secy_find(card, sc->secy);
+    size_t data_bytes = 0;
+    const char *flaw = check_sectag(secy, frame, *length, &data_bytes);
+    unsigned an = frame[TCI] & TCI_AN_MASK;
+
+    if (!(secy->flags & QHCA_SECY_OPERATIONAL)) {
+        return REFUSE(card, sc, SECY_DOWN, "the interface is down");
+    }
+    if (flaw) {
+        secy->in_bad_tag++;
+        return REFUSE(
+            card, sc, BAD_TAG,
+            "invalid SecTAG (TCI 0x%02x, SL %u, PN %u, %zu bytes): %s",
+            frame[TCI], frame[SHORT_LENGTH],
+            qhca_get_be32(frame + PACKET_NUMBER), *length, flaw);
+    }
+    if (!sc->active) {
+        sc->not_using_sa++;
+        return REFUSE(card, sc, SC_INACTIVE, "the channel is off");
+    }
+    if (!sc->sas[an].active) {
+        sc->not_using_sa++;
+        return REFUSE(card, sc, NO_RX_SA, "SA %u is missing or off", an);
+    }
+
+    memcpy(clear, frame, QHCA_ETHERTYPE_OFFSET);
+    *length = QHCA_ETHERTYPE_OFFSET + data_bytes;
+    return authenticate(card, sc, &sc->sas[an], frame, data_bytes,
+                        clear + QHCA_ETHERTYPE_OFFSET);
+}

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Who gets what the port receives: the transport or the Ethernet function. */
+#include "port/steer.h"
+
+#include "port/impair.h"
+#include "qhca/cqe.h"
+#include "port/link.h"
+#include "port/macsec.h"
+#include "port/state.h"
+#include "wire/roce.h"
+
+static void set_entry(QhcaArrival *arrival, const QhcaGidEntry *entry)
+{
+    arrival->entry = qhca_gid_binding(entry);
+    arrival->multicast = qhca_gid_is_group(arrival->dgid);
+    arrival->has_vlan = entry->has_vlan;
+    arrival->network =
+        qhca_gid_is_ipv4(arrival->dgid) ? QHCA_NETWORK_IPV4 : QHCA_NETWORK_IPV6;
+}
+
+bool qhca_steer_admit(QhcaCard *card, const QhcaPacket *packet,
+                      const uint8_t *dmac, uint16_t secy, QhcaArrival *arrival)
+{
+    uint16_t vlan_id = arrival->vlan_tci & QHCA_VLAN_ID_MASK;
+    const QhcaGidEntry *entry =
+        qhca_gid_is_group(arrival->dgid) ?
+            qhca_gid_steer_group(card, arrival->dgid, vlan_id, secy) :
+            qhca_gid_steer(card, arrival->dgid, dmac, vlan_id, secy);
+
+    if (!entry) {
+        return false;
+    }
+    if (packet->dest_qpn == QHCA_GSI_QPN && !entry->takes_mads) {
+        qhca_refuse(card, QHCA_REASON_MAD_WRONG_TWIN,
+                    "QP 1: datagram for %s came by GID %u, but a lower index "
+                    "would answer it under another protection",
+                    qhca_address_text(entry->gid).text, entry->index);
+        return false;
+    }
+    set_entry(arrival, entry);
+    return true;
+}
+
+void qhca_steer_deliver(QhcaCard *card, const QhcaPacket *packet,
+                        const QhcaArrival *arrival)
+{
+    QHCA_TRACE(card, PACKET_RX, "%s from %s gid %u",
+               qhca_packet_text(packet).text,
+               qhca_address_text(arrival->sgid).text, arrival->entry.index);
+    qhca_transport_receive(card, packet, arrival);
+}
+
+static void describe_arrival(QhcaArrival *arrival, const QhcaFrame *frame,
+                             const QhcaPacket *packet)
+{
+    *arrival = (QhcaArrival){ .vlan_tci = frame->vlan_tci };
+    memcpy(arrival->sgid, frame->sgid, QHCA_GID_BYTES);
+    memcpy(arrival->dgid, frame->dgid, QHCA_GID_BYTES);
+    if (qhca_frame_is_marked(frame)) {
+        arrival->congested = true;
+        memcpy(arrival->smac, frame->bytes + QHCA_MAC_BYTES, QHCA_MAC_BYTES);
+    }
+    if ((packet->opcode & QHCA_SERVICE_MASK) == QHCA_SERVICE_UD) {
+        size_t header_bytes = qhca_ip_header_bytes(frame->ipv4);
+
+        memcpy(arrival->grh + QHCA_GRH_BYTES - header_bytes, frame->ip,
+               header_bytes);
+    }
+}
+
+void qhca_steer_resume(QhcaCard *card, const uint8_t *bytes, size_t length,
+                       QhcaGidBinding entry)
+{
+    QhcaReason reason;
+    const QhcaGidEntry *live = qhca_gid_resolve(card, entry, &reason);
+    QhcaArrival arrival;
+    QhcaPacket packet;
+    QhcaFrame frame;
+
+    qhca_frame_dissect(&frame, bytes, length);
+    if (live && qhca_frame_is_roce(&frame) &&
+        qhca_roce_parse(card, &frame, &packet) == QHCA_OK) {
+        describe_arrival(&arrival, &frame, &packet);
+        set_entry(&arrival, live);
+        qhca_steer_deliver(card, &packet, &arrival);
+    }
+}
+
+static void receive_through_faults(QhcaCard *card, const QhcaFrame *frame,
+                                   const QhcaPacket *packet,
+                                   QhcaGidBinding entry)
+{
+    const uint8_t *bytes = frame->bytes;
+    size_t length = qhca_frame_ip_end(frame);
+
+    if (qhca_fault_marks(card, QHCA_FAULT_RX, packet)) {
+        bytes = memcpy(card->port->scratch, bytes, length);
+        qhca_frame_mark(card->port->scratch, length);
+    }
+    qhca_fault_frame(card, QHCA_FAULT_RX, packet, bytes, length, entry);
+}
+
+static void receive_roce(QhcaCard *card, const QhcaFrame *frame, uint16_t secy,
+                         size_t wire_length)
+{
+    QhcaArrival arrival;
+    QhcaPacket packet;
+
+    if (qhca_roce_parse(card, frame, &packet)) {
+        return;
+    }
+    describe_arrival(&arrival, frame, &packet);
+    if (!qhca_steer_admit(card, &packet, frame->bytes, secy, &arrival)) {
+        return;
+    }
+    card->counters[QHCA_COUNTER_RX_PACKETS]++;
+    card->counters[QHCA_COUNTER_RX_BYTES] += wire_length;
+    card->counters[QHCA_COUNTER_RX_MULTICAST] += arrival.multicast;
+
+    if (qhca_fault_watches(card, QHCA_FAULT_RX)) {
+        receive_through_faults(card, frame, &packet, arrival.entry);
+    } else {
+        qhca_steer_deliver(card, &packet, &arrival);
+    }
+}
+
+static bool is_for_transport(const QhcaCard *card, const QhcaFrame *frame)
+{
+    if (!qhca_frame_is_roce(frame) || frame->foreign_tags) {
+        return false;
+    }
+    if (qhca_gid_is_group(frame->dgid)) {
+        return qhca_mac_is_group(frame->bytes) &&
+               qhca_mcast_joined(card, frame->dgid);
+    }
+    return qhca_gid_is_local(card, frame->dgid, frame->bytes);
+}
+
+static bool is_for_ethernet(const QhcaCard *card, const uint8_t *dmac,
+                            const QhcaRxSc *verifier)
+{
+    return qhca_mac_equal(dmac, card->port->mac) || qhca_mac_is_group(dmac) ||
+           card->port->flags & QHCA_PORT_PROMISCUOUS ||
+           (verifier &&
+            qhca_mac_equal(dmac, qhca_secy_find(card, verifier->secy)->mac));
+}
+
+/* Some links hand a group's frame back to its sender, which has looped it. */
+static bool is_echo(const QhcaCard *card, const QhcaFrame *frame)
+{
+    const uint8_t *smac = frame->bytes + QHCA_MAC_BYTES;
+
+    return qhca_mac_is_group(frame->bytes) &&
+           (qhca_mac_equal(smac, card->port->mac) ||
+            (qhca_frame_is_roce(frame) &&
+             qhca_gid_is_local(card, frame->sgid, smac)));
+}
+
+static QhcaReason check_frame(QhcaCard *card, size_t length)
+{
+    QhcaReason reason = qhca_link_check(card);
+
+    if (reason) {
+        return reason;
+    }
+    if (length < QHCA_ETH_HEADER_BYTES) {
+        return qhca_refuse(card, QHCA_REASON_FRAME_MALFORMED,
+                           "received a frame of only %zu bytes", length);
+    }
+    if (length > qhca_port_max_frame(card->port)) {
+        return qhca_refuse(card, QHCA_REASON_FRAME_TOO_LONG,
+                           "received a frame of %zu bytes, but the MTU is %u",
+                           length, card->port->mtu);
+    }
+    return QHCA_OK;
+}
+
+/* The guest still gets it, since it may have another use for it. */
+static void note_wrong_mac(QhcaCard *card, const QhcaFrame *frame)
+{
+    if (qhca_frame_is_roce(frame) && !frame->foreign_tags &&
+        qhca_gid_is_local(card, frame->dgid, NULL)) {
+        qhca_refuse(
+            card, QHCA_REASON_WRONG_MAC,
+            "packet for %s came to the MAC address of another interface, which may have answered ARP for it",
+            qhca_address_text(frame->dgid).text);
+    }
+}
+
+void qhca_port_receive(QhcaCard *card, const uint8_t *frame, size_t length)
+{
+    QhcaRxSc *verifier = NULL;
+    size_t clear_length = length;
+    QhcaFrame clear;
+
+    if (check_frame(card, length)) {
+        return;
+    }
+    if (qhca_get_be16(frame + QHCA_ETHERTYPE_OFFSET) == QHCA_ETHERTYPE_MACSEC) {
+        verifier = qhca_macsec_channel(card, frame, length);
+    }
+    if (verifier) {
+        if (qhca_macsec_verify(card, verifier, frame, &clear_length,
+                               card->port->decrypted)) {
+            return;
+        }
+        frame = card->port->decrypted;
+    }
+
+    qhca_frame_dissect(&clear, frame, clear_length);
+    if (is_echo(card, &clear)) {
+        qhca_refuse_quietly(card, QHCA_REASON_OWN_ECHO, 0);
+    } else if (is_for_transport(card, &clear)) {
+        receive_roce(card, &clear, verifier ? verifier->secy : QHCA_NO_SECY,
+                     length);
+    } else if (is_for_ethernet(card, frame, verifier)) {
+        note_wrong_mac(card, &clear);
+        qhca_eth_receive(card, &clear, verifier);
+    } else {
+        qhca_refuse_quietly(card, QHCA_REASON_WRONG_MAC, 0);
+    }
+}
