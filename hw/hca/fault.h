@@ -11,7 +11,7 @@
 typedef struct QhcaFaultInfo {
     uint32_t id;
     const char *spec; /* as given; valid until the fault is removed */
-    uint64_t matches; /* occasions that passed its filters */
+    uint64_t matches; /* how often its filters have matched */
     uint64_t hits;
     bool spent; /* it will not hit again */
 } QhcaFaultInfo;

@@ -4,6 +4,7 @@
 #define QHCA_CMD_H
 
 #include "qhca/caps.h"
+#include "qhca/constants.h"
 #include "qhca/port.h"
 #include "qhca/wqe.h"
 
@@ -192,23 +193,6 @@ struct qhca_cmd_alloc_dm {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_alloc_dm, 16);
 
-enum qhca_mr_kind {
-    /* iova, length, access, pages. A length of 0 needs no page list. */
-    QHCA_MR_PAGES = 1,
-    /*
-     * access; for privileged queues. Remote rights need a PD of a kernel UAR,
-     * and QHCA_FEATURE_GLOBAL_RKEY.
-     */
-    QHCA_MR_PHYSICAL = 2,
-    QHCA_MR_FAST = 3,   /* max_pages; valid after a REG_MR WQE */
-    QHCA_MR_DEVICE = 4, /* iova, length, access, dm, dm_offset */
-    /*
-     * iova, length, access, pages.page_shift; filled by MAP_PAGES. An iova of
-     * 0 with a length of 2^64 - 1 covers a whole address space.
-     */
-    QHCA_MR_ON_DEMAND = 5,
-};
-
 /* REPLACE_MR changes only pd and access, and keeps the key. */
 #define QHCA_MR_KEEP_BACKING 0x1
 
@@ -234,11 +218,6 @@ struct qhca_cmd_alloc_mw {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_alloc_mw, 8);
 
-/* Low bits of an on-demand page's address. */
-#define QHCA_PAGE_PRESENT 0x1
-#define QHCA_PAGE_WRITABLE 0x2
-#define QHCA_MAX_MAP_PAGES 512
-
 struct qhca_cmd_map_pages {
     qhca_le32 key;
     qhca_le32 count;
@@ -255,9 +234,6 @@ struct qhca_cmd_unmap_pages {
     qhca_le64 length;
 };
 QHCA_ASSERT_SIZE(qhca_cmd_unmap_pages, 24);
-
-/* A full CQ overwrites its oldest entry, and does not fail. See uar.h. */
-#define QHCA_CQ_IGNORE_OVERRUN 0x1 /* needs QHCA_FEATURE_CQ_IGNORE_OVERRUN */
 
 struct qhca_cmd_create_cq {
     qhca_le32 uar;
@@ -292,10 +268,6 @@ struct qhca_cmd_resize {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_resize, 40);
 
-/* May use physical regions, REG_MR and inline address vectors. */
-#define QHCA_QUEUE_PRIVILEGED 0x1
-#define QHCA_QUEUE_SIGNAL_ALL 0x2 /* QPs only */
-
 /* A queue belongs to its PD's UAR, and so must its CQs and its SRQ. */
 struct qhca_cmd_create_srq {
     qhca_le32 pd;
@@ -315,15 +287,6 @@ struct qhca_cmd_srq_limit {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_srq_limit, 8);
 
-enum qhca_qp_type {
-    QHCA_QP_RC = 1,
-    QHCA_QP_UC = 2,
-    QHCA_QP_UD = 3,
-    QHCA_QP_GSI = 4,           /* QP 1; privileged */
-    QHCA_QP_XRC_INITIATOR = 5, /* no receive side */
-    QHCA_QP_XRC_TARGET = 6,    /* only uar and xrcd */
-};
-
 /* The fields of a side that the QP lacks are 0, and so is rq with an SRQ. */
 struct qhca_cmd_create_qp {
     qhca_le32 type;
@@ -340,33 +303,6 @@ struct qhca_cmd_create_qp {
     struct qhca_ring_desc rq;
 };
 QHCA_ASSERT_SIZE(qhca_cmd_create_qp, 104);
-
-/* Numbered as in the verbs API. */
-enum qhca_qp_state {
-    QHCA_QPS_RESET = 0,
-    QHCA_QPS_INIT = 1,
-    QHCA_QPS_RTR = 2,
-    QHCA_QPS_RTS = 3,
-    QHCA_QPS_SQD = 4,
-    QHCA_QPS_SQE = 5,
-    QHCA_QPS_ERR = 6,
-};
-
-#define QHCA_QP_ATTR_STATE 0x0001
-#define QHCA_QP_ATTR_NOTIFY_DRAINED 0x0002 /* a flag: it has no field */
-#define QHCA_QP_ATTR_ACCESS 0x0004
-#define QHCA_QP_ATTR_QKEY 0x0008
-#define QHCA_QP_ATTR_AV 0x0010
-#define QHCA_QP_ATTR_PATH_MTU 0x0020
-#define QHCA_QP_ATTR_DEST_QPN 0x0040
-#define QHCA_QP_ATTR_RQ_PSN 0x0080
-#define QHCA_QP_ATTR_SQ_PSN 0x0100
-#define QHCA_QP_ATTR_TIMEOUT 0x0200
-#define QHCA_QP_ATTR_RETRY_COUNT 0x0400
-#define QHCA_QP_ATTR_RNR_RETRY 0x0800
-#define QHCA_QP_ATTR_MIN_RNR_TIMER 0x1000
-#define QHCA_QP_ATTR_MAX_RD_ATOMIC 0x2000
-#define QHCA_QP_ATTR_MAX_DEST_RD_ATOMIC 0x4000
 
 /*
  * Transitions and their attributes are those of the verbs API. The card does

@@ -3,9 +3,9 @@
 #ifndef QHCA_ETH_H
 #define QHCA_ETH_H
 
+#include "qhca/constants.h"
 #include "qhca/types.h"
 
-#define QHCA_ETH_MAX_MTU 9216
 #define QHCA_ETH_MAX_ENTRIES 4096
 #define QHCA_ETH_MAX_FRAGMENTS 20 /* descriptors of one frame */
 

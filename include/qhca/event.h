@@ -3,34 +3,10 @@
 #ifndef QHCA_EVENT_H
 #define QHCA_EVENT_H
 
+#include "qhca/constants.h"
 #include "qhca/types.h"
 
 #define QHCA_EVENT_LOG_STRIDE 6
-
-/* An event that finds its queue full waits in the card, merged with repeats. */
-enum qhca_event_type {
-    /* The object is a CQ. */
-    QHCA_EVENT_COMPLETION = 1,
-    QHCA_EVENT_CQ_ERROR = 2,
-    /* The object is a QP. */
-    QHCA_EVENT_QP_FATAL = 3,
-    QHCA_EVENT_QP_REQUEST_ERROR = 4,
-    QHCA_EVENT_QP_ACCESS_ERROR = 5,
-    QHCA_EVENT_COMM_ESTABLISHED = 6,
-    QHCA_EVENT_SQ_DRAINED = 7,
-    QHCA_EVENT_LAST_WQE_REACHED = 8,
-    QHCA_EVENT_REQUESTER_PAGE_FAULT = 9,
-    QHCA_EVENT_RESPONDER_PAGE_FAULT = 10,
-    /* The object is an SRQ. */
-    QHCA_EVENT_SRQ_LIMIT = 11,
-    QHCA_EVENT_SRQ_ERROR = 12,
-    /* No object: query the port. */
-    QHCA_EVENT_PORT_CHANGE = 13,
-    /* The object is a SecY: query its transmit SAs. */
-    QHCA_EVENT_PN_EXHAUSTED = 14,
-    /* No object: the answer to QHCA_REG_CMDQ_ARM. */
-    QHCA_EVENT_COMMAND = 15,
-};
 
 #define QHCA_FAULT_WRITE 0x1
 

@@ -3,18 +3,8 @@
 #ifndef QHCA_MACSEC_H
 #define QHCA_MACSEC_H
 
+#include "qhca/constants.h"
 #include "qhca/types.h"
-
-#define QHCA_MACSEC_NUM_SAS 4
-#define QHCA_MACSEC_ICV_LENGTH 16
-
-#define QHCA_SECY_OPERATIONAL 0x001 /* the interface is up */
-#define QHCA_SECY_ENCRYPT 0x002
-#define QHCA_SECY_SEND_SCI 0x004
-#define QHCA_SECY_END_STATION 0x008
-#define QHCA_SECY_SCB 0x010
-#define QHCA_SECY_REPLAY_PROTECT 0x020
-#define QHCA_SECY_XPN 0x040 /* fixed when the SecY is made */
 
 /*
  * Makes the SecY at this index, or updates it. It always protects what it
@@ -40,13 +30,6 @@ struct qhca_cmd_rx_sc {
 };
 QHCA_ASSERT_SIZE(qhca_cmd_rx_sc, 16);
 
-enum qhca_macsec_level {
-    QHCA_MACSEC_SECY = 0, /* with its transmit channel */
-    QHCA_MACSEC_TX_SA = 1,
-    QHCA_MACSEC_RX_SC = 2,
-    QHCA_MACSEC_RX_SA = 3,
-};
-
 struct qhca_macsec_path {
     qhca_le16 secy;
     uint8_t level;
@@ -55,12 +38,6 @@ struct qhca_macsec_path {
     uint8_t sci[8]; /* receive side only */
 };
 QHCA_ASSERT_SIZE(qhca_macsec_path, 16);
-
-#define QHCA_SA_ACTIVE 0x1
-#define QHCA_SA_SET_KEY                                                      \
-    0x2                    /* makes the SA, with ssci and salt; needs SET_PN \
-                            */
-#define QHCA_SA_SET_PN 0x4 /* a transmit SA's number never goes back */
 
 struct qhca_cmd_set_sa {
     struct qhca_macsec_path path;

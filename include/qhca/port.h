@@ -3,6 +3,7 @@
 #ifndef QHCA_PORT_H
 #define QHCA_PORT_H
 
+#include "qhca/constants.h"
 #include "qhca/types.h"
 
 #define QHCA_LINK_ETHERNET 1
@@ -16,9 +17,6 @@ struct qhca_port_attr {
 };
 QHCA_ASSERT_SIZE(qhca_port_attr, 64);
 
-#define QHCA_PORT_ENABLED 0x1     /* without it, no frame enters or leaves */
-#define QHCA_PORT_PROMISCUOUS 0x2 /* group addresses always pass */
-
 struct qhca_cmd_set_port {
     uint8_t mac[6];
     qhca_le16 mtu; /* Ethernet; sets the MTU of UD */
@@ -26,9 +24,6 @@ struct qhca_cmd_set_port {
     qhca_le32 reserved;
 };
 QHCA_ASSERT_SIZE(qhca_cmd_set_port, 16);
-
-#define QHCA_GID_VLAN 0x1 /* with MACsec, the tag is inside the protection */
-#define QHCA_GID_MACSEC 0x2
 
 /*
  * Setting an index again stops the QPs and address handles that were bound to

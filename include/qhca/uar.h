@@ -3,6 +3,7 @@
 #ifndef QHCA_UAR_H
 #define QHCA_UAR_H
 
+#include "qhca/constants.h"
 #include "qhca/types.h"
 
 /* UAR n starts at n * QHCA_UAR_STRIDE, whatever the guest's page size. */
@@ -44,8 +45,6 @@ QHCA_ASSERT_SIZE(qhca_ring_record, 128);
  * so count the sequence up for each request. The event comes at once if a
  * matching CQE is neither consumed nor covered by an earlier event.
  */
-#define QHCA_ARM_SOLICITED 0x1
-#define QHCA_ARM_ANY 0x2
 #define QHCA_ARM_KIND_MASK 0x3
 #define QHCA_ARM(sequence, kind) ((uint32_t)(sequence) << 2 | (kind))
 

@@ -3,23 +3,8 @@
 #ifndef QHCA_WQE_H
 #define QHCA_WQE_H
 
+#include "qhca/constants.h"
 #include "qhca/types.h"
-
-/* Rights of a region, window or QP. */
-#define QHCA_ACCESS_LOCAL_WRITE 0x01
-#define QHCA_ACCESS_REMOTE_WRITE 0x02
-#define QHCA_ACCESS_REMOTE_READ 0x04
-#define QHCA_ACCESS_REMOTE_ATOMIC 0x08
-#define QHCA_ACCESS_MW_BIND 0x10    /* regions only */
-#define QHCA_ACCESS_ZERO_BASED 0x20 /* type 2 windows only */
-#define QHCA_ACCESS_FLUSH_GLOBAL 0x100
-#define QHCA_ACCESS_FLUSH_PERSISTENT 0x200 /* QPs only: no region has it */
-
-/* The low byte of a key belongs to the consumer; the rest names the entry. */
-#define QHCA_KEY_TAG_BITS 8
-#define QHCA_KEY_TAG_MASK 0xffU
-
-#define QHCA_AV_ROCE 1
 
 /* Address vector. Its source address, MAC, VLAN and SecY are the GID entry's.
  */
@@ -36,29 +21,6 @@ struct qhca_av {
     uint8_t dgid[16]; /* IPv4 as ::ffff:a.b.c.d */
 };
 QHCA_ASSERT_SIZE(qhca_av, 48);
-
-enum qhca_wqe_opcode {
-    QHCA_WQE_SEND = 1,
-    QHCA_WQE_SEND_IMM = 2,
-    QHCA_WQE_SEND_INV = 3,
-    QHCA_WQE_WRITE = 4,
-    QHCA_WQE_WRITE_IMM = 5,
-    QHCA_WQE_READ = 6,
-    QHCA_WQE_COMPARE_SWAP = 7,
-    QHCA_WQE_FETCH_ADD = 8,
-    QHCA_WQE_LOCAL_INV = 9,
-    QHCA_WQE_BIND_MW = 10,
-    QHCA_WQE_REG_MR = 11, /* privileged */
-    QHCA_WQE_FLUSH = 12,
-    QHCA_WQE_ATOMIC_WRITE = 13,
-    QHCA_WQE_READ_INV = 14, /* READ, then invalidate the first SGE's key */
-};
-
-#define QHCA_WQE_SIGNALED 0x01
-#define QHCA_WQE_SOLICITED 0x02
-#define QHCA_WQE_FENCE 0x04
-#define QHCA_WQE_INLINE 0x08    /* inline_length bytes in place of SGEs */
-#define QHCA_WQE_INLINE_AV 0x10 /* privileged: an AV precedes the data */
 
 struct qhca_wqe_ctrl {
     qhca_le32 stamp;
@@ -85,11 +47,6 @@ struct qhca_wqe_remote {
 };
 QHCA_ASSERT_SIZE(qhca_wqe_remote, 32);
 
-#define QHCA_FLUSH_GLOBAL 0x1
-#define QHCA_FLUSH_PERSISTENT 0x2
-#define QHCA_FLUSH_RANGE 0
-#define QHCA_FLUSH_WHOLE_MR 1
-
 struct qhca_wqe_flush {
     qhca_le64 addr;
     qhca_le32 rkey;
@@ -99,9 +56,6 @@ struct qhca_wqe_flush {
     uint8_t reserved[14];
 };
 QHCA_ASSERT_SIZE(qhca_wqe_flush, 32);
-
-/* A Q_Key with this bit is replaced by the QP's own. */
-#define QHCA_QKEY_CONTROLLED 0x80000000U
 
 /* Sends on UD and GSI QPs. */
 struct qhca_wqe_datagram {

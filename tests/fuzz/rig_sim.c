@@ -135,7 +135,7 @@ static void check_reset(const QhcaCard *card)
 {
     for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         if (qhca_table_count(card, kind)) {
-            fuzz_finding("reset", "a %s is left", qhca_kind_name(kind));
+            fuzz_finding("reset", "a %s is left", qhca_kind_name(card, kind));
         }
     }
     for (unsigned i = 0; i < card->config.max_gids; i++) {
@@ -394,7 +394,7 @@ static void warm_up(void)
 static void skip_scratch(const QhcaCard *card)
 {
     heap_restore_only(card->port, offsetof(QhcaPort, slots));
-    heap_restore_only(card->refusals.ring,
+    heap_restore_only(card->refusals.entries,
                       card->refusals.count * sizeof(QhcaRefusal));
 }
 

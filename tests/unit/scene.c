@@ -214,8 +214,8 @@ static void prod(Peer *scene, const QhcaQp *qp, unsigned round)
                     resp->message == QHCA_IS_SEND ? ROCE_SEND_LAST :
                                                     ROCE_WRITE_LAST;
 
-    drv_doorbell(scene->card.drv, qp->object.context->object.number, QHCA_UAR_SQ,
-                 qp->object.number);
+    drv_doorbell(scene->card.drv, qp->object.context->object.number,
+                 QHCA_UAR_SQ, qp->object.number);
     send_to(scene, qp, last, resp->expected_psn, 8, NULL);
     if (!qhca_qp_is_reliable(qp)) {
         return;

@@ -10,10 +10,10 @@ static void check_said(const char *where, const End *end, const char *part)
 
     drv_settle(end->drv);
     for (uint64_t i = 0; i < MIN(records->count, QHCA_LOGGED_REFUSALS); i++) {
-        if (strstr(records->ring[i].text, part)) {
+        if (strstr(records->entries[i].text, part)) {
             return;
         }
-        g_test_message("the card said: %s", records->ring[i].text);
+        g_test_message("the card said: %s", records->entries[i].text);
     }
     g_error("%s: the card did not say \"%s\"", where, part);
 }

@@ -4,9 +4,11 @@
  * checks nothing, so the streams come from a card that has been tampered with.
  */
 #include "scene.h"
-#include "queue/mcast.h"
+#include "face/native/native.h"
+#include "face/native/ring.h"
 #include "memory/mpt.h"
 #include "port/state.h"
+#include "queue/mcast.h"
 
 typedef struct Stage {
     Peer *scene;
@@ -72,14 +74,15 @@ static void test_function(Stage *s, const void *unused)
     QhcaCq *cq = receiving_qp(s)->send_cq;
 
     REFUSED(card->features, UINT64_MAX, "a feature is enabled");
-    REFUSED(card->cmdq.entries, 3, "command queue");
-    REFUSED(card->cmdq.producer, card->cmdq.consumer + 9, "command queue");
+    REFUSED(qhca_native(card)->cmdq.entries, 3, "command queue");
+    REFUSED(qhca_native(card)->cmdq.producer,
+            qhca_native(card)->cmdq.consumer + 9, "command queue");
     REFUSED(card->eqs[0].consumer, card->eqs[0].producer + 1, "holds more");
     REFUSED(cq->consumer, cq->producer + 1, "holds more");
     REFUSED(cq->armed, 3, "armed for nothing");
     REFUSED(cq->completion_events.eq, 9, "its EQ");
-    REFUSED(cq->ring.log_stride, 5, "ring's size");
-    REFUSED(cq->ring.pages.offset, 8, "not aligned");
+    REFUSED(qhca_native_ring(cq->ring)->log_stride, 5, "ring's size");
+    REFUSED(qhca_native_ring(cq->ring)->pages.offset, 8, "not aligned");
     REFUSED(cq->object.number, 1, "its number");
 }
 
@@ -135,7 +138,7 @@ static void test_qp(Stage *s, const void *unused)
             "already connected");
     REFUSED(qp->attr.path.sgid[15], 99, "its path");
     REFUSED(qp->attr.path.source.index, 5000, "its path");
-    REFUSED(qp->rq.producer, qp->rq.fetched - 1, "holds more");
+    REFUSED(qp->rq.posted, UINT32_MAX, "holds more");
     REFUSED(QP(XRC_TARGET)->rq_doorbell_pending, true, "was rung");
     REFUSED(g_array_index(group->secys, uint16_t, 0), 5, "SecY does not exist");
 }
@@ -186,8 +189,8 @@ static void test_port(Stage *s, const void *unused)
     QhcaSecy *secy = qhca_secy_find(s->card, 0);
 
     REFUSED(port->mtu, QHCA_ETH_MAX_MTU + 1, "its settings");
-    REFUSED(port->eth.rx.entries, 24, "Ethernet ring");
-    REFUSED(port->eth.tx.producer, 4097, "Ethernet ring");
+    REFUSED(qhca_native(s->card)->eth.rx.entries, 24, "Ethernet ring");
+    REFUSED(qhca_native(s->card)->eth.tx.producer, 4097, "Ethernet ring");
     REFUSED(protected->secy, 1, "the entry");
     REFUSED(protected->serial, port->gids.entries[DRV_GID_IPV4].serial,
             "the entry");

@@ -8,16 +8,19 @@
 #include <string.h>
 
 #include "hca.h"
+#include "qhca/constants.h"
 #include "qhca/counters.h"
 #include "qhca/reasons.h"
 
 typedef enum qhca_reason QhcaReason;
 
-/* No refusal: a slice of a long job is done, and the rest wants more calls. */
+/* Not a refusal: a long job has done one slice, and must be called again. */
 #define QHCA_UNFINISHED ((QhcaReason)(QHCA_REASON_LIMIT - 1))
 
 #define QHCA_GID_BYTES 16
 #define QHCA_NUMBER_MASK 0xffffffU /* of object numbers, PSNs and MSNs */
+#define QHCA_GSI_QPN 1
+#define QHCA_MULTICAST_QPN 0xffffff
 
 #define QHCA_CONTAINER_OF(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -3,37 +3,22 @@
 #ifndef QHCA_HCA_CORE_CARD_H
 #define QHCA_HCA_CORE_CARD_H
 
+#include "core/context.h"
+#include "core/dma.h"
+#include "core/face.h"
 #include "core/names.h"
-#include "qhca/regs.h"
-#include "event/eq.h"
 #include "core/random.h"
 #include "core/reason.h"
-#include "core/table.h"
 #include "core/timer.h"
 
 typedef struct QhcaPort QhcaPort;
 typedef struct QhcaFaults QhcaFaults;
-typedef struct QhcaCall QhcaCall;
 
-typedef struct QhcaCommandQueue {
-    uint64_t addr;
-    uint32_t entries; /* 0 until it is started */
-    uint32_t producer;
-    uint32_t consumer;
-    bool hung; /* by an injected fault, until reset */
-    bool armed;
-    QhcaEventSource events;
-    int64_t budget; /* what is left of this slice; see QHCA_SLICE_PAGES */
-
-    /*
-     * The command at the consumer index, between its slices. Only begun is
-     * saved: after a load, the command starts over.
-     */
-    bool begun;
-    uint16_t opcode;
-    QhcaCall *call;
-    QhcaPageCopy page_copy;
-} QhcaCommandQueue;
+/* The command that is running. See verbs/slice.h. */
+typedef struct QhcaRunningCommand {
+    const char *name; /* the face's, for sentences */
+    int64_t budget;   /* what is left of this slice */
+} QhcaRunningCommand;
 
 typedef struct QhcaScheduler {
     GQueue contexts[QHCA_NUM_TASKS]; /* those with a QP that has the task */
@@ -43,6 +28,7 @@ typedef struct QhcaScheduler {
 struct QhcaCard {
     /* These outlive a reset. */
     QhcaConfig config;
+    const QhcaFace *face;
     const QhcaHostOps *ops;
     void *host;
     bool paused;
@@ -61,15 +47,15 @@ struct QhcaCard {
     bool fatal;
     bool resetting; /* objects are still to be freed, and nothing else runs */
     uint64_t features; /* those that the driver enabled */
-    QhcaCommandQueue cmdq;
-    QhcaEq eqs[QHCA_NUM_EQS];
-    uint32_t eqs_behind; /* a bit for each that has more events to write */
+    QhcaRunningCommand command;
+    QhcaEq *eqs;         /* face->num_eqs of them */
+    uint64_t eqs_behind; /* a bit for each that has more events to write */
     QhcaScheduler scheduler;
     QhcaTable tables[QHCA_NUM_OBJECT_KINDS];
     uint64_t memory_used;
-    GTree *connections; /* see table/connection.h */
-    GTree *groups;      /* see table/mcast.h */
-    GTree *dm_blocks;   /* see table/dm.h */
+    GTree *connections; /* see queue/connection.h */
+    GTree *groups;      /* see queue/mcast.h */
+    GTree *dm_blocks;   /* see memory/dm.h */
 };
 
 static inline int64_t qhca_now_ns(const QhcaCard *card)
@@ -91,16 +77,24 @@ static inline const char *qhca_why_disabled(const QhcaCard *card,
                                               "the card's property is off";
 }
 
-/* Frees at once what a reset has left for later runs. */
-void qhca_finish_reset(QhcaCard *card);
-
 /* Stops the card until the next reset, and tells the driver. */
 void qhca_fail(QhcaCard *card, const char *cause);
 
-/*
- * Ends each call from the host that may have left work or started a timer:
- * asks for qhca_run() if it is needed.
- */
-void qhca_reschedule(QhcaCard *card);
+/* NULL after a refusal. */
+static inline QhcaRing *qhca_ring_open(QhcaCard *card, QhcaRingKind kind,
+                                       const QhcaObject *object,
+                                       const void *description,
+                                       QhcaReason *reason)
+{
+    return card->face->open_ring(card, (QhcaRingUse){ kind, object },
+                                 description, NULL, reason);
+}
+
+static inline void qhca_ring_close(QhcaCard *card, QhcaRing *ring)
+{
+    if (ring) {
+        card->face->close_ring(card, ring);
+    }
+}
 
 #endif

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Masks as lists of names, for the sentences of refusals. */
+/* Names of constants and masks, for the sentences of refusals. */
 #include "core/names.h"
-
-#include "qhca/cmd.h"
 
 typedef struct Flag {
     uint64_t mask;
@@ -86,4 +84,20 @@ QhcaNames qhca_qp_attr_text(uint32_t mask)
 #undef ATTR
 
     return list(mask, attrs, G_N_ELEMENTS(attrs));
+}
+
+const char *qhca_qp_type_name(unsigned type)
+{
+    static const char *const names[] = { "?",   "RC",      "UC",     "UD",
+                                         "GSI", "XRC_INI", "XRC_TGT" };
+
+    return type < G_N_ELEMENTS(names) ? names[type] : "?";
+}
+
+const char *qhca_qp_state_name(unsigned state)
+{
+    static const char *const names[] = { "RESET", "INIT", "RTR", "RTS",
+                                         "SQD",   "SQE",  "ERR" };
+
+    return state < G_N_ELEMENTS(names) ? names[state] : "?";
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Counting, recording and tracing what the card refuses. */
+/* Counting, logging and tracing what the card refuses. */
 #ifndef QHCA_HCA_CORE_REASON_H
 #define QHCA_HCA_CORE_REASON_H
 
@@ -15,23 +15,34 @@ typedef struct QhcaRefusal {
     char text[230];
 } QhcaRefusal;
 
-/* The latest refusals. They outlive a reset, which they often explain. */
+/* The latest refusals. A reset keeps them, as they often explain it. */
 typedef struct QhcaRefusalLog {
-    uint64_t count; /* record n is at (n - 1) % QHCA_LOGGED_REFUSALS */
-    QhcaRefusal *ring;
+    uint64_t count; /* refusal n is at (n - 1) % QHCA_LOGGED_REFUSALS */
+    QhcaRefusal *entries;
 } QhcaRefusalLog;
 
 /*
- * Counts, records and traces a refusal, and returns @reason. The function that
+ * Counts, logs and traces a refusal, and returns @reason. The function that
  * finds a fault calls this, once, with a sentence that holds the values; its
  * callers only pass the reason on.
  */
 QhcaReason qhca_refuse(QhcaCard *card, QhcaReason reason, const char *format,
                        ...) G_GNUC_PRINTF(3, 4);
 
-/* Counts and traces, for what comes in floods and would crowd the records. */
+/* Only counts and traces: for what comes in floods, and would fill the log. */
 QhcaReason qhca_refuse_quietly(QhcaCard *card, QhcaReason reason,
                                uint32_t object);
+
+#define QHCA_BAD_PARAMETER(card, ...) \
+    qhca_refuse(card, QHCA_REASON_CMD_BAD_PARAMETER, __VA_ARGS__)
+
+/* Refuses a @value outside the range, by its @name. */
+QhcaReason qhca_check_range(QhcaCard *card, const char *name, uint64_t value,
+                            uint64_t min, uint64_t max);
+/* Refuses flags beyond @known, in the name of the running command. */
+QhcaReason qhca_check_flags(QhcaCard *card, uint32_t flags, uint32_t known);
+/* Refuses unless the driver has enabled all of @features. */
+QhcaReason qhca_require_features(QhcaCard *card, uint64_t features);
 
 /* Both give NULL for an unknown number. */
 const char *qhca_reason_name(unsigned reason);

@@ -1,38 +1,42 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tables of numbered objects, and the memory that they take. */
-#include "queue/connection.h"
-#include "queue/mcast.h"
-#include "memory/mpt.h"
-
-#define MIB(n) ((uint64_t)(n) << 20)
-#define LIMIT(field) #field, offsetof(QhcaConfig, field)
+/* Tables of numbered objects. */
+#include "core/card.h"
 
 static const struct {
     const char *name;
-    const char *limit_name;
-    size_t limit_offset;
+    QhcaLimit limit;
     uint32_t price;
-    void (*release)(QhcaCard *card, void *object);
 } kinds[QHCA_NUM_OBJECT_KINDS] = {
-    [QHCA_OBJECT_CONTEXT] = { "UAR", LIMIT(max_uars), QHCA_PRICE_CONTEXT, NULL },
-    [QHCA_OBJECT_PD] = { "PD", LIMIT(max_pds), QHCA_PRICE_PD, NULL },
-    [QHCA_OBJECT_XRCD] = { "XRCD", LIMIT(max_xrcds), QHCA_PRICE_XRCD, NULL },
-    [QHCA_OBJECT_AH] = { "AH", LIMIT(max_ahs), QHCA_PRICE_AH, qhca_ah_release },
+    /* The face names and limits contexts. */
+    [QHCA_OBJECT_CONTEXT] = { .price = QHCA_PRICE_CONTEXT },
+    [QHCA_OBJECT_PD] = { "PD", QHCA_LIMIT(max_pds), QHCA_PRICE_PD },
+    [QHCA_OBJECT_XRCD] = { "XRCD", QHCA_LIMIT(max_xrcds), QHCA_PRICE_XRCD },
+    [QHCA_OBJECT_AH] = { "AH", QHCA_LIMIT(max_ahs), QHCA_PRICE_AH },
     /* Space runs out first: a block takes at least 4 KiB. */
-    [QHCA_OBJECT_DM] = { "DM", LIMIT(dm_kib), QHCA_PRICE_DM, qhca_dm_release },
-    [QHCA_OBJECT_MR] = { "MR", LIMIT(max_mrs), QHCA_PRICE_MPT,
-                         qhca_mpt_release },
-    [QHCA_OBJECT_MW] = { "MW", LIMIT(max_mws), QHCA_PRICE_MPT,
-                         qhca_mpt_release },
-    [QHCA_OBJECT_CQ] = { "CQ", LIMIT(max_cqs), QHCA_PRICE_CQ, qhca_cq_release },
-    [QHCA_OBJECT_SRQ] = { "SRQ", LIMIT(max_srqs), QHCA_PRICE_SRQ,
-                          qhca_srq_release },
-    [QHCA_OBJECT_QP] = { "QP", LIMIT(max_qps), QHCA_PRICE_QP, qhca_qp_release },
+    [QHCA_OBJECT_DM] = { "DM", QHCA_LIMIT(dm_kib), QHCA_PRICE_DM },
+    [QHCA_OBJECT_MR] = { "MR", QHCA_LIMIT(max_mrs), QHCA_PRICE_MPT },
+    [QHCA_OBJECT_MW] = { "MW", QHCA_LIMIT(max_mws), QHCA_PRICE_MPT },
+    [QHCA_OBJECT_CQ] = { "CQ", QHCA_LIMIT(max_cqs), QHCA_PRICE_CQ },
+    [QHCA_OBJECT_SRQ] = { "SRQ", QHCA_LIMIT(max_srqs), QHCA_PRICE_SRQ },
+    [QHCA_OBJECT_QP] = { "QP", QHCA_LIMIT(max_qps), QHCA_PRICE_QP },
 };
 
-const char *qhca_kind_name(QhcaKind kind)
+const char *qhca_kind_name(const QhcaCard *card, QhcaKind kind)
 {
-    return kinds[kind].name;
+    return kind == QHCA_OBJECT_CONTEXT ? card->face->context_noun :
+                                         kinds[kind].name;
+}
+
+static QhcaLimit limit_of(const QhcaCard *card, QhcaKind kind)
+{
+    return kind == QHCA_OBJECT_CONTEXT ? card->face->context_limit :
+                                         kinds[kind].limit;
+}
+
+uint32_t qhca_table_limit(const QhcaCard *card, QhcaKind kind)
+{
+    return G_STRUCT_MEMBER(uint32_t, &card->config,
+                           limit_of(card, kind).offset);
 }
 
 uint32_t qhca_table_count(const QhcaCard *card, QhcaKind kind)
@@ -44,6 +48,14 @@ void *qhca_table_find(const QhcaCard *card, QhcaKind kind, uint32_t number)
 {
     return g_hash_table_lookup(card->tables[kind].objects,
                                GUINT_TO_POINTER(number));
+}
+
+void *qhca_table_first(const QhcaCard *card, QhcaKind kind)
+{
+    GSequenceIter *first =
+        g_sequence_get_begin_iter(card->tables[kind].numbers);
+
+    return qhca_table_find(card, kind, GPOINTER_TO_UINT(g_sequence_get(first)));
 }
 
 static int compare_numbers(const void *a, const void *b, void *unused)
@@ -83,38 +95,58 @@ void *qhca_table_get(QhcaCard *card, QhcaKind kind, uint32_t number,
 
     if (!object) {
         *reason = qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
-                              "there is no %s 0x%x", kinds[kind].name, number);
+                              "there is no %s 0x%x", qhca_kind_name(card, kind),
+                              number);
         return NULL;
     }
     if (context && object->context != context) {
-        *reason =
-            qhca_refuse(card, QHCA_REASON_CMD_WRONG_OWNER,
-                        "%s 0x%x does not belong to UAR %u, but to UAR %u",
-                        kinds[kind].name, number, context->object.number,
-                        object->context->object.number);
+        *reason = qhca_refuse(card, QHCA_REASON_CMD_WRONG_OWNER,
+                              "%s 0x%x does not belong to %s %u, but to %s %u",
+                              qhca_kind_name(card, kind), number,
+                              card->face->context_noun, context->object.number,
+                              card->face->context_noun,
+                              object->context->object.number);
         return NULL;
     }
     return object;
 }
 
+void *qhca_table_use(QhcaCard *card, QhcaKind kind, uint32_t number,
+                     const QhcaContext *context, QhcaReason *reason)
+{
+    QhcaObject *object = qhca_table_get(card, kind, number, context, reason);
+
+    if (object) {
+        object->users++;
+    }
+    return object;
+}
+
+/* Regions and windows share one space of keys. */
 static bool number_is_free(const QhcaCard *card, QhcaKind kind, uint32_t number)
 {
     if (kind == QHCA_OBJECT_MR || kind == QHCA_OBJECT_MW) {
-        return !qhca_mpt_find(card, number << QHCA_KEY_TAG_BITS);
+        return !qhca_table_find(card, QHCA_OBJECT_MR, number) &&
+               !qhca_table_find(card, QHCA_OBJECT_MW, number);
     }
     return !qhca_table_find(card, kind, number);
 }
 
-/* The table is below its limit, so a free number exists. */
+/*
+ * Contexts get small numbers, and all else numbers that a peer cannot guess.
+ * The table is below its limit, so a free number exists.
+ */
 static uint32_t draw_number(QhcaCard *card, QhcaKind kind)
 {
     QhcaTable *table = &card->tables[kind];
 
     for (;;) {
         uint32_t index = table->next_index++;
-        uint32_t number = index % card->config.max_uars;
+        uint32_t number;
 
-        if (kind != QHCA_OBJECT_CONTEXT) {
+        if (kind == QHCA_OBJECT_CONTEXT) {
+            number = index % qhca_table_limit(card, kind);
+        } else {
             number = qhca_random_permute(&card->random,
                                          QHCA_STREAM_NUMBERS + kind, index);
             if (number <= QHCA_GSI_QPN || number == QHCA_MULTICAST_QPN) {
@@ -129,43 +161,43 @@ static uint32_t draw_number(QhcaCard *card, QhcaKind kind)
 
 QhcaReason qhca_table_check_room(QhcaCard *card, QhcaKind kind)
 {
-    uint32_t limit =
-        G_STRUCT_MEMBER(uint32_t, &card->config, kinds[kind].limit_offset);
+    uint32_t limit = qhca_table_limit(card, kind);
     uint32_t count = qhca_table_count(card, kind);
 
     if (kind == QHCA_OBJECT_QP) {
         count -= qhca_table_find(card, kind, QHCA_GSI_QPN) != NULL;
     }
     if (count >= limit) {
-        g_autofree char *property = g_strdup(kinds[kind].limit_name);
+        g_autofree char *property = g_strdup(limit_of(card, kind).field);
 
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
                            "all %u %ss are in use: the limit is %s", limit,
-                           kinds[kind].name, g_strdelimit(property, "_", '-'));
+                           qhca_kind_name(card, kind),
+                           g_strdelimit(property, "_", '-'));
     }
     return QHCA_OK;
 }
 
 void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
-                      uint32_t number, size_t bytes, QhcaReason *reason)
+                      uint32_t number, size_t size, size_t extra,
+                      QhcaReason *reason)
 {
-    size_t charge = kinds[kind].price +
-                    (kind == QHCA_OBJECT_DM ? bytes - sizeof(QhcaDm) : 0);
+    size_t price = kinds[kind].price + extra;
     QhcaObject *object;
 
     *reason = kind == QHCA_OBJECT_QP && number == QHCA_GSI_QPN ?
                   QHCA_OK :
                   qhca_table_check_room(card, kind);
     if (!*reason) {
-        *reason = qhca_memory_charge(card, context, charge);
+        *reason = qhca_memory_charge(card, context, price);
     }
     if (*reason) {
         return NULL;
     }
-    object = g_malloc0(bytes);
+    object = g_malloc0(size + extra);
     object->number =
         number == QHCA_ANY_NUMBER ? draw_number(card, kind) : number;
-    object->bytes = charge;
+    object->price = price;
     object->context = context;
     if (context) {
         context->object.users++;
@@ -178,19 +210,14 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
     return object;
 }
 
-void qhca_object_destroy(QhcaCard *card, QhcaKind kind, void *object)
+void qhca_object_free(QhcaCard *card, QhcaKind kind, void *object)
 {
     QhcaTable *table = &card->tables[kind];
     QhcaObject *header = object;
     void *number = GUINT_TO_POINTER(header->number);
 
-    if (kinds[kind].release) {
-        kinds[kind].release(card, object);
-    }
-    if (header->context) {
-        header->context->object.users--;
-    }
-    qhca_memory_refund(card, header->context, header->bytes);
+    qhca_stop_using(header->context);
+    qhca_memory_refund(card, header->context, header->price);
     g_hash_table_remove(table->objects, number);
     g_sequence_remove(
         g_sequence_lookup(table->numbers, number, compare_numbers, NULL));
@@ -203,33 +230,6 @@ void qhca_tables_init(QhcaCard *card)
         card->tables[kind].objects = g_hash_table_new(NULL, NULL);
         card->tables[kind].numbers = g_sequence_new(NULL);
     }
-    card->connections = qhca_connections_new();
-    card->groups = qhca_groups_new();
-    card->dm_blocks = qhca_dm_blocks_new();
-}
-
-bool qhca_tables_clear(QhcaCard *card, int64_t budget)
-{
-    /* An object depends only on kinds with lower numbers. */
-    for (int kind = QHCA_NUM_OBJECT_KINDS - 1; kind >= 0; kind--) {
-        while (qhca_table_count(card, kind)) {
-            GSequenceIter *first =
-                g_sequence_get_begin_iter(card->tables[kind].numbers);
-            uint32_t number = GPOINTER_TO_UINT(g_sequence_get(first));
-            uint64_t before = card->memory_used;
-
-            if (budget <= 0) {
-                return false;
-            }
-            qhca_object_destroy(card, kind,
-                                qhca_table_find(card, kind, number));
-            budget -= 1 + (int64_t)((before - card->memory_used) >>
-                                    QHCA_MIN_PAGE_SHIFT);
-        }
-    }
-    /* The others count on, so that even a fixed seed repeats no number. */
-    card->tables[QHCA_OBJECT_CONTEXT].next_index = 0;
-    return true;
 }
 
 void qhca_tables_free(QhcaCard *card)
@@ -237,52 +237,5 @@ void qhca_tables_free(QhcaCard *card)
     for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         g_hash_table_unref(card->tables[kind].objects);
         g_sequence_free(card->tables[kind].numbers);
-    }
-    g_tree_unref(card->connections);
-    g_tree_unref(card->groups);
-    g_tree_unref(card->dm_blocks);
-}
-
-static bool fits_context(const QhcaCard *card, const QhcaContext *context,
-                         uint64_t bytes)
-{
-    return !context || context->kernel ||
-           context->memory_used + bytes <= MIB(card->config.context_memory_mib);
-}
-
-bool qhca_memory_available(const QhcaCard *card, const QhcaContext *context,
-                           uint64_t bytes)
-{
-    return fits_context(card, context, bytes) &&
-           card->memory_used + bytes <= MIB(card->config.memory_mib);
-}
-
-QhcaReason qhca_memory_charge(QhcaCard *card, QhcaContext *context, uint64_t bytes)
-{
-    if (!fits_context(card, context, bytes)) {
-        return qhca_refuse(card, QHCA_REASON_CONTEXT_MEMORY_LIMIT,
-                           "UAR %u: %" PRIu64 " more bytes, with the %" PRIu64
-                           " in use, exceed context-memory-mib=%u",
-                           context->object.number, bytes, context->memory_used,
-                           card->config.context_memory_mib);
-    }
-    if (!qhca_memory_available(card, NULL, bytes)) {
-        return qhca_refuse(card, QHCA_REASON_CARD_MEMORY_LIMIT,
-                           "%" PRIu64 " more bytes, with the %" PRIu64
-                           " in use, exceed memory-mib=%u",
-                           bytes, card->memory_used, card->config.memory_mib);
-    }
-    card->memory_used += bytes;
-    if (context) {
-        context->memory_used += bytes;
-    }
-    return QHCA_OK;
-}
-
-void qhca_memory_refund(QhcaCard *card, QhcaContext *context, uint64_t bytes)
-{
-    card->memory_used -= bytes;
-    if (context) {
-        context->memory_used -= bytes;
     }
 }

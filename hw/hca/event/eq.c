@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Event queues and interrupts. */
+/* Events, their queues, and interrupts. */
+#include "event/eq.h"
+
 #include "fault/points.h"
-#include "queue/qp.h"
 
 #define BATCH_EVENTS 256
 
@@ -13,31 +14,18 @@ void qhca_interrupt(QhcaCard *card, unsigned vector)
     }
 }
 
-static void describe_fault(struct qhca_event *event, QhcaEventSource *source,
-                           QhcaSide side)
-{
-    const QhcaPageFault *fault =
-        &QHCA_CONTAINER_OF(source, QhcaQp, events)->page_faults[side];
-
-    event->fault_key = GUINT32_TO_LE(fault->key);
-    event->fault_flags = GUINT32_TO_LE(fault->write ? QHCA_FAULT_WRITE : 0);
-    event->fault_iova = GUINT64_TO_LE(fault->iova);
-    event->fault_length = GUINT64_TO_LE(fault->length);
-}
-
 static QhcaReason write_event(QhcaCard *card, QhcaEq *eq,
                               QhcaEventSource *source)
 {
-    struct qhca_event event = {
+    QhcaEvent event = {
         .type = g_bit_nth_lsf(source->pending, -1),
-        .port = QHCA_PORT_NUMBER,
-        .object = GUINT32_TO_LE(source->object),
+        .object = source->object,
     };
 
     if (event.type == QHCA_EVENT_REQUESTER_PAGE_FAULT) {
-        describe_fault(&event, source, QHCA_REQUESTER);
+        event.page_fault = &source->page_faults[QHCA_REQUESTER];
     } else if (event.type == QHCA_EVENT_RESPONDER_PAGE_FAULT) {
-        describe_fault(&event, source, QHCA_RESPONDER);
+        event.page_fault = &source->page_faults[QHCA_RESPONDER];
     }
     source->pending &= source->pending - 1;
     if (!source->pending) {
@@ -45,7 +33,7 @@ static QhcaReason write_event(QhcaCard *card, QhcaEq *eq,
     }
     QHCA_TRACE(card, EVENT, "EQ %u index %u: type %u object 0x%x", source->eq,
                eq->producer, event.type, source->object);
-    return qhca_ring_publish(card, &eq->ring, eq->producer++, &event);
+    return card->face->write_event(card, eq, eq->producer++, &event);
 }
 
 void qhca_eq_deliver(QhcaCard *card, unsigned index)
@@ -53,14 +41,14 @@ void qhca_eq_deliver(QhcaCard *card, unsigned index)
     QhcaEq *eq = &card->eqs[index];
     unsigned written = 0;
 
-    card->eqs_behind &= ~(1U << index);
-    if (!qhca_is_running(card) || !qhca_ring_exists(&eq->ring)) {
+    card->eqs_behind &= ~(UINT64_C(1) << index);
+    if (!qhca_is_running(card) || !eq->ring) {
         return;
     }
     while (eq->waiting.head &&
-           eq->producer - eq->consumer < qhca_ring_entries(&eq->ring)) {
+           eq->producer - eq->consumer < eq->ring->entries) {
         if (written++ == BATCH_EVENTS) {
-            card->eqs_behind |= 1U << index;
+            card->eqs_behind |= UINT64_C(1) << index;
             break;
         }
         if (write_event(card, eq, eq->waiting.head->data)) {
@@ -88,7 +76,8 @@ void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
 {
     source->pending |= 1U << type;
     qhca_enqueue(&card->eqs[source->eq].waiting, &source->link, source);
-    /* Or else each event of a busy run would write a whole batch. */
+    /* A queue that is behind gets one batch in each run, not one for each
+     * event. */
     if (!(card->eqs_behind >> source->eq & 1)) {
         qhca_eq_deliver(card, source->eq);
     }
@@ -104,7 +93,7 @@ void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer)
 {
     QhcaEq *eq = &card->eqs[index];
 
-    if (!qhca_ring_exists(&eq->ring)) {
+    if (!eq->ring) {
         qhca_refuse(card, QHCA_REASON_BAD_CONSUMER_INDEX,
                     "EQ %u has not been created, so it has no consumer index",
                     index);
@@ -119,4 +108,62 @@ void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer)
     eq->consumer = consumer;
     eq->armed = true;
     qhca_eq_deliver(card, index);
+}
+
+static QhcaReason check_index(QhcaCard *card, uint32_t index)
+{
+    if (index >= card->face->num_eqs) {
+        return QHCA_BAD_PARAMETER(card, "there is no EQ %u: the last is %u",
+                                  index, card->face->num_eqs - 1);
+    }
+    return QHCA_OK;
+}
+
+QhcaReason qhca_eq_check_exists(QhcaCard *card, uint32_t index)
+{
+    QhcaReason reason = check_index(card, index);
+
+    if (!reason && !card->eqs[index].ring) {
+        return qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
+                           "EQ %u has not been created", index);
+    }
+    return reason;
+}
+
+QhcaReason qhca_eq_create(QhcaCard *card, uint32_t index, const void *ring)
+{
+    QhcaReason reason = check_index(card, index);
+    QhcaEq *eq;
+
+    if (reason) {
+        return reason;
+    }
+    eq = &card->eqs[index];
+    if (eq->ring) {
+        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
+                           "EQ %u already exists", index);
+    }
+    eq->ring = qhca_ring_open(card, QHCA_RING_EQ, NULL, ring, &reason);
+    if (!eq->ring) {
+        return reason;
+    }
+    eq->producer = eq->ring->first_index;
+    eq->consumer = eq->ring->first_index;
+    eq->armed = true;
+    qhca_eq_deliver(card, index);
+    return QHCA_OK;
+}
+
+void qhca_eqs_reset(QhcaCard *card)
+{
+    for (unsigned i = 0; i < card->face->num_eqs; i++) {
+        QhcaEq *eq = &card->eqs[i];
+
+        while (eq->waiting.head) {
+            qhca_event_cancel(card, eq->waiting.head->data);
+        }
+        qhca_ring_close(card, eq->ring);
+        memset(eq, 0, sizeof(*eq));
+    }
+    card->eqs_behind = 0;
 }

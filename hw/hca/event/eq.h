@@ -1,10 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Event queues. */
+/* Events, their queues, and interrupts. */
 #ifndef QHCA_HCA_EVENT_EQ_H
 #define QHCA_HCA_EVENT_EQ_H
 
-#include "qhca/event.h"
-#include "face/native/ring.h"
+#include "core/card.h"
+
+/* Takes the events that are not completions, unless a face chooses another. */
+#define QHCA_DEFAULT_EQ 0
+
+typedef enum QhcaSide {
+    QHCA_REQUESTER,
+    QHCA_RESPONDER,
+} QhcaSide;
+
+/* An on-demand page that one side of a QP has asked the driver for. */
+typedef struct QhcaPageFault {
+    uint64_t iova;
+    uint64_t length;
+    uint32_t key;
+    bool write;
+    bool waiting;
+    bool failed; /* the same fault again is an error */
+} QhcaPageFault;
+
+/* What the face is to write into an EQ. */
+struct QhcaEvent {
+    enum qhca_event_type type;
+    uint32_t object;
+    const QhcaPageFault *page_fault; /* or NULL */
+};
 
 /*
  * Embedded in whatever raises events. An event waits here, as a bit, while its
@@ -15,26 +39,35 @@ typedef struct QhcaEventSource {
     uint32_t object;
     uint32_t pending; /* bits by enum qhca_event_type */
     uint8_t eq;
+    const QhcaPageFault *page_faults; /* of a QP, by QhcaSide */
 } QhcaEventSource;
 
-typedef struct QhcaEq {
-    QhcaRing ring;
+/* EQ n raises vector n. */
+struct QhcaEq {
+    QhcaRing *ring; /* NULL until the driver creates it */
     uint32_t producer;
     uint32_t consumer;
     bool armed;
-    GQueue waiting;
-} QhcaEq;
+    GQueue waiting; /* the sources that have events pending */
+};
 
 void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
                       enum qhca_event_type type);
 /* Call before freeing the source. */
 void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source);
 
+/* The queue starts out armed. @ring is the face's description of its ring. */
+QhcaReason qhca_eq_create(QhcaCard *card, uint32_t index, const void *ring);
+/* Refuses an EQ that has not been created. Any index is safe. */
+QhcaReason qhca_eq_check_exists(QhcaCard *card, uint32_t index);
+/* Takes the driver's consumer index, if it is possible, and arms the queue. */
+void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer);
 /* Writes a batch of the waiting events that fit, and interrupts if armed. */
 void qhca_eq_deliver(QhcaCard *card, unsigned index);
-/* Writes the next batch of each queue for which one was too few. */
+/* Writes the next batch of each queue that had more than one waiting. */
 void qhca_eqs_catch_up(QhcaCard *card);
-void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer);
+/* Destroys all queues, and forgets the events that wait for them. */
+void qhca_eqs_reset(QhcaCard *card);
 
 void qhca_interrupt(QhcaCard *card, unsigned vector);
 

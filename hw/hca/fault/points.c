@@ -4,7 +4,7 @@
 
 #include "fault/rules.h"
 
-/* Every rule sees the query, so none shifts another's count. */
+/* Asks every rule, even after a hit, so that each counts all its matches. */
 static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
                                       uint32_t object)
 {

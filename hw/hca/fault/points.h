@@ -11,11 +11,7 @@ typedef enum QhcaCommandFault {
     QHCA_COMMAND_HANGS,
 } QhcaCommandFault;
 
-/* These set and clear card->faults, which outlives a reset. */
-void qhca_faults_new(QhcaCard *card);
-void qhca_faults_free(QhcaCard *card);
-
-/* A hit is counted and recorded here, as QHCA_REASON_INJECTED_FAULT. */
+/* A hit is counted and logged here, as QHCA_REASON_INJECTED_FAULT. */
 QhcaCommandFault qhca_fault_command(QhcaCard *card, uint16_t opcode);
 /* Asked once for each send WQE. On a hit, it completes with *status. */
 bool qhca_fault_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status);

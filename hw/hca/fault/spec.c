@@ -3,8 +3,6 @@
 #include "fault/spec.h"
 
 #include "fault/words.h"
-#include "qhca/cqe.h"
-#include "qhca/regs.h"
 
 #define MAX_HOLD_MS 60000
 #define MAX_WAIT_MS 86400000
@@ -41,15 +39,15 @@ typedef enum Parameter {
 static const struct {
     const char *name;
     size_t field;          /* a uint64_t */
-    QhcaMenuFiller *offer; /* else it is a number */
+    QhcaMenuFiller *offer; /* else a number, but see parse_value() */
     uint64_t min;
     uint64_t max;
 } parameters[NUM_PARAMETERS] = {
     [PARAM_DIR] = { "dir", FIELD(points), qhca_offer_directions, 0, 0 },
     [PARAM_QP] = { "qp", FIELD(object), NULL, 1, QHCA_NUMBER_MASK },
     [PARAM_CQ] = { "cq", FIELD(object), NULL, 1, QHCA_NUMBER_MASK },
-    [PARAM_VECTOR] = { "vector", FIELD(object), NULL, 0, QHCA_NUM_VECTORS - 1 },
-    [PARAM_COMMAND] = { "command", FIELD(object), qhca_offer_commands, 0, 0 },
+    [PARAM_VECTOR] = { "vector", FIELD(object), NULL, 0, 0 },
+    [PARAM_COMMAND] = { "command", FIELD(object), NULL, 0, 0 },
     [PARAM_OPCODE] = { "opcode", FIELD(operations), qhca_offer_operations, 0,
                        0 },
     [PARAM_NTH] = { "nth", FIELD(nth), NULL, 1, UINT32_MAX },
@@ -114,14 +112,24 @@ static bool parse_kind(const char *word, QhcaFaultSpec *spec, GError **error)
     return true;
 }
 
-static bool parse_value(Parameter parameter, const char *word,
-                        QhcaFaultSpec *spec, GError **error)
+static bool parse_value(const QhcaFace *face, Parameter parameter,
+                        const char *word, QhcaFaultSpec *spec, GError **error)
 {
     const char *name = parameters[parameter].name;
     uint64_t *value = G_STRUCT_MEMBER_P(spec, parameters[parameter].field);
 
     if (parameter == PARAM_PROBABILITY) {
         return qhca_parse_probability(word, value, error);
+    }
+    if (parameter == PARAM_VECTOR) {
+        return qhca_parse_number(name, word, 0, face->num_vectors - 1, value,
+                                 error);
+    }
+    if (parameter == PARAM_COMMAND) {
+        QhcaMenu menu = qhca_menu_open(word);
+
+        qhca_offer_commands(&menu, face);
+        return qhca_menu_close(&menu, name, value, error);
     }
     if (parameters[parameter].offer) {
         QhcaMenu menu = qhca_menu_open(word);
@@ -133,7 +141,8 @@ static bool parse_value(Parameter parameter, const char *word,
                              parameters[parameter].max, value, error);
 }
 
-static bool parse_parameter(char *word, QhcaFaultSpec *spec, GError **error)
+static bool parse_parameter(const QhcaFace *face, char *word,
+                            QhcaFaultSpec *spec, GError **error)
 {
     g_autofree char *what =
         g_strconcat(kinds[spec->kind].name, " parameter", NULL);
@@ -158,8 +167,8 @@ static bool parse_parameter(char *word, QhcaFaultSpec *spec, GError **error)
         return false;
     }
     spec->given |= 1U << parameter;
-    return parse_value((Parameter)parameter, equals ? equals + 1 : "", spec,
-                       error);
+    return parse_value(face, (Parameter)parameter, equals ? equals + 1 : "",
+                       spec, error);
 }
 
 static void fill_defaults(QhcaFaultSpec *spec)
@@ -209,7 +218,8 @@ static bool check_combination(const QhcaFaultSpec *spec, GError **error)
     return true;
 }
 
-bool qhca_fault_parse(const char *text, QhcaFaultSpec *spec, GError **error)
+bool qhca_fault_parse(const QhcaFace *face, const char *text,
+                      QhcaFaultSpec *spec, GError **error)
 {
     g_auto(GStrv) words = NULL;
 
@@ -223,17 +233,10 @@ bool qhca_fault_parse(const char *text, QhcaFaultSpec *spec, GError **error)
         return false;
     }
     for (unsigned i = 1; words[i]; i++) {
-        if (!parse_parameter(words[i], spec, error)) {
+        if (!parse_parameter(face, words[i], spec, error)) {
             return false;
         }
     }
     fill_defaults(spec);
     return check_combination(spec, error);
-}
-
-bool qhca_fault_check(const char *spec, GError **error)
-{
-    QhcaFaultSpec parsed;
-
-    return qhca_fault_parse(spec, &parsed, error);
 }

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_FAULT_SPEC_H
 #define QHCA_HCA_FAULT_SPEC_H
 
-#include "core/base.h"
+#include "core/face.h"
 #include "fault.h"
 
 typedef enum QhcaFaultKind {
@@ -25,7 +25,7 @@ typedef enum QhcaFaultKind {
     QHCA_NUM_FAULT_KINDS
 } QhcaFaultKind;
 
-/* The occasions at which a fault is asked. */
+/* The places where the card asks whether a fault hits. */
 typedef enum QhcaFaultPoint {
     QHCA_FAULT_TX,
     QHCA_FAULT_RX,
@@ -43,7 +43,7 @@ typedef struct QhcaFaultSpec {
     QhcaFaultKind kind;
     uint32_t given; /* a bit for each parameter */
 
-    /* Which occasions match. */
+    /* What it matches. */
     uint64_t points; /* of QHCA_FAULT_POINT(); 0: the clock triggers it */
     bool has_object;
     uint64_t object;     /* a QP, CQ, vector or command opcode */
@@ -65,6 +65,8 @@ typedef struct QhcaFaultSpec {
     uint64_t status;
 } QhcaFaultSpec;
 
-bool qhca_fault_parse(const char *text, QhcaFaultSpec *spec, GError **error);
+/* The @face gives the names of commands, and the number of vectors. */
+bool qhca_fault_parse(const QhcaFace *face, const char *text,
+                      QhcaFaultSpec *spec, GError **error);
 
 #endif

@@ -3,8 +3,6 @@
 #include "fault/words.h"
 
 #include "fault/spec.h"
-#include "qhca/cmd.h"
-#include "qhca/cqe.h"
 #include "wire/opcode.h"
 
 #define OPERATION(id) (UINT64_C(1) << QHCA_OP_##id)
@@ -86,11 +84,12 @@ void qhca_offer_operations(QhcaMenu *menu)
     }
 }
 
-void qhca_offer_commands(QhcaMenu *menu)
+void qhca_offer_commands(QhcaMenu *menu, const QhcaFace *face)
 {
-#define OFFER_COMMAND(opcode, id) qhca_menu_offer(menu, #id, opcode);
-    QHCA_COMMANDS(OFFER_COMMAND)
-#undef OFFER_COMMAND
+    for (const QhcaCommandName *command = face->commands; command->name;
+         command++) {
+        qhca_menu_offer(menu, command->name, command->opcode);
+    }
 }
 
 void qhca_offer_statuses(QhcaMenu *menu)

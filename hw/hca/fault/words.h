@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_FAULT_WORDS_H
 #define QHCA_HCA_FAULT_WORDS_H
 
-#include "core/base.h"
+#include "core/face.h"
 
 /*
  * Looks for a word among the choices that are offered to it, one by one, and
@@ -27,8 +27,8 @@ bool qhca_menu_close(QhcaMenu *menu, const char *what, uint64_t *value,
 
 QhcaMenuFiller qhca_offer_directions;
 QhcaMenuFiller qhca_offer_operations;
-QhcaMenuFiller qhca_offer_commands;
 QhcaMenuFiller qhca_offer_statuses;
+void qhca_offer_commands(QhcaMenu *menu, const QhcaFace *face);
 
 /* Decimal, or hexadecimal after "0x". */
 bool qhca_parse_number(const char *name, const char *word, uint64_t min,

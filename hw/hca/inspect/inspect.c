@@ -13,7 +13,7 @@ static const char *state_of(const QhcaCard *card)
     if (card->fatal) {
         return "fatal";
     }
-    if (card->cmdq.hung) {
+    if (card->face->is_hung(card)) {
         return "hung";
     }
     return card->enabled ? "enabled" : "reset";
@@ -39,12 +39,12 @@ static void put_card(QhcaRows *rows, const QhcaCard *card)
 
 static void put_eqs(QhcaRows *rows, const QhcaCard *card)
 {
-    for (unsigned index = 0; index < QHCA_NUM_EQS; index++) {
+    for (unsigned index = 0; index < card->face->num_eqs; index++) {
         const QhcaEq *eq = &card->eqs[index];
 
-        if (qhca_ring_exists(&eq->ring) && qhca_row(rows)) {
+        if (eq->ring && qhca_row(rows)) {
             qhca_put_number(rows, "index", index);
-            qhca_put_number(rows, "entries", qhca_ring_entries(&eq->ring));
+            qhca_put_number(rows, "entries", eq->ring->entries);
             qhca_put_number(rows, "producer", eq->producer);
             qhca_put_number(rows, "consumer", eq->consumer);
             qhca_put_number(rows, "waiting", eq->waiting.length);
@@ -77,19 +77,19 @@ static void put_counters(QhcaRows *rows, const QhcaCard *card)
 
 static void put_refusals(QhcaRows *rows, const QhcaCard *card)
 {
-    const QhcaRefusalLog *records = &card->refusals;
-    uint64_t kept = MIN(records->count, QHCA_LOGGED_REFUSALS);
+    const QhcaRefusalLog *log = &card->refusals;
+    uint64_t kept = MIN(log->count, QHCA_LOGGED_REFUSALS);
 
-    for (uint64_t i = records->count - kept; i < records->count; i++) {
-        const QhcaRefusal *record = &records->ring[i % QHCA_LOGGED_REFUSALS];
+    for (uint64_t i = log->count - kept; i < log->count; i++) {
+        const QhcaRefusal *refusal = &log->entries[i % QHCA_LOGGED_REFUSALS];
 
         if (qhca_row(rows)) {
-            qhca_put_number(rows, "serial", record->serial);
-            qhca_put_number(rows, "time_ns", record->time_ns);
-            qhca_put_number(rows, "count", record->repeats + 1);
-            qhca_put_number(rows, "code", record->reason);
-            qhca_put_text(rows, "reason", qhca_reason_name(record->reason));
-            qhca_put_text(rows, "text", record->text);
+            qhca_put_number(rows, "serial", refusal->serial);
+            qhca_put_number(rows, "time_ns", refusal->time_ns);
+            qhca_put_number(rows, "count", refusal->repeats + 1);
+            qhca_put_number(rows, "code", refusal->reason);
+            qhca_put_text(rows, "reason", qhca_reason_name(refusal->reason));
+            qhca_put_text(rows, "text", refusal->text);
         }
     }
 }
@@ -120,7 +120,8 @@ typedef struct Table {
 
 static const Table tables[] = {
     { "card", put_card },
-    { "uar", NULL, "uar", QHCA_OBJECT_CONTEXT, qhca_inspect_uar },
+    /* Contexts are shown by the name that the native face gives them. */
+    { "uar", NULL, "uar", QHCA_OBJECT_CONTEXT, qhca_inspect_context },
     { "pd", NULL, "pd", QHCA_OBJECT_PD, NULL },
     { "xrcd", NULL, "xrcd", QHCA_OBJECT_XRCD, NULL },
     { "qp", NULL, "qpn", QHCA_OBJECT_QP, qhca_inspect_qp },

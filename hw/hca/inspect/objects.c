@@ -21,24 +21,25 @@ static void put_path(QhcaRows *rows, const QhcaPath *path)
     qhca_put_number(rows, "gid_index", path->source.index);
 }
 
-void qhca_inspect_uar(QhcaRows *rows, const void *object)
+void qhca_inspect_context(QhcaRows *rows, const void *object)
 {
     const QhcaContext *context = object;
 
     qhca_put_bool(rows, "kernel", context->kernel);
     qhca_put_number(rows, "memory_bytes", context->memory_used);
-    qhca_put_number(rows, "busy_qps", context->tasks[QHCA_TASK_SEND].qps.length);
+    qhca_put_number(rows, "busy_qps",
+                    context->tasks[QHCA_TASK_SEND].qps.length);
 }
 
 static void put_send_side(QhcaRows *rows, const QhcaQp *qp)
 {
     const QhcaRequester *requester = &qp->requester;
+    uint32_t producer = qp->sq.work.fetched + qp->sq.work.posted;
 
-    qhca_put_number(rows, "sq_entries", qhca_ring_entries(&qp->sq.work.ring));
-    qhca_put_number(rows, "sq_producer", qp->sq.work.producer);
+    qhca_put_number(rows, "sq_entries", qp->sq.work.ring->entries);
+    qhca_put_number(rows, "sq_producer", producer);
     qhca_put_number(rows, "sq_completed", qp->sq.completed);
-    qhca_put_number(rows, "outstanding",
-                    qp->sq.work.producer - qp->sq.completed);
+    qhca_put_number(rows, "outstanding", producer - qp->sq.completed);
     qhca_put_number(rows, "sq_psn", requester->send_psn & QHCA_NUMBER_MASK);
     qhca_put_number(rows, "unacked_packets",
                     requester->sent_psn - requester->acked_psn);
@@ -82,11 +83,11 @@ void qhca_inspect_qp(QhcaRows *rows, const void *object)
     qhca_put_bool(rows, "awaits_page",
                   qp->page_faults[QHCA_REQUESTER].waiting ||
                       qp->page_faults[QHCA_RESPONDER].waiting);
-    if (qhca_ring_exists(&qp->sq.work.ring)) {
+    if (qp->sq.work.ring) {
         put_send_side(rows, qp);
     }
-    if (qhca_ring_exists(&qp->rq.ring)) {
-        qhca_put_number(rows, "rq_entries", qhca_ring_entries(&qp->rq.ring));
+    if (qp->rq.ring) {
+        qhca_put_number(rows, "rq_entries", qp->rq.ring->entries);
         qhca_put_number(rows, "rq_fetched", qp->rq.fetched);
     }
     if (qhca_qp_is_datagram(qp)) {
@@ -98,17 +99,17 @@ void qhca_inspect_qp(QhcaRows *rows, const void *object)
 
 void qhca_inspect_cq(QhcaRows *rows, const void *object)
 {
-    static const char *const arms[QHCA_ARM_KIND_MASK + 1] = {
+    static const char *const arms[] = {
         [QHCA_ARM_SOLICITED] = "solicited",
         [QHCA_ARM_ANY] = "any",
     };
     const QhcaCq *cq = object;
 
-    qhca_put_number(rows, "entries", qhca_ring_entries(&cq->ring));
+    qhca_put_number(rows, "entries", cq->ring->entries);
     qhca_put_number(rows, "producer", cq->producer);
     qhca_put_number(rows, "consumer", cq->consumer);
     qhca_put_number(rows, "eq", cq->completion_events.eq);
-    qhca_put_text(rows, "armed", arms[cq->armed & QHCA_ARM_KIND_MASK]);
+    qhca_put_text(rows, "armed", arms[cq->armed]);
     qhca_put_bool(rows, "failed", cq->failed);
     qhca_put_bool(rows, "ignores_overrun", cq->ignores_overrun);
     qhca_put_number(rows, "moderation_count", cq->moderation.count);
@@ -122,8 +123,8 @@ void qhca_inspect_srq(QhcaRows *rows, const void *object)
     qhca_put_object(rows, "pd", srq->pd);
     qhca_put_object(rows, "xrcd", srq->xrcd);
     qhca_put_object(rows, "cq", srq->cq);
-    qhca_put_number(rows, "entries", qhca_ring_entries(&srq->work.ring));
-    qhca_put_number(rows, "producer", srq->work.producer);
+    qhca_put_number(rows, "entries", srq->work.ring->entries);
+    qhca_put_number(rows, "producer", srq->work.fetched + srq->work.posted);
     qhca_put_number(rows, "fetched", srq->work.fetched);
     qhca_put_number(rows, "limit", srq->limit);
     qhca_put_bool(rows, "failed", srq->failed);

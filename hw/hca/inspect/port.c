@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The port's tables. */
 #include "inspect/tables.h"
-#include "queue/mcast.h"
 #include "port/state.h"
+#include "queue/mcast.h"
 
 void qhca_inspect_gids(QhcaRows *rows, const QhcaCard *card)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writing one page of a table. */
 #include "inspect/rows.h"
 
 #include <arpa/inet.h>

@@ -7,7 +7,7 @@
 
 /* objects.c: the fields of one object, after its number and its context. */
 typedef void QhcaObjectFields(QhcaRows *rows, const void *object);
-QhcaObjectFields qhca_inspect_uar, qhca_inspect_qp, qhca_inspect_cq,
+QhcaObjectFields qhca_inspect_context, qhca_inspect_qp, qhca_inspect_cq,
     qhca_inspect_srq, qhca_inspect_mr, qhca_inspect_mw, qhca_inspect_ah,
     qhca_inspect_dm;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Device memory: blocks of the card's own, behind BAR 4. */
+/* Device memory: blocks of the card's own memory, which a BAR shows. */
 #include "memory/dm.h"
 
 uint32_t qhca_dm_size(const QhcaCard *card)
@@ -31,7 +31,7 @@ QhcaDm *qhca_dm_new_at(QhcaCard *card, QhcaContext *context, uint32_t offset,
                        uint32_t length, uint32_t extent, QhcaReason *reason)
 {
     QhcaDm *dm = qhca_object_new(card, QHCA_OBJECT_DM, context, offset,
-                                 sizeof(*dm) + extent, reason);
+                                 sizeof(*dm), extent, reason);
 
     if (dm) {
         dm->length = length;
@@ -66,9 +66,9 @@ QhcaDm *qhca_dm_new(QhcaCard *card, QhcaContext *context, uint32_t length,
     return qhca_dm_new_at(card, context, offset, length, extent, reason);
 }
 
-void qhca_dm_release(QhcaCard *card, void *object)
+void qhca_dm_release(QhcaCard *card, QhcaDm *dm)
 {
-    g_tree_remove(card->dm_blocks, object);
+    g_tree_remove(card->dm_blocks, dm);
 }
 
 static int locate(const void *block, const void *data)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Device memory: blocks of the card's own, behind BAR 4. */
+/* Device memory: blocks of the card's own memory, which a BAR shows. */
 #ifndef QHCA_HCA_MEMORY_DM_H
 #define QHCA_HCA_MEMORY_DM_H
 
@@ -24,7 +24,7 @@ QhcaDm *qhca_dm_new_at(QhcaCard *card, QhcaContext *context, uint32_t offset,
 /* @length and @alignment are at most the size of the BAR. */
 QhcaDm *qhca_dm_new(QhcaCard *card, QhcaContext *context, uint32_t length,
                     uint32_t alignment, QhcaReason *reason);
-void qhca_dm_release(QhcaCard *card, void *object);
+void qhca_dm_release(QhcaCard *card, QhcaDm *dm);
 
 uint64_t qhca_dm_read(QhcaCard *card, uint64_t offset, unsigned size);
 void qhca_dm_write(QhcaCard *card, uint64_t offset, uint64_t value,

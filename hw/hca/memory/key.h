@@ -9,10 +9,10 @@
 /* Who wants the access. */
 typedef struct QhcaAccessor {
     QhcaQp *qp;
-    uint32_t pd; /* the SRQ's, if the work is an SRQ's or XRC */
+    uint32_t pd; /* for a receive from an SRQ, and for XRC, the SRQ's */
     bool privileged;
-    QhcaSide side;      /* which waits for a page */
-    const char *action; /* for the record, as in "remote WRITE" */
+    QhcaSide side;      /* the side that waits, if a page is missing */
+    const char *action; /* for sentences, as in "remote WRITE" */
 } QhcaAccessor;
 
 /* A range that has passed the check. It must not outlive the step of work. */

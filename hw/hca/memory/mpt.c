@@ -14,7 +14,7 @@ QhcaMpt *qhca_mpt_new(QhcaCard *card, QhcaKind table, QhcaPd *pd,
                       uint32_t number, QhcaReason *reason)
 {
     QhcaMpt *mpt = qhca_object_new(card, table, pd->object.context, number,
-                                   sizeof(*mpt), reason);
+                                   sizeof(*mpt), 0, reason);
 
     if (mpt) {
         mpt->tag = qhca_random(&card->random, QHCA_STREAM_KEY_TAGS + table,
@@ -25,10 +25,8 @@ QhcaMpt *qhca_mpt_new(QhcaCard *card, QhcaKind table, QhcaPd *pd,
     return mpt;
 }
 
-void qhca_mpt_release(QhcaCard *card, void *object)
+void qhca_mpt_release(QhcaCard *card, QhcaMpt *mpt)
 {
-    QhcaMpt *mpt = object;
-
     switch (mpt->kind) {
     case QHCA_MR_PAGES:
     case QHCA_MR_FAST:

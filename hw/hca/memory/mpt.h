@@ -5,6 +5,7 @@
 
 #include "memory/dm.h"
 #include "memory/odp.h"
+#include "memory/pages.h"
 
 /* Kinds beside enum qhca_mr_kind. */
 #define QHCA_MPT_WINDOW_1 0x81
@@ -16,6 +17,8 @@
     (QHCA_ACCESS_REMOTE_WRITE | QHCA_ACCESS_REMOTE_ATOMIC)
 #define QHCA_ACCESS_REMOTE \
     (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ | QHCA_ACCESS_FLUSH)
+
+#define QHCA_WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)
 
 typedef struct QhcaMpt QhcaMpt;
 
@@ -65,15 +68,21 @@ QhcaMpt *qhca_mpt_find(const QhcaCard *card, uint32_t key);
 QhcaMpt *qhca_mpt_new(QhcaCard *card, QhcaKind table, QhcaPd *pd,
                       uint32_t number, QhcaReason *reason);
 /* Releases the backing that the entry's kind says it has, and its PD. */
-void qhca_mpt_release(QhcaCard *card, void *object);
+void qhca_mpt_release(QhcaCard *card, QhcaMpt *mpt);
 
 /* All that a region of this kind can have. */
 uint32_t qhca_region_rights(unsigned kind);
 /* Whether a region of this kind may have these rights together. */
 bool qhca_region_access_valid(unsigned kind, uint32_t access);
 
-/* Such a region opens all memory to the wire, so only the kernel may have it.
- */
+/* What a region needs, for a window with these rights to be bound to it. */
+static inline uint32_t qhca_rights_to_bind(uint32_t access)
+{
+    return QHCA_ACCESS_MW_BIND |
+           (access & QHCA_ACCESS_REMOTE_CHANGE ? QHCA_ACCESS_LOCAL_WRITE : 0);
+}
+
+/* Such a region opens all memory to the wire: only the kernel may have it. */
 static inline bool qhca_is_global_rkey(unsigned kind, uint32_t access)
 {
     return kind == QHCA_MR_PHYSICAL && (access & QHCA_ACCESS_REMOTE);

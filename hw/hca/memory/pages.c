@@ -1,64 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Page lists, and DMA through them. */
-#include "core/card.h"
-
-QhcaReason qhca_dma(QhcaCard *card, QhcaDirection direction, uint64_t addr,
-                    void *data, size_t length)
-{
-    return direction == QHCA_TO_GUEST ?
-               qhca_dma_write(card, addr, data, length) :
-               qhca_dma_read(card, addr, data, length);
-}
-
-static bool wraps(uint64_t addr, size_t length)
-{
-    return length && addr + (length - 1) < addr;
-}
-
-static const char *dma_obstacle(QhcaCard *card)
-{
-    return card->ops->dma_obstacle ? card->ops->dma_obstacle(card->host) :
-                                     "no RAM is there";
-}
-
-static QhcaReason dma_failed(QhcaCard *card, const char *verb, uint64_t addr,
-                             size_t length)
-{
-    qhca_refuse(card, QHCA_REASON_DMA_FAILED,
-                "cannot %s %zu bytes of guest memory at 0x%" PRIx64 ": %s",
-                verb, length, addr,
-                wraps(addr, length) ? "the range wraps around" :
-                                      dma_obstacle(card));
-    return QHCA_REASON_DMA_FAILED;
-}
-
-void qhca_fail_after_dma(QhcaCard *card, const char *cause)
-{
-    g_autofree char *text =
-        g_strdup_printf("%s: %s", cause, dma_obstacle(card));
-
-    qhca_fail(card, text);
-}
-
-QhcaReason qhca_dma_read(QhcaCard *card, uint64_t addr, void *data,
-                         size_t length)
-{
-    if (wraps(addr, length) ||
-        !card->ops->dma_read(card->host, addr, data, length)) {
-        return dma_failed(card, "read", addr, length);
-    }
-    return QHCA_OK;
-}
-
-QhcaReason qhca_dma_write(QhcaCard *card, uint64_t addr, const void *data,
-                          size_t length)
-{
-    if (wraps(addr, length) ||
-        !card->ops->dma_write(card->host, addr, data, length)) {
-        return dma_failed(card, "write", addr, length);
-    }
-    return QHCA_OK;
-}
+#include "memory/pages.h"
 
 uint64_t qhca_pages_needed(uint32_t offset, uint64_t length, unsigned shift)
 {
@@ -73,10 +15,9 @@ QhcaReason qhca_pages_read_array(QhcaCard *card, uint64_t array_addr,
                                  unsigned shift)
 {
     QhcaReason reason =
-        qhca_dma_read(card, array_addr, addrs, count * sizeof(*addrs));
+        card->face->read_addresses(card, array_addr, addrs, count);
 
     for (uint32_t i = 0; !reason && i < count; i++) {
-        addrs[i] = GUINT64_FROM_LE(addrs[i]);
         if (addrs[i] & ((UINT64_C(1) << shift) - 1)) {
             reason = qhca_refuse(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
                                  "page address 0x%" PRIx64
@@ -129,90 +70,17 @@ static QhcaReason check_list(QhcaCard *card, const QhcaPages *list,
     return QHCA_OK;
 }
 
-QhcaReason qhca_page_copy_begin(QhcaCard *card, QhcaPageCopy *copy,
-                                QhcaContext *context,
-                                const struct qhca_page_list *list,
-                                uint64_t length)
+QhcaReason qhca_pages_allocate(QhcaCard *card, QhcaContext *context,
+                               QhcaPages *pages, uint64_t length)
 {
-    QhcaPages pages = {
-        .count = GUINT32_FROM_LE(list->count),
-        .offset = GUINT32_FROM_LE(list->offset),
-        .shift = list->page_shift,
-    };
-    QhcaReason reason;
+    QhcaReason reason = check_list(card, pages, length);
 
-    if (!QHCA_IS_ZERO(list->reserved)) {
-        return qhca_refuse(card, QHCA_REASON_CMD_RESERVED_BITS,
-                           "a page list has reserved bits set");
-    }
-    reason = check_list(card, &pages, length);
     if (!reason) {
         reason =
-            qhca_memory_charge(card, context, pages.count * sizeof(uint64_t));
+            qhca_memory_charge(card, context, pages->count * sizeof(uint64_t));
     }
     if (!reason) {
-        pages.addrs = g_new(uint64_t, pages.count);
-        *copy =
-            (QhcaPageCopy){ pages, context, GUINT64_FROM_LE(list->first_block) };
-    }
-    return reason;
-}
-
-QhcaReason qhca_page_copy_more(QhcaCard *card, QhcaPageCopy *copy,
-                               unsigned max_blocks)
-{
-    QhcaPages *pages = &copy->pages;
-
-    while (max_blocks--) {
-        uint32_t count = MIN(pages->count - copy->done, QHCA_PAGES_PER_BLOCK);
-        QhcaReason reason = qhca_pages_read_array(card, copy->next_block,
-                                                  pages->addrs + copy->done,
-                                                  count, pages->shift);
-        uint64_t next;
-
-        card->cmdq.budget--;
-        copy->done += count;
-        if (reason || copy->done == pages->count) {
-            return reason;
-        }
-        reason = qhca_dma_read(card, copy->next_block + count * sizeof(next),
-                               &next, sizeof(next));
-        if (reason) {
-            return reason;
-        }
-        copy->next_block = GUINT64_FROM_LE(next);
-    }
-    return QHCA_UNFINISHED;
-}
-
-QhcaPages qhca_page_copy_take(QhcaPageCopy *copy)
-{
-    QhcaPages pages = copy->pages;
-
-    *copy = (QhcaPageCopy){ 0 };
-    return pages;
-}
-
-void qhca_page_copy_discard(QhcaCard *card, QhcaPageCopy *copy)
-{
-    qhca_pages_free(card, copy->context, &copy->pages);
-    *copy = (QhcaPageCopy){ 0 };
-}
-
-QhcaReason qhca_pages_load(QhcaCard *card, QhcaContext *context,
-                           const struct qhca_page_list *list, uint64_t length,
-                           QhcaPages *pages)
-{
-    QhcaPageCopy copy = { 0 };
-    QhcaReason reason = qhca_page_copy_begin(card, &copy, context, list, length);
-
-    if (!reason) {
-        reason = qhca_page_copy_more(card, &copy, UINT_MAX);
-    }
-    if (reason) {
-        qhca_page_copy_discard(card, &copy);
-    } else {
-        *pages = qhca_page_copy_take(&copy);
+        pages->addrs = g_new(uint64_t, pages->count);
     }
     return reason;
 }

@@ -3,10 +3,7 @@
 #ifndef QHCA_HCA_MEMORY_PAGES_H
 #define QHCA_HCA_MEMORY_PAGES_H
 
-#include "core/base.h"
-#include "qhca/cmd.h"
-
-typedef struct QhcaContext QhcaContext;
+#include "core/card.h"
 
 typedef struct QhcaPages {
     uint64_t *addrs;
@@ -14,29 +11,6 @@ typedef struct QhcaPages {
     uint32_t offset; /* of the first byte, in the first page */
     uint8_t shift;
 } QhcaPages;
-
-/* A list on its way from the guest. It is empty while pages.addrs is NULL. */
-typedef struct QhcaPageCopy {
-    QhcaPages pages;
-    QhcaContext *context;
-    uint64_t next_block;
-    uint32_t done; /* addresses */
-} QhcaPageCopy;
-
-typedef enum QhcaDirection {
-    QHCA_FROM_GUEST,
-    QHCA_TO_GUEST,
-} QhcaDirection;
-
-/* These count their own failures. */
-QhcaReason qhca_dma(QhcaCard *card, QhcaDirection direction, uint64_t addr,
-                    void *data, size_t length);
-QhcaReason qhca_dma_read(QhcaCard *card, uint64_t addr, void *data,
-                         size_t length);
-QhcaReason qhca_dma_write(QhcaCard *card, uint64_t addr, const void *data,
-                          size_t length);
-/* As qhca_fail(), and adds why the last DMA failed. */
-void qhca_fail_after_dma(QhcaCard *card, const char *cause);
 
 static inline bool qhca_page_shift_valid(unsigned shift)
 {
@@ -55,22 +29,12 @@ QhcaReason qhca_pages_read_array(QhcaCard *card, uint64_t array_addr,
                                  uint64_t *addrs, uint32_t count,
                                  unsigned shift);
 
-/* Starts on the guest's list for @length bytes. @context, if any, pays for it. */
-QhcaReason qhca_page_copy_begin(QhcaCard *card, QhcaPageCopy *copy,
-                                QhcaContext *context,
-                                const struct qhca_page_list *list,
-                                uint64_t length);
-/* Gives QHCA_UNFINISHED if @max_blocks were too few. */
-QhcaReason qhca_page_copy_more(QhcaCard *card, QhcaPageCopy *copy,
-                               unsigned max_blocks);
-/* Each of these two leaves @copy empty. */
-QhcaPages qhca_page_copy_take(QhcaPageCopy *copy);
-void qhca_page_copy_discard(QhcaCard *card, QhcaPageCopy *copy);
-
-/* Copies a whole list at once. For rings, whose lists are short. */
-QhcaReason qhca_pages_load(QhcaCard *card, QhcaContext *context,
-                           const struct qhca_page_list *list, uint64_t length,
-                           QhcaPages *pages);
+/*
+ * Checks that the count, offset and shift of @pages suit @length bytes, and
+ * makes room for the addresses. The @context, if any, pays for it.
+ */
+QhcaReason qhca_pages_allocate(QhcaCard *card, QhcaContext *context,
+                               QhcaPages *pages, uint64_t length);
 void qhca_pages_free(QhcaCard *card, QhcaContext *context, QhcaPages *pages);
 
 /* The caller has checked that the range lies within the pages. */

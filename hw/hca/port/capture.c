@@ -7,7 +7,7 @@
 static void capture_one(QhcaCard *card, const QhcaGidEntry *source,
                         const QhcaPath *path, const QhcaPacket *packet)
 {
-    /* A frame is built around its payload, which in a train has neighbours. */
+    /* A frame is built around its payload, and a coalesced one has no room. */
     uint8_t *copy = memcpy(card->port->scratch + QHCA_HEADROOM, packet->payload,
                            packet->payload_length);
     size_t length;

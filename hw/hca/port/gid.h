@@ -3,31 +3,7 @@
 #ifndef QHCA_HCA_PORT_GID_H
 #define QHCA_HCA_PORT_GID_H
 
-#include "wire/address.h"
-#include "wire/packet.h"
-
-#define QHCA_NO_SECY 0xffff /* in place of a SecY's index: in clear */
-
-typedef struct QhcaGidEntry QhcaGidEntry;
-
-struct QhcaGidEntry {
-    /* 0: empty. Entries for the very same path share one, and so its packets.
-     */
-    uint64_t serial;
-    uint8_t gid[QHCA_GID_BYTES];
-    uint8_t mac[QHCA_MAC_BYTES];
-    bool has_vlan;
-    bool orphaned;    /* its SecY was deleted */
-    uint16_t vlan_id; /* 0 without a VLAN */
-    uint16_t secy;
-
-    /* qhca_gids_reindex() derives the rest. */
-    uint16_t index;
-    bool takes_mads;
-    /* The protected twin that this plain entry yields to; on its VLAN if any.
-     */
-    const QhcaGidEntry *shadow;
-};
+#include "wire/path.h"
 
 typedef struct QhcaGidTable {
     QhcaGidEntry *entries; /* config.max_gids of them */
@@ -53,7 +29,8 @@ static inline QhcaGidBinding qhca_gid_binding(const QhcaGidEntry *entry)
 
 /* These four refuse, and give NULL, unless the entry can carry packets now. */
 
-/* The entry that a user of @index gets: a protected twin, if it has one. */
+/* The entry that a user of @index gets: its twin under MACsec, if it has one.
+ */
 const QhcaGidEntry *qhca_gid_choose(QhcaCard *card, unsigned index,
                                     QhcaReason *reason);
 const QhcaGidEntry *qhca_gid_resolve(QhcaCard *card, QhcaGidBinding binding,

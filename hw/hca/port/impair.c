@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Faults on the wire. */
+/* Faults on the wire: frames that are lost, changed, held back or slowed down.
+ */
 #include "port/impair.h"
 
 #include "port/link.h"
 #include "wire/roce.h"
-#include "port/steer.h"
 
-/* How far the link may run ahead of its rate, and catch up after a late timer.
+/* How far the link may run ahead of its rate, or catch up after a late timer.
  */
 #define RATE_SLACK_NS QHCA_NS_PER_MS
 #define NS_PER_BYTE_AT_1_MBPS 8000
@@ -47,7 +47,7 @@ static void apply(QhcaCard *card, QhcaRule *rule, Verdict *verdict)
 }
 
 static QhcaFaultQuery query_about(QhcaFaultPoint direction,
-                                const QhcaPacket *packet)
+                                  const QhcaPacket *packet)
 {
     return (QhcaFaultQuery){
         .point = direction,
@@ -141,7 +141,7 @@ static void insert_waiting(QhcaDelayLine *line, QhcaHeldFrame *frame)
     g_queue_insert_after_link(&line->waiting, before, &frame->link);
 }
 
-/* The frame that waited to be overtaken now follows one released at this time.
+/* Puts the frame that waits to be overtaken behind one released at this time.
  */
 static void follow(QhcaDelayLine *line, int64_t release_ns)
 {
@@ -174,54 +174,53 @@ static void corrupt(QhcaHeldFrame *frame, const QhcaPacket *packet,
     frame->bytes[frame->length - 1 - choice / 8 % span] ^= 1U << choice % 8;
 }
 
-static void pass_on(QhcaCard *card, QhcaFaultPoint direction,
-                    const uint8_t *bytes, size_t length, QhcaGidBinding entry)
-{
-    if (qhca_link_check(card)) {
-        return;
-    }
-    if (direction == QHCA_FAULT_TX) {
-        qhca_link_send(card, bytes, length);
-    } else {
-        qhca_steer_resume(card, bytes, length, entry);
-    }
-}
-
 static bool can_release(const QhcaCard *card, QhcaFaultPoint direction)
 {
-    return card->faults->lines[direction].due.length &&
+    return card->port->impairments.lines[direction].due.length &&
            (direction == QHCA_FAULT_RX || qhca_link_has_room(card));
 }
 
-static unsigned release(QhcaCard *card, QhcaFaultPoint direction,
-                        unsigned budget)
+QhcaHeldFrame *qhca_fault_take_due(QhcaCard *card, QhcaFaultPoint direction)
 {
-    for (; budget && can_release(card, direction); budget--) {
-        g_autofree QhcaHeldFrame *frame =
-            qhca_dequeue(&card->faults->lines[direction].due);
-
-        pass_on(card, direction, frame->bytes, frame->length, frame->entry);
-    }
-    return budget;
+    return can_release(card, direction) ?
+               qhca_dequeue(&card->port->impairments.lines[direction].due) :
+               NULL;
 }
 
-void qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
-                      const QhcaPacket *packet, const uint8_t *bytes,
-                      size_t length, QhcaGidBinding entry)
+unsigned qhca_fault_send_due(QhcaCard *card, unsigned budget)
 {
-    const unsigned most_frames = 3; /* this one, its copy, an overtaken one */
-    QhcaDelayLine *line = &card->faults->lines[direction];
+    unsigned sent = 0;
+
+    for (; sent < budget; sent++) {
+        g_autofree QhcaHeldFrame *frame =
+            qhca_fault_take_due(card, QHCA_FAULT_TX);
+
+        if (!frame) {
+            break;
+        }
+        if (!qhca_link_check(card)) {
+            qhca_link_send(card, frame->bytes, frame->length);
+        }
+    }
+    return sent;
+}
+
+QhcaFaultOutcome qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
+                                  const QhcaPacket *packet,
+                                  const uint8_t *bytes, size_t length,
+                                  QhcaGidBinding entry)
+{
+    QhcaDelayLine *line = &card->port->impairments.lines[direction];
     Verdict verdict = judge(card, direction, packet);
     int64_t now_ns, release_ns;
     QhcaHeldFrame *frame;
 
     if (verdict.drop) {
-        return;
+        return QHCA_FRAME_IS_LOST;
     }
     if (!verdict.delay_ms && !verdict.reorder_ms && !verdict.duplicate &&
         !verdict.corrupt && !qhca_delay_line_length(line)) {
-        pass_on(card, direction, bytes, length, entry);
-        return;
+        return QHCA_FRAME_PASSES;
     }
 
     now_ns = qhca_now_ns(card);
@@ -247,7 +246,7 @@ void qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
         make_due(line, g_queue_peek_head(&line->waiting));
     }
     make_due_until(card, line, now_ns);
-    release(card, direction, most_frames);
+    return QHCA_FRAME_IS_HELD;
 }
 
 bool qhca_fault_frames_due(const QhcaCard *card)
@@ -255,59 +254,50 @@ bool qhca_fault_frames_due(const QhcaCard *card)
     return can_release(card, QHCA_FAULT_RX) || can_release(card, QHCA_FAULT_TX);
 }
 
-unsigned qhca_fault_release_frames(QhcaCard *card, unsigned budget)
-{
-    /* Each direction has its share, and the Ethernet ring gets the rest. */
-    unsigned share = budget / 3 + 1;
-    unsigned used = share - release(card, QHCA_FAULT_RX, share);
-
-    share = MIN(share, budget - MIN(used, budget));
-    used += share - release(card, QHCA_FAULT_TX, share);
-    return budget - MIN(used, budget);
-}
-
 void qhca_fault_pace(QhcaCard *card, size_t length)
 {
-    QhcaFaults *faults = card->faults;
-    QhcaRule *rule = faults->slowest;
+    QhcaRule *rule = card->faults->slowest;
     int64_t now_ns;
 
     if (!rule) {
         return;
     }
     now_ns = qhca_now_ns(card);
-    faults->link_free_ns =
-        MAX(faults->link_free_ns, now_ns - RATE_SLACK_NS) +
+    card->port->impairments.link_free_ns =
+        MAX(card->port->impairments.link_free_ns, now_ns - RATE_SLACK_NS) +
         (int64_t)(length * NS_PER_BYTE_AT_1_MBPS / rule->spec.mbps);
     rule->matches++;
-    if (faults->link_free_ns > now_ns + RATE_SLACK_NS) {
+    if (card->port->impairments.link_free_ns > now_ns + RATE_SLACK_NS) {
         rule->hits++;
-        qhca_timer_start(card, &faults->throttle, faults->link_free_ns);
+        qhca_timer_start(card, &card->port->impairments.throttle,
+                         card->port->impairments.link_free_ns);
     }
 }
 
-/* That the timer no longer runs is what lets the card send. */
+/* Nothing to do: the card sends again because the timer no longer runs. */
 static void throttle_expired(QhcaCard *card, QhcaTimer *timer)
 {
 }
 
 void qhca_fault_init_frames(QhcaCard *card)
 {
-    card->faults->lines[QHCA_FAULT_TX].timer.expired = release_time_reached;
-    card->faults->lines[QHCA_FAULT_RX].timer.expired = release_time_reached;
-    card->faults->throttle.expired = throttle_expired;
+    card->port->impairments.lines[QHCA_FAULT_TX].timer.expired =
+        release_time_reached;
+    card->port->impairments.lines[QHCA_FAULT_RX].timer.expired =
+        release_time_reached;
+    card->port->impairments.throttle.expired = throttle_expired;
 }
 
 static void stop_throttle(QhcaCard *card)
 {
-    qhca_timer_stop(card, &card->faults->throttle);
-    card->faults->link_free_ns = 0;
+    qhca_timer_stop(card, &card->port->impairments.throttle);
+    card->port->impairments.link_free_ns = 0;
 }
 
 void qhca_fault_discard_frames(QhcaCard *card)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(card->faults->lines); i++) {
-        QhcaDelayLine *line = &card->faults->lines[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(card->port->impairments.lines); i++) {
+        QhcaDelayLine *line = &card->port->impairments.lines[i];
 
         make_due_until(card, line, INT64_MAX);
         while (line->due.length) {
@@ -325,13 +315,13 @@ void qhca_fault_relax(QhcaCard *card)
     if (!card->faults->slowest) {
         stop_throttle(card);
     }
-    /* Spent faults count too: their frames may still be held. */
+    /* A fault that cannot hit again counts too: it may still hold frames. */
     for (unsigned i = 0; i < rules->len; i++) {
         points |= ((const QhcaRule *)rules->pdata[i])->spec.points;
     }
-    for (unsigned i = 0; i < G_N_ELEMENTS(card->faults->lines); i++) {
+    for (unsigned i = 0; i < G_N_ELEMENTS(card->port->impairments.lines); i++) {
         if (!(points & QHCA_FAULT_POINT(i))) {
-            make_due_until(card, &card->faults->lines[i], INT64_MAX);
+            make_due_until(card, &card->port->impairments.lines[i], INT64_MAX);
         }
     }
 }

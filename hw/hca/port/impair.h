@@ -1,13 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Faults on the wire. */
+/* Faults on the wire: frames that are lost, changed, held back or slowed down.
+ */
 #ifndef QHCA_HCA_PORT_IMPAIR_H
 #define QHCA_HCA_PORT_IMPAIR_H
 
 #include "fault/rules.h"
+#include "port/state.h"
 
-/* In each direction. Then sending waits, and the oldest received one goes on.
+/*
+ * The limit of each direction. At the limit, sending waits, and the oldest
+ * received frame is released early.
  */
 #define QHCA_MAX_HELD_FRAMES 2048
+/* What one frame can make due: itself, its copy, and one that it overtook. */
+#define QHCA_MAX_FRAMES_DUE_AT_ONCE 3
 
 static inline unsigned qhca_delay_line_length(const QhcaDelayLine *line)
 {
@@ -19,19 +25,19 @@ static inline bool qhca_fault_watches(const QhcaCard *card,
                                       QhcaFaultPoint direction)
 {
     return card->faults->points & QHCA_FAULT_POINT(direction) ||
-           qhca_delay_line_length(&card->faults->lines[direction]);
+           qhca_delay_line_length(&card->port->impairments.lines[direction]);
 }
 
 /* The rate limit says "wait". */
 static inline bool qhca_fault_throttled(const QhcaCard *card)
 {
-    return qhca_timer_running(&card->faults->throttle);
+    return qhca_timer_running(&card->port->impairments.throttle);
 }
 
 /* Held frames must leave before any new one. */
 static inline bool qhca_fault_backlogged(const QhcaCard *card)
 {
-    const QhcaDelayLine *line = &card->faults->lines[QHCA_FAULT_TX];
+    const QhcaDelayLine *line = &card->port->impairments.lines[QHCA_FAULT_TX];
 
     return line->due.length || line->waiting.length >= QHCA_MAX_HELD_FRAMES;
 }
@@ -40,17 +46,25 @@ static inline bool qhca_fault_backlogged(const QhcaCard *card)
 bool qhca_fault_marks(QhcaCard *card, QhcaFaultPoint direction,
                       const QhcaPacket *packet);
 
-/*
- * Passes a frame on, to the link or the transport, when and as often as the
- * faults say. A received one is in clear, and was admitted by @entry.
- */
-void qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
-                      const QhcaPacket *packet, const uint8_t *bytes,
-                      size_t length, QhcaGidBinding entry);
+typedef enum QhcaFaultOutcome {
+    QHCA_FRAME_PASSES, /* as it is, at once */
+    QHCA_FRAME_IS_LOST,
+    QHCA_FRAME_IS_HELD, /* a copy is in the delay line, and may be due already
+                         */
+} QhcaFaultOutcome;
+
+/* Asks the faults about a frame. A received one is in clear, and came by
+ * @entry. */
+QhcaFaultOutcome qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
+                                  const QhcaPacket *packet,
+                                  const uint8_t *bytes, size_t length,
+                                  QhcaGidBinding entry);
 
 bool qhca_fault_frames_due(const QhcaCard *card);
-/* Returns what is left of the budget. */
-unsigned qhca_fault_release_frames(QhcaCard *card, unsigned budget);
+/* The next held frame that can go on now, for the caller to free; or NULL. */
+QhcaHeldFrame *qhca_fault_take_due(QhcaCard *card, QhcaFaultPoint direction);
+/* Sends up to @budget of those that are due for the link. Returns how many. */
+unsigned qhca_fault_send_due(QhcaCard *card, unsigned budget);
 
 /* Charges a frame that has left to the rate limit. */
 void qhca_fault_pace(QhcaCard *card, size_t length);

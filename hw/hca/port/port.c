@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The port's life, its own work, and the paths that lead out of it. */
+/* The port's life, and the paths that lead out of it. */
 #include "port/port.h"
 
 #include "port/impair.h"
 #include "port/state.h"
 #include "wire/roce.h"
-
-#define MAX_SL 7
 
 void qhca_port_new(QhcaCard *card)
 {
@@ -14,11 +12,12 @@ void qhca_port_new(QhcaCard *card)
 
     card->port = port;
     port->link.carrier = true;
-    port->events.eq = QHCA_ASYNC_EQ;
+    port->events.eq = QHCA_DEFAULT_EQ;
     port->mtu = QHCA_ETH_DEFAULT_MTU;
     memcpy(port->mac, card->config.mac, QHCA_MAC_BYTES);
     qhca_gids_init(card);
     qhca_secys_init(card);
+    qhca_fault_init_frames(card);
 }
 
 void qhca_port_set_mac(QhcaCard *card, const uint8_t mac[QHCA_MAC_BYTES])
@@ -42,28 +41,17 @@ void qhca_port_reset(QhcaCard *card)
     qhca_port_set_mac(card, card->config.mac);
     port->mtu = QHCA_ETH_DEFAULT_MTU;
     port->flags = 0;
-    port->eth = (QhcaEth){ 0 };
+
     port->looped = 0;
 }
 
 void qhca_port_free(QhcaCard *card)
 {
     qhca_event_cancel(card, &card->port->events);
+    qhca_fault_discard_frames(card);
     qhca_gids_free(card);
     qhca_secys_free(card);
     g_clear_pointer(&card->port, g_free);
-}
-
-bool qhca_port_has_work(const QhcaCard *card)
-{
-    return qhca_fault_frames_due(card) ||
-           (qhca_eth_tx_pending(&card->port->eth) &&
-            !qhca_port_link_blocked(card));
-}
-
-void qhca_port_run(QhcaCard *card, unsigned budget)
-{
-    qhca_eth_transmit(card, qhca_fault_release_frames(card, budget));
 }
 
 uint32_t qhca_port_active_mtu(const QhcaCard *card)
@@ -77,35 +65,32 @@ uint32_t qhca_port_active_mtu(const QhcaCard *card)
     return mtu;
 }
 
-static QhcaReason check_av(QhcaCard *card, const struct qhca_av *av)
+static QhcaReason check_av(QhcaCard *card, const QhcaAv *av)
 {
-    uint32_t flow_label = GUINT32_FROM_LE(av->flow_label);
-
     if (av->type != QHCA_AV_ROCE) {
         return qhca_refuse(
             card, QHCA_REASON_BAD_ADDRESS_VECTOR,
             "an address vector has type %u, but the only one is %d, for RoCE",
             av->type, QHCA_AV_ROCE);
     }
-    if (!QHCA_IS_ZERO(av->reserved)) {
+    if (av->has_reserved_bits) {
         return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
                            "an address vector has reserved bits set");
     }
-    if (av->sl > MAX_SL) {
+    if (av->sl > QHCA_MAX_SL) {
         return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
                            "service level %u is above the highest, %d", av->sl,
-                           MAX_SL);
+                           QHCA_MAX_SL);
     }
-    if (flow_label > QHCA_FLOW_LABEL_MASK) {
+    if (av->flow_label > QHCA_FLOW_LABEL_MASK) {
         return qhca_refuse(card, QHCA_REASON_BAD_ADDRESS_VECTOR,
                            "flow label 0x%x is above the highest, 0x%x",
-                           flow_label, QHCA_FLOW_LABEL_MASK);
+                           av->flow_label, QHCA_FLOW_LABEL_MASK);
     }
     return QHCA_OK;
 }
 
-QhcaReason qhca_path_bind(QhcaCard *card, const struct qhca_av *av,
-                          QhcaPath *path)
+QhcaReason qhca_path_bind(QhcaCard *card, const QhcaAv *av, QhcaPath *path)
 {
     QhcaReason reason = check_av(card, av);
     const QhcaGidEntry *source;
@@ -113,7 +98,7 @@ QhcaReason qhca_path_bind(QhcaCard *card, const struct qhca_av *av,
     if (reason) {
         return reason;
     }
-    source = qhca_gid_choose(card, GUINT16_FROM_LE(av->gid_index), &reason);
+    source = qhca_gid_choose(card, av->gid_index, &reason);
     if (!source) {
         return reason;
     }
@@ -129,8 +114,8 @@ QhcaReason qhca_path_bind(QhcaCard *card, const struct qhca_av *av,
         .sl = av->sl,
         .traffic_class = av->traffic_class,
         .hop_limit = av->hop_limit,
-        .udp_source_port = GUINT16_FROM_LE(av->udp_source_port),
-        .flow_label = GUINT32_FROM_LE(av->flow_label),
+        .udp_source_port = av->udp_source_port,
+        .flow_label = av->flow_label,
     };
     memcpy(path->sgid, source->gid, QHCA_GID_BYTES);
     memcpy(path->dgid, av->dgid, QHCA_GID_BYTES);
@@ -138,17 +123,19 @@ QhcaReason qhca_path_bind(QhcaCard *card, const struct qhca_av *av,
     return QHCA_OK;
 }
 
-void qhca_path_describe(const QhcaPath *path, struct qhca_av *av)
+QhcaAv qhca_path_describe(const QhcaPath *path)
 {
-    *av = (struct qhca_av){
+    QhcaAv av = {
         .type = QHCA_AV_ROCE,
         .sl = path->sl,
         .traffic_class = path->traffic_class,
         .hop_limit = path->hop_limit,
-        .flow_label = GUINT32_TO_LE(path->flow_label),
-        .gid_index = GUINT16_TO_LE(path->source.index),
-        .udp_source_port = GUINT16_TO_LE(path->udp_source_port),
+        .flow_label = path->flow_label,
+        .gid_index = path->source.index,
+        .udp_source_port = path->udp_source_port,
     };
-    memcpy(av->dmac, path->dmac, QHCA_MAC_BYTES);
-    memcpy(av->dgid, path->dgid, QHCA_GID_BYTES);
+
+    memcpy(av.dmac, path->dmac, QHCA_MAC_BYTES);
+    memcpy(av.dgid, path->dgid, QHCA_GID_BYTES);
+    return av;
 }

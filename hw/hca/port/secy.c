@@ -42,7 +42,7 @@ QhcaSecy *qhca_secy_new(QhcaCard *card, uint16_t index)
 
     secy->index = index;
     secy->events.object = index;
-    secy->events.eq = QHCA_ASYNC_EQ;
+    secy->events.eq = QHCA_DEFAULT_EQ;
     secy->no_sci_at_creation = card->port->secys.no_sci;
     card->port->secys.secys[index] = secy;
     return secy;

@@ -5,10 +5,11 @@
 
 #include <gcrypt.h>
 
-#include "qhca/macsec.h"
 #include "event/eq.h"
 #include "wire/address.h"
 
+#define QHCA_SECY_FLAGS (2 * QHCA_SECY_XPN - 1)
+#define QHCA_MIN_KEY_BYTES 16
 #define QHCA_MAX_KEY_BYTES 32
 #define QHCA_NONCE_BYTES 12
 #define QHCA_SCI_PORT_BITS 16

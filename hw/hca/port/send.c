@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sending the transport's packets: to the link, or back into the card. */
-#include "port/impair.h"
 #include "port/capture.h"
+#include "port/impair.h"
 #include "port/link.h"
 #include "port/macsec.h"
-#include "port/state.h"
-#include "wire/roce.h"
 #include "port/steer.h"
+#include "wire/roce.h"
 
 G_STATIC_ASSERT(QHCA_HEADROOM >= QHCA_ETH_HEADER_BYTES + QHCA_SECTAG_BYTES +
                                      QHCA_SCI_BYTES + QHCA_VLAN_TAG_BYTES +
@@ -38,7 +37,7 @@ uint8_t *qhca_port_payload_buffer(QhcaCard *card)
 
 static void loop_back(QhcaCard *card, const Departure *out, const uint8_t *dmac)
 {
-    QhcaSlot *slot = &card->port->slots[card->port->looped];
+    QhcaReceived *slot = &card->port->slots[card->port->looped];
     QhcaArrival *arrival = &slot->arrival;
 
     card->counters[QHCA_COUNTER_LOOPBACK_PACKETS] += 1 + out->packet->coalesced;
@@ -56,18 +55,6 @@ static void loop_back(QhcaCard *card, const Departure *out, const uint8_t *dmac)
     slot->packet = *out->packet;
     slot->packet.payload = out->payload;
     card->port->looped += 1 + out->packet->coalesced;
-}
-
-void qhca_port_deliver_loopback(QhcaCard *card)
-{
-    QhcaPort *port = card->port;
-
-    for (unsigned i = 0; i < port->looped && !card->fatal;
-         i += 1 + port->slots[i].packet.coalesced) {
-        qhca_steer_deliver(card, &port->slots[i].packet,
-                           &port->slots[i].arrival);
-    }
-    port->looped = 0;
 }
 
 static QhcaReason check_length(QhcaCard *card, const Departure *out)
@@ -95,6 +82,7 @@ static QhcaReason check_length(QhcaCard *card, const Departure *out)
 static QhcaReason send_to_link(QhcaCard *card, const Departure *out)
 {
     QhcaReason reason = check_length(card, out);
+    QhcaFaultOutcome outcome = QHCA_FRAME_PASSES;
     uint8_t *frame;
     size_t length;
 
@@ -120,10 +108,13 @@ static QhcaReason send_to_link(QhcaCard *card, const Departure *out)
         qhca_gid_is_group(out->path->dgid);
 
     if (qhca_fault_watches(card, QHCA_FAULT_TX)) {
-        qhca_fault_frame(card, QHCA_FAULT_TX, out->packet, frame, length,
-                         out->path->source);
-    } else {
+        outcome = qhca_fault_frame(card, QHCA_FAULT_TX, out->packet, frame,
+                                   length, out->path->source);
+    }
+    if (outcome == QHCA_FRAME_PASSES) {
         qhca_link_send(card, frame, length);
+    } else if (outcome == QHCA_FRAME_IS_HELD) {
+        qhca_fault_send_due(card, QHCA_MAX_FRAMES_DUE_AT_ONCE);
     }
     return QHCA_OK;
 }
@@ -133,7 +124,7 @@ static QhcaReason send_to_group(QhcaCard *card, const Departure *out)
     Departure copy = *out;
     QhcaReason reason;
 
-    if (!qhca_mcast_joined(card, out->path->dgid)) {
+    if (!qhca_port_has_group(card, out->path->dgid)) {
         return send_to_link(card, out);
     }
     /* Encryption works in place, and the local members need the payload. */

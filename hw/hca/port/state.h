@@ -3,12 +3,12 @@
 #ifndef QHCA_HCA_PORT_STATE_H
 #define QHCA_HCA_PORT_STATE_H
 
-#include "core/card.h"
-#include "face/native/eth.h"
 #include "port/gid.h"
-#include "port/secy.h"
 #include "port/port.h"
+#include "port/secy.h"
+#include "wire/frame.h"
 
+#define QHCA_PORT_FLAGS (QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)
 #define QHCA_ETH_MIN_MTU 68
 #define QHCA_ETH_DEFAULT_MTU 1500
 
@@ -17,8 +17,7 @@
 #define QHCA_TAILROOM 64
 
 #define QHCA_LOOPBACK_SLOTS 32
-/* Some CPUs copy ten times slower to a few bytes past the source's alignment.
- */
+/* Some CPUs copy ten times slower when source and target are slightly askew. */
 #define QHCA_SLOT_ALIGNMENT 64
 #define QHCA_SLOT_BYTES (QHCA_HEADROOM + QHCA_MAX_PATH_MTU + QHCA_TAILROOM)
 
@@ -28,14 +27,29 @@ typedef struct QhcaLink {
     bool full;    /* the host said "wait" */
 } QhcaLink;
 
-/*
- * A packet is built in the first free slot, and keeps it if it loops back. A
- * train takes a slot for each of its packets, and their buffers as one.
- */
-typedef struct QhcaSlot {
-    QhcaPacket packet;
-    QhcaArrival arrival;
-} QhcaSlot;
+typedef struct QhcaHeldFrame {
+    GList link;
+    int64_t release_ns;
+    QhcaGidBinding entry; /* that admitted a received frame */
+    size_t length;
+    uint8_t bytes[];
+} QhcaHeldFrame;
+
+/* The frames of one direction that faults hold back. */
+typedef struct QhcaDelayLine {
+    GQueue waiting; /* by release time */
+    GQueue due;
+    QhcaHeldFrame *overtaken; /* waits only until the next frame has passed */
+    QhcaTimer timer;
+} QhcaDelayLine;
+
+/* What the faults on the wire have in hand. See port/impair.h. */
+typedef struct QhcaImpairments {
+    QhcaDelayLine lines[2]; /* by QHCA_FAULT_TX and QHCA_FAULT_RX */
+    int64_t
+        link_free_ns;   /* when all that was sent has left, at the rate limit */
+    QhcaTimer throttle; /* runs while the rate limit says "wait" */
+} QhcaImpairments;
 
 struct QhcaPort {
     QhcaLink link; /* outlives a reset */
@@ -45,11 +59,15 @@ struct QhcaPort {
     QhcaEventSource events;
     QhcaGidTable gids;
     QhcaSecyTable secys;
-    QhcaEth eth;
+    QhcaImpairments impairments;
 
     /* Nothing stays in these from one call of the host to the next. */
-    unsigned looped;
-    QhcaSlot slots[QHCA_LOOPBACK_SLOTS];
+    unsigned looped; /* the slots in use */
+    /*
+     * A packet is built in the first free slot, and keeps it if it loops back.
+     * Coalesced packets take a slot each, and use those slots' buffers as one.
+     */
+    QhcaReceived slots[QHCA_LOOPBACK_SLOTS];
     uint8_t slot_buffers[QHCA_LOOPBACK_SLOTS * QHCA_SLOT_BYTES +
                          QHCA_SLOT_ALIGNMENT];
     uint8_t scratch[QHCA_HEADROOM + QHCA_MAX_FRAME_BYTES + QHCA_TAILROOM];
@@ -59,6 +77,13 @@ struct QhcaPort {
 static inline size_t qhca_port_max_frame(const QhcaPort *port)
 {
     return (size_t)port->mtu + QHCA_FRAME_OVERHEAD;
+}
+
+/* Whether a QP has joined this multicast group. */
+static inline bool qhca_port_has_group(const QhcaCard *card,
+                                       const uint8_t group[QHCA_GID_BYTES])
+{
+    return g_tree_lookup(card->groups, group) != NULL;
 }
 
 /* Also tells the host. */

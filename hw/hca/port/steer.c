@@ -3,10 +3,8 @@
 #include "port/steer.h"
 
 #include "port/impair.h"
-#include "qhca/cqe.h"
 #include "port/link.h"
 #include "port/macsec.h"
-#include "port/state.h"
 #include "wire/roce.h"
 
 static void set_entry(QhcaArrival *arrival, const QhcaGidEntry *entry)
@@ -41,15 +39,6 @@ bool qhca_steer_admit(QhcaCard *card, const QhcaPacket *packet,
     return true;
 }
 
-void qhca_steer_deliver(QhcaCard *card, const QhcaPacket *packet,
-                        const QhcaArrival *arrival)
-{
-    QHCA_TRACE(card, PACKET_RX, "%s from %s gid %u",
-               qhca_packet_text(packet).text,
-               qhca_address_text(arrival->sgid).text, arrival->entry.index);
-    qhca_transport_receive(card, packet, arrival);
-}
-
 static void describe_arrival(QhcaArrival *arrival, const QhcaFrame *frame,
                              const QhcaPacket *packet)
 {
@@ -68,60 +57,76 @@ static void describe_arrival(QhcaArrival *arrival, const QhcaFrame *frame,
     }
 }
 
-void qhca_steer_resume(QhcaCard *card, const uint8_t *bytes, size_t length,
-                       QhcaGidBinding entry)
+/* Parses a frame anew that @entry has admitted, as a fault may have changed it.
+ */
+static bool readmit(QhcaCard *card, const uint8_t *bytes, size_t length,
+                    QhcaGidBinding entry, QhcaReceived *received)
 {
     QhcaReason reason;
     const QhcaGidEntry *live = qhca_gid_resolve(card, entry, &reason);
-    QhcaArrival arrival;
-    QhcaPacket packet;
     QhcaFrame frame;
 
     qhca_frame_dissect(&frame, bytes, length);
-    if (live && qhca_frame_is_roce(&frame) &&
-        qhca_roce_parse(card, &frame, &packet) == QHCA_OK) {
-        describe_arrival(&arrival, &frame, &packet);
-        set_entry(&arrival, live);
-        qhca_steer_deliver(card, &packet, &arrival);
+    if (!live || !qhca_frame_is_roce(&frame) ||
+        qhca_roce_parse(card, &frame, &received->packet)) {
+        return false;
     }
+    describe_arrival(&received->arrival, &frame, &received->packet);
+    set_entry(&received->arrival, live);
+    return true;
 }
 
-static void receive_through_faults(QhcaCard *card, const QhcaFrame *frame,
-                                   const QhcaPacket *packet,
-                                   QhcaGidBinding entry)
+bool qhca_steer_held(QhcaCard *card, const QhcaHeldFrame *held,
+                     QhcaReceived *received)
 {
-    const uint8_t *bytes = frame->bytes;
-    size_t length = qhca_frame_ip_end(frame);
+    return !qhca_link_check(card) &&
+           readmit(card, held->bytes, held->length, held->entry, received);
+}
 
-    if (qhca_fault_marks(card, QHCA_FAULT_RX, packet)) {
+static QhcaDestination receive_through_faults(QhcaCard *card, QhcaInbound *in)
+{
+    const uint8_t *bytes = in->frame.bytes;
+    size_t length = qhca_frame_ip_end(&in->frame);
+    QhcaGidBinding entry = in->roce.arrival.entry;
+
+    if (qhca_fault_marks(card, QHCA_FAULT_RX, &in->roce.packet)) {
         bytes = memcpy(card->port->scratch, bytes, length);
         qhca_frame_mark(card->port->scratch, length);
     }
-    qhca_fault_frame(card, QHCA_FAULT_RX, packet, bytes, length, entry);
+    switch (qhca_fault_frame(card, QHCA_FAULT_RX, &in->roce.packet, bytes,
+                             length, entry)) {
+    case QHCA_FRAME_PASSES:
+        return readmit(card, bytes, length, entry, &in->roce) ?
+                   QHCA_FOR_TRANSPORT :
+                   QHCA_FOR_NOBODY;
+    case QHCA_FRAME_IS_HELD:
+        return QHCA_FOR_LATER;
+    default:
+        return QHCA_FOR_NOBODY;
+    }
 }
 
-static void receive_roce(QhcaCard *card, const QhcaFrame *frame, uint16_t secy,
-                         size_t wire_length)
+static QhcaDestination receive_roce(QhcaCard *card, QhcaInbound *in,
+                                    size_t wire_length)
 {
-    QhcaArrival arrival;
-    QhcaPacket packet;
+    uint16_t secy = in->verifier ? in->verifier->secy : QHCA_NO_SECY;
+    QhcaArrival *arrival = &in->roce.arrival;
+    QhcaPacket *packet = &in->roce.packet;
 
-    if (qhca_roce_parse(card, frame, &packet)) {
-        return;
+    if (qhca_roce_parse(card, &in->frame, packet)) {
+        return QHCA_FOR_NOBODY;
     }
-    describe_arrival(&arrival, frame, &packet);
-    if (!qhca_steer_admit(card, &packet, frame->bytes, secy, &arrival)) {
-        return;
+    describe_arrival(arrival, &in->frame, packet);
+    if (!qhca_steer_admit(card, packet, in->frame.bytes, secy, arrival)) {
+        return QHCA_FOR_NOBODY;
     }
     card->counters[QHCA_COUNTER_RX_PACKETS]++;
     card->counters[QHCA_COUNTER_RX_BYTES] += wire_length;
-    card->counters[QHCA_COUNTER_RX_MULTICAST] += arrival.multicast;
+    card->counters[QHCA_COUNTER_RX_MULTICAST] += arrival->multicast;
 
-    if (qhca_fault_watches(card, QHCA_FAULT_RX)) {
-        receive_through_faults(card, frame, &packet, arrival.entry);
-    } else {
-        qhca_steer_deliver(card, &packet, &arrival);
-    }
+    return qhca_fault_watches(card, QHCA_FAULT_RX) ?
+               receive_through_faults(card, in) :
+               QHCA_FOR_TRANSPORT;
 }
 
 static bool is_for_transport(const QhcaCard *card, const QhcaFrame *frame)
@@ -131,7 +136,7 @@ static bool is_for_transport(const QhcaCard *card, const QhcaFrame *frame)
     }
     if (qhca_gid_is_group(frame->dgid)) {
         return qhca_mac_is_group(frame->bytes) &&
-               qhca_mcast_joined(card, frame->dgid);
+               qhca_port_has_group(card, frame->dgid);
     }
     return qhca_gid_is_local(card, frame->dgid, frame->bytes);
 }
@@ -145,7 +150,8 @@ static bool is_for_ethernet(const QhcaCard *card, const uint8_t *dmac,
             qhca_mac_equal(dmac, qhca_secy_find(card, verifier->secy)->mac));
 }
 
-/* Some links hand a group's frame back to its sender, which has looped it. */
+/* Some links hand a multicast frame back, though the card has looped it back.
+ */
 static bool is_echo(const QhcaCard *card, const QhcaFrame *frame)
 {
     const uint8_t *smac = frame->bytes + QHCA_MAC_BYTES;
@@ -175,7 +181,7 @@ static QhcaReason check_frame(QhcaCard *card, size_t length)
     return QHCA_OK;
 }
 
-/* The guest still gets it, since it may have another use for it. */
+/* Only a note: the frame still goes to Ethernet, where it may have a use. */
 static void note_wrong_mac(QhcaCard *card, const QhcaFrame *frame)
 {
     if (qhca_frame_is_roce(frame) && !frame->foreign_tags &&
@@ -187,36 +193,39 @@ static void note_wrong_mac(QhcaCard *card, const QhcaFrame *frame)
     }
 }
 
-void qhca_port_receive(QhcaCard *card, const uint8_t *frame, size_t length)
+QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
+                                 size_t length, QhcaInbound *in)
 {
     QhcaRxSc *verifier = NULL;
     size_t clear_length = length;
-    QhcaFrame clear;
 
     if (check_frame(card, length)) {
-        return;
+        return QHCA_FOR_NOBODY;
     }
-    if (qhca_get_be16(frame + QHCA_ETHERTYPE_OFFSET) == QHCA_ETHERTYPE_MACSEC) {
-        verifier = qhca_macsec_channel(card, frame, length);
+    if (qhca_get_be16(bytes + QHCA_ETHERTYPE_OFFSET) == QHCA_ETHERTYPE_MACSEC) {
+        verifier = qhca_macsec_channel(card, bytes, length);
     }
     if (verifier) {
-        if (qhca_macsec_verify(card, verifier, frame, &clear_length,
+        if (qhca_macsec_verify(card, verifier, bytes, &clear_length,
                                card->port->decrypted)) {
-            return;
+            return QHCA_FOR_NOBODY;
         }
-        frame = card->port->decrypted;
+        bytes = card->port->decrypted;
     }
+    in->verifier = verifier;
 
-    qhca_frame_dissect(&clear, frame, clear_length);
-    if (is_echo(card, &clear)) {
+    qhca_frame_dissect(&in->frame, bytes, clear_length);
+    if (is_echo(card, &in->frame)) {
         qhca_refuse_quietly(card, QHCA_REASON_OWN_ECHO, 0);
-    } else if (is_for_transport(card, &clear)) {
-        receive_roce(card, &clear, verifier ? verifier->secy : QHCA_NO_SECY,
-                     length);
-    } else if (is_for_ethernet(card, frame, verifier)) {
-        note_wrong_mac(card, &clear);
-        qhca_eth_receive(card, &clear, verifier);
-    } else {
-        qhca_refuse_quietly(card, QHCA_REASON_WRONG_MAC, 0);
+        return QHCA_FOR_NOBODY;
     }
+    if (is_for_transport(card, &in->frame)) {
+        return receive_roce(card, in, length);
+    }
+    if (!is_for_ethernet(card, bytes, verifier)) {
+        qhca_refuse_quietly(card, QHCA_REASON_WRONG_MAC, 0);
+        return QHCA_FOR_NOBODY;
+    }
+    note_wrong_mac(card, &in->frame);
+    return QHCA_FOR_ETHERNET;
 }

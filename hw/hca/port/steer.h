@@ -3,7 +3,28 @@
 #ifndef QHCA_HCA_PORT_STEER_H
 #define QHCA_HCA_PORT_STEER_H
 
-#include "wire/packet.h"
+#include "port/state.h"
+
+typedef enum QhcaDestination {
+    QHCA_FOR_NOBODY, /* it was dropped, and counted */
+    QHCA_FOR_TRANSPORT,
+    QHCA_FOR_ETHERNET,
+    QHCA_FOR_LATER, /* a fault holds it: see qhca_steer_held() */
+} QhcaDestination;
+
+/* A received frame. It lasts until the port takes the next one. */
+typedef struct QhcaInbound {
+    QhcaFrame frame;          /* in clear */
+    const QhcaRxSc *verifier; /* the channel that it came by, if protected */
+    QhcaReceived roce;        /* with QHCA_FOR_TRANSPORT */
+} QhcaInbound;
+
+/* Checks a frame from the link, takes MACsec off, and says who is to get it. */
+QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
+                                 size_t length, QhcaInbound *in);
+/* Parses a frame that a fault has released. Returns false if it is dropped. */
+bool qhca_steer_held(QhcaCard *card, const QhcaHeldFrame *held,
+                     QhcaReceived *received);
 
 /*
  * The checks that every packet passes, looped back or not. @arrival has its
@@ -12,11 +33,5 @@
  */
 bool qhca_steer_admit(QhcaCard *card, const QhcaPacket *packet,
                       const uint8_t *dmac, uint16_t secy, QhcaArrival *arrival);
-void qhca_steer_deliver(QhcaCard *card, const QhcaPacket *packet,
-                        const QhcaArrival *arrival);
-
-/* Takes up a frame that was admitted by @entry, and then held by a fault. */
-void qhca_steer_resume(QhcaCard *card, const uint8_t *bytes, size_t length,
-                       QhcaGidBinding entry);
 
 #endif

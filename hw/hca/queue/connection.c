@@ -42,8 +42,9 @@ QhcaReason qhca_connection_claim(QhcaCard *card, QhcaQp *qp,
     } else if (connection->context != qp->object.context) {
         return qhca_refuse(
             card, QHCA_REASON_CMD_CONNECTION_IN_USE,
-            "QP 0x%x: UAR %u is already connected to remote QP 0x%x from this address",
-            qp->object.number, connection->context->object.number, dest_qpn);
+            "QP 0x%x: %s %u is already connected to remote QP 0x%x from this address",
+            qp->object.number, card->face->context_noun,
+            connection->context->object.number, dest_qpn);
     }
     connection->qps++;
     qhca_connection_release(card, qp);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Completion queues. */
-#include "queue/cq.h"
 #include "fault/points.h"
+#include "queue/cq.h"
 
 #define NS_PER_US INT64_C(1000)
 
@@ -55,29 +55,26 @@ void qhca_cq_prepare(QhcaCq *cq, unsigned eq)
     cq->completion_events.object = cq->object.number;
     cq->completion_events.eq = eq;
     cq->error_events.object = cq->object.number;
-    cq->error_events.eq = QHCA_ASYNC_EQ;
+    cq->error_events.eq = QHCA_DEFAULT_EQ;
     cq->moderation.timer.expired = period_ended;
 }
 
-void qhca_cq_release(QhcaCard *card, void *object)
+void qhca_cq_release(QhcaCard *card, QhcaCq *cq)
 {
-    QhcaCq *cq = object;
-
     qhca_timer_stop(card, &cq->moderation.timer);
     qhca_event_cancel(card, &cq->completion_events);
     qhca_event_cancel(card, &cq->error_events);
-    qhca_pages_free(card, cq->object.context, &cq->ring.pages);
+    qhca_ring_close(card, cq->ring);
 }
 
 void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
 {
     uint32_t consumer;
 
-    if (qhca_ring_read_record(card, &cq->ring, QHCA_RECORD_FIELD(consumer),
-                              &consumer)) {
+    if (card->face->read_consumer(card, cq, &consumer)) {
         return;
     }
-    /* Overwriting has moved the card's index past the owner's. */
+    /* Overwriting has moved the card's index past the guest's. */
     if (cq->ignores_overrun && (int32_t)(consumer - cq->consumer) < 0) {
         return;
     }
@@ -90,7 +87,7 @@ void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
     cq->consumer = consumer;
 }
 
-/* A doorbell can be late, so a CQE may have come since the owner looked. */
+/* A doorbell can be late, so a CQE may have come since the guest looked. */
 static bool missed_event(QhcaCard *card, QhcaCq *cq)
 {
     if (!cq->unreported) {
@@ -104,33 +101,8 @@ static bool missed_event(QhcaCard *card, QhcaCq *cq)
            cq->last_solicited - cq->consumer < cq->producer - cq->consumer;
 }
 
-void qhca_cq_arm(QhcaCard *card, QhcaCq *cq)
+void qhca_cq_arm(QhcaCard *card, QhcaCq *cq, uint8_t kind)
 {
-    uint32_t word;
-    uint8_t kind;
-
-    if (qhca_ring_read_record(card, &cq->ring, QHCA_RECORD_FIELD(arm), &word)) {
-        return;
-    }
-    if (word == cq->arm_word) {
-        /* Where writes are posted, an earlier doorbell may have seen it. */
-        if (!card->ops->posts_writes || !word) {
-            qhca_refuse(
-                card, QHCA_REASON_DOORBELL_NOTHING_NEW,
-                "CQ 0x%x: an arm doorbell came, but the arm word in the ring's record is still 0x%x",
-                cq->object.number, word);
-        }
-        return;
-    }
-    kind = word & QHCA_ARM_KIND_MASK;
-    if (kind != QHCA_ARM_ANY && kind != QHCA_ARM_SOLICITED) {
-        qhca_refuse(
-            card, QHCA_REASON_DOORBELL_BAD_ACCESS,
-            "CQ 0x%x: arm word 0x%x has kind %u, which is neither SOLICITED (%u) nor ANY (%u)",
-            cq->object.number, word, kind, QHCA_ARM_SOLICITED, QHCA_ARM_ANY);
-        return;
-    }
-    cq->arm_word = word;
     cq->armed = MAX(cq->armed, kind);
     if (!event_waits(cq) && missed_event(card, cq)) {
         notify_moderately(card, cq, cq->producer - cq->consumer);
@@ -139,7 +111,7 @@ void qhca_cq_arm(QhcaCard *card, QhcaCq *cq)
 
 static bool is_full(const QhcaCq *cq)
 {
-    return cq->producer - cq->consumer >= qhca_ring_entries(&cq->ring);
+    return cq->producer - cq->consumer >= cq->ring->entries;
 }
 
 static QhcaReason give_up_oldest(QhcaCard *card, QhcaCq *cq)
@@ -147,11 +119,12 @@ static QhcaReason give_up_oldest(QhcaCard *card, QhcaCq *cq)
     qhca_refuse(
         card, QHCA_REASON_CQE_OVERWRITTEN,
         "CQ 0x%x: all its %u entries are unpolled, so the oldest is overwritten",
-        cq->object.number, qhca_ring_entries(&cq->ring));
-    return qhca_ring_withdraw(card, &cq->ring, cq->consumer++);
+        cq->object.number, cq->ring->entries);
+    return card->face->withdraw_completion(card, cq, cq->consumer++);
 }
 
-static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe)
+static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq,
+                              const QhcaCompletion *cqe)
 {
     if (is_full(cq)) {
         qhca_cq_refresh(card, cq);
@@ -163,16 +136,14 @@ static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe)
         return qhca_refuse(
             card, QHCA_REASON_CQ_OVERRUN,
             "CQ 0x%x: no room among its %u entries for a completion of QP 0x%x%s",
-            cq->object.number, qhca_ring_entries(&cq->ring),
-            GUINT32_FROM_LE(cqe->qpn),
+            cq->object.number, cq->ring->entries, cqe->qpn,
             is_full(cq) ? "" : ", by an injected fault");
     }
-    cqe->timestamp_ns = GUINT64_TO_LE(qhca_now_ns(card));
-    return qhca_ring_publish(card, &cq->ring, cq->producer, cqe);
+    return card->face->write_completion(card, cq, cqe);
 }
 
 static void count_entry(QhcaCard *card, const QhcaCq *cq,
-                        const struct qhca_cqe *cqe)
+                        const QhcaCompletion *cqe)
 {
     card->counters[QHCA_COUNTER_COMPLETIONS]++;
     if (cqe->status) {
@@ -183,12 +154,11 @@ static void count_entry(QhcaCard *card, const QhcaCq *cq,
     QHCA_TRACE(card, COMPLETION,
                "CQ 0x%x index %u: QP 0x%x wr_id 0x%" PRIx64
                " opcode 0x%x status %u length %u",
-               cq->object.number, cq->producer, GUINT32_FROM_LE(cqe->qpn),
-               GUINT64_FROM_LE(cqe->wr_id), cqe->opcode, cqe->status,
-               GUINT32_FROM_LE(cqe->byte_length));
+               cq->object.number, cq->producer, cqe->qpn, cqe->wr_id,
+               cqe->opcode, cqe->status, cqe->length);
 }
 
-bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe)
+bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, const QhcaCompletion *cqe)
 {
     bool solicited = cqe->status || (cqe->flags & QHCA_CQE_SOLICITED);
 

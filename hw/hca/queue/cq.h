@@ -3,8 +3,27 @@
 #ifndef QHCA_HCA_QUEUE_CQ_H
 #define QHCA_HCA_QUEUE_CQ_H
 
-#include "core/card.h"
-#include "qhca/cqe.h"
+#include "event/eq.h"
+
+/* What the face is to write into a CQ. */
+struct QhcaCompletion {
+    uint64_t wr_id;     /* as the face gave it with the WQE */
+    uint32_t wqe_index; /* the engine's count of the queue's WQEs */
+    uint32_t qpn;
+    uint32_t handle; /* of the QP; for an XRC receive, of the SRQ */
+    uint32_t length;
+    uint16_t reason; /* QhcaReason */
+    uint8_t opcode;  /* the WQE's, or enum qhca_cqe_opcode */
+    uint8_t status;  /* enum qhca_cqe_status */
+    uint8_t flags;   /* QHCA_CQE_*, which say what of the rest holds */
+    uint8_t network;
+    uint16_t vlan_tci;
+    uint16_t gid_index;
+    uint32_t immediate;
+    uint32_t invalidated_key;
+    uint32_t source_qpn;
+    uint32_t srqn;
+};
 
 /* Holds a completion event back, so that it covers more entries. */
 typedef struct QhcaModeration {
@@ -14,15 +33,16 @@ typedef struct QhcaModeration {
     QhcaTimer timer;    /* runs while an event waits */
 } QhcaModeration;
 
-typedef struct QhcaCq {
+struct QhcaCq {
     QhcaObject object;
-    QhcaRing ring;
+    QhcaRing *ring;
     uint32_t producer;
     uint32_t consumer; /* the last credible one */
-    uint32_t arm_word; /* as at the last doorbell */
-    uint32_t last_solicited;
-    uint8_t armed; /* 0 or QHCA_ARM_* */
-    /* Such a CQE came after the last event. */
+    uint32_t
+        last_arm_request;    /* for the face, to tell a new one from a repeat */
+    uint32_t last_solicited; /* the index of that completion */
+    uint8_t armed;           /* 0 or QHCA_ARM_* */
+    /* Whether a completion, or a solicited one, came after the last event. */
     bool unreported;
     bool unreported_solicited;
     bool failed;
@@ -30,20 +50,21 @@ typedef struct QhcaCq {
     QhcaModeration moderation;
     QhcaEventSource completion_events;
     QhcaEventSource error_events;
-} QhcaCq;
+};
 
 /* Gives a new CQ the sources of its events, and its timer. */
 void qhca_cq_prepare(QhcaCq *cq, unsigned eq);
-void qhca_cq_release(QhcaCard *card, void *object);
+void qhca_cq_release(QhcaCard *card, QhcaCq *cq);
 
-/* Takes the owner's consumer index, if it is possible. */
+/* Takes the guest's consumer index, if it is possible. */
 void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq);
-void qhca_cq_arm(QhcaCard *card, QhcaCq *cq);
+/* @kind is QHCA_ARM_SOLICITED or QHCA_ARM_ANY. */
+void qhca_cq_arm(QhcaCard *card, QhcaCq *cq, uint8_t kind);
 /* An event that waits under the old values comes at once. */
 void qhca_cq_moderate(QhcaCard *card, QhcaCq *cq, uint16_t count,
                       uint16_t period_us);
 
-/* Adds the timestamp. Returns false if the CQ is, or now goes, in error. */
-bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, struct qhca_cqe *cqe);
+/* Returns false if the CQ is, or now goes, in error. */
+bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, const QhcaCompletion *cqe);
 
 #endif

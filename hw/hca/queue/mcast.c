@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Multicast groups. */
+#include "port/state.h"
 #include "queue/mcast.h"
 #include "wire/address.h"
-#include "port/state.h"
 
 static int compare_addresses(const void *a, const void *b, void *unused)
 {
@@ -27,12 +27,6 @@ QhcaGroup *qhca_group_find(const QhcaCard *card,
                            const uint8_t address[QHCA_GID_BYTES])
 {
     return g_tree_lookup(card->groups, address);
-}
-
-bool qhca_mcast_joined(const QhcaCard *card,
-                       const uint8_t group[QHCA_GID_BYTES])
-{
-    return qhca_group_find(card, group) != NULL;
 }
 
 QhcaReason qhca_group_join(QhcaCard *card, QhcaQp *qp,

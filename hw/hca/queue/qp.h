@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* QP contexts, and address handles. */
+/* Queue pairs, and address handles. */
 #ifndef QHCA_HCA_QUEUE_QP_H
 #define QHCA_HCA_QUEUE_QP_H
 
 #include "queue/rq.h"
 #include "queue/sq.h"
-#include "wire/packet.h"
 
 typedef struct QhcaConnection QhcaConnection;
 
@@ -14,21 +13,6 @@ typedef struct QhcaAh {
     QhcaPd *pd;
     QhcaPath path;
 } QhcaAh;
-
-typedef enum QhcaSide {
-    QHCA_REQUESTER,
-    QHCA_RESPONDER,
-} QhcaSide;
-
-/* An on-demand page that one side of a QP has asked the driver for. */
-typedef struct QhcaPageFault {
-    uint64_t iova;
-    uint64_t length;
-    uint32_t key;
-    bool write;
-    bool waiting;
-    bool failed; /* the same fault again is an error */
-} QhcaPageFault;
 
 /*
  * PSNs are kept in 64 bits, where they never wrap; the wire has the low 24.
@@ -50,11 +34,11 @@ typedef struct QhcaRequester {
     uint8_t retries_used; /* these two, since the last progress */
     uint8_t rnr_retries_used;
     bool rnr_waiting;
-    bool recovering;      /* went back to acked_psn, and nothing came since */
-    bool probing;         /* one packet at a time, until one is answered */
-    bool timed_out;       /* since the last progress */
-    bool peer_may_page;   /* its last packet may be followed by a page fault */
-    bool peer_was_asked;  /* a time-out has been excused, to no avail yet */
+    bool recovering;     /* went back to acked_psn, and nothing came since */
+    bool probing;        /* one packet at a time, until one is answered */
+    bool timed_out;      /* since the last progress */
+    bool peer_may_page;  /* its last packet may be followed by a page fault */
+    bool peer_was_asked; /* its one free time-out is used, with no answer yet */
     uint16_t path_reason; /* why the port refused the last packet */
     int64_t waiting_since_ns;
     int64_t answer_gap_ns; /* a moving average */
@@ -135,7 +119,7 @@ typedef struct QhcaCongestion {
     int64_t next_cnp_ns; /* if it has */
 } QhcaCongestion;
 
-/* What MODIFY_QP sets. */
+/* What qhca_qp_modify() sets. */
 typedef struct QhcaQpAttr {
     QhcaPath path; /* of a UD QP: that of the datagram in progress */
     uint32_t access;
@@ -157,9 +141,9 @@ struct QhcaQp {
     bool privileged;
     bool signal_all;
     bool notify_drained;
-    bool last_wqe_owed;
-    bool rq_doorbell_pending;
-    uint32_t handle;
+    bool last_wqe_owed; /* the event that ends the flush of a QP with an SRQ */
+    bool rq_doorbell_pending; /* the flush is to read the producer index */
+    uint32_t handle;          /* comes back in each completion */
 
     /* The QP is a user of each of these that it has. */
     QhcaPd *pd;
@@ -173,11 +157,11 @@ struct QhcaQp {
 
     QhcaQpAttr attr;
     QhcaSendQueue sq;
-    QhcaWorkRing rq;
+    QhcaWorkQueue rq;
     QhcaRequester requester;
     QhcaResponder responder;
     QhcaCongestion congestion;
-    QhcaRecvWqe *recv_wqe;   /* meaningful while responder.has_wqe */
+    QhcaRecvWqe *recv_wqe;        /* meaningful while responder.has_wqe */
     QhcaPageFault page_faults[2]; /* by QhcaSide */
 
     QhcaEventSource events;
@@ -204,35 +188,18 @@ static inline bool qhca_qp_is_receiving(const QhcaQp *qp)
     return qp->state >= QHCA_QPS_RTR && qp->state <= QHCA_QPS_SQE;
 }
 
+/* The bytes for SGEs in recv_wqe. Without its own RQ, enough for any SRQ's. */
+static inline size_t qhca_qp_receive_room(const QhcaQp *qp)
+{
+    return qp->rq.ring ? qp->rq.ring->data_bytes :
+                         QHCA_MAX_SGE * sizeof(QhcaSge);
+}
+
 QhcaService qhca_qp_service(const QhcaQp *qp);
-const char *qhca_qp_type_name(unsigned type);
-const char *qhca_qp_state_name(unsigned state);
-
-/* Gives a new QP, whose type and rings are set, its buffers and state RESET. */
-QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp);
-/* Also of a QP that is half made. */
-void qhca_qp_release(QhcaCard *card, void *object);
-void qhca_ah_release(QhcaCard *card, void *object);
-
-/* Forgets all work and attributes, with no completions. */
-void qhca_qp_reset(QhcaCard *card, QhcaQp *qp);
-/* These two schedule a flush. */
+/* These two schedule a flush. The second leads to SQE, or for RC to ERR. */
 void qhca_qp_enter_error(QhcaCard *card, QhcaQp *qp);
 void qhca_qp_enter_send_error(QhcaCard *card, QhcaQp *qp);
-/*
- * Readies a QP in SQE for RTS, or takes it to ERR if its CQ overruns. A long
- * flush goes on in turns, and new work waits for its end.
- */
-void qhca_qp_end_send_error(QhcaCard *card, QhcaQp *qp);
 /* For an error that no completion can report. */
 void qhca_qp_fail(QhcaCard *card, QhcaQp *qp, enum qhca_event_type event);
-/* Returns false when nothing is left to flush. */
-bool qhca_qp_flush_one(QhcaCard *card, QhcaQp *qp);
-
-/* Asks for the page, or reports that the driver could not get it. */
-QhcaReason qhca_qp_page_fault(QhcaCard *card, QhcaQp *qp, QhcaSide side,
-                              const QhcaPageFault *fault);
-/* The driver's answer. Without a fault that waits, it changes nothing. */
-void qhca_qp_resume(QhcaCard *card, QhcaQp *qp, QhcaSide side, bool failed);
 
 #endif

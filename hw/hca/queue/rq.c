@@ -3,21 +3,13 @@
 #include "fault/points.h"
 #include "queue/qp.h"
 
-#define RQ_NAME "RQ of QP"
-
-void qhca_srq_release(QhcaCard *card, void *object)
+void qhca_srq_release(QhcaCard *card, QhcaSrq *srq)
 {
-    QhcaSrq *srq = object;
-
     qhca_event_cancel(card, &srq->events);
-    qhca_pages_free(card, srq->object.context, &srq->work.ring.pages);
-    srq->pd->object.users--;
-    if (srq->xrcd) {
-        srq->xrcd->object.users--;
-    }
-    if (srq->cq) {
-        srq->cq->object.users--;
-    }
+    qhca_ring_close(card, srq->work.ring);
+    qhca_stop_using(srq->pd);
+    qhca_stop_using(srq->xrcd);
+    qhca_stop_using(srq->cq);
 }
 
 static void fail_srq(QhcaCard *card, QhcaSrq *srq)
@@ -30,8 +22,7 @@ static void fail_srq(QhcaCard *card, QhcaSrq *srq)
 
 void qhca_srq_refresh(QhcaCard *card, QhcaSrq *srq)
 {
-    if (qhca_work_ring_refresh(card, &srq->work, "SRQ", srq->object.number) ==
-        QHCA_REASON_DMA_FAILED) {
+    if (card->face->read_producer(card, &srq->work) == QHCA_REASON_DMA_FAILED) {
         fail_srq(card, srq);
     }
 }
@@ -48,39 +39,24 @@ QhcaSrq *qhca_qp_srq(const QhcaCard *card, const QhcaQp *qp)
     return srq && srq->xrcd == qp->xrcd ? srq : NULL;
 }
 
-/* Takes the next WQE of a ring that has one pending. */
-static QhcaReason fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkRing *work,
-                        const char *name, uint32_t number)
+/* If the next WQE is not there, the ring counts as empty until the next look.
+ */
+static QhcaReason fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkQueue *work)
 {
     QhcaRecvWqe *wqe = qp->recv_wqe;
-    struct qhca_recv_wqe header;
-    uint32_t room = qhca_ring_stride(&work->ring) - sizeof(header);
-    QhcaReason reason = qhca_work_ring_read_header(card, work, name, number,
-                                                   &header, sizeof(header));
+    QhcaReason reason;
 
+    *wqe = (QhcaRecvWqe){ .index = work->fetched };
+    reason = card->face->fetch_receive(card, work, wqe);
     if (reason) {
+        work->posted = 0;
         return reason;
-    }
-    memset(wqe, 0, sizeof(*wqe));
-    wqe->wr_id = GUINT64_FROM_LE(header.wr_id);
-    wqe->index = work->fetched;
-    if (!QHCA_IS_ZERO(header.reserved)) {
-        wqe->reason = qhca_refuse(card, QHCA_REASON_WQE_MALFORMED,
-                                  "%s 0x%x: WQE %u has reserved bits set", name,
-                                  number, wqe->index);
-    } else {
-        wqe->reason =
-            qhca_sges_check(card, work, name, number, header.num_sge, room);
-    }
-    if (!wqe->reason) {
-        wqe->reason = qhca_sges_read(card, work, sizeof(header), wqe->sges,
-                                     header.num_sge, &wqe->length);
-        wqe->num_sge = wqe->reason ? 0 : header.num_sge;
     }
     QHCA_TRACE(card, WQE,
                "%s 0x%x index %u: RECV wr_id 0x%" PRIx64
                " SGEs %u length %" PRIu64,
-               name, number, wqe->index, wqe->wr_id, wqe->num_sge, wqe->length);
+               qhca_work_queue_name(work), qhca_work_queue_number(work),
+               wqe->index, wqe->wr_id, wqe->num_sge, wqe->length);
     work->fetched++;
     card->counters[QHCA_COUNTER_WQES]++;
     qp->responder.has_wqe = true;
@@ -88,26 +64,26 @@ static QhcaReason fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkRing *work,
 }
 
 /* Receives need no doorbell: the card looks when it wants one. */
-static QhcaReason look_and_fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkRing *work,
-                                 const char *name, uint32_t number)
+static QhcaReason look_and_fetch(QhcaCard *card, QhcaQp *qp,
+                                 QhcaWorkQueue *work)
 {
     QhcaReason reason = QHCA_OK;
 
-    if (!qhca_work_ring_pending(work)) {
-        reason = qhca_work_ring_refresh(card, work, name, number);
+    if (!work->posted) {
+        reason = card->face->read_producer(card, work);
     }
-    if (!reason && qhca_work_ring_pending(work)) {
-        reason = fetch(card, qp, work, name, number);
+    if (!reason && work->posted) {
+        reason = fetch(card, qp, work);
     }
     return reason;
 }
 
 static void check_limit(QhcaCard *card, QhcaSrq *srq)
 {
-    if (qhca_work_ring_pending(&srq->work) < srq->limit) {
+    if (srq->work.posted < srq->limit) {
         qhca_srq_refresh(card, srq);
     }
-    if (qhca_work_ring_pending(&srq->work) < srq->limit) {
+    if (srq->work.posted < srq->limit) {
         srq->limit = 0;
         qhca_event_raise(card, &srq->events, QHCA_EVENT_SRQ_LIMIT);
     }
@@ -118,13 +94,10 @@ static QhcaReason take_shared(QhcaCard *card, QhcaQp *qp, QhcaSrq *srq)
     QhcaReason reason = QHCA_OK;
 
     if (!srq->failed) {
-        reason =
-            look_and_fetch(card, qp, &srq->work, "SRQ", srq->object.number);
+        reason = look_and_fetch(card, qp, &srq->work);
     }
     if (qp->responder.has_wqe) {
-        reason = qhca_ring_write_record(card, &srq->work.ring,
-                                        QHCA_RECORD_FIELD(fetched),
-                                        srq->work.fetched);
+        reason = card->face->report_fetched(card, &srq->work);
         check_limit(card, srq);
     }
     if (reason == QHCA_REASON_DMA_FAILED) {
@@ -139,7 +112,7 @@ static QhcaReason take_shared(QhcaCard *card, QhcaQp *qp, QhcaSrq *srq)
     return reason;
 }
 
-/* Finding no receive is no error here; @why_none then says why, in part. */
+/* Finding no receive is not an error here; @why_none gives words for it. */
 static QhcaReason take(QhcaCard *card, QhcaQp *qp, const char **why_none)
 {
     QhcaSrq *srq = qhca_qp_srq(card, qp);
@@ -148,9 +121,8 @@ static QhcaReason take(QhcaCard *card, QhcaQp *qp, const char **why_none)
     QhcaReason reason = QHCA_OK;
 
     if (!qp->responder.has_wqe && !injected) {
-        reason =
-            srq ? take_shared(card, qp, srq) :
-                  look_and_fetch(card, qp, &qp->rq, RQ_NAME, qp->object.number);
+        reason = srq ? take_shared(card, qp, srq) :
+                       look_and_fetch(card, qp, &qp->rq);
     }
     if (reason == QHCA_REASON_DMA_FAILED || reason == QHCA_REASON_SRQ_FAILED) {
         qhca_qp_fail(card, qp, QHCA_EVENT_QP_FATAL);
@@ -187,7 +159,7 @@ QhcaReason qhca_rq_take(QhcaCard *card, QhcaQp *qp)
     return QHCA_OK;
 }
 
-bool qhca_rq_complete(QhcaCard *card, QhcaQp *qp, struct qhca_cqe *cqe)
+bool qhca_rq_complete(QhcaCard *card, QhcaQp *qp, QhcaCompletion *cqe)
 {
     const QhcaSrq *srq = qhca_qp_srq(card, qp);
     bool xrc = qp->type == QHCA_QP_XRC_TARGET;
@@ -196,14 +168,14 @@ bool qhca_rq_complete(QhcaCard *card, QhcaQp *qp, struct qhca_cqe *cqe)
     if (xrc && !srq) {
         return true; /* the receive went with its SRQ */
     }
-    cqe->wr_id = GUINT64_TO_LE(qp->recv_wqe->wr_id);
-    cqe->wqe_index = GUINT32_TO_LE(qp->recv_wqe->index);
-    cqe->qpn = GUINT32_TO_LE(qp->object.number);
-    cqe->handle = GUINT32_TO_LE(xrc ? srq->handle : qp->handle);
+    cqe->wr_id = qp->recv_wqe->wr_id;
+    cqe->wqe_index = qp->recv_wqe->index;
+    cqe->qpn = qp->object.number;
+    cqe->handle = xrc ? srq->handle : qp->handle;
     cqe->flags |= QHCA_CQE_RECEIVE;
     if (srq) {
         cqe->flags |= QHCA_CQE_FROM_SRQ;
-        cqe->srqn = GUINT32_TO_LE(srq->object.number);
+        cqe->srqn = srq->object.number;
     }
     if (!qhca_cq_post(card, xrc ? srq->cq : qp->recv_cq, cqe)) {
         qhca_qp_fail(card, qp, QHCA_EVENT_QP_FATAL);
@@ -215,10 +187,10 @@ bool qhca_rq_complete(QhcaCard *card, QhcaQp *qp, struct qhca_cqe *cqe)
 void qhca_rq_complete_in_error(QhcaCard *card, QhcaQp *qp,
                                enum qhca_cqe_status status, QhcaReason reason)
 {
-    struct qhca_cqe cqe = {
+    QhcaCompletion cqe = {
         .opcode = QHCA_CQE_RECV,
         .status = status,
-        .reason = GUINT16_TO_LE(reason),
+        .reason = reason,
     };
 
     qhca_rq_complete(card, qp, &cqe);
@@ -227,11 +199,11 @@ void qhca_rq_complete_in_error(QhcaCard *card, QhcaQp *qp,
 bool qhca_rq_flush_one(QhcaCard *card, QhcaQp *qp)
 {
     while (!qp->responder.has_wqe) {
-        if (qhca_work_ring_pending(&qp->rq)) {
-            fetch(card, qp, &qp->rq, RQ_NAME, qp->object.number);
+        if (qp->rq.posted) {
+            fetch(card, qp, &qp->rq);
         } else if (qp->rq_doorbell_pending) {
             qp->rq_doorbell_pending = false;
-            qhca_work_ring_refresh(card, &qp->rq, RQ_NAME, qp->object.number);
+            card->face->read_producer(card, &qp->rq);
         } else {
             return false;
         }

@@ -1,20 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Send queues, and the window of WQEs that the card holds parsed. */
+/* Send queues, and the WQEs that the card holds until they complete. */
 #include "queue/qp.h"
 
-#define NAME "SQ of QP"
-/* Below this much card memory, an idle QP keeps its window. */
+/* Below this much card memory, an idle QP keeps its cache at full size. */
 #define ROOMY_BYTES (16 << 20)
-
-/* What a slot holds beside its QhcaSendWqe: SGEs, or inline bytes. */
-static uint32_t data_bytes(const QhcaSendQueue *sq)
-{
-    return qhca_ring_stride(&sq->work.ring) - sizeof(struct qhca_send_wqe);
-}
 
 static uint64_t price_of_slots(const QhcaSendQueue *sq, uint32_t count)
 {
-    return (uint64_t)count * (QHCA_PRICE_SEND_WQE + data_bytes(sq));
+    return (uint64_t)count * (QHCA_PRICE_SEND_WQE + sq->work.ring->data_bytes);
 }
 
 QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp)
@@ -25,7 +18,7 @@ QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp)
 
     if (!reason) {
         sq->capacity = 1;
-        sq->slot_bytes = sizeof(QhcaSendWqe) + data_bytes(sq);
+        sq->slot_bytes = sizeof(QhcaSendWqe) + sq->work.ring->data_bytes;
         sq->slots = g_malloc0(sq->slot_bytes);
     }
     return reason;
@@ -37,8 +30,7 @@ bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
     QhcaSendQueue old = *sq;
     uint64_t more = price_of_slots(sq, sq->capacity);
 
-    if (sq->capacity >=
-            MIN(QHCA_SQ_MAX_HELD, qhca_ring_entries(&sq->work.ring)) ||
+    if (sq->capacity >= MIN(QHCA_SQ_MAX_HELD, sq->work.ring->entries) ||
         !qhca_memory_available(card, qp->object.context, more)) {
         return false;
     }
@@ -54,7 +46,7 @@ bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp)
 
 void qhca_sq_free(QhcaCard *card, QhcaQp *qp)
 {
-    /* The ring of a QP that was never prepared may be nonsense. */
+    /* A QP that was never prepared may have no ring. */
     if (qp->sq.capacity) {
         qhca_memory_refund(card, qp->object.context,
                            price_of_slots(&qp->sq, qp->sq.capacity));
@@ -64,7 +56,7 @@ void qhca_sq_free(QhcaCard *card, QhcaQp *qp)
 
 void qhca_sq_rewind(QhcaSendQueue *sq)
 {
-    qhca_work_ring_rewind(&sq->work);
+    qhca_work_queue_rewind(&sq->work);
     sq->completed = sq->work.fetched;
     sq->doorbell_pending = false;
     sq->doorbells = 0;
@@ -72,7 +64,8 @@ void qhca_sq_rewind(QhcaSendQueue *sq)
     sq->flush_pending = false;
 }
 
-/* A bad index or stamp only waits for the next ring; lost memory is final. */
+/* A bad index or stamp only waits for the next doorbell; lost memory is final.
+ */
 static bool ring_ok(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
 {
     if (reason == QHCA_REASON_DMA_FAILED) {
@@ -82,7 +75,7 @@ static bool ring_ok(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
 }
 
 /*
- * A doorbell with nothing new usually means that the owner did not store its
+ * A doorbell with nothing new usually means that the guest did not store its
  * index. But the card may have read an index whose doorbell was still on its
  * way, and that one is no fault: one doorbell, or many if writes are posted.
  */
@@ -91,60 +84,61 @@ static void match_doorbells(QhcaCard *card, QhcaQp *qp, uint32_t doorbells,
 {
     QhcaSendQueue *sq = &qp->sq;
     uint32_t explained = sq->doorbells_due + new_wqes;
-    uint32_t most_due =
-        card->ops->posts_writes ? qhca_ring_entries(&sq->work.ring) : 1;
+    uint32_t most_due = card->ops->posts_writes ? sq->work.ring->entries : 1;
 
     if (doorbells > explained) {
         qhca_refuse(
             card, QHCA_REASON_DOORBELL_NOTHING_NEW,
             "QP 0x%x: a send doorbell came, but the producer index in the ring's record is still %u",
-            qp->object.number, sq->work.producer);
+            qp->object.number, sq->work.fetched + sq->work.posted);
     }
     sq->doorbells_due = MIN(explained - MIN(doorbells, explained), most_due);
 }
 
-static void answer_ring(QhcaCard *card, QhcaQp *qp)
+static void answer_doorbell(QhcaCard *card, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
     uint32_t doorbells = sq->doorbells;
-    uint32_t pending = qhca_work_ring_pending(&sq->work);
+    uint32_t before = sq->work.posted;
 
     if (!sq->doorbell_pending) {
         return;
     }
     sq->doorbell_pending = false;
     sq->doorbells = 0;
-    if (ring_ok(
-            card, qp,
-            qhca_work_ring_refresh(card, &sq->work, NAME, qp->object.number))) {
+    if (ring_ok(card, qp, card->face->read_producer(card, &sq->work))) {
         match_doorbells(card, qp, doorbells,
-                        MAX(qhca_work_ring_pending(&sq->work), pending) -
-                            pending);
+                        MAX(sq->work.posted, before) - before);
     }
 }
 
 static bool has_posted_wqe(QhcaCard *card, QhcaQp *qp)
 {
-    if (!qhca_work_ring_pending(&qp->sq.work) && !qp->sq.flush_pending) {
-        answer_ring(card, qp);
+    if (!qp->sq.work.posted && !qp->sq.flush_pending) {
+        answer_doorbell(card, qp);
     }
-    return qhca_work_ring_pending(&qp->sq.work);
+    return qp->sq.work.posted;
 }
 
 void qhca_sq_mark_for_flush(QhcaCard *card, QhcaQp *qp)
 {
-    answer_ring(card, qp);
-    qp->sq.flush_pending =
-        qp->state == QHCA_QPS_SQE && qhca_work_ring_pending(&qp->sq.work);
+    answer_doorbell(card, qp);
+    qp->sq.flush_pending = qp->state == QHCA_QPS_SQE && qp->sq.work.posted;
 }
 
-static bool read_header(QhcaCard *card, QhcaQp *qp,
-                        struct qhca_send_wqe *header)
+/* If the next WQE is not there, the ring counts as empty until a doorbell. */
+static QhcaSendWqe *fetch(QhcaCard *card, QhcaQp *qp, bool to_flush)
 {
-    return ring_ok(card, qp,
-                   qhca_work_ring_read_header(card, &qp->sq.work, NAME,
-                                              qp->object.number, header,
-                                              sizeof(*header)));
+    QhcaSendWqe *wqe = qhca_sq_wqe(&qp->sq, qp->sq.work.fetched);
+    QhcaReason reason;
+
+    memset(wqe, 0, sizeof(*wqe));
+    reason = to_flush ? card->face->fetch_send_to_flush(card, qp, wqe) :
+                        card->face->fetch_send(card, qp, wqe);
+    if (reason) {
+        qp->sq.work.posted = 0;
+    }
+    return ring_ok(card, qp, reason) ? wqe : NULL;
 }
 
 static void shrink_if_idle(QhcaCard *card, QhcaQp *qp)
@@ -163,17 +157,18 @@ static void shrink_if_idle(QhcaCard *card, QhcaQp *qp)
 bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
 {
     QhcaSendQueue *sq = &qp->sq;
-    struct qhca_send_wqe header;
+    QhcaSendWqe *wqe;
 
-    /* Twice at most: after a bad stamp, a ring that came since counts. */
+    /* At most twice: after a failed fetch, only for a doorbell that came since.
+     */
     while (qhca_qp_is_sending(qp) && !sq->flush_pending &&
            has_posted_wqe(card, qp)) {
         if (qhca_sq_held(sq) == sq->capacity && !qhca_sq_grow(card, qp)) {
             return false;
         }
-        if (read_header(card, qp, &header)) {
-            qhca_send_wqe_parse(card, qp, &header,
-                                qhca_sq_wqe(sq, sq->work.fetched));
+        wqe = fetch(card, qp, false);
+        if (wqe) {
+            qhca_wqe_accept(card, qp, wqe);
             sq->work.fetched++;
             card->counters[QHCA_COUNTER_WQES]++;
             return true;
@@ -189,13 +184,13 @@ void qhca_sq_complete(QhcaCard *card, QhcaQp *qp)
     const QhcaSendWqe *wqe = qhca_sq_wqe(&qp->sq, index);
 
     if (wqe->status || qp->signal_all || (wqe->flags & QHCA_WQE_SIGNALED)) {
-        struct qhca_cqe cqe = {
-            .wr_id = GUINT64_TO_LE(wqe->wr_id),
-            .qpn = GUINT32_TO_LE(qp->object.number),
-            .handle = GUINT32_TO_LE(qp->handle),
-            .wqe_index = GUINT32_TO_LE(index),
-            .byte_length = GUINT32_TO_LE(wqe->length),
-            .reason = GUINT16_TO_LE(wqe->reason),
+        QhcaCompletion cqe = {
+            .wr_id = wqe->wr_id,
+            .qpn = qp->object.number,
+            .handle = qp->handle,
+            .wqe_index = index,
+            .length = wqe->length,
+            .reason = wqe->reason,
             .opcode = wqe->opcode,
             .status = wqe->status,
         };
@@ -206,21 +201,12 @@ void qhca_sq_complete(QhcaCard *card, QhcaQp *qp)
     }
 }
 
-/* Takes a WQE unparsed: a drain posts one that the QP could not even run. */
+/* Takes a WQE unchecked: a drain posts one that the QP could not even run. */
 static bool fetch_for_flush(QhcaCard *card, QhcaQp *qp)
 {
-    QhcaSendQueue *sq = &qp->sq;
-    struct qhca_send_wqe header;
-
     while (has_posted_wqe(card, qp)) {
-        if (read_header(card, qp, &header)) {
-            QhcaSendWqe *wqe = qhca_sq_wqe(sq, sq->work.fetched++);
-
-            memset(wqe, 0, sizeof(*wqe));
-            wqe->wr_id = GUINT64_FROM_LE(header.ctrl.wr_id);
-            if (qhca_wqe_kind(header.ctrl.opcode)->traits) {
-                wqe->opcode = header.ctrl.opcode;
-            }
+        if (fetch(card, qp, true)) {
+            qp->sq.work.fetched++;
             return true;
         }
     }

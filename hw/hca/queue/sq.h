@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Send queues, and the window of WQEs that the card holds parsed. */
+/* Send queues, and the WQEs that the card holds until they complete. */
 #ifndef QHCA_HCA_QUEUE_SQ_H
 #define QHCA_HCA_QUEUE_SQ_H
 
@@ -9,14 +9,16 @@
 
 /* The WQEs from completed up to work.fetched are held. */
 typedef struct QhcaSendQueue {
-    QhcaWorkRing work;
+    QhcaWorkQueue work;
     uint32_t completed;
-    bool doorbell_pending;          /* the producer index is still to be read */
-    bool flush_pending; /* the WQEs up to work.producer were posted in SQE */
-    /* These two serve only a record, and are not saved. */
+    bool doorbell_pending; /* the producer index is still to be read */
+    /* All in work.posted was posted in SQE, and is to be flushed, not run. */
+    bool flush_pending;
+    /* These two only help to notice an empty doorbell, and are not saved. */
     uint32_t doorbells;     /* since the producer index was last read */
     uint32_t doorbells_due; /* at most, for WQEs that the card saw early */
-    uint32_t capacity;      /* a power of two; it grows on demand */
+    /* The cache of held WQEs. */
+    uint32_t capacity; /* a power of two; it grows on demand */
     uint32_t slot_bytes;
     uint8_t *slots;
 } QhcaSendQueue;
@@ -35,12 +37,12 @@ static inline QhcaSendWqe *qhca_sq_wqe(const QhcaSendQueue *sq, uint32_t index)
 }
 
 QhcaReason qhca_sq_prepare(QhcaCard *card, QhcaQp *qp);
-/* Doubles the window, unless it is at its limit or memory is short. */
+/* Doubles the cache, unless it is at its limit or memory is short. */
 bool qhca_sq_grow(QhcaCard *card, QhcaQp *qp);
 void qhca_sq_free(QhcaCard *card, QhcaQp *qp);
 void qhca_sq_rewind(QhcaSendQueue *sq);
 
-/* Takes one more WQE into the window, if there is one and it fits. */
+/* Takes one more WQE into the cache, if there is one and it fits. */
 bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp);
 /* Completes the oldest held WQE, with its status. */
 void qhca_sq_complete(QhcaCard *card, QhcaQp *qp);

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Work requests, parsed. */
+/* Work requests in host order, and the rules that they must keep. */
 #ifndef QHCA_HCA_QUEUE_WQE_H
 #define QHCA_HCA_QUEUE_WQE_H
 
 #include "core/card.h"
-#include "qhca/cqe.h"
-
-typedef struct QhcaQp QhcaQp;
+#include "port/port.h"
 
 typedef struct QhcaSge {
     uint64_t addr;
@@ -14,8 +12,8 @@ typedef struct QhcaSge {
     uint32_t key;
 } QhcaSge;
 
-typedef struct QhcaSendWqe {
-    uint64_t wr_id;
+struct QhcaSendWqe {
+    uint64_t wr_id; /* anything that the face wants back in the completion */
     uint64_t first_psn; /* these two are set when it starts */
     uint32_t packets;
     uint32_t length;
@@ -53,16 +51,16 @@ typedef struct QhcaSendWqe {
         } mapping;
     };
     QhcaSge sges[]; /* or the inline bytes */
-} QhcaSendWqe;
+};
 
-typedef struct QhcaRecvWqe {
+struct QhcaRecvWqe {
     uint64_t wr_id;
     uint64_t length;
     uint32_t index;
     uint16_t reason; /* not 0: it is malformed */
     uint8_t num_sge;
     QhcaSge sges[];
-} QhcaRecvWqe;
+};
 
 typedef enum QhcaWqeTrait {
     QHCA_WQE_GATHERS = 1 << 0,      /* its payload is SGEs or inline bytes */
@@ -93,20 +91,32 @@ static inline bool qhca_wqe_has(const QhcaSendWqe *wqe, unsigned traits)
 void qhca_wqe_fail(QhcaSendWqe *wqe, enum qhca_cqe_status status,
                    QhcaReason reason);
 
-/*
- * Parses the card's copy of a header, and reads the rest of the WQE at the
- * ring's fetch index. Whatever is wrong with it is left in its status.
- */
-void qhca_send_wqe_parse(QhcaCard *card, QhcaQp *qp,
-                         const struct qhca_send_wqe *header, QhcaSendWqe *wqe);
+/* Refuses the send WQE being fetched, which "has" what @format says. */
+QhcaReason qhca_wqe_malformed(QhcaCard *card, const QhcaQp *qp,
+                              const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* Refuses more SGEs than the card takes, or than fit in @room bytes. */
-QhcaReason qhca_sges_check(QhcaCard *card, const QhcaWorkRing *work,
-                           const char *name, uint32_t number, unsigned count,
-                           uint32_t room);
-/* Reads @count SGEs that lie within a slot, and adds up their lengths. */
-QhcaReason qhca_sges_read(QhcaCard *card, const QhcaWorkRing *work,
-                          uint32_t offset, QhcaSge *sges, unsigned count,
-                          uint64_t *length);
+/*
+ * A face decodes a send WQE through these, in this order, and stops at the
+ * first refusal. Each checks its values, and only then stores them.
+ */
+QhcaReason qhca_wqe_set_opcode(QhcaCard *card, const QhcaQp *qp,
+                               QhcaSendWqe *wqe, uint8_t opcode);
+QhcaReason qhca_wqe_set_flags(QhcaCard *card, const QhcaQp *qp,
+                              QhcaSendWqe *wqe, uint8_t flags);
+/* The destination of a datagram. With an address vector, qhca_path_bind(). */
+QhcaReason qhca_wqe_set_ah(QhcaCard *card, QhcaQp *qp, uint32_t ah_number);
+/* Of a FLUSH whose fields are filled in. */
+QhcaReason qhca_wqe_check_flush(QhcaCard *card, const QhcaQp *qp,
+                                const QhcaSendWqe *wqe);
+/* Before the face copies inline bytes or SGEs; the second also for receives. */
+QhcaReason qhca_wqe_check_inline(QhcaCard *card, const QhcaQp *qp,
+                                 const QhcaSendWqe *wqe, uint32_t length);
+QhcaReason qhca_wqe_check_sges(QhcaCard *card, const QhcaWorkQueue *work,
+                               unsigned count);
+QhcaReason qhca_wqe_set_length(QhcaCard *card, const QhcaQp *qp,
+                               QhcaSendWqe *wqe, uint64_t length);
+
+/* After the face: makes a WQE that has a reason fail with the right status. */
+void qhca_wqe_accept(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe);
 
 #endif

@@ -21,7 +21,7 @@ bool qhca_codec_require(QhcaCodec *c, bool condition, const char *complaint)
 }
 
 bool qhca_codec_at_most(QhcaCodec *c, const char *name, uint64_t value,
-                       uint64_t limit)
+                        uint64_t limit)
 {
     g_autofree char *complaint = NULL;
 
@@ -35,22 +35,22 @@ bool qhca_codec_at_most(QhcaCodec *c, const char *name, uint64_t value,
 
 bool qhca_codec_accept(QhcaCodec *c, QhcaReason reason)
 {
-    const QhcaRefusalLog *records = &c->card->refusals;
+    const QhcaRefusalLog *log = &c->card->refusals;
 
     if (!reason) {
         return qhca_codec_ok(c);
     }
     return qhca_codec_require(
         c, false,
-        records->count ?
-            records->ring[(records->count - 1) % QHCA_LOGGED_REFUSALS].text :
+        log->count ?
+            log->entries[(log->count - 1) % QHCA_LOGGED_REFUSALS].text :
             qhca_reason_sentence(reason));
 }
 
 bool qhca_codec_holds(QhcaCodec *c, uint64_t bytes)
 {
     return qhca_codec_require(c, bytes <= c->length - c->position,
-                             "the stream ends too early");
+                              "the stream ends too early");
 }
 
 void qhca_codec_bytes(QhcaCodec *c, void *data, size_t length)

@@ -6,10 +6,11 @@
 #ifndef QHCA_HCA_STATE_CODEC_H
 #define QHCA_HCA_STATE_CODEC_H
 
-#include "state.h"
+#include "memory/pages.h"
 #include "queue/qp.h"
+#include "state.h"
 
-typedef struct QhcaCodec {
+struct QhcaCodec {
     QhcaCard *card;
     bool loading;
     uint32_t version; /* of the stream */
@@ -28,7 +29,7 @@ typedef struct QhcaCodec {
     const char *part; /* with number, what an error is about */
     uint32_t number;
     GError *error; /* the first; later reads give zeroes */
-} QhcaCodec;
+};
 
 /* codec.c */
 
@@ -65,11 +66,11 @@ static inline bool qhca_codec_builds(const QhcaCodec *c)
 }
 
 void qhca_codec_enter(QhcaCodec *c, const char *part, uint32_t number);
-/* Ends a load unless @condition holds. Like the next, gives qhca_codec_ok(). */
+/* Ends a load unless @condition holds. These three give qhca_codec_ok(). */
 bool qhca_codec_require(QhcaCodec *c, bool condition, const char *complaint);
-/* Likewise unless @value, which @name describes, is at most @limit. */
+/* The same, unless @value, which @name describes, is at most @limit. */
 bool qhca_codec_at_most(QhcaCodec *c, const char *name, uint64_t value,
-                       uint64_t limit);
+                        uint64_t limit);
 /* Ends a load with the sentence of the card's refusal, if there is one. */
 bool qhca_codec_accept(QhcaCodec *c, QhcaReason reason);
 
@@ -83,7 +84,7 @@ void qhca_codec_end_places(QhcaCodec *c);
 bool qhca_codec_timer(QhcaCodec *c, QhcaTimer *timer);
 /* The source raises only the events from @first to @last. */
 void qhca_codec_events(QhcaCodec *c, QhcaEventSource *source,
-                      enum qhca_event_type first, enum qhca_event_type last);
+                       enum qhca_event_type first, enum qhca_event_type last);
 void qhca_codec_turns(QhcaCodec *c, QhcaQp *qp);
 
 /* properties.c */
@@ -98,29 +99,28 @@ typedef void QhcaObjectCoder(QhcaCodec *c, uint32_t number, void *object);
 void qhca_codec_tables(QhcaCodec *c);
 /* Names an object, of @context if that is given. NULL after an error. */
 void *qhca_codec_name(QhcaCodec *c, QhcaKind kind, void *object,
-                     const QhcaContext *context);
-/* The same, but loading counts a user, for the caller's release to take back.
- */
+                      const QhcaContext *context);
+/* The same, but loading also counts a user of the object. */
 void *qhca_codec_use(QhcaCodec *c, QhcaKind kind, void *object,
-                    const QhcaContext *context);
+                     const QhcaContext *context);
 /* Gives @object when saving, else a new one; NULL after an error. */
 void *qhca_codec_object(QhcaCodec *c, QhcaKind kind, QhcaContext *context,
-                       uint32_t number, void *object, size_t bytes);
+                        uint32_t number, void *object, size_t bytes);
 void qhca_codec_reason(QhcaCodec *c, uint16_t *reason);
 
 /* memory.c */
 
 /* A list for just @length bytes. */
 void qhca_codec_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
-                     uint64_t length);
+                      uint64_t length);
 QhcaObjectCoder qhca_codec_dm;
 QhcaObjectCoder qhca_codec_mr;
 QhcaObjectCoder qhca_codec_mw;
 
 /* queues.c */
 
-void qhca_codec_work_ring(QhcaCodec *c, QhcaContext *context, QhcaWorkRing *work,
-                         QhcaRingLimits limits);
+void qhca_codec_work_queue(QhcaCodec *c, QhcaRingKind kind,
+                           const QhcaObject *object, QhcaWorkQueue *work);
 void qhca_codec_eq(QhcaCodec *c, QhcaEq *eq);
 QhcaObjectCoder qhca_codec_cq;
 QhcaObjectCoder qhca_codec_srq;
@@ -135,14 +135,15 @@ void qhca_codec_groups(QhcaCodec *c);
 
 /* Gives the sum of their lengths. */
 uint64_t qhca_codec_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
-                        size_t room);
+                         size_t room);
 void qhca_codec_requester(QhcaCodec *c, QhcaQp *qp);
 void qhca_codec_responder(QhcaCodec *c, QhcaQp *qp);
 
 /* port.c, macsec.c and history.c */
 
 void qhca_codec_port(QhcaCodec *c);
-/* After a load: tells the driver of a link that differs, and of spent keys. */
+/* After a load: tells the driver of a link that differs, and of keys that must
+ * not send again. */
 void qhca_codec_announce_changes(QhcaCodec *c);
 void qhca_codec_exhaust_keys(QhcaCard *card);
 void qhca_codec_macsec(QhcaCodec *c);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What outlives a reset: faults, counters and the records of refusals. */
-#include "fault.h"
+/* What outlives a reset: faults, counters and the log of refusals. */
 #include "fault/rules.h"
-#include "state/codec.h"
 #include "port/state.h"
+#include "state/codec.h"
 
 static QhcaRule *add_rule(QhcaCodec *c, const char *text)
 {
@@ -47,8 +46,8 @@ void qhca_codec_faults(QhcaCodec *c)
         qhca_codec_enter(c, "fault", i);
         code_rule(c, c->loading ? NULL : faults->rules->pdata[i]);
     }
-    qhca_codec_time(c, &faults->link_free_ns);
-    qhca_codec_timer(c, &faults->throttle);
+    qhca_codec_time(c, &c->card->port->impairments.link_free_ns);
+    qhca_codec_timer(c, &c->card->port->impairments.throttle);
     if (qhca_codec_ok(c)) {
         faults->last_id = last_id;
     }
@@ -76,51 +75,52 @@ static void code_counters(QhcaCodec *c, uint64_t *counters, uint32_t size)
     }
 }
 
-static void code_record(QhcaCodec *c, QhcaRefusal *record)
+static void code_refusal(QhcaCodec *c, QhcaRefusal *refusal)
 {
-    uint64_t time_ns = record->time_ns;
+    uint64_t time_ns = refusal->time_ns;
 
     qhca_codec_u64(c, &time_ns);
-    record->time_ns = (int64_t)time_ns;
-    qhca_codec_u64(c, &record->repeats);
-    qhca_codec_reason(c, &record->reason);
-    qhca_codec_require(c, record->reason, "a refusal has no reason");
-    qhca_codec_text(c, record->text, sizeof(record->text));
+    refusal->time_ns = (int64_t)time_ns;
+    qhca_codec_u64(c, &refusal->repeats);
+    qhca_codec_reason(c, &refusal->reason);
+    qhca_codec_require(c, refusal->reason, "a refusal has no reason");
+    qhca_codec_text(c, refusal->text, sizeof(refusal->text));
 }
 
-/* They outlive the reset after a failed load, so they get in only as a whole.
+/* A failed load ends in a reset, which keeps the log. So load all or nothing.
  */
-static void code_records(QhcaCodec *c)
+static void code_log(QhcaCodec *c)
 {
-    QhcaRefusalLog records =
+    QhcaRefusalLog log =
         c->loading ?
-            (QhcaRefusalLog){ .ring = g_new0(QhcaRefusal, QHCA_LOGGED_REFUSALS) } :
+            (QhcaRefusalLog){ .entries =
+                                  g_new0(QhcaRefusal, QHCA_LOGGED_REFUSALS) } :
             c->card->refusals;
     uint64_t kept;
 
-    qhca_codec_u64(c, &records.count);
-    qhca_codec_require(c, records.count <= INT64_MAX, "too many were recorded");
-    kept = MIN(records.count, QHCA_LOGGED_REFUSALS);
-    for (uint64_t n = records.count - kept; n < records.count; n++) {
-        QhcaRefusal *record = &records.ring[n % QHCA_LOGGED_REFUSALS];
+    qhca_codec_u64(c, &log.count);
+    qhca_codec_require(c, log.count <= INT64_MAX, "too many were recorded");
+    kept = MIN(log.count, QHCA_LOGGED_REFUSALS);
+    for (uint64_t n = log.count - kept; n < log.count; n++) {
+        QhcaRefusal *refusal = &log.entries[n % QHCA_LOGGED_REFUSALS];
 
-        record->serial = n + 1;
-        code_record(c, record);
+        refusal->serial = n + 1;
+        code_refusal(c, refusal);
     }
     if (qhca_codec_builds(c)) {
-        g_free(c->card->refusals.ring);
-        c->card->refusals = records;
+        g_free(c->card->refusals.entries);
+        c->card->refusals = log;
     } else if (c->loading) {
-        g_free(records.ring);
+        g_free(log.entries);
     }
 }
 
 void qhca_codec_history(QhcaCodec *c)
 {
-    qhca_codec_enter(c, "counter group", QHCA_COUNTERS_TRAFFIC);
+    qhca_codec_enter(c, "counter group", 0);
     code_counters(c, c->card->counters, QHCA_NUM_COUNTERS);
-    qhca_codec_enter(c, "counter group", QHCA_COUNTERS_REASONS);
+    qhca_codec_enter(c, "counter group", 1);
     code_counters(c, c->card->reasons, QHCA_REASON_LIMIT);
     qhca_codec_enter(c, "records", 0);
-    code_records(c);
+    code_log(c);
 }

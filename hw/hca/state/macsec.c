@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* SecYs, their channels, and their associations with the keys. */
-#include "state/codec.h"
 #include "port/state.h"
-
-#define SECY_FLAGS (2 * QHCA_SECY_XPN - 1)
-#define MIN_KEY_BYTES 16
+#include "state/codec.h"
 
 static void code_tx_counts(QhcaCodec *c, QhcaTxCounts *counts)
 {
@@ -37,9 +34,9 @@ static void code_sas(QhcaCodec *c, const QhcaSecy *secy, QhcaSa *sas,
         qhca_codec_bool(c, &sa->exhausted);
         qhca_codec_u64(c, &sa->next_pn);
         qhca_codec_require(c,
-                          sa->next_pn >= lowest_pn &&
-                              sa->next_pn <= qhca_secy_last_pn(secy),
-                          "a packet number is impossible");
+                           sa->next_pn >= lowest_pn &&
+                               sa->next_pn <= qhca_secy_last_pn(secy),
+                           "a packet number is impossible");
         code_tx_counts(c, &sa->out_packets);
         qhca_codec_u64(c, &sa->in_ok);
         qhca_codec_u64(c, &sa->in_not_valid);
@@ -55,14 +52,14 @@ static void code_secy(QhcaCodec *c, QhcaSecy *secy)
     qhca_codec_u8(c, &secy->key_length);
     qhca_codec_u8(c, &secy->encoding_sa);
     qhca_codec_require(c,
-                      !(secy->flags & ~SECY_FLAGS) &&
-                          secy->encoding_sa < QHCA_MACSEC_NUM_SAS &&
-                          (secy->key_length == MIN_KEY_BYTES ||
-                           secy->key_length == QHCA_MAX_KEY_BYTES),
-                      "its settings are impossible");
+                       !(secy->flags & ~QHCA_SECY_FLAGS) &&
+                           secy->encoding_sa < QHCA_MACSEC_NUM_SAS &&
+                           (secy->key_length == QHCA_MIN_KEY_BYTES ||
+                            secy->key_length == QHCA_MAX_KEY_BYTES),
+                       "its settings are impossible");
     code_sas(c, secy, secy->tx_sas, 1);
     qhca_codec_events(c, &secy->events, QHCA_EVENT_PN_EXHAUSTED,
-                     QHCA_EVENT_PN_EXHAUSTED);
+                      QHCA_EVENT_PN_EXHAUSTED);
     code_tx_counts(c, &secy->out_packets);
     code_tx_counts(c, &secy->out_octets);
     qhca_codec_u64(c, &secy->out_too_long);
@@ -81,7 +78,7 @@ static void code_rx_sc(QhcaCodec *c, QhcaRxSc *sc)
     qhca_codec_u64(c, &sci);
     secy = qhca_secy_find(c->card, index);
     qhca_codec_require(c, secy && !qhca_rx_sc_find(c->card, secy, sci),
-                      "its SecY does not exist, or has it twice");
+                       "its SecY does not exist, or has it twice");
     if (qhca_codec_builds(c)) {
         sc = qhca_rx_sc_new(c->card, secy, sci, &reason);
     }
@@ -125,15 +122,15 @@ void qhca_codec_macsec(QhcaCodec *c)
  */
 static void exhaust_keys_of(QhcaCard *card, QhcaSecy *secy)
 {
-    bool spent = false;
+    bool has_keys = false;
 
     for (unsigned an = 0; an < QHCA_MACSEC_NUM_SAS; an++) {
         if (secy->tx_sas[an].cipher) {
             secy->tx_sas[an].exhausted = true;
-            spent = true;
+            has_keys = true;
         }
     }
-    if (spent) {
+    if (has_keys) {
         qhca_refuse(
             card, QHCA_REASON_MACSEC_PN_EXHAUSTED,
             "SecY %u was restored from a snapshot, and needs a new transmit key",

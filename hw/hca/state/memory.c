@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Page lists, device memory, regions and windows. */
-#include "state/codec.h"
 #include "memory/mpt.h"
+#include "state/codec.h"
 
 #define DM_UNIT (1U << QHCA_MIN_PAGE_SHIFT)
-#define WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)
 
 static bool code_page_shift(QhcaCodec *c, uint8_t *shift)
 {
     qhca_codec_u8(c, shift);
     return qhca_codec_require(c, qhca_page_shift_valid(*shift),
-                             "its page size is impossible");
+                              "its page size is impossible");
 }
 
 /* Gives how many pages @length bytes take. */
@@ -19,7 +18,7 @@ static uint64_t code_geometry(QhcaCodec *c, QhcaPages *pages, uint64_t length)
     qhca_codec_u32(c, &pages->offset);
     if (!code_page_shift(c, &pages->shift) ||
         !qhca_codec_require(c, !(pages->offset >> pages->shift),
-                           "it starts beyond its first page")) {
+                            "it starts beyond its first page")) {
         return 0;
     }
     return length ? qhca_pages_needed(pages->offset, length, pages->shift) : 0;
@@ -29,8 +28,8 @@ static void allocate_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
                            uint32_t count)
 {
     if (qhca_codec_builds(c) &&
-        qhca_codec_accept(
-            c, qhca_memory_charge(c->card, context, count * sizeof(uint64_t)))) {
+        qhca_codec_accept(c, qhca_memory_charge(c->card, context,
+                                                count * sizeof(uint64_t)))) {
         pages->addrs = g_new0(uint64_t, count);
         pages->count = count;
     }
@@ -50,16 +49,16 @@ static void code_addresses(QhcaCodec *c, uint64_t *addrs, uint32_t count,
         bits |= addrs[i];
     }
     qhca_codec_require(c, !(bits & ((UINT64_C(1) << shift) - 1) & ~flags),
-                      "a page is not aligned");
+                       "a page is not aligned");
 }
 
 void qhca_codec_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
-                     uint64_t length)
+                      uint64_t length)
 {
     uint64_t count = code_geometry(c, pages, length);
 
     qhca_codec_at_most(c, "its number of pages (max-list-pages)", count,
-                      c->card->config.max_list_pages);
+                       c->card->config.max_list_pages);
     qhca_codec_holds(c, count * sizeof(uint64_t));
     allocate_pages(c, context, pages, count);
     code_addresses(c, pages->addrs, count, pages->shift, 0);
@@ -78,8 +77,8 @@ static bool dm_is_free(const QhcaCard *card, uint32_t offset, uint32_t extent)
 void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaDm *dm = object;
-    QhcaContext *context =
-        qhca_codec_name(c, QHCA_OBJECT_CONTEXT, dm ? dm->object.context : NULL, NULL);
+    QhcaContext *context = qhca_codec_name(
+        c, QHCA_OBJECT_CONTEXT, dm ? dm->object.context : NULL, NULL);
     uint32_t length = dm ? dm->length : 0;
     uint32_t extent = dm ? dm->extent : 0;
     QhcaReason reason = QHCA_OK;
@@ -87,10 +86,10 @@ void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
     qhca_codec_u32(c, &length);
     qhca_codec_u32(c, &extent);
     qhca_codec_require(c,
-                      length && length <= extent &&
-                          (number | extent) % DM_UNIT == 0 &&
-                          dm_is_free(c->card, number, extent),
-                      "it does not fit in device memory");
+                       length && length <= extent &&
+                           (number | extent) % DM_UNIT == 0 &&
+                           dm_is_free(c->card, number, extent),
+                       "it does not fit in device memory");
     if (qhca_codec_holds(c, extent) && c->loading) {
         dm = qhca_dm_new_at(c->card, context, number, length, extent, &reason);
     }
@@ -107,7 +106,7 @@ static QhcaMpt *code_entry(QhcaCodec *c, QhcaKind table, uint32_t number,
     QhcaReason reason = QHCA_OK;
 
     qhca_codec_require(c, !qhca_mpt_find(c->card, number << QHCA_KEY_TAG_BITS),
-                      "a region has the same key");
+                       "a region has the same key");
     if (qhca_codec_builds(c)) {
         mpt = qhca_mpt_new(c->card, table, pd, number, &reason);
     }
@@ -153,9 +152,9 @@ static void code_dm_backing(QhcaCodec *c, QhcaMpt *mpt)
     mpt->dm.block = dm;
     qhca_codec_u32(c, &mpt->dm.offset);
     qhca_codec_require(c,
-                      mpt->dm.offset <= dm->length &&
-                          mpt->length <= dm->length - mpt->dm.offset,
-                      "it exceeds its block");
+                       mpt->dm.offset <= dm->length &&
+                           mpt->length <= dm->length - mpt->dm.offset,
+                       "it exceeds its block");
 }
 
 static void code_chunk(QhcaCodec *c, QhcaMpt *mpt, QhcaOdpChunk *chunk)
@@ -166,14 +165,14 @@ static void code_chunk(QhcaCodec *c, QhcaMpt *mpt, QhcaOdpChunk *chunk)
     code_addresses(c, chunk->entries, QHCA_ODP_CHUNK_PAGES, odp->shift,
                    QHCA_PAGE_PRESENT | QHCA_PAGE_WRITABLE);
     qhca_codec_require(c,
-                      chunk->first_page % QHCA_ODP_CHUNK_PAGES == 0 &&
-                          chunk->first_page <=
-                              (mpt->iova + (mpt->length - 1)) >> odp->shift,
-                      "it maps pages beyond its end");
+                       chunk->first_page % QHCA_ODP_CHUNK_PAGES == 0 &&
+                           chunk->first_page <=
+                               (mpt->iova + (mpt->length - 1)) >> odp->shift,
+                       "it maps pages beyond its end");
     if (qhca_codec_builds(c)) {
         qhca_codec_accept(c, qhca_odp_map(c->card, mpt->object.context, odp,
-                                         chunk->first_page, chunk->entries,
-                                         QHCA_ODP_CHUNK_PAGES));
+                                          chunk->first_page, chunk->entries,
+                                          QHCA_ODP_CHUNK_PAGES));
     }
 }
 
@@ -210,7 +209,7 @@ void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
 
     if (!mpt ||
         !qhca_codec_require(c, qhca_region_access_valid(kind, mpt->access),
-                           "its rights are impossible")) {
+                            "its rights are impossible")) {
         return;
     }
     mpt->valid |= kind != QHCA_MR_FAST;
@@ -222,11 +221,11 @@ void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
     case QHCA_MR_PHYSICAL:
         mpt->kind = kind;
         qhca_codec_require(c, !mpt->iova && mpt->length == UINT64_MAX,
-                          "it does not cover all memory");
+                           "it does not cover all memory");
         qhca_codec_require(c,
-                          !qhca_is_global_rkey(kind, mpt->access) ||
-                              mpt->object.context->kernel,
-                          "it opens all memory to a process's peers");
+                           !qhca_is_global_rkey(kind, mpt->access) ||
+                               mpt->object.context->kernel,
+                           "it opens all memory to a process's peers");
         break;
     case QHCA_MR_FAST:
         mpt->kind = kind;
@@ -246,13 +245,11 @@ void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
 
 static bool may_be_bound(const QhcaMpt *window, const QhcaMpt *region)
 {
-    uint32_t needed =
-        QHCA_ACCESS_MW_BIND |
-        (window->access & QHCA_ACCESS_REMOTE_CHANGE ? QHCA_ACCESS_LOCAL_WRITE :
-                                                      0);
+    uint32_t needed = qhca_rights_to_bind(window->access);
 
     return region->valid && region->pd == window->pd &&
-           !(needed & ~region->access) && !(window->access & ~WINDOW_RIGHTS) &&
+           !(needed & ~region->access) &&
+           !(window->access & ~QHCA_WINDOW_RIGHTS) &&
            window->window.offset <= region->length &&
            window->length <= region->length - window->window.offset;
 }

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The order of the card's queues and timers. Each member saves its rank, and
- * is queued when all have loaded; so no stream can tie the lists in a knot.
+ * The order of the card's queues and timers. Each member saves its rank, and is
+ * queued when all have loaded. Links are never read from the stream, so no
+ * stream can corrupt a list.
  */
-#include "transport/scheduler.h"
+#include "queue/tasks.h"
 #include "state/codec.h"
 
 typedef void Restore(QhcaCard *card, void *object);
@@ -31,7 +32,7 @@ void qhca_codec_rank_all(QhcaCodec *c)
 {
     const QhcaCard *card = c->card;
 
-    for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
+    for (unsigned i = 0; i < card->face->num_eqs; i++) {
         rank_queue(c, &card->eqs[i].waiting);
     }
     for (QhcaTask task = 0; task < QHCA_NUM_TASKS; task++) {
@@ -113,14 +114,14 @@ static void restore_events(QhcaCard *card, void *object)
 }
 
 void qhca_codec_events(QhcaCodec *c, QhcaEventSource *source,
-                      enum qhca_event_type first, enum qhca_event_type last)
+                       enum qhca_event_type first, enum qhca_event_type last)
 {
     uint32_t possible = (2U << last) - (1U << first);
 
     if (code_place(c, &source->link, restore_events, source)) {
         qhca_codec_u32(c, &source->pending);
         qhca_codec_require(c, source->pending && !(source->pending & ~possible),
-                          "it cannot raise these events");
+                           "it cannot raise these events");
     }
 }
 
@@ -148,5 +149,5 @@ void qhca_codec_turns(QhcaCodec *c, QhcaQp *qp)
         code_place(c, &qp->task_links[QHCA_TASK_FLUSH], restore_flush, qp);
     code_place(c, &qp->task_links[QHCA_TASK_ACK], restore_ack, qp);
     qhca_codec_require(c, flushing || !qp->sq.flush_pending,
-                      "it has no turn to flush what is left over");
+                       "it has no turn to flush what is left over");
 }

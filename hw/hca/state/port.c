@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The port, its GIDs and its Ethernet rings. The link is the host's. */
-#include "state/codec.h"
+/* The port and its GIDs. The link is the host's. */
 #include "port/link.h"
 #include "port/state.h"
+#include "state/codec.h"
 
-#define MAX_VLAN_ID 4094
 #define MAX_SERIAL (UINT64_C(1) << 62)
 
 static bool is_possible_gid(const QhcaCard *card, const QhcaGidEntry *entry)
@@ -17,7 +16,7 @@ static bool is_possible_gid(const QhcaCard *card, const QhcaGidEntry *entry)
     return protection_fits && entry->serial <= card->port->gids.last_serial &&
            !QHCA_IS_ZERO(entry->gid) && !qhca_gid_is_group(entry->gid) &&
            qhca_mac_is_station(entry->mac) &&
-           entry->vlan_id <= (entry->has_vlan ? MAX_VLAN_ID : 0);
+           entry->vlan_id <= (entry->has_vlan ? QHCA_MAX_VLAN_ID : 0);
 }
 
 /* A QP takes packets by any entry with its serial, so those are one path. */
@@ -58,10 +57,10 @@ static void code_gids(QhcaCodec *c)
     QhcaGidTable *gids = &c->card->port->gids;
     uint64_t last_serial = gids->last_serial;
 
-    /* A reset keeps this count, so a refused one must not get in. */
+    /* A reset keeps this count, so check it before it is stored. */
     qhca_codec_u64(c, &last_serial);
     if (qhca_codec_require(c, last_serial <= MAX_SERIAL,
-                          "too many GIDs have been set")) {
+                           "too many GIDs have been set")) {
         gids->last_serial = last_serial;
     }
     for (unsigned i = 0; i < c->card->config.max_gids; i++) {
@@ -70,31 +69,6 @@ static void code_gids(QhcaCodec *c)
     }
     if (qhca_codec_builds(c)) {
         qhca_gids_reindex(c->card);
-    }
-}
-
-static void code_eth_ring(QhcaCodec *c, QhcaEthRing *ring)
-{
-    qhca_codec_u64(c, &ring->addr);
-    ring->entries = qhca_codec_count(c, ring->entries, QHCA_ETH_MAX_ENTRIES);
-    qhca_codec_u32(c, &ring->producer);
-    qhca_codec_u32(c, &ring->consumer);
-    qhca_codec_require(c,
-                      qhca_is_power_of_2(ring->entries) &&
-                          ring->addr % QHCA_ETH_DESC_BYTES == 0 &&
-                          ring->producer - ring->consumer <= ring->entries,
-                      "an Ethernet ring is impossible");
-}
-
-static void code_eth(QhcaCodec *c, QhcaEth *eth)
-{
-    if (qhca_codec_present(c, eth->tx.entries)) {
-        code_eth_ring(c, &eth->tx);
-        code_eth_ring(c, &eth->rx);
-        qhca_codec_bool(c, &eth->tx_incomplete);
-        qhca_codec_bool(c, &eth->tx_discarding);
-        qhca_codec_bool(c, &eth->armed);
-        qhca_codec_bool(c, &eth->completed);
     }
 }
 
@@ -112,9 +86,8 @@ void qhca_codec_port(QhcaCodec *c)
     qhca_codec_require(
         c, port->mtu >= QHCA_ETH_MIN_MTU && port->mtu <= QHCA_ETH_MAX_MTU,
         "its settings have an impossible MTU");
-    qhca_codec_require(
-        c, !(port->flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)),
-        "its settings have unknown flags");
+    qhca_codec_require(c, !(port->flags & ~QHCA_PORT_FLAGS),
+                       "its settings have unknown flags");
     qhca_codec_require(
         c, qhca_mac_is_station(mac) || qhca_mac_equal(mac, c->card->config.mac),
         "its settings have a MAC that is zero or a group's");
@@ -122,8 +95,8 @@ void qhca_codec_port(QhcaCodec *c)
         qhca_port_set_mac(c->card, mac);
     }
     qhca_codec_events(c, &port->events, QHCA_EVENT_PORT_CHANGE,
-                     QHCA_EVENT_PORT_CHANGE);
-    code_eth(c, &port->eth);
+                      QHCA_EVENT_PORT_CHANGE);
+    c->card->face->code_ethernet(c);
     code_gids(c);
 }
 

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Paths, address handles, QP contexts and multicast groups. */
-#include "face/native/command.h"
-#include "state/codec.h"
+#include "port/state.h"
 #include "queue/connection.h"
 #include "queue/mcast.h"
+#include "state/codec.h"
 #include "transport/congestion.h"
-#include "port/state.h"
-#include "wire/roce.h"
-
-#define MAX_SL 7
+#include "verbs/qp.h"
 
 /* Its GID entry may have ended since; if not, the two must agree. */
 static bool is_bound_well(const QhcaCard *card, const QhcaPath *path)
@@ -40,12 +37,12 @@ static void code_path(QhcaCodec *c, QhcaPath *path)
     qhca_codec_u8(c, &path->hop_limit);
     qhca_codec_u16(c, &path->udp_source_port);
     qhca_codec_u32(c, &path->flow_label);
-    qhca_codec_require(c,
-                      is_bound_well(c->card, path) && path->sl <= MAX_SL &&
-                          path->flow_label <= QHCA_FLOW_LABEL_MASK &&
-                          qhca_gid_is_ipv4(path->sgid) ==
-                              qhca_gid_is_ipv4(path->dgid),
-                      "its path is impossible");
+    qhca_codec_require(
+        c,
+        is_bound_well(c->card, path) && path->sl <= QHCA_MAX_SL &&
+            path->flow_label <= QHCA_FLOW_LABEL_MASK &&
+            qhca_gid_is_ipv4(path->sgid) == qhca_gid_is_ipv4(path->dgid),
+        "its path is impossible");
 }
 
 void qhca_codec_ah(QhcaCodec *c, uint32_t number, void *object)
@@ -53,8 +50,8 @@ void qhca_codec_ah(QhcaCodec *c, uint32_t number, void *object)
     QhcaAh *ah = object;
     QhcaPd *pd = qhca_codec_name(c, QHCA_OBJECT_PD, ah ? ah->pd : NULL, NULL);
 
-    ah = pd ? qhca_codec_object(c, QHCA_OBJECT_AH, pd->object.context, number, ah,
-                               sizeof(*ah)) :
+    ah = pd ? qhca_codec_object(c, QHCA_OBJECT_AH, pd->object.context, number,
+                                ah, sizeof(*ah)) :
               NULL;
     if (!ah) {
         return;
@@ -76,7 +73,7 @@ static void code_parts(QhcaCodec *c, QhcaQp *qp)
     }
     qp->pd = qhca_codec_use(c, QHCA_OBJECT_PD, qp->pd, context);
     qp->send_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->send_cq, context);
-    qhca_codec_work_ring(c, context, &qp->sq.work, qhca_sq_limits(c->card));
+    qhca_codec_work_queue(c, QHCA_RING_SQ, &qp->object, &qp->sq.work);
     if (qp->type == QHCA_QP_XRC_INITIATOR) {
         return;
     }
@@ -84,17 +81,17 @@ static void code_parts(QhcaCodec *c, QhcaQp *qp)
     if (qhca_codec_present(c, qp->srq)) {
         qp->srq = qhca_codec_use(c, QHCA_OBJECT_SRQ, qp->srq, context);
         qhca_codec_require(c, qp->srq && !qp->srq->xrcd,
-                          "its SRQ serves an XRC domain");
+                           "its SRQ serves an XRC domain");
     } else {
-        qhca_codec_work_ring(c, context, &qp->rq, qhca_rq_limits(c->card));
+        qhca_codec_work_queue(c, QHCA_RING_RQ, &qp->object, &qp->rq);
     }
 }
 
-/* Preparing a QP rewinds its rings. */
+/* Preparing a QP rewinds its queues, so their loaded indexes are put back. */
 static void prepare(QhcaCodec *c, QhcaQp *qp)
 {
-    QhcaWorkRing sq = qp->sq.work;
-    QhcaWorkRing rq = qp->rq;
+    QhcaWorkQueue sq = qp->sq.work;
+    QhcaWorkQueue rq = qp->rq;
 
     qhca_codec_accept(c, qhca_qp_prepare(c->card, qp));
     qp->sq.work = sq;
@@ -108,14 +105,14 @@ static void check_connection(QhcaCodec *c, QhcaQp *qp)
 
     qhca_codec_accept(c, qhca_qp_check_attrs(c->card, attr, connected));
     qhca_codec_require(c, connected || !attr->path_mtu,
-                      "it has a path MTU, but no peer");
+                       "it has a path MTU, but no peer");
     if (!qhca_qp_is_datagram(qp) && qp->state != QHCA_QPS_ERR) {
         qhca_codec_require(c, connected == qhca_qp_is_receiving(qp),
-                          "its path does not fit its state");
+                           "its path does not fit its state");
     }
     if (connected &&
         qhca_codec_require(c, !qhca_gid_is_group(attr->path.dgid),
-                          "its peer is a group") &&
+                           "its peer is a group") &&
         qp->state != QHCA_QPS_ERR) {
         qhca_codec_accept(
             c, qhca_connection_claim(c->card, qp, &attr->path, attr->dest_qpn));
@@ -175,7 +172,7 @@ static void code_congestion(QhcaCodec *c, QhcaCongestion *cc)
         qhca_codec_time(c, &cc->rate.since_ns);
         qhca_codec_time(c, &cc->rate.free_ns);
         qhca_codec_require(c, is_possible_rate(&cc->rate),
-                          "its rate is impossible");
+                           "its rate is impossible");
     }
     qhca_codec_timer(c, &cc->pause);
     qhca_codec_bool(c, &cc->has_notified);
@@ -191,12 +188,12 @@ static void code_pending_work(QhcaCodec *c, QhcaQp *qp)
     qhca_codec_bool(c, &qp->notify_drained);
     qhca_codec_bool(c, &qp->last_wqe_owed);
     qhca_codec_bool(c, &qp->rq_doorbell_pending);
-    qhca_codec_require(c, !qp->rq_doorbell_pending || qhca_ring_exists(&qp->rq.ring),
-                      "a receive queue that it lacks was rung");
+    qhca_codec_require(c, !qp->rq_doorbell_pending || qp->rq.ring,
+                       "a receive queue that it lacks was rung");
     code_page_fault(c, &qp->page_faults[QHCA_REQUESTER]);
     code_page_fault(c, &qp->page_faults[QHCA_RESPONDER]);
     qhca_codec_events(c, &qp->events, QHCA_EVENT_QP_FATAL,
-                     QHCA_EVENT_RESPONDER_PAGE_FAULT);
+                      QHCA_EVENT_RESPONDER_PAGE_FAULT);
     qhca_codec_turns(c, qp);
 }
 
@@ -212,8 +209,8 @@ static bool has_possible_type(const QhcaQp *qp)
 void qhca_codec_qp(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaQp *qp = object;
-    QhcaContext *context =
-        qhca_codec_name(c, QHCA_OBJECT_CONTEXT, qp ? qp->object.context : NULL, NULL);
+    QhcaContext *context = qhca_codec_name(
+        c, QHCA_OBJECT_CONTEXT, qp ? qp->object.context : NULL, NULL);
 
     qp = qhca_codec_object(c, QHCA_OBJECT_QP, context, number, qp, sizeof(*qp));
     if (!qp) {
@@ -245,9 +242,9 @@ static void code_member(QhcaCodec *c, const uint8_t *address, QhcaQp *qp,
     qp = qhca_codec_name(c, QHCA_OBJECT_QP, qp, NULL);
     qhca_codec_u16(c, &secy);
     qhca_codec_require(c,
-                      secy == QHCA_NO_SECY || secy == QHCA_DELETED_SECY ||
-                          qhca_secy_find(c->card, secy),
-                      "a member's SecY does not exist");
+                       secy == QHCA_NO_SECY || secy == QHCA_DELETED_SECY ||
+                           qhca_secy_find(c->card, secy),
+                       "a member's SecY does not exist");
     if (qhca_codec_builds(c)) {
         qhca_codec_accept(c, qhca_group_join(c->card, qp, address, secy));
     }
@@ -263,7 +260,7 @@ static void code_group(QhcaCodec *c, const QhcaGroup *group)
     }
     qhca_codec_bytes(c, address, sizeof(address));
     count = qhca_codec_count(c, group ? group->qps->len : 0,
-                            c->card->config.max_mcast_qps);
+                             c->card->config.max_mcast_qps);
     for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
         code_member(c, address, group ? group->qps->pdata[i] : NULL,
                     group ? g_array_index(group->secys, uint16_t, i) : 0);
@@ -277,7 +274,7 @@ void qhca_codec_groups(QhcaCodec *c)
 
     qhca_codec_enter(c, "group", 0);
     count = qhca_codec_count(c, g_tree_nnodes(c->card->groups),
-                            c->card->config.max_mcast_groups);
+                             c->card->config.max_mcast_groups);
     for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
         qhca_codec_enter(c, "group", i);
         code_group(c, node ? g_tree_node_value(node) : NULL);

@@ -5,12 +5,12 @@
 
 /* Far from wrapping, and further than any QP gets. */
 #define MAX_PSN (UINT64_C(1) << 62)
-/* One packet, and 4096 of them. */
+/* In sixteenths of a packet, as QhcaRequester counts. */
 #define MIN_WINDOW 16
 #define MAX_WINDOW (4096 * MIN_WINDOW)
 
 uint64_t qhca_codec_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
-                        size_t room)
+                         size_t room)
 {
     uint64_t length = 0;
 
@@ -90,7 +90,7 @@ static void code_wqe(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     code_segment(c, qp, wqe);
     code_data(c, qp, wqe);
     qhca_codec_require(c, wqe->status || can_run(qp, wqe),
-                      "it holds a WQE that it cannot run");
+                       "it holds a WQE that it cannot run");
 }
 
 static void code_send_queue(QhcaCodec *c, QhcaQp *qp)
@@ -98,23 +98,24 @@ static void code_send_queue(QhcaCodec *c, QhcaQp *qp)
     QhcaSendQueue *sq = &qp->sq;
     uint32_t capacity = qhca_codec_count(c, sq->capacity, QHCA_SQ_MAX_HELD);
     uint32_t held = qhca_codec_count(c, qhca_sq_held(sq),
-                                    qp->state < QHCA_QPS_RTS ? 0 : capacity);
+                                     qp->state < QHCA_QPS_RTS ? 0 : capacity);
 
     qhca_codec_bool(c, &sq->doorbell_pending);
     if (c->version >= 2) {
         qhca_codec_bool(c, &sq->flush_pending);
     }
-    qhca_codec_require(c,
-                      !sq->flush_pending || (qhca_qp_is_sending(qp) &&
-                                             !qhca_qp_is_reliable(qp) && !held),
-                      "it cannot have WQEs left over from SQE");
+    qhca_codec_require(
+        c,
+        !sq->flush_pending ||
+            (qhca_qp_is_sending(qp) && !qhca_qp_is_reliable(qp) && !held),
+        "it cannot have WQEs left over from SQE");
     if (c->loading) {
         sq->completed = sq->work.fetched;
         while (sq->capacity < capacity && qhca_sq_grow(c->card, qp)) {
         }
     }
     if (!qhca_codec_require(c, sq->capacity == capacity,
-                           "its window of WQEs is impossible")) {
+                            "its window of WQEs is impossible")) {
         return;
     }
     sq->completed = sq->work.fetched - held;
@@ -159,7 +160,8 @@ static bool wqes_fit_psns(const QhcaQp *qp)
     return reads == req->reads;
 }
 
-/* What qpc.h says of QhcaRequester, and what retiring WQEs leaves behind. */
+/* What queue/qp.h says of QhcaRequester, and what retiring WQEs leaves behind.
+ */
 static bool is_sending_well(const QhcaQp *qp)
 {
     const QhcaRequester *req = &qp->requester;
@@ -211,8 +213,9 @@ static void code_retry_state(QhcaCodec *c, QhcaQp *qp)
     qhca_codec_time(c, &req->waiting_since_ns);
     qhca_codec_duration(c, &req->answer_gap_ns);
     waits = qhca_codec_timer(c, &req->timer);
-    qhca_codec_require(c, req->window >= MIN_WINDOW && req->window <= MAX_WINDOW,
-                      "its window of packets is impossible");
+    qhca_codec_require(c,
+                       req->window >= MIN_WINDOW && req->window <= MAX_WINDOW,
+                       "its window of packets is impossible");
     qhca_codec_require(
         c, !waits || (qhca_qp_is_reliable(qp) && qhca_requester_is_busy(qp)),
         "its timer waits for nothing");
@@ -222,7 +225,7 @@ void qhca_codec_requester(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaRequester *req = &qp->requester;
 
-    if (qhca_ring_exists(&qp->sq.work.ring)) {
+    if (qp->sq.work.ring) {
         code_send_queue(c, qp);
     }
     qhca_codec_u64(c, &req->acked_psn);
@@ -240,7 +243,7 @@ void qhca_codec_requester(QhcaCodec *c, QhcaQp *qp)
                         qp->state == QHCA_QPS_ERR || !req->reads;
 
         qhca_codec_require(c, fits && req->next_psn <= MAX_PSN,
-                          "its PSNs do not fit its WQEs");
+                           "its PSNs do not fit its WQEs");
     }
     code_retry_state(c, qp);
 }

@@ -6,13 +6,10 @@
 static void code_receive(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaRecvWqe *wqe = qp->recv_wqe;
-    const QhcaRing *ring = &qp->rq.ring;
-    size_t room = qhca_ring_exists(ring) ?
-                      qhca_ring_stride(ring) - sizeof(struct qhca_recv_wqe) :
-                      QHCA_MAX_SGE * sizeof(QhcaSge);
+    size_t room = qhca_qp_receive_room(qp);
 
     qhca_codec_require(c, qp->type != QHCA_QP_XRC_INITIATOR,
-                      "it holds a receive, but has no queue for one");
+                       "it holds a receive, but has no queue for one");
     qhca_codec_u64(c, &wqe->wr_id);
     qhca_codec_u32(c, &wqe->index);
     qhca_codec_reason(c, &wqe->reason);
@@ -93,7 +90,7 @@ static void code_reply(QhcaCodec *c, QhcaQp *qp, QhcaReply *reply)
     }
     if (qhca_codec_builds(c)) {
         qhca_codec_require(c, is_possible_reply(c->card, qp, reply),
-                          "it keeps an impossible reply");
+                           "it keeps an impossible reply");
         qp->responder.replies_due += qhca_reply_is_due(reply);
     }
 }
@@ -128,9 +125,9 @@ void qhca_codec_responder(QhcaCodec *c, QhcaQp *qp)
         qhca_codec_bool(c, &resp->wait_owed);
     }
     qhca_codec_require(c,
-                      may_answer(qp) || !(resp->ack_owed || resp->wait_owed ||
-                                          resp->wants_resend || resp->failing),
-                      "it owes an answer that it cannot give");
+                       may_answer(qp) || !(resp->ack_owed || resp->wait_owed ||
+                                           resp->wants_resend || resp->failing),
+                       "it owes an answer that it cannot give");
 
     resp->newest_reply =
         qhca_codec_count(c, resp->newest_reply, QHCA_MAX_RD_ATOMIC - 1);

@@ -1,21 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The stream as a whole, and the registers. */
-#include "face/native/command.h"
+/* The stream as a whole. */
+#include "control/control.h"
 #include "fault.h"
 #include "state/codec.h"
 
-#define MAGIC "qhcastat"
-/* For what takes no card memory: the port, the faults and the records. */
+/* For what takes no card memory: the port, the faults and the log. */
 #define UNCHARGED_BYTES (UINT64_C(16) << 20)
 
 static void code_header(QhcaCodec *c)
 {
-    char magic[] = MAGIC;
+    const char *expected = c->card->face->state_magic;
+    char magic[QHCA_STATE_MAGIC_BYTES];
 
     qhca_codec_enter(c, "header", 0);
-    qhca_codec_bytes(c, magic, strlen(MAGIC));
-    qhca_codec_require(c, g_str_equal(magic, MAGIC),
-                      "this is not the state of a qhca card");
+    memcpy(magic, expected, sizeof(magic));
+    qhca_codec_bytes(c, magic, sizeof(magic));
+    qhca_codec_require(c, memcmp(magic, expected, sizeof(magic)) == 0,
+                       "this is not the state of a qhca card");
     c->version = QHCA_STATE_VERSION;
     qhca_codec_u32(c, &c->version);
     if (qhca_codec_builds(c) &&
@@ -26,26 +27,6 @@ static void code_header(QhcaCodec *c)
             c->version, QHCA_STATE_VERSION);
     }
     qhca_codec_properties(c);
-}
-
-static void code_command_queue(QhcaCodec *c, QhcaCommandQueue *cmdq)
-{
-    qhca_codec_u64(c, &cmdq->addr);
-    qhca_codec_u32(c, &cmdq->entries);
-    qhca_codec_u32(c, &cmdq->producer);
-    qhca_codec_u32(c, &cmdq->consumer);
-    qhca_codec_bool(c, &cmdq->hung);
-    if (c->version >= 3) {
-        qhca_codec_bool(c, &cmdq->begun);
-        qhca_codec_bool(c, &cmdq->armed);
-        qhca_codec_events(c, &cmdq->events, QHCA_EVENT_COMMAND,
-                         QHCA_EVENT_COMMAND);
-    }
-    qhca_codec_require(
-        c, !cmdq->entries || qhca_cmdq_is_possible(cmdq->addr, cmdq->entries),
-        "the command queue is impossible, by its size or address");
-    qhca_codec_at_most(c, "what waits in the command queue",
-                      cmdq->producer - cmdq->consumer, cmdq->entries);
 }
 
 static void code_function(QhcaCodec *c)
@@ -61,9 +42,9 @@ static void code_function(QhcaCodec *c)
     qhca_codec_bool(c, &card->fatal);
     qhca_codec_u64(c, &card->features);
     qhca_codec_require(c, !(card->features & ~card->config.features),
-                      "a feature is enabled that the card lacks");
-    code_command_queue(c, &card->cmdq);
-    for (unsigned i = 0; i < QHCA_NUM_EQS; i++) {
+                       "a feature is enabled that the card lacks");
+    card->face->code_commands(c);
+    for (unsigned i = 0; i < card->face->num_eqs; i++) {
         qhca_codec_enter(c, "EQ", i);
         qhca_codec_eq(c, &card->eqs[i]);
     }
@@ -155,13 +136,13 @@ bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
     g_assert(card->paused);
     code_header(&c);
     qhca_codec_at_most(&c, "the stream's length", length,
-                      qhca_state_max_length(card));
+                       qhca_state_max_length(card));
     if (qhca_codec_ok(&c)) {
         forget_all(card);
         qhca_codec_begin_places(&c);
         code_card(&c);
         qhca_codec_require(&c, c.position == length,
-                          "the stream goes on past its end");
+                           "the stream goes on past its end");
         qhca_codec_end_places(&c);
         if (qhca_codec_ok(&c)) {
             qhca_codec_announce_changes(&c);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The tables, in the order of their kinds: none refers to a later one. */
-#include "state/codec.h"
 #include "memory/mpt.h"
+#include "state/codec.h"
 
 void *qhca_codec_name(QhcaCodec *c, QhcaKind kind, void *object,
-                     const QhcaContext *context)
+                      const QhcaContext *context)
 {
     uint32_t number = object ? ((QhcaObject *)object)->number : 0;
     QhcaReason reason = QHCA_OK;
@@ -17,7 +17,7 @@ void *qhca_codec_name(QhcaCodec *c, QhcaKind kind, void *object,
 }
 
 void *qhca_codec_use(QhcaCodec *c, QhcaKind kind, void *object,
-                    const QhcaContext *context)
+                     const QhcaContext *context)
 {
     QhcaObject *used = qhca_codec_name(c, kind, object, context);
 
@@ -28,12 +28,13 @@ void *qhca_codec_use(QhcaCodec *c, QhcaKind kind, void *object,
 }
 
 void *qhca_codec_object(QhcaCodec *c, QhcaKind kind, QhcaContext *context,
-                       uint32_t number, void *object, size_t bytes)
+                        uint32_t number, void *object, size_t bytes)
 {
     QhcaReason reason = QHCA_OK;
 
     if (qhca_codec_builds(c)) {
-        object = qhca_object_new(c->card, kind, context, number, bytes, &reason);
+        object =
+            qhca_object_new(c->card, kind, context, number, bytes, 0, &reason);
     }
     return qhca_codec_accept(c, reason) ? object : NULL;
 }
@@ -42,13 +43,13 @@ void qhca_codec_reason(QhcaCodec *c, uint16_t *reason)
 {
     qhca_codec_u16(c, reason);
     qhca_codec_require(c, !*reason || qhca_reason_name(*reason),
-                      "a reason is unknown");
+                       "a reason is unknown");
 }
 
-static void code_uar(QhcaCodec *c, uint32_t number, void *object)
+static void code_context(QhcaCodec *c, uint32_t number, void *object)
 {
-    QhcaContext *context = qhca_codec_object(c, QHCA_OBJECT_CONTEXT, NULL, number, object,
-                                    sizeof(*context));
+    QhcaContext *context = qhca_codec_object(c, QHCA_OBJECT_CONTEXT, NULL,
+                                             number, object, sizeof(*context));
 
     if (context) {
         qhca_codec_bool(c, &context->kernel);
@@ -58,8 +59,8 @@ static void code_uar(QhcaCodec *c, uint32_t number, void *object)
 static void code_pd(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaPd *pd = object;
-    QhcaContext *context =
-        qhca_codec_name(c, QHCA_OBJECT_CONTEXT, pd ? pd->object.context : NULL, NULL);
+    QhcaContext *context = qhca_codec_name(
+        c, QHCA_OBJECT_CONTEXT, pd ? pd->object.context : NULL, NULL);
 
     qhca_codec_object(c, QHCA_OBJECT_PD, context, number, pd, sizeof(*pd));
 }
@@ -67,15 +68,15 @@ static void code_pd(QhcaCodec *c, uint32_t number, void *object)
 static void code_xrcd(QhcaCodec *c, uint32_t number, void *object)
 {
     qhca_codec_object(c, QHCA_OBJECT_XRCD, NULL, number, object,
-                     sizeof(QhcaXrcd));
+                      sizeof(QhcaXrcd));
 }
 
 static QhcaObjectCoder *const coders[QHCA_NUM_OBJECT_KINDS] = {
-    [QHCA_OBJECT_CONTEXT] = code_uar,      [QHCA_OBJECT_PD] = code_pd,
-    [QHCA_OBJECT_XRCD] = code_xrcd,    [QHCA_OBJECT_AH] = qhca_codec_ah,
-    [QHCA_OBJECT_DM] = qhca_codec_dm,   [QHCA_OBJECT_MR] = qhca_codec_mr,
-    [QHCA_OBJECT_MW] = qhca_codec_mw,   [QHCA_OBJECT_CQ] = qhca_codec_cq,
-    [QHCA_OBJECT_SRQ] = qhca_codec_srq, [QHCA_OBJECT_QP] = qhca_codec_qp,
+    [QHCA_OBJECT_CONTEXT] = code_context, [QHCA_OBJECT_PD] = code_pd,
+    [QHCA_OBJECT_XRCD] = code_xrcd,       [QHCA_OBJECT_AH] = qhca_codec_ah,
+    [QHCA_OBJECT_DM] = qhca_codec_dm,     [QHCA_OBJECT_MR] = qhca_codec_mr,
+    [QHCA_OBJECT_MW] = qhca_codec_mw,     [QHCA_OBJECT_CQ] = qhca_codec_cq,
+    [QHCA_OBJECT_SRQ] = qhca_codec_srq,   [QHCA_OBJECT_QP] = qhca_codec_qp,
 };
 
 static bool number_is_possible(const QhcaCard *card, QhcaKind kind,
@@ -83,7 +84,7 @@ static bool number_is_possible(const QhcaCard *card, QhcaKind kind,
 {
     switch (kind) {
     case QHCA_OBJECT_CONTEXT:
-        return number < card->config.max_uars;
+        return number < qhca_table_limit(card, kind);
     case QHCA_OBJECT_DM:
         return number < qhca_dm_size(card);
     case QHCA_OBJECT_QP:
@@ -107,11 +108,11 @@ static void code_table(QhcaCodec *c, QhcaKind kind)
         uint32_t number = object ? object->number : 0;
 
         qhca_codec_u32(c, &number);
-        qhca_codec_enter(c, qhca_kind_name(kind), number);
+        qhca_codec_enter(c, qhca_kind_name(c->card, kind), number);
         if (qhca_codec_require(c,
-                              number >= lowest &&
-                                  number_is_possible(c->card, kind, number),
-                              "its number is impossible, or out of order")) {
+                               number >= lowest &&
+                                   number_is_possible(c->card, kind, number),
+                               "its number is impossible, or out of order")) {
             coders[kind](c, number, object);
         }
         lowest = number + 1;

@@ -98,7 +98,8 @@ static void send_owed(QhcaCard *card, QhcaQp *qp)
                      resp->syndrome);
     resp->ack_owed = false;
     resp->failing = false;
-    /* The requester goes by the last packet that it has heard. */
+    /* This ACK cancels an earlier wait, so one that still holds is sent again.
+     */
     qhca_answer_owe_wait(card, qp);
 }
 

@@ -3,11 +3,10 @@
 #ifndef QHCA_HCA_TRANSPORT_INTERNAL_H
 #define QHCA_HCA_TRANSPORT_INTERNAL_H
 
-#include "transport/scheduler.h"
 #include "memory/key.h"
+#include "queue/tasks.h"
 #include "transport/congestion.h"
 #include "transport/transport.h"
-#include "port/port.h"
 
 /* A PSN this far ahead, or further, is one from the past. */
 #define QHCA_PSN_HALF (1U << 23)
@@ -128,7 +127,8 @@ void qhca_message_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
 /* Checks that the QP's receive is sound, and holds bytes up to @end. */
 QhcaReason qhca_receive_check(QhcaCard *card, const QhcaQp *qp, uint64_t end);
 enum qhca_cqe_status qhca_receive_status(QhcaReason reason);
-struct qhca_cqe qhca_receive_cqe(const QhcaPacket *packet, uint32_t length);
+QhcaCompletion qhca_receive_completion(const QhcaPacket *packet,
+                                       uint32_t length);
 
 /* reply.c: requests that have an answer of their own. */
 

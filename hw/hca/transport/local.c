@@ -3,8 +3,6 @@
 #include "core/names.h"
 #include "transport/internal.h"
 
-#define WINDOW_RIGHTS (QHCA_ACCESS_REMOTE_CHANGE | QHCA_ACCESS_REMOTE_READ)
-
 static QhcaReason check_unpinned(QhcaCard *card, const QhcaAccessor *who,
                                  const QhcaMpt *mpt)
 {
@@ -35,7 +33,10 @@ static QhcaReason wrong_kind(QhcaCard *card, const QhcaAccessor *who,
                            qhca_mpt_key(mpt), wanted);
 }
 
-/* A type 2 window is its QP's, and a peer ends only an access that it has. */
+/*
+ * Only its own QP may invalidate a type 2 window, and a peer may invalidate
+ * only a region that it can access.
+ */
 static QhcaReason check_invalidation(QhcaCard *card, const QhcaAccessor *who,
                                      const QhcaMpt *mpt)
 {
@@ -61,7 +62,7 @@ QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
     QhcaReason reason = QHCA_OK;
     QhcaMpt *mpt = qhca_key_find_any_tag(card, who, key, &reason);
 
-    /* Consumers invalidate what is already invalid, under its next key. */
+    /* Kernel users invalidate an invalid region too, and give its next key. */
     if (mpt && (mpt->valid || remote)) {
         mpt = qhca_key_find(card, who, key, &reason);
     }
@@ -87,7 +88,8 @@ static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
                              const QhcaMpt *window, const QhcaSendWqe *wqe)
 {
     bool type_2 = window->kind == QHCA_MPT_WINDOW_2;
-    uint32_t allowed = WINDOW_RIGHTS | (type_2 ? QHCA_ACCESS_ZERO_BASED : 0);
+    uint32_t allowed =
+        QHCA_WINDOW_RIGHTS | (type_2 ? QHCA_ACCESS_ZERO_BASED : 0);
 
     if (!qhca_mpt_is_window(window)) {
         return wrong_kind(card, who, window, "a window");
@@ -111,9 +113,7 @@ static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
                               QhcaMpt *window, const QhcaSendWqe *wqe)
 {
     uint32_t access = wqe->mapping.access;
-    uint32_t needed =
-        QHCA_ACCESS_MW_BIND |
-        (access & QHCA_ACCESS_REMOTE_CHANGE ? QHCA_ACCESS_LOCAL_WRITE : 0);
+    uint32_t needed = qhca_rights_to_bind(access);
     QhcaReason reason = check_bind(card, who, window, wqe);
     QhcaSpan span = { 0 };
 
@@ -133,7 +133,7 @@ static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
         window->window.qpn = who->qp->object.number;
         window->iova = access & QHCA_ACCESS_ZERO_BASED ? 0 : wqe->mapping.addr;
         window->length = wqe->mapping.length;
-        window->access = access & WINDOW_RIGHTS;
+        window->access = access & QHCA_WINDOW_RIGHTS;
         window->valid = true;
     }
     return QHCA_OK;

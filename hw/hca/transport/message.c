@@ -42,22 +42,23 @@ enum qhca_cqe_status qhca_receive_status(QhcaReason reason)
     }
 }
 
-struct qhca_cqe qhca_receive_cqe(const QhcaPacket *packet, uint32_t length)
+QhcaCompletion qhca_receive_completion(const QhcaPacket *packet,
+                                       uint32_t length)
 {
     uint32_t flags = qhca_opcode_flags(packet->opcode);
-    struct qhca_cqe cqe = {
+    QhcaCompletion cqe = {
         .opcode =
             flags & QHCA_IS_WRITE ? QHCA_CQE_RECV_WRITE_IMM : QHCA_CQE_RECV,
-        .byte_length = GUINT32_TO_LE(length),
+        .length = length,
         .flags = packet->solicited ? QHCA_CQE_SOLICITED : 0,
     };
 
     if (flags & QHCA_HAS_IMMDT) {
         cqe.flags |= QHCA_CQE_WITH_IMM;
-        cqe.immediate = GUINT32_TO_BE(packet->immediate);
+        cqe.immediate = packet->immediate;
     } else if (flags & QHCA_HAS_IETH) {
         cqe.flags |= QHCA_CQE_WITH_INV;
-        cqe.invalidated_key = GUINT32_TO_LE(packet->invalidate_key);
+        cqe.invalidated_key = packet->invalidate_key;
     }
     return cqe;
 }
@@ -212,9 +213,9 @@ static bool finish(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                    uint32_t flags, uint32_t length)
 {
     if (flags & (QHCA_IS_SEND | QHCA_HAS_IMMDT)) {
-        struct qhca_cqe cqe = qhca_receive_cqe(packet, length);
+        QhcaCompletion cqe = qhca_receive_completion(packet, length);
 
-        cqe.source_qpn = GUINT32_TO_LE(qp->attr.dest_qpn);
+        cqe.source_qpn = qp->attr.dest_qpn;
         if (!qhca_rq_complete(card, qp, &cqe)) {
             qhca_responder_reject(card, qp, QHCA_REASON_CQ_FAILED,
                                   QHCA_NAK_OPERATION, QHCA_WC_SUCCESS);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which QP a packet is for, and whether that may take it. */
+#include "port/state.h"
 #include "queue/mcast.h"
 #include "transport/internal.h"
-#include "wire/address.h"
+#include "wire/roce.h"
 
 #define PKEY_BASE_MASK 0x7fff
 
@@ -50,7 +51,7 @@ static QhcaReason check_peer(QhcaCard *card, const QhcaQp *qp,
     return QHCA_OK;
 }
 
-/* A CNP has no Q_Key, so only where the QP is sending to may slow it down. */
+/* A CNP has no Q_Key, so it is taken only from the QP's last destination. */
 static QhcaReason check_datagram_cnp(QhcaCard *card, const QhcaQp *qp,
                                      const QhcaArrival *arrival)
 {
@@ -69,7 +70,8 @@ static QhcaReason check_datagram_cnp(QhcaCard *card, const QhcaQp *qp,
 static QhcaReason check_qp(QhcaCard *card, const QhcaQp *qp,
                            const QhcaPacket *packet, const QhcaArrival *arrival)
 {
-    /* What was under way when a QP failed must not crowd out the cause. */
+    /* Quietly, or the packets still under way would push the cause out of the
+     * log. */
     if (qp->state == QHCA_QPS_ERR) {
         return qhca_refuse_quietly(card, QHCA_REASON_QP_NOT_RECEIVING,
                                    qp->object.number);
@@ -146,11 +148,15 @@ static void deliver_to_group(QhcaCard *card, const QhcaPacket *packet,
     }
 }
 
-void qhca_transport_receive(QhcaCard *card, const QhcaPacket *packet,
-                            const QhcaArrival *arrival)
+void qhca_transport_receive(QhcaCard *card, const QhcaReceived *received)
 {
+    const QhcaPacket *packet = &received->packet;
+    const QhcaArrival *arrival = &received->arrival;
     QhcaQp *qp;
 
+    QHCA_TRACE(card, PACKET_RX, "%s from %s gid %u",
+               qhca_packet_text(packet).text,
+               qhca_address_text(arrival->sgid).text, arrival->entry.index);
     if (arrival->multicast) {
         deliver_to_group(card, packet, arrival);
         return;
@@ -163,4 +169,15 @@ void qhca_transport_receive(QhcaCard *card, const QhcaPacket *packet,
         return;
     }
     deliver(card, qp, packet, arrival);
+}
+
+void qhca_transport_receive_looped(QhcaCard *card)
+{
+    QhcaPort *port = card->port;
+
+    for (unsigned i = 0; i < port->looped && !card->fatal;
+         i += 1 + port->slots[i].packet.coalesced) {
+        qhca_transport_receive(card, &port->slots[i]);
+    }
+    port->looped = 0;
 }

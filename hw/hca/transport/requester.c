@@ -190,11 +190,12 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
 }
 
 /*
- * A train ends where an ACK is asked for. A resend is never one, since the
- * responder may already have a part of it.
+ * How many packets after the one at @index can be coalesced with it. They end
+ * where an ACK is asked for. Resent packets are never coalesced, since the
+ * responder may already have some of them.
  */
 static uint32_t packets_to_coalesce(QhcaCard *card, const QhcaQp *qp,
-                                const QhcaSendWqe *wqe, uint32_t index)
+                                    const QhcaSendWqe *wqe, uint32_t index)
 {
     const QhcaRequester *req = &qp->requester;
     uint32_t window = qhca_retry_window(qp) - (req->send_psn - req->acked_psn);
@@ -313,7 +314,8 @@ bool qhca_requester_step(QhcaCard *card, QhcaQp *qp)
     }
     wqe = qhca_sq_wqe(&qp->sq, req->cursor);
     if (wqe->status) {
-        /* Nothing passes it; it fails once all before it are done. */
+        /* A failed WQE blocks the queue, and completes once all before it have.
+         */
         qhca_requester_retire(card, qp);
         return false;
     }

@@ -7,7 +7,7 @@
 
 void qhca_responder_set_psn(QhcaQp *qp, uint32_t psn)
 {
-    /* One lap in, so that a duplicate's PSN is never negative. */
+    /* Start above 2^24, so that a duplicate's PSN never falls below 0. */
     qp->responder.expected_psn = QHCA_PSN_SPACE + psn;
 }
 
@@ -60,7 +60,7 @@ static void owe(QhcaCard *card, QhcaQp *qp, uint8_t syndrome)
 
 void qhca_responder_owe_ack(QhcaCard *card, QhcaQp *qp)
 {
-    /* A NAK that is still to leave acknowledges as much. */
+    /* A NAK that is still to be sent acknowledges the same packets. */
     if (!qp->responder.ack_owed) {
         owe(card, qp, QHCA_ACK_NO_CREDITS);
     }
@@ -213,7 +213,7 @@ static bool in_reliable_sequence(QhcaCard *card, QhcaQp *qp,
     return !distance;
 }
 
-/* All packets after one gap give the same text, and so share a record. */
+/* All packets after one gap give the same text, and so share one log entry. */
 static void refuse_unreliable_gap(QhcaCard *card, const QhcaQp *qp)
 {
     qhca_refuse(card, QHCA_REASON_OUT_OF_SEQUENCE,

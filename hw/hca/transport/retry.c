@@ -82,7 +82,7 @@ void qhca_retry_await(QhcaCard *card, QhcaQp *qp, uint64_t end_psn)
 
 static void measure_gap(QhcaRequester *req, int64_t now)
 {
-    /* After a probe, the wait was ours and says nothing of the peer. */
+    /* After a probe or an RNR wait, the gap was our timer's, not the peer's. */
     if (qhca_timer_running(&req->timer) && !req->rnr_waiting && !req->probing) {
         req->answer_gap_ns +=
             (now - req->waiting_since_ns - req->answer_gap_ns) / GAP_WEIGHT;
@@ -203,7 +203,7 @@ void qhca_retry_after_rnr(QhcaCard *card, QhcaQp *qp, unsigned timer_code)
     QhcaRequester *req = &qp->requester;
 
     qhca_refuse_quietly(card, QHCA_REASON_RNR_NAK, qp->object.number);
-    /* A repeat of the NAK that sent us back. */
+    /* Nothing was resent since the last RNR NAK, so this is a copy of it. */
     if (req->send_psn == req->acked_psn) {
         return;
     }
@@ -242,7 +242,8 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
         req->probing = true;
         arm(card, qp, now);
     } else if (req->peer_may_page && !req->peer_was_asked) {
-        /* A free question. A peer that still pages answers with a wait. */
+        /* This resend uses no retry. A peer that still pages answers with a
+         * wait. */
         req->peer_was_asked = true;
         go_back(card, qp);
         req->probing = true;
@@ -257,14 +258,14 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
     } else {
         qhca_refuse_quietly(card, QHCA_REASON_LOCAL_ACK_TIMEOUT_ERR,
                             qp->object.number);
-        /* One packet each, lest a peer's stall end in a storm from all QPs. */
+        /* Resend one packet, or a peer's stall ends in a storm from all QPs. */
         req->probing = true;
         req->timed_out = true;
         retry(card, qp);
     }
 }
 
-/* The time that our own page took is not the peer's. */
+/* The time-out starts anew: our own page fault was not the peer's delay. */
 void qhca_requester_resume(QhcaCard *card, QhcaQp *qp)
 {
     if (qhca_timer_running(&qp->requester.timer) &&

@@ -3,20 +3,13 @@
 #ifndef QHCA_HCA_TRANSPORT_SCHEDULER_H
 #define QHCA_HCA_TRANSPORT_SCHEDULER_H
 
-#include "queue/qp.h"
+#include "queue/tasks.h"
 
 /* What a doorbell or a command may do before it returns to the guest. */
 #define QHCA_INLINE_STEPS 32
 
-/* The QP may have packets to send. */
-void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp);
-/* The QP may have WQEs to flush. */
-void qhca_schedule_flush(QhcaCard *card, QhcaQp *qp);
-/* The QP owes an ACK or a NAK. */
-void qhca_schedule_ack(QhcaCard *card, QhcaQp *qp);
 /* Sends what the QP owes now, if the link allows: the QP is about to stop. */
 void qhca_send_last_ack(QhcaCard *card, QhcaQp *qp);
-void qhca_unschedule(QhcaCard *card, QhcaQp *qp);
 
 bool qhca_scheduler_has_work(const QhcaCard *card);
 /* A step is a packet, or a WQE that needs none. */

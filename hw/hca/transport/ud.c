@@ -52,7 +52,7 @@ static QhcaReason place(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
 void qhca_ud_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                      const QhcaArrival *arrival)
 {
-    struct qhca_cqe cqe;
+    QhcaCompletion cqe;
     QhcaReason reason;
 
     if (qhca_rq_take(card, qp)) {
@@ -64,14 +64,15 @@ void qhca_ud_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                               qhca_receive_status(reason));
         return;
     }
-    cqe = qhca_receive_cqe(packet, QHCA_GRH_BYTES + packet->payload_length);
+    cqe = qhca_receive_completion(packet,
+                                  QHCA_GRH_BYTES + packet->payload_length);
     cqe.flags |= QHCA_CQE_WITH_GRH;
-    cqe.source_qpn = GUINT32_TO_LE(packet->source_qpn);
-    cqe.gid_index = GUINT16_TO_LE(arrival->entry.index);
+    cqe.source_qpn = packet->source_qpn;
+    cqe.gid_index = arrival->entry.index;
     cqe.network = arrival->network;
     if (arrival->has_vlan) {
         cqe.flags |= QHCA_CQE_WITH_VLAN;
-        cqe.vlan_tci = GUINT16_TO_LE(arrival->vlan_tci);
+        cqe.vlan_tci = arrival->vlan_tci;
     }
     card->counters[QHCA_COUNTER_RX_SEND_REQUESTS]++;
     qhca_rq_complete(card, qp, &cqe);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* MODIFY_QP: the transitions of a QP, and its attributes. */
-#include "face/native/command.h"
-#include "transport/scheduler.h"
-#include "queue/connection.h"
+/* The transitions of a QP, and its attributes. */
 #include "memory/mpt.h"
+#include "queue/connection.h"
+#include "transport/scheduler.h"
 #include "transport/transport.h"
-#include "wire/address.h"
-#include "port/port.h"
+#include "verbs/qp.h"
+#include "verbs/slice.h"
 
 #define ATTR(name) QHCA_QP_ATTR_##name
 #define PEER_ATTRS (ATTR(AV) | ATTR(PATH_MTU) | ATTR(DEST_QPN) | ATTR(RQ_PSN))
@@ -27,7 +26,8 @@ typedef struct Transition {
     uint32_t optional;
 } Transition;
 
-/* Beside these, any state may go to RESET or ERR. */
+/* By the old state and the new. Beside these, any state may go to RESET or ERR.
+ */
 static const Transition transitions[NUM_STATES][NUM_STATES] = {
     [QHCA_QPS_RESET][QHCA_QPS_INIT] = { true, RIGHTS_ATTRS, 0 },
     [QHCA_QPS_INIT][QHCA_QPS_INIT] = { true, 0, RIGHTS_ATTRS },
@@ -111,21 +111,21 @@ static QhcaReason check_transition(QhcaCard *card, const QhcaQp *qp,
     return QHCA_OK;
 }
 
-static void merge_attrs(QhcaQpAttr *attr, const struct qhca_qp_attr *cmd,
+static void merge_attrs(QhcaQpAttr *attr, const QhcaQpAttr *given,
                         uint32_t mask)
 {
-#define MERGE(name, field, value) \
-    attr->field = mask & ATTR(name) ? (value) : attr->field
-    MERGE(ACCESS, access, GUINT32_FROM_LE(cmd->access));
-    MERGE(QKEY, qkey, GUINT32_FROM_LE(cmd->qkey));
-    MERGE(DEST_QPN, dest_qpn, GUINT32_FROM_LE(cmd->dest_qpn));
-    MERGE(PATH_MTU, path_mtu, GUINT16_FROM_LE(cmd->path_mtu));
-    MERGE(TIMEOUT, timeout, cmd->timeout);
-    MERGE(RETRY_COUNT, retry_count, cmd->retry_count);
-    MERGE(RNR_RETRY, rnr_retry, cmd->rnr_retry);
-    MERGE(MIN_RNR_TIMER, min_rnr_timer, cmd->min_rnr_timer);
-    MERGE(MAX_RD_ATOMIC, max_rd_atomic, cmd->max_rd_atomic);
-    MERGE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, cmd->max_dest_rd_atomic);
+#define MERGE(name, field) \
+    attr->field = mask & ATTR(name) ? given->field : attr->field
+    MERGE(ACCESS, access);
+    MERGE(QKEY, qkey);
+    MERGE(DEST_QPN, dest_qpn);
+    MERGE(PATH_MTU, path_mtu);
+    MERGE(TIMEOUT, timeout);
+    MERGE(RETRY_COUNT, retry_count);
+    MERGE(RNR_RETRY, rnr_retry);
+    MERGE(MIN_RNR_TIMER, min_rnr_timer);
+    MERGE(MAX_RD_ATOMIC, max_rd_atomic);
+    MERGE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
 #undef MERGE
 }
 
@@ -171,8 +171,8 @@ QhcaReason qhca_qp_check_attrs(QhcaCard *card, const QhcaQpAttr *attr,
 }
 
 /* The last step that can fail. */
-static QhcaReason connect_to_peer(QhcaCard *card, QhcaQp *qp,
-                                  const struct qhca_av *av, QhcaQpAttr *attr)
+static QhcaReason connect_to_peer(QhcaCard *card, QhcaQp *qp, const QhcaAv *av,
+                                  QhcaQpAttr *attr)
 {
     QhcaReason reason;
 
@@ -206,7 +206,7 @@ static void enter_rts(QhcaCard *card, QhcaQp *qp, uint32_t psn)
 }
 
 static void enter_state(QhcaCard *card, QhcaQp *qp, unsigned state,
-                        const struct qhca_qp_attr *cmd)
+                        uint32_t mask, const QhcaQpValues *values)
 {
     switch (state) {
     case QHCA_QPS_RESET:
@@ -220,17 +220,15 @@ static void enter_state(QhcaCard *card, QhcaQp *qp, unsigned state,
         qp->state = state;
         qhca_responder_set_psn(qp, qhca_qp_is_datagram(qp) ?
                                        0 :
-                                       GUINT32_FROM_LE(cmd->rq_psn) &
-                                           QHCA_NUMBER_MASK);
+                                       values->rq_psn & QHCA_NUMBER_MASK);
         break;
     case QHCA_QPS_RTS:
-        enter_rts(card, qp, GUINT32_FROM_LE(cmd->sq_psn) & QHCA_NUMBER_MASK);
+        enter_rts(card, qp, values->sq_psn & QHCA_NUMBER_MASK);
         break;
     case QHCA_QPS_SQD:
         if (qp->state == QHCA_QPS_RTS) {
             qp->state = state;
-            qp->notify_drained =
-                GUINT32_FROM_LE(cmd->mask) & ATTR(NOTIFY_DRAINED);
+            qp->notify_drained = mask & ATTR(NOTIFY_DRAINED);
             qhca_requester_check_drained(card, qp);
         }
         break;
@@ -238,42 +236,47 @@ static void enter_state(QhcaCard *card, QhcaQp *qp, unsigned state,
         qhca_send_last_ack(card, qp);
         qp->responder.failing = false;
         qhca_qp_enter_error(card, qp);
-        qhca_command_run_queues(card);
+        qhca_slice_run_queues(card);
         break;
     }
 }
 
-static QhcaReason modify_qp(QhcaCard *card, const void *input, void *output)
+QhcaReason qhca_qp_modify(QhcaCard *card, QhcaQp *qp, uint32_t mask,
+                          const QhcaQpValues *values)
 {
-    const struct qhca_qp_attr *cmd = input;
-    uint32_t mask = GUINT32_FROM_LE(cmd->mask);
-    QhcaReason reason = QHCA_OK;
-    QhcaQp *qp = qhca_table_get(card, QHCA_OBJECT_QP, GUINT32_FROM_LE(cmd->qpn),
-                                NULL, &reason);
-    QhcaQpAttr attr;
-    unsigned state;
+    unsigned state = mask & ATTR(STATE) ? values->state : qp->state;
+    QhcaQpAttr attr = qp->attr;
+    QhcaReason reason;
 
-    if (!qp) {
-        return reason;
-    }
-    state = mask & ATTR(STATE) ? cmd->state : qp->state;
-    attr = qp->attr;
-    merge_attrs(&attr, cmd, mask);
+    merge_attrs(&attr, &values->attr, mask);
     reason = check_transition(card, qp, state, mask);
     if (!reason) {
         reason = qhca_qp_check_attrs(card, &attr, mask & ATTR(PATH_MTU));
     }
     if (!reason && mask & ATTR(AV)) {
-        reason = connect_to_peer(card, qp, &cmd->av, &attr);
+        reason = connect_to_peer(card, qp, &values->av, &attr);
     }
     if (!reason) {
         qp->attr = attr;
-        enter_state(card, qp, state, cmd);
+        enter_state(card, qp, state, mask, values);
     }
     return reason;
 }
 
-const QhcaCommand qhca_qp_state_commands[] = {
-    { QHCA_CMD_MODIFY_QP, modify_qp, QHCA_INPUT(qhca_qp_attr) },
-    { 0 },
-};
+QhcaQpValues qhca_qp_query(const QhcaCard *card, const QhcaQp *qp)
+{
+    QhcaQpValues values = {
+        .attr = qp->attr,
+        .rq_psn = qp->responder.expected_psn & QHCA_NUMBER_MASK,
+        .sq_psn = qp->requester.next_psn & QHCA_NUMBER_MASK,
+        .state = qp->state,
+        .sq_draining = qhca_requester_is_draining(qp),
+    };
+
+    if (qhca_qp_is_datagram(qp)) {
+        values.attr.path_mtu = qhca_port_active_mtu(card);
+    } else if (qp->attr.path.source.serial) {
+        values.av = qhca_path_describe(&qp->attr.path);
+    }
+    return values;
+}

@@ -3,7 +3,6 @@
 #ifndef QHCA_HCA_WIRE_FRAME_H
 #define QHCA_HCA_WIRE_FRAME_H
 
-#include "qhca/eth.h"
 #include "wire/address.h"
 #include "wire/bytes.h"
 

@@ -4,12 +4,10 @@
 #define QHCA_HCA_WIRE_PACKET_H
 
 #include "wire/opcode.h"
+#include "wire/path.h"
 
 #define QHCA_MIN_PATH_MTU 256
 #define QHCA_MAX_PATH_MTU 4096
-#define QHCA_GSI_QPN 1
-#define QHCA_MULTICAST_QPN 0xffffff
-#define QHCA_GRH_BYTES 40
 
 /* The syndrome of the AETH: a kind, and a value in the low five bits. */
 #define QHCA_AETH_KIND_MASK 0xe0
@@ -55,7 +53,7 @@ typedef struct QhcaPacket {
     uint32_t immediate;
     uint32_t invalidate_key;
     /*
-     * Middle packets that loop back may travel as one train: this many more
+     * Middle packets that loop back may be coalesced into one: this many more
      * follow in the payload, with the next PSNs. No frame can set it.
      */
     uint32_t coalesced;
@@ -63,39 +61,5 @@ typedef struct QhcaPacket {
     uint32_t payload_length;
     const uint8_t *payload;
 } QhcaPacket;
-
-/* One life of a GID entry. Once that ends, the binding carries nothing. */
-typedef struct QhcaGidBinding {
-    uint64_t serial; /* never 0, and never used twice */
-    uint16_t index;
-} QhcaGidBinding;
-
-/* Where a QP or an address handle sends. */
-typedef struct QhcaPath {
-    QhcaGidBinding source;
-    uint8_t sgid[QHCA_GID_BYTES];
-    uint8_t dgid[QHCA_GID_BYTES];
-    uint8_t dmac[6];
-    uint8_t sl;
-    uint8_t traffic_class;
-    uint8_t hop_limit;
-    uint16_t udp_source_port; /* 0: derived from the packet's QP numbers */
-    uint32_t flow_label;
-} QhcaPath;
-
-/* How a packet came. */
-typedef struct QhcaArrival {
-    QhcaGidBinding entry;
-    uint8_t sgid[QHCA_GID_BYTES];
-    uint8_t dgid[QHCA_GID_BYTES];
-    bool multicast;
-    bool congested;  /* a switch has marked it CE */
-    uint8_t smac[6]; /* if congested */
-    bool has_vlan;
-    uint16_t vlan_tci;
-    uint8_t network; /* QHCA_NETWORK_* */
-    /* UD only: the IPv6 header, or 20 zeroes and the IPv4 header. */
-    uint8_t grh[QHCA_GRH_BYTES];
-} QhcaArrival;
 
 #endif

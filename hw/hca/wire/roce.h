@@ -3,7 +3,6 @@
 #ifndef QHCA_HCA_WIRE_ROCE_H
 #define QHCA_HCA_WIRE_ROCE_H
 
-#include "port/gid.h"
 #include "wire/frame.h"
 #include "wire/packet.h"
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Commands for the card as a whole. */
 #include "face/native/command.h"
-#include "qhca/eth.h"
-#include "memory/dm.h"
 
 static QhcaReason query_caps(QhcaCard *card, const void *input, void *output)
 {
@@ -105,38 +103,11 @@ static QhcaReason query_counters(QhcaCard *card, const void *input,
     return reason;
 }
 
-QhcaRingLimits qhca_eq_limits(void)
-{
-    return (QhcaRingLimits){ 1U << QHCA_EQ_MAX_LOG_ENTRIES,
-                             QHCA_EVENT_LOG_STRIDE, QHCA_EVENT_LOG_STRIDE };
-}
-
 static QhcaReason create_eq(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_create_eq *cmd = input;
-    uint32_t index = GUINT32_FROM_LE(cmd->index);
-    QhcaRingLimits limits = qhca_eq_limits();
-    QhcaReason reason;
-    QhcaEq *eq;
 
-    if (index >= QHCA_NUM_EQS) {
-        return QHCA_BAD_PARAMETER(card, "there is no EQ %u: the last is %u",
-                                  index, QHCA_NUM_EQS - 1);
-    }
-    eq = &card->eqs[index];
-    if (qhca_ring_exists(&eq->ring)) {
-        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
-                           "EQ %u already exists", index);
-    }
-    reason = qhca_ring_load(card, NULL, &cmd->ring, &limits, &eq->ring);
-    if (reason) {
-        return reason;
-    }
-    eq->producer = eq->ring.first_index;
-    eq->consumer = eq->ring.first_index;
-    eq->armed = true;
-    qhca_eq_deliver(card, index);
-    return QHCA_OK;
+    return qhca_eq_create(card, GUINT32_FROM_LE(cmd->index), &cmd->ring);
 }
 
 const QhcaCommand qhca_card_commands[] = {

@@ -1,131 +1,80 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Commands for contexts, domains, address handles and device memory. */
+/* Commands for UARs, domains, address handles and device memory. */
+#include "face/native/av.h"
 #include "face/native/command.h"
-#include "memory/dm.h"
-#include "queue/qp.h"
-#include "port/port.h"
 
 static QhcaReason alloc_uar(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_alloc_uar *cmd = input;
     uint32_t flags = GUINT32_FROM_LE(cmd->flags);
     QhcaReason reason = qhca_check_flags(card, flags, QHCA_UAR_KERNEL);
-    QhcaContext *uar;
+    QhcaContext *context =
+        reason ? NULL :
+                 qhca_context_create(card, flags & QHCA_UAR_KERNEL, &reason);
 
-    if (reason) {
-        return reason;
-    }
-    uar = qhca_object_new(card, QHCA_OBJECT_CONTEXT, NULL, QHCA_ANY_NUMBER,
-                          sizeof(*uar), &reason);
-    if (!uar) {
-        return reason;
-    }
-    uar->kernel = flags & QHCA_UAR_KERNEL;
-    return qhca_output_number(output, uar->object.number);
+    return qhca_output_object(output, context, reason);
 }
 
 static QhcaReason free_uar(QhcaCard *card, const void *input, void *output)
 {
-    return qhca_command_destroy(card, QHCA_OBJECT_CONTEXT,
-                                qhca_input_number(input));
+    return qhca_destroy(card, QHCA_OBJECT_CONTEXT, qhca_input_number(input));
 }
 
 static QhcaReason alloc_pd(QhcaCard *card, const void *input, void *output)
 {
     QhcaReason reason = QHCA_OK;
-    QhcaContext *uar = qhca_table_get(card, QHCA_OBJECT_CONTEXT,
-                                  qhca_input_number(input), NULL, &reason);
-    QhcaPd *pd;
+    QhcaPd *pd = qhca_pd_create(card, qhca_input_number(input), &reason);
 
-    if (!uar) {
-        return reason;
-    }
-    pd = qhca_object_new(card, QHCA_OBJECT_PD, uar, QHCA_ANY_NUMBER,
-                         sizeof(*pd), &reason);
-    return pd ? qhca_output_number(output, pd->object.number) : reason;
+    return qhca_output_object(output, pd, reason);
 }
 
 static QhcaReason free_pd(QhcaCard *card, const void *input, void *output)
 {
-    return qhca_command_destroy(card, QHCA_OBJECT_PD, qhca_input_number(input));
+    return qhca_destroy(card, QHCA_OBJECT_PD, qhca_input_number(input));
 }
 
 static QhcaReason alloc_xrcd(QhcaCard *card, const void *input, void *output)
 {
     QhcaReason reason = QHCA_OK;
-    QhcaXrcd *xrcd = qhca_object_new(card, QHCA_OBJECT_XRCD, NULL,
-                                     QHCA_ANY_NUMBER, sizeof(*xrcd), &reason);
+    QhcaXrcd *xrcd = qhca_xrcd_create(card, &reason);
 
-    return xrcd ? qhca_output_number(output, xrcd->object.number) : reason;
+    return qhca_output_object(output, xrcd, reason);
 }
 
 static QhcaReason free_xrcd(QhcaCard *card, const void *input, void *output)
 {
-    return qhca_command_destroy(card, QHCA_OBJECT_XRCD,
-                                qhca_input_number(input));
+    return qhca_destroy(card, QHCA_OBJECT_XRCD, qhca_input_number(input));
 }
 
 static QhcaReason create_ah(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_create_ah *cmd = input;
+    QhcaAv av = qhca_av_decode(&cmd->av);
     QhcaReason reason = QHCA_OK;
-    QhcaPd *pd = qhca_table_get(card, QHCA_OBJECT_PD, GUINT32_FROM_LE(cmd->pd),
-                                NULL, &reason);
-    QhcaAh *ah;
+    QhcaAh *ah = qhca_ah_create(card, GUINT32_FROM_LE(cmd->pd), &av, &reason);
 
-    if (!pd) {
-        return reason;
-    }
-    ah = qhca_object_new(card, QHCA_OBJECT_AH, pd->object.context,
-                         QHCA_ANY_NUMBER, sizeof(*ah), &reason);
-    if (!ah) {
-        return reason;
-    }
-    ah->pd = pd;
-    pd->object.users++;
-    reason = qhca_path_bind(card, &cmd->av, &ah->path);
-    return qhca_command_created(card, QHCA_OBJECT_AH, ah, reason, output);
+    return qhca_output_object(output, ah, reason);
 }
 
 static QhcaReason destroy_ah(QhcaCard *card, const void *input, void *output)
 {
-    return qhca_command_destroy(card, QHCA_OBJECT_AH, qhca_input_number(input));
+    return qhca_destroy(card, QHCA_OBJECT_AH, qhca_input_number(input));
 }
 
 static QhcaReason alloc_dm(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_alloc_dm *cmd = input;
-    uint32_t length = GUINT32_FROM_LE(cmd->length);
-    uint32_t log_align = GUINT32_FROM_LE(cmd->log_align);
-    uint32_t size = qhca_dm_size(card);
     QhcaReason reason = QHCA_OK;
-    QhcaContext *uar = qhca_table_get(card, QHCA_OBJECT_CONTEXT,
-                                  GUINT32_FROM_LE(cmd->uar), NULL, &reason);
-    QhcaDm *dm;
+    QhcaDm *dm = qhca_dm_create(card, GUINT32_FROM_LE(cmd->uar),
+                                GUINT32_FROM_LE(cmd->length),
+                                GUINT32_FROM_LE(cmd->log_align), &reason);
 
-    if (!uar) {
-        return reason;
-    }
-    if (!length) {
-        return QHCA_BAD_PARAMETER(card, "a block of device memory is empty");
-    }
-    reason = qhca_check_range(card, "log_align of device memory", log_align,
-                              QHCA_MIN_PAGE_SHIFT, g_bit_nth_msf(size, -1));
-    if (reason) {
-        return reason;
-    }
-    if (length > size) {
-        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
-                           "%u bytes exceed dm-kib=%u", length,
-                           card->config.dm_kib);
-    }
-    dm = qhca_dm_new(card, uar, length, 1U << log_align, &reason);
-    return dm ? qhca_output_number(output, dm->object.number) : reason;
+    return qhca_output_object(output, dm, reason);
 }
 
 static QhcaReason free_dm(QhcaCard *card, const void *input, void *output)
 {
-    return qhca_command_destroy(card, QHCA_OBJECT_DM, qhca_input_number(input));
+    return qhca_destroy(card, QHCA_OBJECT_DM, qhca_input_number(input));
 }
 
 const QhcaCommand qhca_domain_commands[] = {

@@ -2,10 +2,8 @@
 /* Commands for the port, its GIDs and its Ethernet rings. */
 #include "face/native/command.h"
 #include "port/link.h"
-#include "port/state.h"
-
-#define PORT_SPEED_MBPS 100000 /* nominal: the host sets the real pace */
-#define MAX_VLAN_ID 4094
+#include "qhca/port.h"
+#include "verbs/port.h"
 
 static QhcaReason query_port(QhcaCard *card, const void *input, void *output)
 {
@@ -14,121 +12,35 @@ static QhcaReason query_port(QhcaCard *card, const void *input, void *output)
     memcpy(attr->permanent_mac, card->config.mac, QHCA_MAC_BYTES);
     attr->link_layer = QHCA_LINK_ETHERNET;
     attr->link_up = qhca_link_is_up(card);
-    attr->speed_mbps = GUINT32_TO_LE(PORT_SPEED_MBPS);
+    attr->speed_mbps = GUINT32_TO_LE(QHCA_PORT_SPEED_MBPS);
     return QHCA_OK;
-}
-
-static const char *zero_or_group(bool zero)
-{
-    return zero ? "zero" : "a group's address";
 }
 
 static QhcaReason set_port(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_set_port *cmd = input;
-    uint32_t flags = GUINT32_FROM_LE(cmd->flags);
-    uint16_t mtu = GUINT16_FROM_LE(cmd->mtu);
 
-    if (flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)) {
-        return QHCA_BAD_PARAMETER(
-            card, "unknown port flags 0x%x",
-            flags & ~(QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS));
-    }
-    if (mtu < QHCA_ETH_MIN_MTU || mtu > QHCA_ETH_MAX_MTU) {
-        return QHCA_BAD_PARAMETER(card, "MTU %u is not from %u to %u", mtu,
-                                  QHCA_ETH_MIN_MTU, QHCA_ETH_MAX_MTU);
-    }
-    if (!qhca_mac_is_station(cmd->mac)) {
-        return QHCA_BAD_PARAMETER(card, "the port's MAC is %s",
-                                  zero_or_group(QHCA_IS_ZERO(cmd->mac)));
-    }
-    card->port->flags = flags;
-    card->port->mtu = mtu;
-    qhca_port_set_mac(card, cmd->mac);
-    return QHCA_OK;
-}
-
-static QhcaReason check_gid_index(QhcaCard *card, uint32_t index)
-{
-    if (index >= card->config.max_gids) {
-        return QHCA_BAD_PARAMETER(card, "GID index %u is not below max-gids=%u",
-                                  index, card->config.max_gids);
-    }
-    return QHCA_OK;
-}
-
-static QhcaReason parse_gid(QhcaCard *card, const struct qhca_cmd_set_gid *cmd,
-                            QhcaGidEntry *entry)
-{
-    unsigned flags = GUINT16_FROM_LE(cmd->flags);
-    uint16_t vlan_id = GUINT16_FROM_LE(cmd->vlan_id);
-    uint16_t secy = GUINT16_FROM_LE(cmd->secy);
-    QhcaReason reason =
-        qhca_check_flags(card, flags, QHCA_GID_VLAN | QHCA_GID_MACSEC);
-
-    if (!reason) {
-        reason =
-            qhca_check_range(card, "a GID's VLAN", vlan_id, 0, MAX_VLAN_ID);
-    }
-    if (reason) {
-        return reason;
-    }
-    if (vlan_id && !(flags & QHCA_GID_VLAN)) {
-        return QHCA_BAD_PARAMETER(
-            card, "a GID has VLAN %u, but not the flag VLAN", vlan_id);
-    }
-    if (secy && !(flags & QHCA_GID_MACSEC)) {
-        return QHCA_BAD_PARAMETER(
-            card, "a GID has SecY %u, but not the flag MACSEC", secy);
-    }
-    if (QHCA_IS_ZERO(cmd->gid) || qhca_gid_is_group(cmd->gid)) {
-        return QHCA_BAD_PARAMETER(card, "GID %s is %s",
-                                  qhca_address_text(cmd->gid).text,
-                                  zero_or_group(QHCA_IS_ZERO(cmd->gid)));
-    }
-    if (!qhca_mac_is_station(cmd->mac)) {
-        return QHCA_BAD_PARAMETER(card, "the MAC of GID %s is %s",
-                                  qhca_address_text(cmd->gid).text,
-                                  zero_or_group(QHCA_IS_ZERO(cmd->mac)));
-    }
-    if (flags & QHCA_GID_MACSEC && !qhca_secy_find(card, secy)) {
-        return qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
-                           "GID %s names SecY %u, which does not exist",
-                           qhca_address_text(cmd->gid).text, secy);
-    }
-    memcpy(entry->gid, cmd->gid, QHCA_GID_BYTES);
-    memcpy(entry->mac, cmd->mac, QHCA_MAC_BYTES);
-    entry->has_vlan = flags & QHCA_GID_VLAN;
-    entry->vlan_id = vlan_id;
-    entry->secy = flags & QHCA_GID_MACSEC ? secy : QHCA_NO_SECY;
-    return QHCA_OK;
+    return qhca_port_configure(card, cmd->mac, GUINT16_FROM_LE(cmd->mtu),
+                               GUINT32_FROM_LE(cmd->flags));
 }
 
 static QhcaReason set_gid(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_set_gid *cmd = input;
-    unsigned index = GUINT16_FROM_LE(cmd->index);
-    QhcaReason reason = check_gid_index(card, index);
-    QhcaGidEntry entry = { 0 };
+    QhcaGidInit init = {
+        .flags = GUINT16_FROM_LE(cmd->flags),
+        .vlan_id = GUINT16_FROM_LE(cmd->vlan_id),
+        .secy = GUINT16_FROM_LE(cmd->secy),
+    };
 
-    if (!reason) {
-        reason = parse_gid(card, cmd, &entry);
-    }
-    if (!reason) {
-        qhca_gid_set(card, index, &entry);
-    }
-    return reason;
+    memcpy(init.gid, cmd->gid, sizeof(init.gid));
+    memcpy(init.mac, cmd->mac, sizeof(init.mac));
+    return qhca_port_set_gid(card, GUINT16_FROM_LE(cmd->index), &init);
 }
 
 static QhcaReason clear_gid(QhcaCard *card, const void *input, void *output)
 {
-    uint32_t index = qhca_input_number(input);
-    QhcaReason reason = check_gid_index(card, index);
-
-    if (!reason) {
-        qhca_gid_clear(card, index);
-    }
-    return reason;
+    return qhca_port_clear_gid(card, qhca_input_number(input));
 }
 
 static QhcaReason check_ring(QhcaCard *card, const QhcaEthRing *ring)
@@ -167,7 +79,7 @@ static QhcaReason start_eth(QhcaCard *card, const void *input, void *output)
     };
     QhcaReason reason;
 
-    if (card->port->eth.tx.entries) {
+    if (qhca_native(card)->eth.tx.entries) {
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
                            "the Ethernet rings are started already");
     }
@@ -176,14 +88,14 @@ static QhcaReason start_eth(QhcaCard *card, const void *input, void *output)
         reason = check_ring(card, &eth.rx);
     }
     if (!reason) {
-        card->port->eth = eth;
+        qhca_native(card)->eth = eth;
     }
     return reason;
 }
 
 static QhcaReason stop_eth(QhcaCard *card, const void *input, void *output)
 {
-    card->port->eth = (QhcaEth){ 0 };
+    qhca_native(card)->eth = (QhcaEth){ 0 };
     return QHCA_OK;
 }
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The command queue, which runs in slices. */
 #include "face/native/command.h"
+#include "face/native/operations.h"
 #include "fault/points.h"
-#include "memory/odp.h"
+#include "verbs/slice.h"
 
 static enum qhca_cmd_status status_of(QhcaReason reason)
 {
@@ -54,15 +55,15 @@ static void complete(QhcaCard *card, uint64_t desc_addr, QhcaReason reason)
 
 static void forget_command(QhcaCard *card)
 {
-    card->cmdq.begun = false;
-    g_clear_pointer(&card->cmdq.call, qhca_call_free);
-    qhca_page_copy_discard(card, &card->cmdq.page_copy);
+    qhca_native(card)->cmdq.begun = false;
+    g_clear_pointer(&qhca_native(card)->cmdq.call, qhca_call_free);
+    qhca_page_copy_discard(card, &qhca_native(card)->cmdq.page_copy);
 }
 
 static void finish(QhcaCard *card, QhcaReason reason)
 {
-    QhcaCommandQueue *cmdq = &card->cmdq;
-    const char *name = qhca_command_name(cmdq->opcode);
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
+    const char *name = card->command.name;
     uint64_t addr = descriptor_addr(cmdq);
 
     forget_command(card);
@@ -75,10 +76,10 @@ static void finish(QhcaCard *card, QhcaReason reason)
     }
 }
 
-/* Leaves a call to run, unless the command ends or hangs here. */
+/* Sets cmdq->call, unless the command is refused or hangs before it runs. */
 static void begin(QhcaCard *card)
 {
-    QhcaCommandQueue *cmdq = &card->cmdq;
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
     QhcaReason reason = QHCA_REASON_INJECTED_FAULT;
     QhcaCommandFault fault = QHCA_COMMAND_RUNS;
     struct qhca_cmd_desc desc;
@@ -88,6 +89,7 @@ static void begin(QhcaCard *card)
         return;
     }
     cmdq->opcode = GUINT16_FROM_LE(desc.opcode);
+    card->command.name = qhca_command_name(card->face, cmdq->opcode);
     if (!cmdq->begun) {
         fault = qhca_fault_command(card, cmdq->opcode);
     }
@@ -106,25 +108,25 @@ static void begin(QhcaCard *card)
 
 static void run_call(QhcaCard *card)
 {
-    QhcaCommandQueue *cmdq = &card->cmdq;
     int64_t memory_before = (int64_t)card->memory_used;
-    int64_t budget_before = cmdq->budget;
-    QhcaReason reason = qhca_call_run(card, cmdq->call);
+    int64_t budget_before = card->command.budget;
+    QhcaReason reason = qhca_call_run(card, qhca_native(card)->cmdq.call);
     int64_t bytes = (int64_t)card->memory_used - memory_before;
 
     if (reason == QHCA_UNFINISHED) {
-        cmdq->budget = 0;
+        card->command.budget = 0;
         return;
     }
-    /* It costs the work that it has counted, or else the memory that moved. */
-    cmdq->budget =
-        MIN(cmdq->budget, budget_before - (ABS(bytes) >> QHCA_MIN_PAGE_SHIFT));
+    /* It costs the work that it counted or the memory that moved, if more. */
+    card->command.budget =
+        MIN(card->command.budget,
+            budget_before - (ABS(bytes) >> QHCA_MIN_PAGE_SHIFT));
     finish(card, reason);
 }
 
 static void tell_if_idle(QhcaCard *card)
 {
-    QhcaCommandQueue *cmdq = &card->cmdq;
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
 
     if (cmdq->armed && cmdq->producer == cmdq->consumer) {
         cmdq->armed = false;
@@ -140,7 +142,7 @@ bool qhca_cmdq_is_possible(uint64_t addr, uint32_t entries)
 
 void qhca_cmdq_start(QhcaCard *card, uint32_t entries)
 {
-    QhcaCommandQueue *cmdq = &card->cmdq;
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
 
     if (cmdq->entries) {
         qhca_refuse(card, QHCA_REASON_CMDQ_BAD_SETUP,
@@ -160,7 +162,7 @@ void qhca_cmdq_start(QhcaCard *card, uint32_t entries)
 
 void qhca_cmdq_set_producer(QhcaCard *card, uint32_t producer)
 {
-    QhcaCommandQueue *cmdq = &card->cmdq;
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
     uint32_t pending = producer - cmdq->consumer;
 
     if (!cmdq->entries) {
@@ -179,40 +181,25 @@ void qhca_cmdq_set_producer(QhcaCard *card, uint32_t producer)
                         "CMDQ_PRODUCER was written, but is still %u", producer);
         }
         cmdq->producer = producer;
-        qhca_cmdq_run(card);
+        qhca_native_run_commands(card);
     }
 }
 
 void qhca_cmdq_arm(QhcaCard *card)
 {
     if (!qhca_require_features(card, QHCA_FEATURE_COMMAND_EVENT)) {
-        card->cmdq.armed = true;
+        qhca_native(card)->cmdq.armed = true;
         tell_if_idle(card);
     }
 }
 
-static bool has_command(const QhcaCommandQueue *cmdq)
+void qhca_native_run_commands(QhcaCard *card)
 {
-    return cmdq->producer != cmdq->consumer && !cmdq->hung;
-}
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
 
-bool qhca_cmdq_has_work(const QhcaCard *card)
-{
-    return has_command(&card->cmdq) || card->dead_page_tables.head;
-}
-
-void qhca_cmdq_run(QhcaCard *card)
-{
-    QhcaCommandQueue *cmdq = &card->cmdq;
-
-    /* What is refunded must be freed before a command can spend it again. */
-    for (cmdq->budget = QHCA_SLICE_PAGES;
-         cmdq->budget > 0 && qhca_is_running(card) && qhca_cmdq_has_work(card);
-         cmdq->budget--) {
-        if (card->dead_page_tables.head) {
-            qhca_odp_sweep(card);
-            continue;
-        }
+    for (qhca_slice_begin(card);
+         qhca_slice_make_room(card) && qhca_cmdq_has_command(cmdq);
+         card->command.budget--) {
         if (!cmdq->call) {
             begin(card);
         }
@@ -226,6 +213,6 @@ void qhca_cmdq_run(QhcaCard *card)
 void qhca_cmdq_reset(QhcaCard *card)
 {
     forget_command(card);
-    qhca_event_cancel(card, &card->cmdq.events);
-    memset(&card->cmdq, 0, sizeof(card->cmdq));
+    qhca_event_cancel(card, &qhca_native(card)->cmdq.events);
+    memset(&qhca_native(card)->cmdq, 0, sizeof(qhca_native(card)->cmdq));
 }

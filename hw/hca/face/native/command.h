@@ -1,24 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Command handlers. */
+/*
+ * What the handlers of commands share. Each decodes its input, calls a verb,
+ * and encodes the answer.
+ */
 #ifndef QHCA_HCA_FACE_NATIVE_COMMAND_H
 #define QHCA_HCA_FACE_NATIVE_COMMAND_H
 
-#include "core/card.h"
-#include "qhca/cmd.h"
-
-struct QhcaQpAttr;
+#include "face/native/native.h"
+#include "verbs/object.h"
 
 typedef struct QhcaByteRange {
     uint16_t offset;
     uint16_t length;
 } QhcaByteRange;
-
-/*
- * Commands run in slices, so that the host is never held up for long. A slice
- * ends when it has filled or freed this many 4 KiB pages of card memory. Each
- * command counts as one more, and so does each step of the QPs that it runs.
- */
-#define QHCA_SLICE_PAGES 128
 
 /*
  * The dispatcher checks lengths, features and the reserved fields listed here.
@@ -61,43 +55,14 @@ static inline QhcaReason qhca_output_number(void *output, uint32_t number)
     return QHCA_OK;
 }
 
-#define QHCA_BAD_PARAMETER(card, ...) \
-    qhca_refuse(card, QHCA_REASON_CMD_BAD_PARAMETER, __VA_ARGS__)
-
-QhcaReason qhca_require_features(QhcaCard *card, uint64_t features);
-/* Destroys an object that nothing depends on. */
-QhcaReason qhca_command_destroy(QhcaCard *card, QhcaKind kind, uint32_t number);
-/* Refuses a @value outside the range, by its @name. */
-QhcaReason qhca_check_range(QhcaCard *card, const char *name, uint64_t value,
-                            uint64_t min, uint64_t max);
-/* Refuses flags beyond @known. */
-QhcaReason qhca_check_flags(QhcaCard *card, uint32_t flags, uint32_t known);
-/* Finds an object as qhca_table_get() does, and counts one more user of it. */
-void *qhca_command_use(QhcaCard *card, QhcaKind kind, uint32_t number,
-                       const QhcaContext *context, QhcaReason *reason);
-/* Answers with a new object's number, or after a refusal destroys it. */
-QhcaReason qhca_command_created(QhcaCard *card, QhcaKind kind, void *object,
-                                QhcaReason reason, void *output);
-/* Replaces a ring by one that has room for its @occupied entries. */
-QhcaReason qhca_command_resize(QhcaCard *card, QhcaContext *context, QhcaRing *ring,
-                               const struct qhca_ring_desc *desc,
-                               const QhcaRingLimits *limits, uint32_t occupied);
-/* Lets the QPs do some of the work that is due. */
-void qhca_command_run_queues(QhcaCard *card);
-/* NULL for an unknown opcode. */
-const char *qhca_command_name(unsigned opcode);
-
-/* The rings that the card takes. */
-QhcaRingLimits qhca_eq_limits(void);
-QhcaRingLimits qhca_cq_limits(const QhcaCard *card);
-QhcaRingLimits qhca_sq_limits(const QhcaCard *card);
-QhcaRingLimits qhca_rq_limits(const QhcaCard *card);
-
-/* What a QP of this type needs to be enabled. */
-uint64_t qhca_qp_type_features(unsigned type);
-/* Refuses attributes that are out of range. The path is not looked at. */
-QhcaReason qhca_qp_check_attrs(QhcaCard *card, const struct QhcaQpAttr *attr,
-                               bool has_mtu);
+/* Answers with the number of a new @object, which is NULL after a refusal. */
+static inline QhcaReason qhca_output_object(void *output, const void *object,
+                                            QhcaReason reason)
+{
+    return object ? qhca_output_number(output,
+                                       ((const QhcaObject *)object)->number) :
+                    reason;
+}
 
 extern const QhcaCommand qhca_card_commands[];
 extern const QhcaCommand qhca_domain_commands[];
@@ -105,7 +70,7 @@ extern const QhcaCommand qhca_memory_commands[];
 extern const QhcaCommand qhca_cq_commands[];
 extern const QhcaCommand qhca_srq_commands[];
 extern const QhcaCommand qhca_qp_commands[];
-extern const QhcaCommand qhca_qp_state_commands[];
+
 extern const QhcaCommand qhca_port_commands[]; /* port, GIDs and Ethernet */
 extern const QhcaCommand qhca_macsec_commands[];
 
@@ -117,17 +82,5 @@ QhcaCall *qhca_call_new(QhcaCard *card, const struct qhca_cmd_desc *desc,
 /* Runs one slice. Writes the output after the last. */
 QhcaReason qhca_call_run(QhcaCard *card, QhcaCall *call);
 void qhca_call_free(QhcaCall *call);
-
-/* queue.c: the command queue */
-
-bool qhca_cmdq_is_possible(uint64_t addr, uint32_t entries);
-void qhca_cmdq_start(QhcaCard *card, uint32_t entries);
-void qhca_cmdq_set_producer(QhcaCard *card, uint32_t producer);
-void qhca_cmdq_arm(QhcaCard *card);
-bool qhca_cmdq_has_work(const QhcaCard *card);
-/* Runs one slice. */
-void qhca_cmdq_run(QhcaCard *card);
-/* Abandons the command in progress. Its objects must still exist. */
-void qhca_cmdq_reset(QhcaCard *card);
 
 #endif

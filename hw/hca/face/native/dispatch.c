@@ -12,23 +12,10 @@ struct QhcaCall {
 };
 
 static const QhcaCommand *const command_tables[] = {
-    qhca_card_commands,     qhca_domain_commands, qhca_memory_commands,
-    qhca_cq_commands,       qhca_srq_commands,    qhca_qp_commands,
-    qhca_qp_state_commands, qhca_port_commands,   qhca_macsec_commands,
+    qhca_card_commands, qhca_domain_commands, qhca_memory_commands,
+    qhca_cq_commands,   qhca_srq_commands,    qhca_qp_commands,
+    qhca_port_commands, qhca_macsec_commands,
 };
-
-const char *qhca_command_name(unsigned opcode)
-{
-    switch (opcode) {
-#define COMMAND_NAME(number, id) \
-    case number:                 \
-        return #id;
-        QHCA_COMMANDS(COMMAND_NAME)
-#undef COMMAND_NAME
-    default:
-        return NULL;
-    }
-}
 
 static const QhcaCommand *find_command(uint16_t opcode)
 {
@@ -46,7 +33,7 @@ static const QhcaCommand *find_command(uint16_t opcode)
 static QhcaReason check_descriptor(QhcaCard *card, const QhcaCommand *command,
                                    const struct qhca_cmd_desc *desc)
 {
-    const char *name = qhca_command_name(command->opcode);
+    const char *name = card->command.name;
     uint32_t in_length = GUINT32_FROM_LE(desc->in_length);
     unsigned shortest =
         command->shortest_input ? command->shortest_input : command->input_size;
@@ -87,7 +74,7 @@ static QhcaReason check_input(QhcaCard *card, const QhcaCall *call)
             return qhca_refuse(
                 card, QHCA_REASON_CMD_RESERVED_BITS,
                 "%s: bytes %u to %u of the input are reserved, and not zero",
-                qhca_command_name(command->opcode), ranges[i].offset,
+                card->command.name, ranges[i].offset,
                 ranges[i].offset + ranges[i].length - 1);
         }
     }
@@ -121,7 +108,7 @@ static QhcaReason prepare_output(QhcaCard *card, QhcaCall *call,
                                  const struct qhca_cmd_desc *desc)
 {
     const QhcaCommand *command = call->command;
-    const char *name = qhca_command_name(command->opcode);
+    const char *name = card->command.name;
     uint32_t room = GUINT32_FROM_LE(desc->out_length);
     size_t size = command->output_size_for ?
                       command->output_size_for(call->input) :

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The rings of the Ethernet function. */
-#include "face/native/eth.h"
-
-#include "port/link.h"
-#include "port/macsec.h"
+#include "face/native/native.h"
+#include "face/native/operations.h"
 #include "port/state.h"
 
 #define STATUS_OFFSET offsetof(struct qhca_eth_tx_desc, status)
@@ -35,12 +33,12 @@ static void complete(QhcaCard *card, QhcaEthRing *ring, unsigned count,
                        sizeof(status));
     }
     ring->consumer += count;
-    card->port->eth.completed = true;
+    qhca_native(card)->eth.completed = true;
 }
 
 static void interrupt_if_due(QhcaCard *card)
 {
-    QhcaEth *eth = &card->port->eth;
+    QhcaEth *eth = &qhca_native(card)->eth;
 
     if (eth->armed && eth->completed) {
         eth->armed = false;
@@ -73,7 +71,7 @@ static void set_producer(QhcaCard *card, QhcaEthRing *ring, const char *name,
 
 void qhca_eth_write_register(QhcaCard *card, unsigned offset, uint32_t value)
 {
-    QhcaEth *eth = &card->port->eth;
+    QhcaEth *eth = &qhca_native(card)->eth;
 
     if (!eth->tx.entries) {
         qhca_refuse(card, QHCA_REASON_ETH_NOT_STARTED,
@@ -99,7 +97,7 @@ typedef struct TxFrame {
 
 static QhcaReason fetch_descriptors(QhcaCard *card, TxFrame *tx)
 {
-    const QhcaEthRing *ring = &card->port->eth.tx;
+    const QhcaEthRing *ring = &qhca_native(card)->eth.tx;
     unsigned limit = MIN(ring_pending(ring), QHCA_ETH_MAX_FRAGMENTS);
 
     while (tx->count < limit && !tx->whole) {
@@ -119,7 +117,7 @@ static QhcaReason gather(QhcaCard *card, TxFrame *tx)
 {
     size_t room = qhca_port_max_frame(card->port);
 
-    tx->bytes = card->port->scratch + QHCA_HEADROOM;
+    tx->bytes = qhca_port_frame_buffer(card);
     for (unsigned n = 0; n < tx->count; n++) {
         const struct qhca_eth_tx_desc *desc = &tx->descs[n];
         size_t length = GUINT16_FROM_LE(desc->length);
@@ -129,7 +127,7 @@ static QhcaReason gather(QhcaCard *card, TxFrame *tx)
             !QHCA_IS_ZERO(desc->reserved)) {
             return qhca_refuse(card, QHCA_REASON_ETH_BAD_DESCRIPTOR,
                                "Ethernet transmit descriptor %u has %s",
-                               card->port->eth.tx.consumer + n,
+                               qhca_native(card)->eth.tx.consumer + n,
                                desc->status ? "a status that is not zero" :
                                QHCA_IS_ZERO(desc->reserved) ?
                                               "unknown flags" :
@@ -180,73 +178,24 @@ static QhcaReason insert_checksum(QhcaCard *card, TxFrame *tx)
     return QHCA_OK;
 }
 
-/* Any process could otherwise speak for a connection, by a UDP socket. */
-static QhcaReason refuse_forgery(QhcaCard *card, const TxFrame *tx)
-{
-    QhcaFrame frame;
-
-    qhca_frame_dissect(&frame, tx->bytes, tx->length);
-    if (qhca_frame_is_roce(&frame) &&
-        qhca_gid_is_local(card, frame.sgid, NULL)) {
-        return qhca_refuse(card, QHCA_REASON_ETH_FORGED_ROCE,
-                           "Ethernet frame from %s to UDP port %u of %s: only "
-                           "QPs may send RoCE from the card's addresses",
-                           qhca_address_text(frame.sgid).text,
-                           QHCA_ROCE_UDP_PORT,
-                           qhca_address_text(frame.dgid).text);
-    }
-    return QHCA_OK;
-}
-
-static QhcaReason protect(QhcaCard *card, TxFrame *tx)
-{
-    QhcaReason reason;
-    QhcaSecy *secy =
-        qhca_macsec_sender(card, GUINT16_FROM_LE(tx->descs[0].secy), &reason);
-
-    if (!secy) {
-        return reason;
-    }
-    if (tx->length + qhca_macsec_overhead(secy->flags & QHCA_SECY_SEND_SCI) >
-        qhca_port_max_frame(card->port)) {
-        secy->out_too_long++;
-        return qhca_refuse(
-            card, QHCA_REASON_FRAME_TOO_LONG,
-            "Ethernet frame of %zu bytes, once MACsec is added, exceeds the %zu that MTU %u allows",
-            tx->length, (size_t)qhca_port_max_frame(card->port),
-            card->port->mtu);
-    }
-    return qhca_macsec_protect(card, secy, &tx->bytes, &tx->length);
-}
-
 static QhcaReason send_frame(QhcaCard *card, TxFrame *tx)
 {
     unsigned flags = GUINT16_FROM_LE(tx->descs[0].flags);
+    uint16_t secy = GUINT16_FROM_LE(tx->descs[0].secy);
     QhcaReason reason = gather(card, tx);
 
     if (!reason && flags & QHCA_ETH_CHECKSUM) {
         reason = insert_checksum(card, tx);
     }
-    if (!reason) {
-        reason = refuse_forgery(card, tx);
-    }
-    if (!reason) {
-        reason = qhca_link_check(card);
-    }
-    if (!reason && flags & QHCA_ETH_MACSEC) {
-        reason = protect(card, tx);
-    }
-    if (!reason) {
-        card->counters[QHCA_COUNTER_ETH_TX_PACKETS]++;
-        card->counters[QHCA_COUNTER_ETH_TX_BYTES] += tx->length;
-        qhca_link_send(card, tx->bytes, tx->length);
-    }
-    return reason;
+    return reason ?
+               reason :
+               qhca_port_send_frame(card, tx->length,
+                                    flags & QHCA_ETH_MACSEC ? &secy : NULL);
 }
 
 static void transmit_one(QhcaCard *card)
 {
-    QhcaEth *eth = &card->port->eth;
+    QhcaEth *eth = &qhca_native(card)->eth;
     TxFrame tx = { 0 };
     QhcaReason reason = fetch_descriptors(card, &tx);
 
@@ -270,9 +219,9 @@ static void transmit_one(QhcaCard *card)
     complete(card, &eth->tx, tx.count, reason);
 }
 
-void qhca_eth_transmit(QhcaCard *card, unsigned budget)
+void qhca_native_send_frames(QhcaCard *card, unsigned budget)
 {
-    for (; budget && qhca_eth_tx_pending(&card->port->eth) &&
+    for (; budget && qhca_eth_tx_pending(&qhca_native(card)->eth) &&
            !qhca_port_link_blocked(card);
          budget--) {
         transmit_one(card);
@@ -284,7 +233,7 @@ void qhca_eth_transmit(QhcaCard *card, unsigned budget)
 static unsigned reserve_buffers(QhcaCard *card, struct qhca_eth_rx_desc *descs,
                                 size_t length)
 {
-    const QhcaEthRing *ring = &card->port->eth.rx;
+    const QhcaEthRing *ring = &qhca_native(card)->eth.rx;
     size_t capacity = 0;
     unsigned count = 0;
 
@@ -348,20 +297,20 @@ static QhcaReason scatter(QhcaCard *card, const QhcaFrame *frame,
         if (n == count - 1) {
             result.flags |= GUINT16_TO_LE(QHCA_ETH_LAST);
         }
-        if (qhca_dma_write(card, desc_addr(&card->port->eth.rx, n) + first,
-                           (const uint8_t *)&result + first,
-                           STATUS_OFFSET - first)) {
+        if (qhca_dma_write(
+                card, desc_addr(&qhca_native(card)->eth.rx, n) + first,
+                (const uint8_t *)&result + first, STATUS_OFFSET - first)) {
             reason = QHCA_REASON_DMA_FAILED;
         }
     }
     return reason;
 }
 
-void qhca_eth_receive(QhcaCard *card, const QhcaFrame *frame,
-                      const QhcaRxSc *verifier)
+void qhca_native_receive_frame(QhcaCard *card, const QhcaFrame *frame,
+                               const QhcaRxSc *verifier)
 {
     struct qhca_eth_rx_desc descs[QHCA_ETH_MAX_FRAGMENTS];
-    QhcaEthRing *ring = &card->port->eth.rx;
+    QhcaEthRing *ring = &qhca_native(card)->eth.rx;
     QhcaReason reason;
     unsigned count;
 

@@ -3,8 +3,8 @@
 #ifndef QHCA_HCA_FACE_NATIVE_ETH_H
 #define QHCA_HCA_FACE_NATIVE_ETH_H
 
-#include "port/secy.h"
-#include "wire/frame.h"
+#include "core/base.h"
+#include "qhca/eth.h"
 
 #define QHCA_ETH_DESC_BYTES 32
 
@@ -29,10 +29,7 @@ static inline bool qhca_eth_tx_pending(const QhcaEth *eth)
     return eth->tx.producer != eth->tx.consumer && !eth->tx_incomplete;
 }
 
-/* Sends up to @budget frames, for as long as the link takes them. */
-void qhca_eth_transmit(QhcaCard *card, unsigned budget);
-/* @verifier is the channel that a protected frame came by, or NULL. */
-void qhca_eth_receive(QhcaCard *card, const QhcaFrame *frame,
-                      const QhcaRxSc *verifier);
+/* A write to one of the QHCA_REG_ETH_* registers of a running card. */
+void qhca_eth_write_register(QhcaCard *card, unsigned offset, uint32_t value);
 
 #endif

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The BARs: registers here, doorbells and device memory passed on. */
-#include "face/native/command.h"
+#include "face/native/native.h"
+#include "face/native/operations.h"
 #include "face/native/uar.h"
 #include "memory/dm.h"
-#include "port/port.h"
+#include "qhca/uar.h"
 
-uint64_t qhca_bar_size(const QhcaCard *card, unsigned bar)
+uint64_t qhca_native_bar_size(const QhcaCard *card, unsigned bar)
 {
     uint64_t size = QHCA_UAR_STRIDE;
 
@@ -35,24 +36,24 @@ static bool read_register(const QhcaCard *card, uint64_t offset,
         *value = QHCA_HW_VERSION;
         return true;
     case QHCA_REG_STATUS:
-        *value = card->fatal        ? QHCA_STATUS_FATAL :
-                 card->cmdq.entries ? QHCA_STATUS_READY :
-                                      0;
+        *value = card->fatal                     ? QHCA_STATUS_FATAL :
+                 qhca_native(card)->cmdq.entries ? QHCA_STATUS_READY :
+                                                   0;
         return true;
     case QHCA_REG_CMDQ_ADDR_LO:
-        *value = (uint32_t)card->cmdq.addr;
+        *value = (uint32_t)qhca_native(card)->cmdq.addr;
         return true;
     case QHCA_REG_CMDQ_ADDR_HI:
-        *value = card->cmdq.addr >> 32;
+        *value = qhca_native(card)->cmdq.addr >> 32;
         return true;
     case QHCA_REG_CMDQ_ENTRIES:
-        *value = card->cmdq.entries;
+        *value = qhca_native(card)->cmdq.entries;
         return true;
     case QHCA_REG_CMDQ_PRODUCER:
-        *value = card->cmdq.producer;
+        *value = qhca_native(card)->cmdq.producer;
         return true;
     case QHCA_REG_CMDQ_CONSUMER:
-        *value = card->cmdq.consumer;
+        *value = qhca_native(card)->cmdq.consumer;
         return true;
     default:
         return false;
@@ -61,13 +62,13 @@ static bool read_register(const QhcaCard *card, uint64_t offset,
 
 static void set_cmdq_addr_half(QhcaCard *card, unsigned shift, uint32_t value)
 {
-    if (card->cmdq.entries) {
+    if (qhca_native(card)->cmdq.entries) {
         qhca_refuse(card, QHCA_REASON_CMDQ_BAD_SETUP,
                     "the command queue cannot move while it runs");
         return;
     }
-    card->cmdq.addr &= ~((uint64_t)UINT32_MAX << shift);
-    card->cmdq.addr |= (uint64_t)value << shift;
+    qhca_native(card)->cmdq.addr &= ~((uint64_t)UINT32_MAX << shift);
+    qhca_native(card)->cmdq.addr |= (uint64_t)value << shift;
 }
 
 static bool write_register(QhcaCard *card, uint64_t offset, uint32_t value)
@@ -126,8 +127,8 @@ static const char *why_no_register(unsigned bar, unsigned size)
                        "no register there allows that";
 }
 
-uint64_t qhca_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
-                       unsigned size)
+uint64_t qhca_native_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
+                              unsigned size)
 {
     uint64_t value = 0;
 
@@ -146,8 +147,8 @@ uint64_t qhca_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
     return value;
 }
 
-void qhca_bar_write(QhcaCard *card, unsigned bar, uint64_t offset,
-                    uint64_t value, unsigned size)
+void qhca_native_bar_write(QhcaCard *card, unsigned bar, uint64_t offset,
+                           uint64_t value, unsigned size)
 {
     if (bar == QHCA_BAR_UAR) {
         qhca_uar_write(card, offset, value, size);
@@ -160,5 +161,4 @@ void qhca_bar_write(QhcaCard *card, unsigned bar, uint64_t offset,
                     " of BAR %u: %s",
                     value, size, offset, bar, why_no_register(bar, size));
     }
-    qhca_reschedule(card);
 }

@@ -1,16 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Rings in guest memory. */
-#include "core/card.h"
+/* Rings: 2^n slots of 2^m bytes, and then a record with their indexes. */
+#include "face/native/ring.h"
 
-#define RING_ALIGNMENT 64
+#include "face/native/operations.h"
+#include "face/native/page_list.h"
+#include "qhca/cqe.h"
+#include "qhca/event.h"
+
 #define STAMP_BYTES sizeof(uint32_t)
 
-QhcaReason qhca_ring_load(QhcaCard *card, QhcaContext *context,
-                          const struct qhca_ring_desc *desc,
-                          const QhcaRingLimits *limits, QhcaRing *ring)
+QhcaRingLimits qhca_ring_limits(const QhcaCard *card, QhcaRingKind kind)
 {
-    QhcaReason reason;
+    switch (kind) {
+    case QHCA_RING_SQ:
+        return (QhcaRingLimits){ card->config.max_wrs, QHCA_MIN_SQ_LOG_STRIDE,
+                                 QHCA_MAX_SQ_LOG_STRIDE,
+                                 sizeof(struct qhca_send_wqe) };
+    case QHCA_RING_CQ:
+        return (QhcaRingLimits){ card->config.max_cqes, QHCA_CQE_LOG_STRIDE,
+                                 QHCA_CQE_LOG_STRIDE };
+    case QHCA_RING_EQ:
+        return (QhcaRingLimits){ 1U << QHCA_EQ_MAX_LOG_ENTRIES,
+                                 QHCA_EVENT_LOG_STRIDE, QHCA_EVENT_LOG_STRIDE };
+    default:
+        return (QhcaRingLimits){ card->config.max_wrs, QHCA_MIN_RQ_LOG_STRIDE,
+                                 QHCA_MAX_RQ_LOG_STRIDE,
+                                 sizeof(struct qhca_recv_wqe) };
+    }
+}
 
+QhcaNativeRing *qhca_ring_new(const QhcaCard *card, QhcaRingUse use,
+                              uint8_t log_entries, uint8_t log_stride)
+{
+    QhcaNativeRing *native = g_new0(QhcaNativeRing, 1);
+
+    native->ring.use = use;
+    native->ring.entries = 1U << log_entries;
+    native->ring.data_bytes =
+        (1U << log_stride) - qhca_ring_limits(card, use.kind).header_bytes;
+    native->log_entries = log_entries;
+    native->log_stride = log_stride;
+    return native;
+}
+
+static QhcaReason check_description(QhcaCard *card,
+                                    const struct qhca_ring_desc *desc,
+                                    const QhcaRingLimits *limits)
+{
     if (!QHCA_IS_ZERO(desc->reserved)) {
         return qhca_refuse(card, QHCA_REASON_CMD_RESERVED_BITS,
                            "a ring's description has reserved bits set");
@@ -28,39 +64,76 @@ QhcaReason qhca_ring_load(QhcaCard *card, QhcaContext *context,
             "a ring's slots have 2^%u bytes, but must have 2^%u to 2^%u",
             desc->log_stride, limits->min_log_stride, limits->max_log_stride);
     }
-    if (GUINT32_FROM_LE(desc->pages.offset) % RING_ALIGNMENT) {
+    if (GUINT32_FROM_LE(desc->pages.offset) % QHCA_RING_ALIGNMENT) {
         return qhca_refuse(
             card, QHCA_REASON_CMD_BAD_RING,
             "a ring starts at offset %u, which is no multiple of %d",
-            GUINT32_FROM_LE(desc->pages.offset), RING_ALIGNMENT);
+            GUINT32_FROM_LE(desc->pages.offset), QHCA_RING_ALIGNMENT);
     }
-    reason = qhca_pages_load(
-        card, context, &desc->pages,
-        qhca_ring_bytes(desc->log_entries, desc->log_stride), &ring->pages);
-    if (!reason) {
-        ring->first_index = GUINT32_FROM_LE(desc->first_index);
-        ring->log_entries = desc->log_entries;
-        ring->log_stride = desc->log_stride;
+    return QHCA_OK;
+}
+
+QhcaRing *qhca_native_open_ring(QhcaCard *card, QhcaRingUse use,
+                                const void *description,
+                                const QhcaRing *replaced, QhcaReason *reason)
+{
+    static const struct qhca_ring_desc missing;
+    const struct qhca_ring_desc *desc = description ? description : &missing;
+    QhcaRingLimits limits = qhca_ring_limits(card, use.kind);
+    QhcaNativeRing *native;
+
+    if (replaced) {
+        limits.min_log_stride = qhca_native_ring(replaced)->log_stride;
+        limits.max_log_stride = qhca_native_ring(replaced)->log_stride;
     }
-    return reason;
+    *reason = check_description(card, desc, &limits);
+    if (*reason) {
+        return NULL;
+    }
+    native = qhca_ring_new(card, use, desc->log_entries, desc->log_stride);
+    native->ring.first_index = GUINT32_FROM_LE(desc->first_index);
+    *reason = qhca_pages_load(
+        card, qhca_ring_context(&native->ring), &desc->pages,
+        qhca_ring_bytes(desc->log_entries, desc->log_stride), &native->pages);
+    if (*reason) {
+        g_free(native);
+        return NULL;
+    }
+    return &native->ring;
+}
+
+void qhca_native_close_ring(QhcaCard *card, QhcaRing *ring)
+{
+    QhcaNativeRing *native = qhca_native_ring(ring);
+
+    qhca_pages_free(card, qhca_ring_context(ring), &native->pages);
+    g_free(native);
+}
+
+static const QhcaPages *pages_of(const QhcaRing *ring)
+{
+    return &qhca_native_ring(ring)->pages;
 }
 
 static uint64_t slot_offset(const QhcaRing *ring, uint32_t index)
 {
-    return (uint64_t)(index & (qhca_ring_entries(ring) - 1))
-           << ring->log_stride;
+    return (uint64_t)(index & (ring->entries - 1))
+           << qhca_native_ring(ring)->log_stride;
 }
 
 static uint64_t record_offset(const QhcaRing *ring, size_t field)
 {
-    return qhca_ring_record_offset(ring->log_entries, ring->log_stride) + field;
+    const QhcaNativeRing *native = qhca_native_ring(ring);
+
+    return qhca_ring_record_offset(native->log_entries, native->log_stride) +
+           field;
 }
 
 static QhcaReason write_word(QhcaCard *card, const QhcaRing *ring,
                              uint64_t offset, uint32_t value)
 {
     value = GUINT32_TO_LE(value);
-    return qhca_pages_copy(card, &ring->pages, QHCA_TO_GUEST, offset, &value,
+    return qhca_pages_copy(card, pages_of(ring), QHCA_TO_GUEST, offset, &value,
                            sizeof(value));
 }
 
@@ -68,7 +141,7 @@ static QhcaReason read_word(QhcaCard *card, const QhcaRing *ring,
                             uint64_t offset, uint32_t *value)
 {
     uint32_t word = 0;
-    QhcaReason reason = qhca_pages_copy(card, &ring->pages, QHCA_FROM_GUEST,
+    QhcaReason reason = qhca_pages_copy(card, pages_of(ring), QHCA_FROM_GUEST,
                                         offset, &word, sizeof(word));
 
     *value = GUINT32_FROM_LE(word);
@@ -79,7 +152,7 @@ QhcaReason qhca_ring_read_slot(QhcaCard *card, const QhcaRing *ring,
                                uint32_t index, uint32_t offset, void *data,
                                size_t length)
 {
-    return qhca_pages_copy(card, &ring->pages, QHCA_FROM_GUEST,
+    return qhca_pages_copy(card, pages_of(ring), QHCA_FROM_GUEST,
                            slot_offset(ring, index) + offset, data, length);
 }
 
@@ -88,8 +161,8 @@ QhcaReason qhca_ring_publish(QhcaCard *card, const QhcaRing *ring,
 {
     uint64_t offset = slot_offset(ring, index);
     size_t body = qhca_ring_stride(ring) - STAMP_BYTES;
-    QhcaReason reason =
-        qhca_pages_copy(card, &ring->pages, QHCA_TO_GUEST, offset, entry, body);
+    QhcaReason reason = qhca_pages_copy(card, pages_of(ring), QHCA_TO_GUEST,
+                                        offset, entry, body);
 
     return reason ? reason :
                     write_word(card, ring, offset + body, qhca_stamp(index));
@@ -113,57 +186,4 @@ QhcaReason qhca_ring_write_record(QhcaCard *card, const QhcaRing *ring,
                                   size_t field, uint32_t value)
 {
     return write_word(card, ring, record_offset(ring, field), value);
-}
-
-void qhca_work_ring_rewind(QhcaWorkRing *work)
-{
-    work->producer = work->ring.first_index;
-    work->fetched = work->ring.first_index;
-}
-
-QhcaReason qhca_work_ring_refresh(QhcaCard *card, QhcaWorkRing *work,
-                                  const char *name, uint32_t number)
-{
-    uint32_t producer;
-    QhcaReason reason = qhca_ring_read_record(
-        card, &work->ring, QHCA_RECORD_FIELD(producer), &producer);
-
-    if (reason) {
-        return reason;
-    }
-    if (producer - work->fetched > qhca_ring_entries(&work->ring)) {
-        return qhca_refuse(
-            card, QHCA_REASON_BAD_PRODUCER_INDEX,
-            "%s 0x%x: producer index %u is not within %u of the next WQE, %u",
-            name, number, producer, qhca_ring_entries(&work->ring),
-            work->fetched);
-    }
-    work->producer = producer;
-    return QHCA_OK;
-}
-
-QhcaReason qhca_work_ring_read_header(QhcaCard *card, QhcaWorkRing *work,
-                                      const char *name, uint32_t number,
-                                      void *header, size_t length)
-{
-    uint32_t index = work->fetched;
-    uint32_t stamp;
-    /* The stamp first, alone: its owner wrote it last. */
-    QhcaReason reason =
-        read_word(card, &work->ring, slot_offset(&work->ring, index), &stamp);
-
-    if (!reason && stamp != qhca_stamp(index)) {
-        reason = qhca_refuse(card, QHCA_REASON_BAD_WQE_STAMP,
-                             "%s 0x%x: WQE %u has stamp 0x%x, not 0x%x", name,
-                             number, index, stamp, qhca_stamp(index));
-    }
-    if (!reason) {
-        reason = qhca_ring_read_slot(card, &work->ring, index, STAMP_BYTES,
-                                     (uint8_t *)header + STAMP_BYTES,
-                                     length - STAMP_BYTES);
-    }
-    if (reason) {
-        work->producer = work->fetched;
-    }
-    return reason;
 }

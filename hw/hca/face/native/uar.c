@@ -1,88 +1,76 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Doorbells. The page that a ring came by is its only authority. */
+/*
+ * UARs, the doorbell pages. UAR n is context n's, so the page that a doorbell
+ * came by says who wrote it; what was written only names a queue.
+ */
 #include "face/native/uar.h"
-#include "transport/scheduler.h"
+
+#include "face/native/ring.h"
+#include "verbs/qp.h"
 
 #define DOORBELL_SPACING 8
 
 typedef struct QhcaDoorbell {
     const char *name;
     QhcaKind kind;
-    void (*ring)(QhcaCard *card, void *queue);
+    void (*handler)(QhcaCard *card, void *queue);
 } QhcaDoorbell;
 
-static bool has_ring(QhcaCard *card, const QhcaQp *qp, const QhcaRing *ring,
-                     const char *name)
+static void send_doorbell(QhcaCard *card, void *queue)
 {
-    if (!qhca_ring_exists(ring)) {
-        qhca_refuse(card, QHCA_REASON_DOORBELL_NO_SUCH_QUEUE,
-                    "QP 0x%x of type %s has no %s queue of its own to ring",
-                    qp->object.number, qhca_qp_type_name(qp->type), name);
-        return false;
-    }
-    return true;
+    qhca_qp_send_doorbell(card, queue);
 }
 
-static void ring_sq(QhcaCard *card, void *queue)
+static void receive_doorbell(QhcaCard *card, void *queue)
 {
-    QhcaQp *qp = queue;
-
-    if (!has_ring(card, qp, &qp->sq.work.ring, "send")) {
-        return;
-    }
-    if (qp->state < QHCA_QPS_RTS) {
-        qhca_refuse(card, QHCA_REASON_DOORBELL_WRONG_STATE,
-                    "QP 0x%x: a send was posted in state %s, before RTS",
-                    qp->object.number, qhca_qp_state_name(qp->state));
-        return;
-    }
-    qp->sq.doorbell_pending = true;
-    qp->sq.doorbells++;
-    if (qhca_qp_is_sending(qp)) {
-        qhca_schedule_turn(card, qp);
-    } else {
-        qhca_schedule_flush(card, qp);
-    }
-    /*
-     * An idle QP wants latency, so it runs in the guest's own exit. A busy one
-     * wants rate: its rings merge, and the guest goes on posting meanwhile.
-     */
-    if (!qhca_sq_held(&qp->sq) && !card->batching) {
-        qhca_scheduler_run(card, QHCA_INLINE_STEPS);
-    }
-    /* The owner was waiting in this write while the card read its index. */
-    if (!qp->sq.doorbell_pending && !card->ops->posts_writes) {
-        qp->sq.doorbells_due = 0;
-    }
+    qhca_qp_receive_doorbell(card, queue);
 }
 
-static void ring_rq(QhcaCard *card, void *queue)
-{
-    QhcaQp *qp = queue;
-
-    if (has_ring(card, qp, &qp->rq.ring, "receive") &&
-        qp->state == QHCA_QPS_ERR) {
-        qp->rq_doorbell_pending = true;
-        qhca_schedule_flush(card, qp);
-        qhca_scheduler_run(card, QHCA_INLINE_STEPS);
-    }
-}
-
-static void ring_srq(QhcaCard *card, void *queue)
+static void srq_doorbell(QhcaCard *card, void *queue)
 {
     qhca_srq_refresh(card, queue);
 }
 
-static void ring_cq(QhcaCard *card, void *queue)
+static void arm_doorbell(QhcaCard *card, void *queue)
 {
-    qhca_cq_arm(card, queue);
+    QhcaCq *cq = queue;
+    uint32_t word;
+    uint8_t kind;
+
+    if (qhca_ring_read_record(card, cq->ring, QHCA_RECORD_FIELD(arm), &word)) {
+        return;
+    }
+    if (word == cq->last_arm_request) {
+        /* Where writes are posted, an earlier doorbell may have seen it. */
+        if (!card->ops->posts_writes || !word) {
+            qhca_refuse(
+                card, QHCA_REASON_DOORBELL_NOTHING_NEW,
+                "CQ 0x%x: an arm doorbell came, but the arm word in the ring's record is still 0x%x",
+                cq->object.number, word);
+        }
+        return;
+    }
+    kind = word & QHCA_ARM_KIND_MASK;
+    if (kind != QHCA_ARM_ANY && kind != QHCA_ARM_SOLICITED) {
+        qhca_refuse(
+            card, QHCA_REASON_DOORBELL_BAD_ACCESS,
+            "CQ 0x%x: arm word 0x%x has kind %u, which is neither SOLICITED (%u) nor ANY (%u)",
+            cq->object.number, word, kind, QHCA_ARM_SOLICITED, QHCA_ARM_ANY);
+        return;
+    }
+    cq->last_arm_request = word;
+    qhca_cq_arm(card, cq, kind);
 }
 
 static const QhcaDoorbell doorbells[] = {
-    [QHCA_UAR_SQ / DOORBELL_SPACING] = { "send", QHCA_OBJECT_QP, ring_sq },
-    [QHCA_UAR_RQ / DOORBELL_SPACING] = { "receive", QHCA_OBJECT_QP, ring_rq },
-    [QHCA_UAR_SRQ / DOORBELL_SPACING] = { "SRQ", QHCA_OBJECT_SRQ, ring_srq },
-    [QHCA_UAR_CQ_ARM / DOORBELL_SPACING] = { "arm", QHCA_OBJECT_CQ, ring_cq },
+    [QHCA_UAR_SQ / DOORBELL_SPACING] = { "send", QHCA_OBJECT_QP,
+                                         send_doorbell },
+    [QHCA_UAR_RQ /
+        DOORBELL_SPACING] = { "receive", QHCA_OBJECT_QP, receive_doorbell },
+    [QHCA_UAR_SRQ /
+        DOORBELL_SPACING] = { "SRQ", QHCA_OBJECT_SRQ, srq_doorbell },
+    [QHCA_UAR_CQ_ARM /
+        DOORBELL_SPACING] = { "arm", QHCA_OBJECT_CQ, arm_doorbell },
 };
 
 static void refuse_access(QhcaCard *card, const char *verb, uint64_t offset,
@@ -132,16 +120,16 @@ void qhca_uar_write(QhcaCard *card, uint64_t offset, uint64_t value,
         qhca_refuse(
             card, QHCA_REASON_DOORBELL_NO_SUCH_QUEUE,
             "UAR %" PRIu64 ": %s doorbell for %s 0x%x, which does not exist",
-            page, doorbell->name, qhca_kind_name(doorbell->kind), number);
+            page, doorbell->name, qhca_kind_name(card, doorbell->kind), number);
     } else if (queue->context->object.number != page) {
         qhca_refuse(card, QHCA_REASON_DOORBELL_WRONG_UAR,
                     "UAR %" PRIu64
                     ": %s doorbell for %s 0x%x, which belongs to UAR %u",
-                    page, doorbell->name, qhca_kind_name(doorbell->kind),
+                    page, doorbell->name, qhca_kind_name(card, doorbell->kind),
                     number, queue->context->object.number);
     } else if (!qhca_is_running(card)) {
         qhca_refuse_quietly(card, QHCA_REASON_CARD_FATAL, number);
     } else {
-        doorbell->ring(card, queue);
+        doorbell->handler(card, queue);
     }
 }

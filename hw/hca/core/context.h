@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Contexts. A context is one user of the card, such as a process: it owns
+ * objects, pays for them from its share of card memory, and takes turns with
+ * the other contexts to send. The face decides what makes up a context.
+ */
+#ifndef QHCA_HCA_CORE_CONTEXT_H
+#define QHCA_HCA_CORE_CONTEXT_H
+
+#include "core/table.h"
+
+/* What QPs wait for turns to do. Each task has its own round of the contexts.
+ */
+typedef enum QhcaTask {
+    QHCA_TASK_SEND,
+    QHCA_TASK_FLUSH, /* it needs no link */
+    QHCA_TASK_ACK,   /* or a NAK, or a CNP */
+    QHCA_NUM_TASKS,
+} QhcaTask;
+
+struct QhcaContext {
+    QhcaObject object;
+    bool kernel; /* exempt from the memory limit of one context */
+    uint64_t memory_used;
+    struct {
+        GQueue qps; /* those that have this task */
+        GList link; /* in the scheduler's queue, while there are any */
+    } tasks[QHCA_NUM_TASKS];
+};
+
+/* Without a @context, only the card's total counts. */
+bool qhca_memory_available(const QhcaCard *card, const QhcaContext *context,
+                           uint64_t bytes);
+QhcaReason qhca_memory_charge(QhcaCard *card, QhcaContext *context,
+                              uint64_t bytes);
+void qhca_memory_refund(QhcaCard *card, QhcaContext *context, uint64_t bytes);
+
+#endif

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The engine's only way to a face.
+ *
+ * A face is all that a guest sees of the card: PCI identity, registers,
+ * commands, rings and their entries. It decodes what the guest writes into
+ * calls of verbs/, and encodes what the engine hands it through these
+ * operations. It holds no rule of RDMA. An operation that finds bad input
+ * refuses it, with qhca_refuse(), and returns the reason.
+ */
+#ifndef QHCA_HCA_CORE_FACE_H
+#define QHCA_HCA_CORE_FACE_H
+
+#include "core/ring.h"
+
+/* The layers that these belong to define them. */
+typedef struct QhcaCodec QhcaCodec;
+typedef struct QhcaCompletion QhcaCompletion;
+typedef struct QhcaCq QhcaCq;
+typedef struct QhcaEq QhcaEq;
+typedef struct QhcaEvent QhcaEvent;
+typedef struct QhcaFrame QhcaFrame;
+typedef struct QhcaQp QhcaQp;
+typedef struct QhcaRecvWqe QhcaRecvWqe;
+typedef struct QhcaRxSc QhcaRxSc;
+typedef struct QhcaSendWqe QhcaSendWqe;
+
+/* The member of QhcaConfig that limits a kind of object. */
+typedef struct QhcaLimit {
+    const char *field;
+    size_t offset;
+} QhcaLimit;
+
+#define QHCA_LIMIT(member)                                       \
+    {                                                            \
+        .field = #member, .offset = offsetof(QhcaConfig, member) \
+    }
+
+typedef struct QhcaCommandName {
+    uint16_t opcode;
+    const char *name; /* as in "CREATE_QP"; NULL ends a list */
+} QhcaCommandName;
+
+#define QHCA_MAX_EQS 32
+#define QHCA_STATE_MAGIC_BYTES 8
+
+typedef struct QhcaFace {
+    /* The size of the face's own struct, which starts with the QhcaCard. */
+    size_t card_size;
+    unsigned num_eqs; /* at most QHCA_MAX_EQS */
+    unsigned num_vectors;
+    const QhcaCommandName *commands; /* for fault specs and traces */
+    /* What the face's users call a context, and how many there can be. */
+    const char *context_noun;
+    QhcaLimit context_limit;
+
+    /* The PCI function. Any BAR, offset and size must be safe. */
+
+    uint64_t (*bar_size)(const QhcaCard *card, unsigned bar);
+    uint64_t (*bar_read)(QhcaCard *card, unsigned bar, uint64_t offset,
+                         unsigned size);
+    void (*bar_write)(QhcaCard *card, unsigned bar, uint64_t offset,
+                      uint64_t value, unsigned size);
+    /* Forgets the face's own state. The objects still exist. */
+    void (*reset)(QhcaCard *card);
+    /* Tells the driver that the card has stopped until the next reset. */
+    void (*report_fatal)(QhcaCard *card);
+
+    /* The face's own work, which qhca_run() calls for on a running card. */
+
+    bool (*has_work)(const QhcaCard *card);
+    /* Runs one slice of commands: see verbs/slice.h. */
+    void (*run_commands)(QhcaCard *card);
+    /* Whether an injected fault has stopped the commands. */
+    bool (*is_hung)(const QhcaCard *card);
+    /* Sends up to @budget Ethernet frames, while the link takes them. */
+    void (*send_frames)(QhcaCard *card, unsigned budget);
+    /* Takes a frame that is not RDMA. A protected one came by @verifier. */
+    void (*receive_frame)(QhcaCard *card, const QhcaFrame *frame,
+                          const QhcaRxSc *verifier);
+
+    /* Rings and page lists */
+
+    /*
+     * Makes a ring from a @description, which the face gave to a verb, and
+     * which may be NULL. When a queue is resized, the new ring must have the
+     * data_bytes of the one that is @replaced.
+     */
+    QhcaRing *(*open_ring)(QhcaCard *card, QhcaRingUse use,
+                           const void *description, const QhcaRing *replaced,
+                           QhcaReason *reason);
+    void (*close_ring)(QhcaCard *card, QhcaRing *ring);
+    /* Copies an array of page addresses from the guest, into host order. */
+    QhcaReason (*read_addresses)(QhcaCard *card, uint64_t array_addr,
+                                 uint64_t *addrs, uint32_t count);
+
+    /* Work queues */
+
+    /* Looks how far the guest has posted, and updates work->posted. */
+    QhcaReason (*read_producer)(QhcaCard *card, QhcaWorkQueue *work);
+    /*
+     * Each of these three decodes the next posted WQE into a zeroed @wqe, and
+     * takes it from work->posted. It refuses only if it finds no WQE there;
+     * what is wrong with the WQE itself goes into wqe->reason.
+     */
+    QhcaReason (*fetch_send)(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe);
+    /* Sets only wr_id and opcode, since the QP may be unable to run the WQE. */
+    QhcaReason (*fetch_send_to_flush)(QhcaCard *card, QhcaQp *qp,
+                                      QhcaSendWqe *wqe);
+    QhcaReason (*fetch_receive)(QhcaCard *card, QhcaWorkQueue *work,
+                                QhcaRecvWqe *wqe);
+    /* Tells the guest which slots of an SRQ it may use again. */
+    QhcaReason (*report_fetched)(QhcaCard *card, const QhcaWorkQueue *work);
+    /* The QP is now in ERR: see to it that later receives get flushed. */
+    void (*watch_receives)(QhcaCard *card, QhcaQp *qp);
+
+    /* Completions and events */
+
+    /* Reads how far the guest has polled. The engine checks the index. */
+    QhcaReason (*read_consumer)(QhcaCard *card, const QhcaCq *cq,
+                                uint32_t *consumer);
+    /* Writes the entry at cq->producer, for which there is room. */
+    QhcaReason (*write_completion)(QhcaCard *card, const QhcaCq *cq,
+                                   const QhcaCompletion *completion);
+    /* Marks the entry at @index as invalid: it is about to be overwritten. */
+    QhcaReason (*withdraw_completion)(QhcaCard *card, const QhcaCq *cq,
+                                      uint32_t index);
+    QhcaReason (*write_event)(QhcaCard *card, const QhcaEq *eq, uint32_t index,
+                              const QhcaEvent *event);
+
+    /* Saved state. Each of these both saves and loads: see state/codec.h. */
+
+    /* Starts the stream, so that no face loads another's. */
+    char state_magic[QHCA_STATE_MAGIC_BYTES + 1];
+    void (*code_commands)(QhcaCodec *c);
+    void (*code_ethernet)(QhcaCodec *c);
+    /* Gives @ring when saving, and else a new one; NULL after an error. */
+    QhcaRing *(*code_ring)(QhcaCodec *c, QhcaRingUse use, QhcaRing *ring);
+} QhcaFace;
+
+/* NULL for an unknown opcode. */
+static inline const char *qhca_command_name(const QhcaFace *face,
+                                            unsigned opcode)
+{
+    const QhcaCommandName *command = face->commands;
+
+    while (command->name && command->opcode != opcode) {
+        command++;
+    }
+    return command->name;
+}
+
+#endif

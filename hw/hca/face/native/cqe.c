@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the card writes: completions and events. */
+#include "face/native/operations.h"
+#include "face/native/ring.h"
+#include "qhca/cqe.h"
+#include "qhca/event.h"
+#include "queue/cq.h"
+
+QhcaReason qhca_native_read_consumer(QhcaCard *card, const QhcaCq *cq,
+                                     uint32_t *consumer)
+{
+    return qhca_ring_read_record(card, cq->ring, QHCA_RECORD_FIELD(consumer),
+                                 consumer);
+}
+
+QhcaReason qhca_native_write_completion(QhcaCard *card, const QhcaCq *cq,
+                                        const QhcaCompletion *completion)
+{
+    struct qhca_cqe cqe = {
+        .wr_id = GUINT64_TO_LE(completion->wr_id),
+        .timestamp_ns = GUINT64_TO_LE(qhca_now_ns(card)),
+        .qpn = GUINT32_TO_LE(completion->qpn),
+        .handle = GUINT32_TO_LE(completion->handle),
+        .wqe_index = GUINT32_TO_LE(completion->wqe_index),
+        .byte_length = GUINT32_TO_LE(completion->length),
+        .source_qpn = GUINT32_TO_LE(completion->source_qpn),
+        .srqn = GUINT32_TO_LE(completion->srqn),
+        .reason = GUINT16_TO_LE(completion->reason),
+        .vlan_tci = GUINT16_TO_LE(completion->vlan_tci),
+        .gid_index = GUINT16_TO_LE(completion->gid_index),
+        .opcode = completion->opcode,
+        .status = completion->status,
+        .flags = completion->flags,
+        .network = completion->network,
+    };
+
+    if (completion->flags & QHCA_CQE_WITH_IMM) {
+        cqe.immediate = GUINT32_TO_BE(completion->immediate);
+    } else {
+        cqe.invalidated_key = GUINT32_TO_LE(completion->invalidated_key);
+    }
+    return qhca_ring_publish(card, cq->ring, cq->producer, &cqe);
+}
+
+QhcaReason qhca_native_withdraw_completion(QhcaCard *card, const QhcaCq *cq,
+                                           uint32_t index)
+{
+    return qhca_ring_withdraw(card, cq->ring, index);
+}
+
+QhcaReason qhca_native_write_event(QhcaCard *card, const QhcaEq *eq,
+                                   uint32_t index, const QhcaEvent *event)
+{
+    const QhcaPageFault *fault = event->page_fault;
+    struct qhca_event entry = {
+        .type = event->type,
+        .port = QHCA_PORT_NUMBER,
+        .object = GUINT32_TO_LE(event->object),
+    };
+
+    if (fault) {
+        entry.fault_key = GUINT32_TO_LE(fault->key);
+        entry.fault_flags = GUINT32_TO_LE(fault->write ? QHCA_FAULT_WRITE : 0);
+        entry.fault_iova = GUINT64_TO_LE(fault->iova);
+        entry.fault_length = GUINT64_TO_LE(fault->length);
+    }
+    return qhca_ring_publish(card, eq->ring, index, &entry);
+}

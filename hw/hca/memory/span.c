@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Copying to and from memory that has passed the key check. */
+#include "memory/key.h"
+
+#define MAX_FAULT_BYTES (UINT64_C(2) << 20)
+
+/* Asks the driver for the page, or reports that it could not get it. */
+static QhcaReason ask_for_page(QhcaCard *card, QhcaQp *qp, QhcaSide side,
+                               const QhcaPageFault *fault)
+{
+    const uint64_t page = UINT64_C(1) << QHCA_MIN_PAGE_SHIFT;
+    uint64_t rest_of_page = page - fault->iova % page;
+    QhcaPageFault *last = &qp->page_faults[side];
+    bool failed =
+        last->failed && last->key == fault->key && last->iova == fault->iova;
+
+    if (failed && last->length <= rest_of_page) {
+        last->failed = false;
+        return qhca_refuse(
+            card, QHCA_REASON_PAGE_FAULT_FAILED,
+            "QP 0x%x: on-demand MR 0x%x has no %s page at 0x%" PRIx64,
+            qp->object.number, fault->key,
+            fault->write ? "writable" : "readable", fault->iova);
+    }
+    if (!last->waiting) {
+        *last = *fault;
+        last->waiting = true;
+        /* The page that failed may be one further on, which is never needed. */
+        if (failed) {
+            last->length = MIN(last->length, rest_of_page);
+        }
+        card->counters[QHCA_COUNTER_PAGE_FAULTS]++;
+        qhca_event_raise(card, &qp->events,
+                         side == QHCA_REQUESTER ?
+                             QHCA_EVENT_REQUESTER_PAGE_FAULT :
+                             QHCA_EVENT_RESPONDER_PAGE_FAULT);
+    }
+    return qhca_refuse_quietly(card, QHCA_REASON_PAGE_NOT_PRESENT,
+                               qp->object.number);
+}
+
+static QhcaReason raise_fault(QhcaCard *card, const QhcaAccessor *who,
+                              const QhcaSpan *span, uint64_t done)
+{
+    const QhcaMpt *region = span->region;
+    uint64_t offset = span->offset + done;
+    uint64_t length = MIN(span->ahead - done, region->length - offset);
+    QhcaPageFault fault = {
+        .key = qhca_mpt_key(region),
+        .iova = region->iova + offset,
+        .length = MIN(length, MAX_FAULT_BYTES),
+        .write = span->write,
+    };
+
+    return ask_for_page(card, who->qp, who->side, &fault);
+}
+
+static QhcaReason copy_on_demand(QhcaCard *card, const QhcaAccessor *who,
+                                 const QhcaSpan *span, QhcaDirection direction,
+                                 uint8_t *data, size_t length)
+{
+    const QhcaOdp *odp = &span->region->odp;
+    uint64_t needed =
+        QHCA_PAGE_PRESENT | (span->write ? QHCA_PAGE_WRITABLE : 0);
+    uint64_t mask = (UINT64_C(1) << odp->shift) - 1;
+    QhcaReason reason = QHCA_OK;
+
+    for (size_t done = 0; done < length && !reason;) {
+        uint64_t iova = span->region->iova + span->offset + done;
+        uint64_t entry = qhca_odp_entry(odp, iova >> odp->shift);
+        size_t part = MIN(length - done, mask + 1 - (iova & mask));
+
+        if ((entry & needed) != needed) {
+            return raise_fault(card, who, span, done);
+        }
+        reason = qhca_dma(card, direction, (entry & ~mask) | (iova & mask),
+                          data + done, part);
+        done += part;
+    }
+    return reason;
+}
+
+static QhcaReason span_copy(QhcaCard *card, const QhcaAccessor *who,
+                            QhcaSpan *span, QhcaDirection direction, void *data,
+                            size_t length)
+{
+    const QhcaMpt *region = span->region;
+    QhcaReason reason = QHCA_OK;
+    uint8_t *bytes;
+
+    switch (region->kind) {
+    case QHCA_MR_PHYSICAL:
+        reason = qhca_dma(card, direction, span->offset, data, length);
+        break;
+    case QHCA_MR_DEVICE:
+        bytes = region->dm.block->bytes + region->dm.offset + span->offset;
+        if (direction == QHCA_TO_GUEST) {
+            memcpy(bytes, data, length);
+        } else {
+            memcpy(data, bytes, length);
+        }
+        break;
+    case QHCA_MR_ON_DEMAND:
+        reason = copy_on_demand(card, who, span, direction, data, length);
+        break;
+    default:
+        reason = qhca_pages_copy(card, &region->pages, direction, span->offset,
+                                 data, length);
+        break;
+    }
+    span->offset += length;
+    span->ahead -= length;
+    return reason;
+}
+
+QhcaReason qhca_span_read(QhcaCard *card, const QhcaAccessor *who,
+                          QhcaSpan *span, void *data, size_t length)
+{
+    return span_copy(card, who, span, QHCA_FROM_GUEST, data, length);
+}
+
+QhcaReason qhca_span_write(QhcaCard *card, const QhcaAccessor *who,
+                           QhcaSpan *span, const void *data, size_t length,
+                           bool ends_message)
+{
+    uint8_t *bytes = (uint8_t *)data;
+    size_t tail = ends_message ? sizeof(uint64_t) : 0;
+    QhcaReason reason = QHCA_OK;
+
+    /* A power of two is one store, so a polled word does not tear either. */
+    while (tail > length) {
+        tail /= 2;
+    }
+    if (length > tail) {
+        reason =
+            span_copy(card, who, span, QHCA_TO_GUEST, bytes, length - tail);
+    }
+    if (tail && !reason) {
+        reason = span_copy(card, who, span, QHCA_TO_GUEST,
+                           bytes + length - tail, tail);
+    }
+    return reason;
+}

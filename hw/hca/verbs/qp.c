@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The life of a QP: how it is made, reset and released. */
+#include "verbs/qp.h"
+
+#include "queue/connection.h"
+#include "queue/mcast.h"
+#include "queue/tasks.h"
+#include "transport/congestion.h"
+#include "transport/transport.h"
+#include "verbs/object.h"
+
+static uint64_t features_of_type(unsigned type)
+{
+    switch (type) {
+    case QHCA_QP_UC:
+        return QHCA_FEATURE_UC;
+    case QHCA_QP_XRC_INITIATOR:
+    case QHCA_QP_XRC_TARGET:
+        return QHCA_FEATURE_XRC;
+    default:
+        return 0;
+    }
+}
+
+/* NULL if @init has no part that a QP of this type lacks. */
+static const char *stray_part(const QhcaQpInit *init, uint32_t type)
+{
+    bool sends = init->pd || init->send_cq || init->sq;
+    bool receives = init->recv_cq || init->srq || init->rq;
+    bool target = type == QHCA_QP_XRC_TARGET;
+
+    if (target && sends) {
+        return "a PD, a send CQ or a send queue";
+    }
+    if ((target || type == QHCA_QP_XRC_INITIATOR) && receives) {
+        return "a receive CQ, a receive queue or an SRQ";
+    }
+    if (!target && init->xrcd) {
+        return "an XRC domain";
+    }
+    return init->srq && init->rq ? "both an SRQ and a receive queue" : NULL;
+}
+
+static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
+{
+    uint32_t type = init->type;
+    uint32_t flags = init->flags;
+    QhcaReason reason;
+
+    if (type < QHCA_QP_RC || type > QHCA_QP_XRC_TARGET) {
+        return QHCA_BAD_PARAMETER(card,
+                                  "there is no QP of type %u: the last is %u",
+                                  type, QHCA_QP_XRC_TARGET);
+    }
+    reason = qhca_require_features(card, features_of_type(type));
+    if (reason) {
+        return reason;
+    }
+    if (stray_part(init, type)) {
+        return QHCA_BAD_PARAMETER(card, "a QP of type %s cannot have %s",
+                                  qhca_qp_type_name(type),
+                                  stray_part(init, type));
+    }
+    if (type == QHCA_QP_GSI && !(flags & QHCA_QUEUE_PRIVILEGED)) {
+        return QHCA_BAD_PARAMETER(card, "QP 1 must be privileged");
+    }
+    if (type == QHCA_QP_GSI &&
+        qhca_table_find(card, QHCA_OBJECT_QP, QHCA_GSI_QPN)) {
+        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
+                           "QP 1 already exists");
+    }
+    return qhca_check_flags(card, flags,
+                            QHCA_QUEUE_PRIVILEGED | QHCA_QUEUE_SIGNAL_ALL);
+}
+
+static QhcaReason add_send_side(QhcaCard *card, QhcaQp *qp,
+                                const QhcaQpInit *init)
+{
+    QhcaContext *context = qp->object.context;
+    QhcaReason reason = QHCA_OK;
+
+    qp->pd = qhca_table_use(card, QHCA_OBJECT_PD, init->pd, context, &reason);
+    if (!qp->pd) {
+        return reason;
+    }
+    qp->send_cq =
+        qhca_table_use(card, QHCA_OBJECT_CQ, init->send_cq, context, &reason);
+    if (!qp->send_cq) {
+        return reason;
+    }
+    qp->sq.work.ring =
+        qhca_ring_open(card, QHCA_RING_SQ, &qp->object, init->sq, &reason);
+    return reason;
+}
+
+static QhcaReason add_receive_side(QhcaCard *card, QhcaQp *qp,
+                                   const QhcaQpInit *init)
+{
+    QhcaContext *context = qp->object.context;
+    QhcaReason reason = QHCA_OK;
+
+    qp->recv_cq =
+        qhca_table_use(card, QHCA_OBJECT_CQ, init->recv_cq, context, &reason);
+    if (!qp->recv_cq) {
+        return reason;
+    }
+    if (!init->srq) {
+        qp->rq.ring =
+            qhca_ring_open(card, QHCA_RING_RQ, &qp->object, init->rq, &reason);
+        return reason;
+    }
+    qp->srq =
+        qhca_table_use(card, QHCA_OBJECT_SRQ, init->srq, context, &reason);
+    if (qp->srq && qp->srq->xrcd) {
+        return QHCA_BAD_PARAMETER(card, "SRQ 0x%x serves only its XRC domain",
+                                  qp->srq->object.number);
+    }
+    return reason;
+}
+
+static QhcaReason add_parts(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
+{
+    QhcaReason reason = QHCA_OK;
+
+    if (qp->type == QHCA_QP_XRC_TARGET) {
+        qp->xrcd =
+            qhca_table_use(card, QHCA_OBJECT_XRCD, init->xrcd, NULL, &reason);
+        return reason;
+    }
+    reason = add_send_side(card, qp, init);
+    if (reason || qp->type == QHCA_QP_XRC_INITIATOR) {
+        return reason;
+    }
+    return add_receive_side(card, qp, init);
+}
+
+QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
+                       QhcaReason *reason)
+{
+    uint32_t number =
+        init->type == QHCA_QP_GSI ? QHCA_GSI_QPN : QHCA_ANY_NUMBER;
+    QhcaContext *context;
+    QhcaQp *qp;
+
+    *reason = check_creation(card, init);
+    if (*reason) {
+        return NULL;
+    }
+    context =
+        qhca_table_get(card, QHCA_OBJECT_CONTEXT, init->context, NULL, reason);
+    qp = context ? qhca_object_new(card, QHCA_OBJECT_QP, context, number,
+                                   sizeof(*qp), 0, reason) :
+                   NULL;
+    if (!qp) {
+        return NULL;
+    }
+    qp->type = init->type;
+    qp->privileged = init->flags & QHCA_QUEUE_PRIVILEGED;
+    qp->signal_all = init->flags & QHCA_QUEUE_SIGNAL_ALL;
+    qp->handle = init->handle;
+    *reason = add_parts(card, qp, init);
+    if (!*reason) {
+        *reason = qhca_qp_prepare(card, qp);
+    }
+    return qhca_object_keep_unless(card, QHCA_OBJECT_QP, qp, *reason);
+}
+
+static uint64_t price_of_receive(const QhcaQp *qp)
+{
+    return QHCA_PRICE_RECV_WQE + qhca_qp_receive_room(qp) +
+           (qp->rq.ring ? QHCA_PRICE_RQ : 0);
+}
+
+QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp)
+{
+    QhcaReason reason =
+        qhca_memory_charge(card, qp->object.context, price_of_receive(qp));
+
+    if (reason) {
+        return reason;
+    }
+    qp->recv_wqe = g_malloc0(sizeof(QhcaRecvWqe) + qhca_qp_receive_room(qp));
+    qp->events.object = qp->object.number;
+    qp->events.eq = QHCA_DEFAULT_EQ;
+    qp->events.page_faults = qp->page_faults;
+    qhca_qp_reset(card, qp);
+    return qp->sq.work.ring ? qhca_sq_prepare(card, qp) : QHCA_OK;
+}
+
+void qhca_qp_release(QhcaCard *card, QhcaQp *qp)
+{
+    qhca_qp_reset(card, qp);
+    qhca_groups_leave_all(card, qp);
+    qhca_sq_free(card, qp);
+    if (qp->recv_wqe) {
+        qhca_memory_refund(card, qp->object.context, price_of_receive(qp));
+        g_free(qp->recv_wqe);
+    }
+    qhca_ring_close(card, qp->sq.work.ring);
+    qhca_ring_close(card, qp->rq.ring);
+    qhca_stop_using(qp->pd);
+    qhca_stop_using(qp->xrcd);
+    qhca_stop_using(qp->send_cq);
+    qhca_stop_using(qp->recv_cq);
+    qhca_stop_using(qp->srq);
+}
+
+void qhca_qp_reset(QhcaCard *card, QhcaQp *qp)
+{
+    qhca_unschedule(card, qp);
+    qhca_event_cancel(card, &qp->events);
+    qhca_connection_release(card, qp);
+    qhca_sq_rewind(&qp->sq);
+    qhca_work_queue_rewind(&qp->rq);
+    qhca_requester_reset(card, qp);
+    qhca_congestion_reset(card, qp);
+    memset(&qp->responder, 0, sizeof(qp->responder));
+    memset(&qp->attr, 0, sizeof(qp->attr));
+    memset(qp->page_faults, 0, sizeof(qp->page_faults));
+    qp->state = QHCA_QPS_RESET;
+    qp->notify_drained = false;
+    qp->last_wqe_owed = false;
+    qp->rq_doorbell_pending = false;
+}

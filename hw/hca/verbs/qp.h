@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Verbs for queue pairs. */
+#ifndef QHCA_HCA_VERBS_QP_H
+#define QHCA_HCA_VERBS_QP_H
+
+#include "queue/qp.h"
+
+/*
+ * A part that the QP lacks is 0 or NULL. All its parts but the XRC domain must
+ * belong to its context.
+ */
+typedef struct QhcaQpInit {
+    uint32_t type;  /* enum qhca_qp_type */
+    uint32_t flags; /* QHCA_QUEUE_* */
+    uint32_t context;
+    uint32_t pd;
+    uint32_t send_cq;
+    uint32_t recv_cq;
+    uint32_t srq;
+    uint32_t xrcd;
+    uint32_t handle;
+    /* The face's own descriptions, which come back to its open_ring(). */
+    const void *sq;
+    const void *rq;
+} QhcaQpInit;
+
+/* What a modification sets, or a query gives. */
+typedef struct QhcaQpValues {
+    QhcaQpAttr attr; /* but for its path, which is made from av */
+    QhcaAv av;       /* in a query, of type 0 unless the QP is connected */
+    uint32_t rq_psn;
+    uint32_t sq_psn;
+    uint8_t state;
+    bool sq_draining; /* in a query */
+} QhcaQpValues;
+
+QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
+                       QhcaReason *reason);
+/* @mask has QHCA_QP_ATTR_* bits for the @values that count. */
+QhcaReason qhca_qp_modify(QhcaCard *card, QhcaQp *qp, uint32_t mask,
+                          const QhcaQpValues *values);
+QhcaQpValues qhca_qp_query(const QhcaCard *card, const QhcaQp *qp);
+/* The driver's answer to a page fault. Without one, it changes nothing. */
+void qhca_qp_resume(QhcaCard *card, QhcaQp *qp, QhcaSide side, bool failed);
+/* The face has checked that the doorbell came from where the QP's belong. */
+void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp);
+/* Matters only in ERR: else the card looks for receives when it needs one. */
+void qhca_qp_receive_doorbell(QhcaCard *card, QhcaQp *qp);
+
+/* For the rest of verbs/, and for loading saved state. */
+
+/* Gives a new QP, whose type and rings are set, its buffers and state RESET. */
+QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp);
+/* Forgets all work and attributes, with no completions. */
+void qhca_qp_reset(QhcaCard *card, QhcaQp *qp);
+void qhca_qp_release(QhcaCard *card, QhcaQp *qp);
+/* Refuses attributes that are out of range. The path is not looked at. */
+QhcaReason qhca_qp_check_attrs(QhcaCard *card, const QhcaQpAttr *attr,
+                               bool has_mtu);
+
+#endif
