@@ -11,7 +11,7 @@ HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path[:0] = [str(HERE.parent / "mutation"), str(HERE.parents[1] / "scripts")]
 
-from planting import CARD, ROOT, Fault, StaleFault, copy_sources, planted  # noqa: E402
+from planting import Fault, StaleFault, copy_sources, planted, stale_rows  # noqa: E402
 
 from qhca_launcher.fuzzing import programs, reproducers  # noqa: E402
 from qhca_launcher.fuzzing.campaign import Campaign, fuzz  # noqa: E402
@@ -21,7 +21,7 @@ SECONDS = 120
 
 
 def fault_of(row):
-    return Fault(CARD / row["file"], row["old"], row["new"])
+    return Fault.of("card", row, ["target"])
 
 
 def build(tree):
@@ -67,8 +67,8 @@ def main():
     if unknown := set(args.names) - set(table):
         parser.error(f"there is no fault {', '.join(sorted(unknown))}")
     names = args.names or list(table)
-    for name in names:
-        fault_of(table[name]).applied(ROOT)
+    if complaints := list(stale_rows({name: fault_of(table[name]) for name in names})):
+        raise StaleFault("\n".join(complaints))
     if args.check:
         return 0
     copy_sources(args.tree)

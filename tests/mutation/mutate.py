@@ -15,13 +15,10 @@ sys.path.append(str(HERE.parents[1] / "scripts"))
 
 from card_rig import CardRig  # noqa: E402
 from driver_rig import DriverRig  # noqa: E402
-from planting import CARD, ROOT, Fault, StaleFault, planted  # noqa: E402
+from planting import PARTS, ROOT, Fault, planted, stale_rows  # noqa: E402
 from rig import BrokenRun, Rig  # noqa: E402
 
 from qhca_launcher.messages import LauncherError, quote_tail  # noqa: E402
-
-# Each part has a table of its name, about the files in this folder.
-PARTS = {"card": CARD, "driver": Path("guest-driver")}
 
 
 @dataclass(frozen=True)
@@ -30,23 +27,19 @@ class Protection:
     name: str
     test: str
     sign: str  # what the test's failure must say
-    faults: tuple[Fault, ...]
+    fault: Fault
 
 
 def read_protections(part: str) -> Iterator[Protection]:
+    """Each part has a table of its name in this folder."""
     for name, row in tomllib.loads((HERE / f"{part}.toml").read_text()).items():
-        edits = [row, *({"file": row["file"]} | edit for edit in row.get("also", []))]
-        faults = tuple(
-            Fault(PARTS[part] / edit["file"], edit["old"], edit.get("new", "false"))
-            for edit in edits
-        )
         # Much else can fail in a guest, so there the sign is a must.
         sign = row["sign"] if part == "driver" else ""
-        yield Protection(part, name, row["test"], sign, faults)
+        yield Protection(part, name, row["test"], sign, Fault.of(part, row, ["test", "sign"]))
 
 
 def is_caught(rig: Rig, protection: Protection) -> bool:
-    with planted(rig.tree, *protection.faults):
+    with planted(rig.tree, protection.fault):
         failures = rig.failures([protection.test])
     caught = any(protection.sign in failure for failure in failures)
     print(f"{'caught' if caught else 'SURVIVED':8} {protection.name} ({protection.test})")
@@ -64,15 +57,6 @@ def count_caught(rig: Rig, protections: list[Protection]) -> int:
     if failures := rig.failures(sorted({protection.test for protection in protections})):
         raise BrokenRun("\n".join(["with no fault planted:", *failures]))
     return sum(is_caught(rig, protection) for protection in protections)
-
-
-def stale_entries(protections: list[Protection]) -> Iterator[str]:
-    for protection in protections:
-        try:
-            for fault in protection.faults:
-                fault.applied(ROOT)
-        except StaleFault as error:
-            yield f"{protection.name}: {error}"
 
 
 def main() -> int:
@@ -96,7 +80,8 @@ def main() -> int:
     ]
     if not chosen:
         parser.error("no protection matches")
-    if complaints := list(stale_entries(chosen)):
+    faults = {f"{each.part}.toml: {each.name}": each.fault for each in chosen}
+    if complaints := list(stale_rows(faults)):
         print("\n".join(complaints), file=sys.stderr)
         return 2
     if args.check:

@@ -66,3 +66,4 @@ endforeach
 
 test('protections-table', find_program('../mutation/mutate.py'),
      args: '--check', suite: 'unit')
+test('planting', find_program('../mutation/test_planting.py'), suite: 'unit')
