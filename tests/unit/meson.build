@@ -67,3 +67,4 @@ endforeach
 test('protections-table', find_program('../mutation/mutate.py'),
      args: '--check', suite: 'unit')
 test('planting', find_program('../mutation/test_planting.py'), suite: 'unit')
+test('hardware-pages', find_program('test_hardware_pages.py'), suite: 'unit')
