@@ -49,8 +49,9 @@ static void qhca_resolved(int status, struct sockaddr *source,
 }
 
 /*
- * The core finds the peer's MAC address for user QPs only. An SMC-R server
- * knows none unless its client also has RoCEv1.
+ * The RDMA core resolves the peer's MAC address for user QPs only, so do it
+ * here for the kernel's. An SMC-R server needs this: it learns its client's MAC
+ * address only if the client also has RoCEv1.
  */
 int qhca_av_resolve_mac(struct qhca_av *av, const struct rdma_ah_attr *attr)
 {
@@ -94,7 +95,10 @@ void qhca_av_to_attr(const struct qhca_av *av, struct rdma_ah_attr *attr)
 	memcpy(attr->roce.dmac, av->dmac, ETH_ALEN);
 }
 
-/* May run with interrupts off, so the card never hears of these. */
+/*
+ * The kernel may create an address handle with interrupts off, when no command
+ * can run. So it is not made in the card: each WQE carries its address vector.
+ */
 int qhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 		   struct ib_udata *udata)
 {

@@ -25,14 +25,17 @@ struct qhca_ibdev;
 struct qhca_mailbox;
 
 struct qhca_cmdq {
-	/* One command at a time. Reclaim takes it: allocate nothing under it. */
+	/*
+	 * Lets one command run at a time. Memory reclaim takes this mutex, so
+	 * allocate nothing while holding it.
+	 */
 	struct mutex mutex;
 	wait_queue_head_t wait;
 	bool has_event; /* the card can tell when a command has finished */
 	struct qhca_mailbox *mailbox;
 	dma_addr_t mailbox_dma;
 	u32 producer;
-	u32 reason; /* the last command's */
+	u32 reason; /* why the card refused the last command */
 };
 
 struct qhca_eq {
@@ -45,7 +48,10 @@ struct qhca_eq {
 };
 
 struct qhca_health {
-	/* Orders probe, removal, resets and recovery; guards the next two. */
+	/*
+	 * Serialises probe, removal, resets and recovery. Also guards
+	 * may_recover and failed_restarts.
+	 */
 	struct mutex mutex;
 	bool may_recover;
 	unsigned int failed_restarts;
@@ -69,7 +75,7 @@ struct qhca_card {
 	struct pci_dev *pdev;
 	void __iomem *regs;
 	u32 version;
-	u64 features; /* those enabled */
+	u64 features; /* the QHCA_FEATURE_* that are enabled */
 	struct qhca_caps caps;
 
 	struct workqueue_struct *wq;
@@ -78,12 +84,15 @@ struct qhca_card {
 	struct qhca_eq eqs[QHCA_NUM_EQS];
 	unsigned int num_eqs;
 
-	/* By number. Outside event handlers, the mutex keeps entries alive. */
+	/*
+	 * The queues, by number. Outside event handlers, hold queues_mutex to
+	 * keep an entry alive.
+	 */
 	struct mutex queues_mutex;
 	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
-	atomic_t orphaned_uars; /* those that have outlived their context */
+	atomic_t orphaned_uars; /* UARs that have outlived their context */
 
 	struct net_device *netdev;
 	/* Replaced at each reset; written under the health mutex and RTNL. */
@@ -116,7 +125,7 @@ static inline void qhca_format_version(struct qhca_card *card, char *buffer,
 /* A halted card has forgotten every object, and does no DMA. */
 static inline bool qhca_halted(struct qhca_card *card)
 {
-	/* Pairs with qhca_halt(). */
+	/* Pairs with the release in qhca_halt(). */
 	return smp_load_acquire(&card->health.halted);
 }
 

@@ -5,11 +5,11 @@
 #include "card.h"
 
 #define QHCA_CMD_TIMEOUT_MS 5000
-/* How often a waiting caller looks, in case no event comes. */
+/* How often a waiting caller checks its command, in case no event comes. */
 #define QHCA_CMD_POLL_JIFFIES 1
 #define QHCA_CMD_RECHECK_JIFFIES (HZ / 10)
 
-/* The card runs commands in order, so a queue of one entry loses nothing. */
+/* The card runs commands one by one, so a longer queue would be no faster. */
 struct qhca_mailbox {
 	struct qhca_cmd_desc desc;
 	u8 in[QHCA_CMD_MAX_LENGTH];
@@ -38,7 +38,7 @@ int qhca_cmdq_alloc(struct qhca_card *card)
 	return cmdq->mailbox ? 0 : -ENOMEM;
 }
 
-/* Takes a halted card to where it runs commands. */
+/* Starts the command queue of a halted card. */
 void qhca_cmdq_start(struct qhca_card *card)
 {
 	struct qhca_cmdq *cmdq = &card->cmdq;
@@ -102,7 +102,10 @@ static int qhca_cmd_wait(struct qhca_card *card, enum qhca_cmd_opcode opcode)
 
 	deadline = ktime_add_ms(ktime_get(), QHCA_CMD_TIMEOUT_MS);
 	for (;;) {
-		/* Read first: a stall after it must not count as a time-out. */
+		/*
+		 * Read the clock before the status. Otherwise a stall of this
+		 * CPU between the two would look like a time-out.
+		 */
 		bool late = ktime_after(ktime_get(), deadline);
 
 		if (!qhca_check_health(card))
@@ -124,7 +127,10 @@ static int qhca_cmd_wait(struct qhca_card *card, enum qhca_cmd_opcode opcode)
 	return -ETIMEDOUT;
 }
 
-/* Only the driver or an administrator causes these, so none floods the log. */
+/*
+ * Only the driver or an administrator causes these commands, so logging their
+ * failures does not let a user flood the log.
+ */
 static bool qhca_cmd_is_setup(enum qhca_cmd_opcode opcode)
 {
 	switch (opcode) {
@@ -226,8 +232,9 @@ int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 }
 
 /*
- * The caller goes on as if the card had obeyed, and may free memory that it was
- * told to let go of. If the card refused, only a reset makes that safe.
+ * For a command that must succeed. Its caller goes on as if it had, and may
+ * free memory that the card was told to stop using. If the card refused, only a
+ * reset makes that safe.
  */
 static void qhca_cmd_check_done(struct qhca_card *card,
 				enum qhca_cmd_opcode opcode, int err)
@@ -239,7 +246,10 @@ static void qhca_cmd_check_done(struct qhca_card *card,
 	qhca_fail(card, "the card refused a command that must succeed");
 }
 
-/* Runs a command whose caller has no way to fail: if need be, the card does. */
+/*
+ * Runs a command whose caller cannot report an error. If the card refuses it,
+ * the card is treated as failed, and reset.
+ */
 void qhca_cmd_insist(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 		     const void *in, size_t in_length)
 {
@@ -258,7 +268,10 @@ void qhca_cmd_destroy(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 	qhca_cmd_insist(card, opcode, &in, sizeof(in));
 }
 
-/* Fails only while windows are bound, which the core knows nothing of. */
+/*
+ * Fails only while memory windows are bound to the region, which the RDMA core
+ * does not track.
+ */
 int qhca_cmd_destroy_mr(struct qhca_card *card, u32 key)
 {
 	struct qhca_cmd_object in = { .number = cpu_to_le32(key) };

@@ -60,7 +60,10 @@ static inline int qhca_resize_cq_op(struct ib_cq *cq, int entries,
 #if IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING)
 #ifdef QHCA_HAVE_HMM_DMA_MAP
 
-/* The core fills its list by small page, but would empty it by huge page. */
+/*
+ * In these kernels, the RDMA core fills a umem's page list in small pages, but
+ * for a huge-page umem would unmap it in huge ones.
+ */
 #define QHCA_ODP_HUGE_PAGES false
 
 static inline int qhca_umem_fault_and_lock(struct ib_umem_odp *umem,

@@ -182,7 +182,10 @@ int qhca_query_ucontext(struct ib_ucontext *ibcontext,
 		attrs, QHCA_ATTR_QUERY_CONTEXT_RESP, &resp, sizeof(resp));
 }
 
-/* Its presence lets the core take the device from running processes. */
+/*
+ * Empty, but only if a driver has this function may the RDMA core remove the
+ * device while processes have it open.
+ */
 void qhca_disassociate_ucontext(struct ib_ucontext *ibcontext)
 {
 }
@@ -202,8 +205,9 @@ int qhca_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 	prot = mapping->is_dm ? pgprot_writecombine(vma->vm_page_prot) :
 				pgprot_noncached(vma->vm_page_prot);
 	/*
-	 * A forked child inherits the mapping, as it does the open context. A
-	 * hole would be filled by other memory, to which the provider would write.
+	 * A forked child inherits the mapping, as it does the open context.
+	 * With VM_DONTCOPY the child could map other memory at this address,
+	 * and the provider would write doorbells into it.
 	 */
 	err = rdma_user_mmap_io(ibcontext, vma, PHYS_PFN(mapping->addr),
 				entry->npages * PAGE_SIZE, prot, entry);

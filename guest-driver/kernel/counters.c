@@ -11,7 +11,7 @@
 	QHCA_DESC("active_" name "s", QHCA_COUNTERS_OBJECTS, number)
 #define QHCA_REASON_DESC(number, id, name, text) \
 	QHCA_DESC(name, QHCA_COUNTERS_REASONS, number)
-/* Reasons come last. */
+/* The counters of refusals must come last: stats.c relies on that. */
 #define QHCA_ALL_DESCS                      \
 	QHCA_COUNTERS(QHCA_TRAFFIC_DESC)    \
 	QHCA_OBJECT_KINDS(QHCA_OBJECT_DESC) \

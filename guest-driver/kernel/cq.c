@@ -31,7 +31,10 @@ static u32 qhca_cq_flags(struct qhca_card *card, struct ib_udata *udata)
 	/* Every entry has a timestamp. */
 	u32 flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
 
-	/* The kernel's consumers need each completion to free their work. */
+	/*
+	 * Kernel consumers need every completion to free their resources, so
+	 * only a process may ignore overruns.
+	 */
 	if (udata && qhca_has(card, CQ_IGNORE_OVERRUN))
 		flags |= IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	return flags;
@@ -52,7 +55,9 @@ int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (attr->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
 		cmd.flags = cpu_to_le32(QHCA_CQ_IGNORE_OVERRUN);
 
-	/* Some of the kernel's consumers count on the wrap. */
+	/*
+	 * Some kernel consumers pass too high a vector, and expect it to wrap.
+	 */
 	cq->eq = &card->eqs[1 + attr->comp_vector % (card->num_eqs - 1)];
 	mutex_init(&cq->resize_mutex);
 	spin_lock_init(&cq->lock);
@@ -82,7 +87,7 @@ int qhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	return err;
 }
 
-/* The provider moves the entries that it has not yet polled. */
+/* The provider copies its unpolled entries to the new ring afterwards. */
 int qhca_resize_cq(struct ib_cq *ibcq, unsigned int entries,
 		   struct ib_udata *udata)
 {
@@ -116,7 +121,10 @@ int qhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 			sizeof(cmd), NULL, 0);
 }
 
-/* A process that only polls makes no call that could tell it otherwise. */
+/*
+ * Tells a process, through its CQ's record, that the device is gone. One that
+ * only polls makes no system call from which it could learn that.
+ */
 static void qhca_cq_mark_gone(const struct qhca_ring *ring)
 {
 	const struct sg_table *pages = &ring->umem->sgt_append.sgt;

@@ -56,7 +56,10 @@ static void qhca_eq_arm(struct qhca_eq *eq)
 			   eq->consumer);
 }
 
-/* The card stops a ring ahead of the last index written, which ends the loop. */
+/*
+ * The loop ends even under a flood of events: the card writes at most one ring
+ * of them beyond the consumer index that it was last given.
+ */
 static irqreturn_t qhca_eq_interrupt(int irq, void *data)
 {
 	const struct qhca_event *event;

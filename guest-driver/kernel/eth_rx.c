@@ -34,7 +34,7 @@ void qhca_rx_refill(struct qhca_net *net)
 		qhca_write(net->card, QHCA_REG_ETH_RX_PRODUCER, rx->producer);
 }
 
-/* Adds a buffer to the frame. Takes the page only if it returns true. */
+/* Adds a buffer to the frame. Returns true if the skb now owns the page. */
 static bool qhca_rx_append(struct qhca_net *net, struct page *page,
 			   unsigned int length)
 {

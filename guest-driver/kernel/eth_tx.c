@@ -168,7 +168,7 @@ void qhca_tx_reclaim(struct qhca_net *net, int budget)
 		napi_consume_skb(skb, budget);
 	}
 
-	/* The slots are read before the sender may fill them again. */
+	/* Finish reading the slots before the sender may reuse them. */
 	smp_store_release(&tx->consumer, index);
 	__netif_txq_completed_wake(netdev_get_tx_queue(net->netdev, 0), packets,
 				   bytes, qhca_tx_room(tx), QHCA_TX_WAKE_ROOM,

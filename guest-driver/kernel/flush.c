@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Completions in place of a halted card.
+ * Flush completions on behalf of a halted card.
  *
- * The kernel's consumers wait without limit for the flush of their work. When
- * the card can make none, polling makes them from the WQEs still in the rings.
+ * Kernel consumers wait without limit for their work to be flushed. A halted
+ * card writes no completions, so polling makes them from the WQEs that are
+ * still in the rings.
  */
 #include "verbs.h"
 
-/* Call after posting or arming: either may have come too late for the card. */
+/*
+ * Call after posting or arming. If the card has halted meanwhile, it will never
+ * act on that, so schedule the flush in its place.
+ */
 bool qhca_flush_if_halted(struct qhca_card *card)
 {
 	if (!qhca_halted(card))
@@ -52,7 +56,7 @@ static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)
 	smp_store_release(&wq->tail, wq->tail + 1);
 }
 
-/* Under the CQ's lock, once the card's own entries are all taken. */
+/* Call under the CQ's lock, once every CQE that the card wrote is polled. */
 int qhca_flush_poll(struct qhca_cq *cq, int max, struct ib_wc *wc)
 {
 	struct qhca_wq *wq;
@@ -87,7 +91,10 @@ static void qhca_flush_notify_qp(struct qhca_card *card, struct qhca_qp *qp)
 	spin_unlock_irq(&eq->lock);
 }
 
-/* Raises the events that the card would have. A late run finds it restarted. */
+/*
+ * Raises the events that the card would have raised for its flushed queues.
+ * Stops if the card has been restarted since this was scheduled.
+ */
 void qhca_flush_queues(struct qhca_card *card)
 {
 	unsigned long number;

@@ -40,7 +40,10 @@ int qhca_add_gid(const struct ib_gid_attr *attr, void **context)
 	struct qhca_gid *gid;
 	int err;
 
-	/* A review that begins after the trace must find the entry. */
+	/*
+	 * Lock before tracing the interfaces, so that a qhca_gids_review() for
+	 * any later change of them finds the new entry.
+	 */
 	guard(mutex)(&dev->gids_mutex);
 	obstacle = qhca_stack_trace(dev->card, netdev, &stack);
 	if (obstacle) {
@@ -80,8 +83,9 @@ int qhca_del_gid(const struct ib_gid_attr *attr, void **context)
 	gid = xa_erase(&dev->gids, attr->index);
 	kfree_rcu(gid, rcu);
 	/*
-	 * When one way to the port goes, the core removes the GIDs above it even
-	 * if another is left. It may do so after the review of that change.
+	 * When one path from an interface to the port goes, the RDMA core
+	 * removes the interface's GIDs even if another path is left. It may do
+	 * so after the review of that change has run, so ask for another.
 	 */
 	qhca_review_for(dev, dev->card->netdev);
 	return 0;
@@ -139,7 +143,10 @@ static bool qhca_gid_refresh(struct qhca_card *card, struct qhca_gid *gid)
 	    memcmp(now.mac, old->mac, ETH_ALEN))
 		return false;
 
-	/* This changes when a bridge's other ports do, and no frame with it. */
+	/*
+	 * The VLAN that the RDMA core assumes can change with a bridge's other
+	 * ports. No frame changes with it, so the entry stays.
+	 */
 	WRITE_ONCE(old->core_vlan_id, now.core_vlan_id);
 	return true;
 }
@@ -177,7 +184,9 @@ void qhca_gids_review_work(struct work_struct *work)
 		container_of(work, struct qhca_card, gid_review);
 	struct ib_device *device = NULL;
 
-	/* The change that asked for this is complete once RTNL is free. */
+	/*
+	 * Taking RTNL waits for the change that asked for this review to end.
+	 */
 	rtnl_lock();
 	if (card->ib && ib_device_try_get(&card->ib->ibdev)) {
 		device = &card->ib->ibdev;
@@ -192,8 +201,9 @@ void qhca_gids_review_work(struct work_struct *work)
 }
 
 /*
- * Soon removes each entry that its interfaces no longer match, and has the core
- * offer every address that lacks a GID.
+ * Schedules a review of the GID table. It removes each entry that no longer
+ * matches its interfaces, and has the RDMA core offer every address that lacks
+ * a GID again.
  */
 void qhca_gids_review(struct qhca_card *card)
 {

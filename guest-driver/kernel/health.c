@@ -14,7 +14,7 @@
 #define QHCA_RESTART_DELAY HZ
 #define QHCA_MAX_RESTARTS 5
 
-/* Returns whether the card was running. */
+/* Resets the card, which ends all its DMA. Returns whether it was running. */
 bool qhca_halt(struct qhca_card *card)
 {
 	struct qhca_health *health = &card->health;
@@ -26,7 +26,10 @@ bool qhca_halt(struct qhca_card *card)
 	if (was_running) {
 		qhca_write(card, QHCA_REG_RESET, QHCA_RESET_CARD);
 		qhca_read(card, QHCA_REG_STATUS);
-		/* Whoever sees this may free memory: the reset comes first. */
+		/*
+		 * Whoever sees halted may free memory that the card was using,
+		 * so the reset must be complete first.
+		 */
 		smp_store_release(&health->halted, true);
 	}
 	spin_unlock_irqrestore(&health->halt_lock, flags);
@@ -84,7 +87,9 @@ void qhca_watchdog_start(struct qhca_card *card)
 			   round_jiffies_relative(QHCA_WATCHDOG_PERIOD));
 }
 
-/* Notices what no interrupt reported. */
+/*
+ * Runs periodically, to notice a failure or an event whose interrupt was lost.
+ */
 static void qhca_watchdog_work(struct work_struct *work)
 {
 	struct qhca_card *card =
@@ -133,7 +138,9 @@ static int qhca_try_restart(struct qhca_card *card)
 	if (err)
 		return err;
 
-	/* A card that fails again this soon counts against the restarts. */
+	/*
+	 * If the card has already failed again, count this restart as failed.
+	 */
 	return qhca_halted(card) ? -EIO : 0;
 }
 

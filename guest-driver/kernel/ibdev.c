@@ -175,7 +175,7 @@ static void qhca_ib_keep_identity(struct qhca_ibdev *dev)
 	       sizeof(identity->node_desc));
 }
 
-/* Registers under the last name, unless another device has taken it. */
+/* Registers under the name from before the reset, if that is still free. */
 static int qhca_ib_register_named(struct qhca_ibdev *dev)
 {
 	const char *name = dev->card->identity.name;

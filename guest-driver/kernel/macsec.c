@@ -58,8 +58,9 @@ static int qhca_listens_to(struct net_device *netdev,
 }
 
 /*
- * The SecY whose interface, or one above it, has joined; -ENOENT for none, and
- * -EADDRINUSE for several, since nothing tells which of them the QP means.
+ * Returns the index of the SecY whose interface, or one above it, has joined
+ * the multicast group. Returns -ENOENT for none, and -EADDRINUSE for several,
+ * since nothing tells which of them the QP means.
  */
 int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac)
 {
@@ -78,7 +79,7 @@ int qhca_macsec_find_listener(struct qhca_card *card, const u8 *group_mac)
 	return found;
 }
 
-/* The index of the SecY that must protect a marked frame, or -ENOENT. */
+/* The index of the SecY that the frame's metadata dst names, or -ENOENT. */
 int qhca_macsec_tx_secy(struct qhca_net *net, const struct sk_buff *skb)
 {
 	const sci_t *sci = &skb_metadata_dst(skb)->u.macsec_info.sci;
@@ -100,7 +101,7 @@ struct net_device *qhca_macsec_rx_netdev(struct qhca_net *net, u16 index)
 	return secy && READ_ONCE(secy->up) ? secy->netdev : NULL;
 }
 
-/* Says once why an interface that is up has gone silent. */
+/* Warns, once, when an interface that is up has no SA to send with. */
 void qhca_secy_check_sa(struct qhca_secy *secy, bool has_sa)
 {
 	bool silent = secy->up && !has_sa;
@@ -230,7 +231,10 @@ static int qhca_macsec_add_secy(struct macsec_context *ctx)
 	secy->netdev = ctx->secy->netdev;
 	memcpy(secy->sci, &ctx->secy->sci, sizeof(secy->sci));
 
-	/* In turn, so that a frame in the ring doesn't meet a new owner. */
+	/*
+	 * Allocate cyclically. A frame that is still in a ring may name a
+	 * deleted SecY's index, and must not be taken for a new SecY's.
+	 */
 	err = xa_alloc_cyclic(&macsec->secys, &secy->index, NULL,
 			      XA_LIMIT(0, max_secys - 1), &macsec->next_index,
 			      GFP_KERNEL);
@@ -249,7 +253,7 @@ static int qhca_macsec_add_secy(struct macsec_context *ctx)
 		goto err_release_index;
 
 	xa_store(&macsec->secys, secy->index, secy, GFP_KERNEL);
-	/* Addresses that came before the offload were refused. */
+	/* Addresses that were added before the offload have no GID yet. */
 	qhca_gids_review(net->card);
 	return 0;
 
@@ -381,7 +385,10 @@ static const struct macsec_ops qhca_macsec_ops = {
 	.mdo_get_tx_sa_stats = qhca_macsec_tx_sa_stats,
 	.mdo_get_rx_sc_stats = qhca_macsec_rx_sc_stats,
 	.mdo_get_rx_sa_stats = qhca_macsec_rx_sa_stats,
-	/* Keeps clear frames out; verified ones bypass the port's handler. */
+	/*
+	 * This makes Linux keep clear frames from the MACsec interface.
+	 * Verified frames need no dst, since they go straight to it.
+	 */
 	.rx_uses_md_dst = true,
 };
 
@@ -390,7 +397,10 @@ void qhca_macsec_enable(struct qhca_net *net)
 {
 	net->netdev->macsec_ops = &qhca_macsec_ops;
 	net->netdev->features |= NETIF_F_HW_MACSEC;
-	/* The dst is a frame's only mark: without it, it would go in clear. */
+	/*
+	 * Only its metadata dst marks a frame for MACsec. If the stack dropped
+	 * that before transmission, the frame would leave in clear.
+	 */
 	netif_keep_dst(net->netdev);
 }
 

@@ -14,9 +14,9 @@
 
 struct qhca_key {
 	struct list_head node;
-	struct qhca_cmd_set_sa cmd; /* makes the SA anew */
+	struct qhca_cmd_set_sa cmd; /* the command that recreates the SA */
 	bool saved; /* no frame has passed since cmd's packet number was read */
-	bool spent; /* it had passed its last number by then */
+	bool spent; /* the SA had used its last packet number by then */
 };
 
 /* Whether @path names the SA of @key, or an object that holds it. */
@@ -145,7 +145,7 @@ void qhca_keys_distrust(struct qhca_card *card)
 	rtnl_unlock();
 }
 
-/* Turns the SA off in the kernel's eyes, as the reset has in the card. */
+/* Marks the SA as inactive in Linux, after a reset took it from the card. */
 static void qhca_sa_turn_off(struct macsec_secy *secy,
 			     const struct qhca_macsec_path *path)
 {
@@ -163,7 +163,7 @@ static void qhca_sa_turn_off(struct macsec_secy *secy,
 			rtnl_dereference(sc->sa[path->an])->active = false;
 }
 
-/* After a reset. */
+/* After a reset, drops the keys whose packet numbers were not saved first. */
 void qhca_keys_forget_unsaved(struct qhca_secy *secy)
 {
 	struct qhca_key *key, *next;

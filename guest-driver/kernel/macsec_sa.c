@@ -5,7 +5,7 @@
 
 #include "net.h"
 
-/* Names, for the card, the object of this level that the kernel calls for. */
+/* Builds the card's name for the SecY, channel or SA that @ctx refers to. */
 struct qhca_macsec_path qhca_macsec_path(const struct macsec_context *ctx,
 					 enum qhca_macsec_level level)
 {
@@ -75,7 +75,10 @@ static int qhca_sa_update(struct macsec_context *ctx,
 	if (err != -ENOENT)
 		return err;
 
-	/* A reset took its key. It can still be turned off, to be deleted. */
+	/*
+	 * A reset has taken the SA's key. Still let the user turn it off, which
+	 * must come before deleting it.
+	 */
 	if (!sa->active)
 		return 0;
 	netdev_warn(

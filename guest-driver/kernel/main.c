@@ -60,7 +60,10 @@ static int qhca_enable(struct qhca_card *card)
 	return qhca_cmd(card, QHCA_CMD_ENABLE, &cmd, sizeof(cmd), NULL, 0);
 }
 
-/* Takes a halted card to where it makes objects. Halt it again on failure. */
+/*
+ * Brings a halted card up until it can make objects. On failure, the caller
+ * must halt it again.
+ */
 int qhca_start(struct qhca_card *card)
 {
 	int err;

@@ -19,8 +19,9 @@ static struct qhca_cmd_mcast qhca_mcast_command(struct ib_qp *ibqp,
 }
 
 /*
- * The verb names no interface. But rdma_cm first joins the group on its own,
- * so a MACsec interface that listens to the group makes the QP protected.
+ * ib_attach_mcast() names no interface. But rdma_cm first joins the group on
+ * the interface that it uses, so if a MACsec interface has joined the group,
+ * the QP joins under that interface's SecY.
  */
 static int qhca_mcast_secy(struct qhca_card *card, const union ib_gid *gid)
 {
@@ -51,8 +52,9 @@ static int qhca_mcast_join(struct ib_qp *ibqp, const union ib_gid *gid)
 }
 
 /*
- * The card takes a repeated join for free, but the core keeps an entry for each
- * LID that a process names. So those count against the limits here.
+ * Attaching a QP to a group again costs the card nothing, but the RDMA core
+ * keeps an entry for each LID that a process names. So count every attachment
+ * against the limits here.
  */
 static bool qhca_mcast_count(struct ib_qp *ibqp)
 {

@@ -10,7 +10,7 @@
 static const struct {
 	int verbs;
 	u32 card;
-	u64 feature; /* without it, the right is granted and never used */
+	u64 feature; /* without it, the right is silently left out */
 } qhca_rights[] = {
 	{ IB_ACCESS_LOCAL_WRITE, QHCA_ACCESS_LOCAL_WRITE },
 	{ IB_ACCESS_REMOTE_WRITE, QHCA_ACCESS_REMOTE_WRITE },
@@ -147,7 +147,10 @@ struct ib_mr *qhca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
-	/* The core sets it too late for a re-registration that backs out. */
+	/*
+	 * The RDMA core sets this too late for qhca_mr_succeed(), which may
+	 * have to destroy the new region.
+	 */
 	mr->ibmr.device = pd->device;
 	mr->start = start;
 	mr->access = access;
@@ -185,7 +188,10 @@ static bool qhca_mr_can_keep_pages(const struct qhca_mr *mr, int flags,
 	       (mr->umem->writable || !ib_access_writable(access));
 }
 
-/* Ends the key, unless a re-registration has. The card never gives out 0. */
+/*
+ * Destroys the region in the card, unless a re-registration already has. An
+ * lkey of 0 records that, since the card never gives out that key.
+ */
 static int qhca_mr_end_key(struct qhca_mr *mr)
 {
 	int err;
@@ -206,7 +212,11 @@ static int qhca_mr_end_key(struct qhca_mr *mr)
 	return 0;
 }
 
-/* The core ignores a failure to destroy the old region, as with a window. */
+/*
+ * Lets @new take the place of @old. Destroying @old fails while a window is
+ * bound to it, and the RDMA core would ignore that failure. So destroy its key
+ * here, and give up @new if that fails.
+ */
 static struct ib_mr *qhca_mr_succeed(struct qhca_mr *old, struct ib_mr *new,
 				     struct ib_udata *udata)
 {

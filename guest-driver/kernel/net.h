@@ -16,7 +16,7 @@ struct macsec_context;
 struct macsec_secy;
 
 struct qhca_tx_buffer {
-	struct sk_buff *skb; /* with a frame's last descriptor */
+	struct sk_buff *skb; /* set only at a frame's last descriptor */
 	dma_addr_t dma;
 	u16 length;
 	bool is_fragment;
@@ -38,7 +38,7 @@ struct qhca_eth_rx {
 	u32 consumer;
 	struct page_pool *pool;
 	struct sk_buff *skb; /* the frame so far */
-	bool dropping; /* the rest of this frame */
+	bool dropping; /* the rest of this frame is to be dropped */
 	struct page *pages[QHCA_RX_ENTRIES];
 };
 

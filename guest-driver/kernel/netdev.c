@@ -60,7 +60,7 @@ static int qhca_set_port(struct qhca_net *net)
 	err = qhca_cmd(net->card, QHCA_CMD_SET_PORT, &cmd, sizeof(cmd), NULL,
 		       0);
 	if (err) {
-		/* So that the next change of the addresses tries again. */
+		/* Undo, so that the next change of addresses tries again. */
 		netif_addr_lock_bh(net->netdev);
 		net->promiscuous = was_promiscuous;
 		netif_addr_unlock_bh(net->netdev);
@@ -247,7 +247,7 @@ static void qhca_filter_work(struct work_struct *work)
 	rtnl_unlock();
 }
 
-/* Runs under the address lock, where no command can. */
+/* Runs under the address lock and cannot sleep, so a work sends the command. */
 static void qhca_net_set_rx_mode(struct net_device *netdev)
 {
 	struct qhca_net *net = netdev_priv(netdev);
@@ -361,7 +361,10 @@ void qhca_net_unregister(struct qhca_card *card)
 	unregister_netdev(card->netdev);
 }
 
-/* The interface exists before any event can come, and until none can. */
+/*
+ * Call before the card can raise any event, and free the interface only after
+ * it no longer can.
+ */
 int qhca_net_alloc(struct qhca_card *card)
 {
 	struct net_device *netdev;

@@ -30,7 +30,10 @@ static int qhca_odp_resolve(struct qhca_ibdev *dev,
 	if (!odp)
 		return -ENOENT;
 
-	/* Writable if possible: a read must not undo a writer's mapping. */
+	/*
+	 * Map the pages writable if possible, even for a read. Otherwise this
+	 * could take write access away from another QP that needs it.
+	 */
 	if (odp->umem->umem.writable)
 		err = qhca_odp_fetch(odp, fault->iova, fault->length,
 				     QHCA_FETCH_WRITE);
@@ -59,7 +62,7 @@ void qhca_odp_fault_work(struct work_struct *work)
 		cmd.flags |= cpu_to_le32(QHCA_RESUME_RESPONDER);
 	if (qhca_odp_resolve(dev, &fault))
 		cmd.flags |= cpu_to_le32(QHCA_RESUME_FAILED);
-	/* No one could be told of a failure, and the QP would wait for ever. */
+	/* A failure could not be reported, and the QP would wait for ever. */
 	qhca_cmd_insist(dev->card, QHCA_CMD_RESUME_QP, &cmd, sizeof(cmd));
 }
 
@@ -73,7 +76,7 @@ static int qhca_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
 	if (!odp)
 		return -ENOENT;
 
-	/* Another PD's key gets the answer that a wrong one gets. */
+	/* Treat another PD's key as an unknown one. */
 	if (odp->key != sge->lkey || odp->pd != pd) {
 		err = -ENOENT;
 	} else if (how == QHCA_FETCH_WRITE && !odp->umem->umem.writable) {
@@ -89,7 +92,10 @@ static int qhca_odp_prefetch(struct ib_pd *pd, const struct ib_sge *sge,
 	return err;
 }
 
-/* Always done at once; without the flush flag it is only a hint. */
+/*
+ * Always prefetches before it returns. Without the flush flag, the advice is
+ * only a hint.
+ */
 int qhca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice,
 		   u32 flags, struct ib_sge *sges, u32 num_sge,
 		   struct uverbs_attr_bundle *attrs)
@@ -124,7 +130,7 @@ static struct ib_umem_odp *qhca_odp_umem(struct qhca_odp *odp, int access)
 		return odp->iova ? ERR_PTR(-EINVAL) :
 				   ib_umem_odp_alloc_implicit(device, access);
 
-	/* The card's pages and the process's must begin at the same bytes. */
+	/* The iova and the address must have the same offset within a page. */
 	if (!odp->length || offset_in_page(skew) ||
 	    odp->length > le64_to_cpu(odp->dev->card->caps.max_mr_size))
 		return ERR_PTR(-EINVAL);

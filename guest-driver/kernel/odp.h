@@ -27,11 +27,11 @@ struct qhca_odp {
 	struct ib_pd *pd;
 	struct ib_umem_odp *umem;
 	u64 start; /* in the process */
-	u64 iova; /* of the same byte */
+	u64 iova; /* the region's address for the byte at start */
 	u64 length;
 	u32 key;
 
-	struct mutex key_mutex; /* no command names the key after its end */
+	struct mutex key_mutex; /* keeps commands from using a destroyed key */
 	bool key_is_live;
 
 	refcount_t users;

@@ -45,7 +45,10 @@ static bool qhca_odp_invalidate(struct mmu_interval_notifier *notifier,
 
 	guard(mutex)(&umem->umem_mutex);
 	mmu_interval_set_seq(notifier, sequence);
-	/* The umem has no pages before it has an owner, and none after. */
+	/*
+	 * umem->private is valid only while the umem has pages, so test this
+	 * before using it.
+	 */
 	if (!umem->npages)
 		return true;
 
@@ -95,7 +98,10 @@ static int qhca_odp_fetch_batch(struct qhca_odp *odp, struct ib_umem_odp *umem,
 	return err;
 }
 
-/* Only a fetch, under the same mutex, can give an empty child pages. */
+/*
+ * Frees a child umem that has no pages. It cannot gain any meanwhile, because
+ * only a fetch adds pages, and that holds children_mutex too.
+ */
 static void qhca_odp_prune_child(struct qhca_odp *odp, unsigned long chunk,
 				 struct ib_umem_odp *child)
 {
@@ -155,7 +161,10 @@ static int qhca_odp_fetch_implicit(struct qhca_odp *odp, u64 address,
 		return PTR_ERR(child);
 
 	err = qhca_odp_fetch_batch(odp, child, address, length, how);
-	/* A peer can name any address: bad ones must leave nothing behind. */
+	/*
+	 * A peer can name any address, so a failed fetch must not leave an
+	 * empty child behind.
+	 */
 	qhca_odp_prune_child(odp, chunk, child);
 	return err;
 }
@@ -185,7 +194,10 @@ int qhca_odp_fetch(struct qhca_odp *odp, u64 iova, u64 length,
 		if (implicit) {
 			err = qhca_odp_fetch_implicit(odp, address, step, how);
 		} else {
-			/* The core fills its list of pages before it locks. */
+			/*
+			 * The RDMA core fills the umem's page list before it
+			 * takes umem_mutex, so serialise the fetches here.
+			 */
 			guard(mutex)(&odp->children_mutex);
 			err = qhca_odp_fetch_batch(odp, odp->umem, address,
 						   step, how);

@@ -24,8 +24,10 @@ int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 }
 
 /*
- * A domain keeps its maker's UAR, which the RDMA cgroup stops counting when that
- * context closes. Most UARs must stay for the contexts that it does count.
+ * An XRC domain keeps the UAR of the context that made it. Once that context
+ * closes, the UAR is an orphan, which the RDMA cgroup no longer counts. Limit
+ * the orphans, so that most UARs stay available to the contexts that it does
+ * count.
  */
 static bool qhca_has_too_many_orphans(struct qhca_card *card)
 {

@@ -31,7 +31,7 @@ static struct qhca_cqe *qhca_cq_entry(struct qhca_cq *cq, u32 index)
 
 static void qhca_cq_release_entries(struct qhca_cq *cq)
 {
-	/* The entries are read before the card may write over them. */
+	/* Finish reading the entries before the card may overwrite them. */
 	mb();
 	WRITE_ONCE(qhca_ring_record(&cq->ring)->consumer,
 		   cpu_to_le32(cq->consumer));
@@ -107,7 +107,10 @@ int qhca_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 {
 	struct qhca_card *card = to_qhca_card(ibcq->device);
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
-	/* Read first: only then is the ring known to hold the card's last. */
+	/*
+	 * Read this before the ring. If the card had halted by then, the ring
+	 * holds all its CQEs, and flush completions may follow them.
+	 */
 	bool halted = qhca_halted(card);
 	const struct qhca_cqe *cqe;
 	unsigned long flags;

@@ -86,8 +86,9 @@ static void qhca_put_reg(struct qhca_wqe_reg *reg, const struct ib_reg_wr *wr)
 }
 
 /*
- * Goes by the opcode alone, and leaves it to the card whether the QP can run
- * it: draining posts an RDMA WRITE to any QP. Returns whether data may follow.
+ * Fills in the segment that the opcode needs, and returns whether data may
+ * follow. The card checks whether the QP's type can run the opcode. That is not
+ * done here, because ib_drain_sq() posts an RDMA WRITE to any QP.
  */
 static bool qhca_put_operands(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
 			      const struct ib_send_wr *wr)
@@ -161,7 +162,7 @@ static bool qhca_wq_is_full(const struct qhca_wq *wq, u32 tail)
 
 static u32 qhca_wq_tail(const struct qhca_wq *wq)
 {
-	/* The poll is done with a slot before it moves the tail past it. */
+	/* Polling has finished with a slot before it moves the tail past it. */
 	return smp_load_acquire(&wq->tail);
 }
 
@@ -178,7 +179,10 @@ static void qhca_wq_publish(struct qhca_wq *wq)
 	dma_wmb();
 	WRITE_ONCE(qhca_ring_record(&wq->ring)->producer,
 		   cpu_to_le32(wq->head));
-	/* The card may stop, or put the QP in error, as this becomes visible. */
+	/*
+	 * Store the producer index before the caller tests whether the card has
+	 * halted or the QP is in error. Either can happen at any moment.
+	 */
 	mb();
 }
 

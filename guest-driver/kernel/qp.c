@@ -193,7 +193,10 @@ static void qhca_wq_discard(struct qhca_wq *wq, struct ib_cq *ibcq)
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
 	unsigned long flags;
 
-	/* No posting lock: in RESET, posting fails before it reads these. */
+	/*
+	 * The posting lock is not needed: in RESET, posting fails before it
+	 * reads the indexes.
+	 */
 	spin_lock_irqsave(&cq->lock, flags);
 	qhca_cq_purge(cq, wq->qp->number);
 	wq->head = 0;

@@ -133,7 +133,10 @@ int qhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	    ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != from))
 		return -EINVAL;
 
-	/* Draining and teardown depend on these two, whatever the card says. */
+	/*
+	 * Kernel consumers rely on moves to ERR and RESET to drain and free
+	 * their queues, so those must take effect even if the card refuses.
+	 */
 	if (qhca_qp_is_stopping(attr, mask) && qp->is_kernel)
 		qhca_cmd_insist(card, QHCA_CMD_MODIFY_QP, &cmd, sizeof(cmd));
 	else

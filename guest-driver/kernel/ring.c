@@ -154,7 +154,10 @@ int qhca_ring_create_queue(struct qhca_card *card, const struct qhca_ring *ring,
 	return err;
 }
 
-/* Moves a queue from @ring to @next, and frees the one that is left over. */
+/*
+ * Resizes a queue from @ring to @next. Frees the old ring on success, and @next
+ * on failure.
+ */
 int qhca_ring_replace(struct qhca_card *card, struct qhca_ring *ring,
 		      struct qhca_ring *next, enum qhca_cmd_opcode opcode,
 		      u32 number)
@@ -188,7 +191,10 @@ int qhca_ring_alloc(struct qhca_card *card, struct qhca_ring *ring, u32 entries,
 	return 0;
 }
 
-/* Checks only what sizes the pinning: the card checks the rest. */
+/*
+ * Checks only the fields that decide how much memory is pinned. The card checks
+ * the rest.
+ */
 int qhca_ring_pin(struct ib_device *device, struct qhca_ring *ring,
 		  const struct qhca_user_ring *user, u32 min_entries,
 		  u32 max_entries)

@@ -22,7 +22,7 @@ struct qhca_dma_page {
 struct qhca_dma_pages {
 	struct qhca_dma_page *page;
 	size_t count;
-	size_t size; /* of each */
+	size_t size; /* of each page */
 };
 
 /* All zeroes for a ring that a queue lacks. */

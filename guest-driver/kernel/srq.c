@@ -110,7 +110,10 @@ static int qhca_srq_resize(struct qhca_srq *srq, const struct ib_srq_attr *attr,
 	if (!attr->max_wr)
 		return -EINVAL;
 
-	/* The new ring must hold the limit too, or this would half succeed. */
+	/*
+	 * If the limit is being set too, the new ring must hold it. Otherwise
+	 * the resize would succeed and setting the limit would then fail.
+	 */
 	err = qhca_srq_pin(srq->ibsrq.device, &ring,
 			   max(attr->max_wr, sets_limit ? attr->srq_limit : 0),
 			   udata, NULL);

@@ -15,12 +15,12 @@
 #include "net.h"
 #include "verbs.h"
 
-/* A way down, under RCU. */
+/* The state of a walk from an interface down to the port, under RCU. */
 struct qhca_descent {
 	struct qhca_card *card;
 	struct qhca_stack *stack;
 	struct net_device *netdev;
-	struct net_device *lower; /* the next on the way */
+	struct net_device *lower; /* the next interface down */
 	bool bridges_macsec; /* a bridge on the way has MACsec below it */
 };
 
@@ -68,7 +68,7 @@ static const char *qhca_pass_macsec(struct qhca_descent *at)
 	return NULL;
 }
 
-/* The modes that route are those without ARP. */
+/* An ipvlan has IFF_NOARP in exactly the modes in which it routes. */
 static const char *qhca_pass_ipvlan(struct qhca_descent *at)
 {
 	if (at->netdev->flags & IFF_NOARP)
@@ -254,7 +254,11 @@ const char *qhca_stack_trace(struct qhca_card *card, struct net_device *netdev,
 
 	if (stack->secy < 0 && at.bridges_macsec)
 		return "another port of the bridge has MACsec, and RDMA would leave in clear by this one";
-	/* The card could not tell which of two twins the core will answer by. */
+	/*
+	 * The RDMA core answers a management datagram by the GID that it finds
+	 * from the VLAN. If it has the VLAN wrong, it may pick a plain GID of
+	 * the same address, and the card could not foresee that.
+	 */
 	if (stack->secy >= 0 && stack->vlan_id != stack->core_vlan_id)
 		return "Linux's RDMA core misreads the VLAN of this stack, and might answer in clear";
 	return NULL;
@@ -269,7 +273,10 @@ static int qhca_is_variable_layer(struct net_device *netdev,
 	       qhca_leads_to_port(card->data, netdev);
 }
 
-/* Whether a change of @netdev can change a trace, unknown to the RDMA core. */
+/*
+ * Whether a change of @netdev can change the result of qhca_stack_trace()
+ * without the RDMA core updating the GIDs.
+ */
 bool qhca_stack_depends_on(struct qhca_card *card, struct net_device *netdev)
 {
 	struct netdev_nested_priv priv = { .data = card };

@@ -47,7 +47,10 @@ static struct qhca_reason_attribute qhca_reason_attributes[] = { QHCA_REASONS(
 #define QHCA_NUM_FIXED_STATS \
 	(qhca_num_counter_descs - ARRAY_SIZE(qhca_reason_attributes))
 
-/* Shows nothing. It is the one call in which the core names the port's folder. */
+/*
+ * An is_visible() callback that hides its attribute. It exists because no other
+ * call tells the driver the kobject of the port's sysfs folder.
+ */
 static umode_t qhca_note_port_kobj(struct kobject *kobj, struct attribute *attr,
 				   int index)
 {
@@ -106,7 +109,10 @@ int qhca_stats_init(struct qhca_ibdev *dev)
 
 	for (i = 0; i < QHCA_NUM_FIXED_STATS; i++)
 		dev->stat_descs[i].name = qhca_counter_descs[i].name;
-	/* The core makes no sysfs file for an optional counter. */
+	/*
+	 * Mark the slots as optional during registration, so that the RDMA core
+	 * makes no sysfs files for them.
+	 */
 	for (; i < dev->num_stat_descs; i++)
 		dev->stat_descs[i].flags = IB_STAT_FLAG_OPTIONAL;
 	return 0;
@@ -118,7 +124,7 @@ int qhca_stats_publish(struct qhca_ibdev *dev)
 	unsigned int i;
 	int err = 0;
 
-	/* No user can turn a slot on or off. */
+	/* Clear IB_STAT_FLAG_OPTIONAL, so that no user can turn a slot off. */
 	for (i = QHCA_NUM_FIXED_STATS; i < dev->num_stat_descs; i++)
 		dev->stat_descs[i].flags = 0;
 

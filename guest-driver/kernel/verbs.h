@@ -30,7 +30,7 @@ struct qhca_ibdev {
 	void __iomem *doorbells;
 	struct xarray odp_mrs; /* by key, without its low byte */
 	atomic_t mcast_attachments;
-	struct mutex gids_mutex; /* guards changes of the next */
+	struct mutex gids_mutex; /* guards changes of gids */
 	struct xarray gids; /* by index; also read under RCU */
 	struct notifier_block stack_notifier;
 	struct notifier_block bridge_notifier;
@@ -74,14 +74,14 @@ struct qhca_pd {
 
 struct qhca_xrcd {
 	struct ib_xrcd ibxrcd;
-	struct qhca_uar *uar; /* its maker's, which owns its target QPs */
+	struct qhca_uar *uar; /* the creator's; it owns the target QPs */
 	u32 number;
 };
 
 struct qhca_ah {
 	struct ib_ah ibah;
 	struct qhca_av av;
-	u32 number; /* 0 for the kernel's, which travel in the WQE */
+	u32 number; /* 0 for a kernel AH, whose vector is in each WQE */
 };
 
 struct qhca_dm {
@@ -92,7 +92,7 @@ struct qhca_dm {
 struct qhca_mr {
 	struct ib_mr ibmr;
 	int access; /* IB_ACCESS_* */
-	u64 start; /* in its process */
+	u64 start; /* the address in its process */
 	struct ib_umem *umem;
 	struct qhca_odp *odp;
 	/* Fast registration. */
@@ -112,7 +112,7 @@ struct qhca_cq {
 	struct qhca_eq *eq;
 	u32 number;
 	struct mutex resize_mutex;
-	/* The kernel's CQs. */
+	/* The rest is used only for kernel CQs. */
 	spinlock_t lock; /* guards the rest, and the tails of its queues */
 	struct list_head work_queues;
 	u32 consumer;
@@ -120,10 +120,10 @@ struct qhca_cq {
 	bool armed;
 };
 
-/* A send or receive queue. All but the ring is for the kernel's. */
+/* A send or receive queue. A process's queue uses only the ring. */
 struct qhca_wq {
 	struct qhca_ring ring;
-	spinlock_t lock; /* of posting */
+	spinlock_t lock; /* serialises posting */
 	u32 head;
 	u32 tail;
 	u32 max_sge;
@@ -162,7 +162,7 @@ struct qhca_qp {
 	struct qhca_fault responder_fault;
 
 	struct mutex mutex; /* guards the rest */
-	enum ib_qp_state state; /* as last set: the card may have moved on */
+	enum ib_qp_state state; /* as last set; an error may have changed it */
 	int access;
 };
 

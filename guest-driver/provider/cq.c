@@ -171,7 +171,10 @@ static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
 		return error;
 	}
 
-	/* The card goes on in the new ring, after what the old one holds. */
+	/*
+	 * The card writes to the new ring now, from the index after the old
+	 * ring's last entry. Carry the unpolled entries over.
+	 */
 	if (lossy) {
 		qhca_lossy_replace_backlog(cq, fresh.backlog);
 		qhca_store(&fresh.ring.record->consumer, cq->consumer);

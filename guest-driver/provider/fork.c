@@ -36,7 +36,7 @@ static __attribute__((constructor)) void qhca_watch_forks(void)
 	pthread_atfork(qhca_hold_forks, qhca_release_forks, qhca_enter_child);
 }
 
-/* Ends a verb that was given an inherited queue. A process is told once. */
+/* Fails a verb that was given an inherited queue. Prints why only once. */
 int qhca_refuse_inherited(void)
 {
 	static atomic_uint told_at_depth;

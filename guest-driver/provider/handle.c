@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* The handles that lead from a CQE to its QP's progress. */
+/* Handles: the numbers by which a CQE names its QP's struct qhca_progress. */
 #include "qhca.h"
 
 void qhca_handles_cleanup(struct qhca_handles *handles)

@@ -27,7 +27,10 @@ void qhca_set_ops(struct verbs_context *context,
 	verbs_set_ops(context, &table.object);
 }
 
-/* comp_mask follows the part that grows. */
+/*
+ * struct verbs_qp has grown before comp_mask. The library finds the flag only
+ * if it expects comp_mask where we do.
+ */
 static bool qhca_qp_layout_fits(void)
 {
 	QHCA_PADDED(struct verbs_qp) qp = { .object.comp_mask = VERBS_QP_EX };
@@ -40,7 +43,10 @@ static void qhca_mark_pd(struct ibv_pd *pd)
 	pd->handle = 1;
 }
 
-/* The table is sorted by name, so a new verb moves this last one. */
+/*
+ * The table of verbs is sorted by name, and unimport_pd is the last. So any
+ * verb that only one side knows moves it.
+ */
 static bool qhca_ops_layout_fits(struct verbs_context *context)
 {
 	const struct verbs_context_ops ops = { .unimport_pd = qhca_mark_pd };
@@ -68,7 +74,10 @@ static const char *qhca_library_fault(void)
 		return "has no memory for a context";
 
 	if (atomic_load(&device.object.refcount) != 2) {
-		/* It would free the device with the context, so that stays. */
+		/*
+		 * Do not uninitialise the context: this library would free the
+		 * device with it.
+		 */
 		fault = "has another layout of devices";
 	} else {
 		if (context->object.context.device != &device.object.device)
@@ -93,7 +102,7 @@ static void qhca_judge_library(void)
 	if (!fault)
 		return;
 
-	/* The name behind the link ends with the library's release. */
+	/* Follow the link, since the file's real name shows its release. */
 	dladdr(verbs_set_ops, &library);
 	file = realpath(library.dli_fname, NULL);
 	fprintf(stderr,
@@ -103,7 +112,7 @@ static void qhca_judge_library(void)
 	free(file);
 }
 
-/* If it does not, the first call says why. */
+/* If the library does not fit, the first call prints why. */
 bool qhca_library_fits(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;

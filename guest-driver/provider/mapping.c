@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /*
- * Mappings of the card: doorbell pages and device memory. A forked child mends
- * its own. Some releases of the driver leave it holes, which its other memory
- * could fill, and what it inherits of a device that has left raises SIGBUS.
+ * Mappings of the card: doorbell pages and device memory.
+ *
+ * A forked child maps them again, for two reasons. Some releases of the driver
+ * do not let it inherit them, and its other memory could then take their
+ * addresses. And an inherited mapping of a device that has been removed raises
+ * SIGBUS.
  */
 #include <sys/mman.h>
 
@@ -43,7 +46,10 @@ void qhca_mapping_close(struct qhca_mapping *mapping)
 	qhca_release_forks();
 }
 
-/* Only EIO says so: a live mapping must outlast a lack of address space. */
+/*
+ * Tries to map the same pages again. Only EIO means that the device is gone: a
+ * lack of address space must not cost the child a live mapping.
+ */
 static bool qhca_device_has_left(const struct qhca_mapping *mapping)
 {
 	void *trial = qhca_map_at(mapping, NULL, MAP_SHARED);
@@ -54,7 +60,10 @@ static bool qhca_device_has_left(const struct qhca_mapping *mapping)
 	return false;
 }
 
-/* If the device has left, plain memory takes its place, as in the parent. */
+/*
+ * Runs in a forked child. If the device is gone, plain memory takes the place
+ * of its mappings, as it does in the parent.
+ */
 void qhca_mappings_restore(void)
 {
 	struct qhca_mapping *mapping;

@@ -49,7 +49,10 @@ static int qhca_bind_mw(struct ibv_qp *qp, struct ibv_mw *mw,
 int qhca_wqe_set_bind(struct qhca_send_wqe *wqe, const struct ibv_mw *mw,
 		      uint32_t rkey, const struct ibv_mw_bind_info *info)
 {
-	/* These mean nothing for a window, and programs pass their MR's. */
+	/*
+	 * These flags mean nothing for a window. Drop them, since programs
+	 * often pass their MR's flags.
+	 */
 	unsigned int access = info->mw_access_flags &
 			      ~(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND |
 				IBV_ACCESS_OPTIONAL_RANGE);

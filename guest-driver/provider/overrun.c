@@ -47,7 +47,10 @@ static uint32_t qhca_stamp_at(const struct qhca_ring *ring, uint32_t index)
 	return stamp;
 }
 
-/* The first index from this one on whose entry the stamp does not show lost. */
+/*
+ * Returns the index from which to poll on, given the stamp in the slot of
+ * index. That is a later index if the entry has been overwritten.
+ */
 static uint32_t qhca_skip_lost(const struct qhca_ring *ring, uint32_t index,
 			       uint32_t stamp)
 {
@@ -109,7 +112,7 @@ uint32_t qhca_lossy_unpolled(struct qhca_cq *cq)
 	return cq->backlog.count;
 }
 
-/* For a new ring: the entries so far move to the new backlog. */
+/* For a resize: moves all unpolled entries to the new ring's backlog. */
 void qhca_lossy_replace_backlog(struct qhca_cq *cq, struct qhca_backlog fresh)
 {
 	struct qhca_cqe cqe;
@@ -129,7 +132,10 @@ void qhca_lossy_discard(struct qhca_cq *cq, uint32_t number,
 	for (uint32_t left = backlog->count; left; left--)
 		if (qhca_backlog_pop(backlog, &cqe) && !matches(&cqe, number))
 			qhca_backlog_push(backlog, &cqe);
-	/* New entries may keep coming, but none of them matches. */
+	/*
+	 * The card may keep adding entries, so stop after one ring's worth.
+	 * None of the new ones can match.
+	 */
 	for (uint32_t i = 0;
 	     i <= cq->ring.mask && qhca_take_from_ring(cq, &cqe); i++)
 		if (!matches(&cqe, number))

@@ -70,7 +70,10 @@ static inline void qhca_cqe_to_wc(const struct qhca_cqe *cqe, struct ibv_wc *wc)
 	};
 }
 
-/* Without this, a program would poll for ever after the card is unplugged. */
+/*
+ * Whether the device is gone. Without this test, a program would poll for ever
+ * after the card is unplugged.
+ */
 static inline bool qhca_cq_is_orphaned(const struct qhca_cq *cq)
 {
 	return qhca_load(&cq->ring.record->flags) & QHCA_CQ_RECORD_DEVICE_GONE;

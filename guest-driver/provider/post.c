@@ -43,7 +43,7 @@ static int qhca_wr_set_atomic_write(struct qhca_send_wqe *wqe,
 {
 	size_t length = sizeof(wqe->remote.swap_add);
 
-	/* The WQE carries the bytes, so their address must be the caller's. */
+	/* The bytes are copied into the WQE, so they must be given inline. */
 	if (!(wr->send_flags & IBV_SEND_INLINE) || wr->num_sge != 1 ||
 	    wr->sg_list->length != length)
 		return EINVAL;
@@ -188,7 +188,10 @@ static int qhca_wq_post_recv(struct qhca_wq *wq, struct ibv_recv_wr *wr,
 static inline void qhca_full_barrier(void)
 {
 #ifdef __x86_64__
-	/* The compiler's locked instruction orders nothing on one TCG vCPU. */
+	/*
+	 * The compiler's fence is a locked instruction. QEMU's TCG makes that
+	 * no barrier in a guest with one vCPU, so use mfence.
+	 */
 	asm volatile("mfence" ::: "memory");
 #else
 	atomic_thread_fence(memory_order_seq_cst);

@@ -25,7 +25,9 @@
 
 #define QHCA_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Just below the wrap, so that every queue that is used crosses it. */
+/*
+ * Just below 2^32, so that every queue soon exercises the wrap of its indexes.
+ */
 #define QHCA_FIRST_INDEX 0xfffffffbU
 
 /* The resource_type that a parent domain's allocator is given. */
@@ -195,7 +197,10 @@ static inline struct qhca_qp *to_qhca_qp(struct ibv_qp *qp)
 	return container_of(qp, struct qhca_qp, verbs.qp);
 }
 
-/* Ends a verb that returns 0 or an error number: programs read errno too. */
+/*
+ * Returns a verb's result, 0 or an error number. Also sets errno on failure,
+ * since programs read that too.
+ */
 static inline int qhca_result(int error)
 {
 	if (QHCA_UNLIKELY(error))
@@ -203,7 +208,7 @@ static inline int qhca_result(int error)
 	return error;
 }
 
-/* Ends a verb that failed to make its object. */
+/* For a verb that failed to make its object: frees it, and sets errno. */
 static inline void *qhca_fail(void *object, int error)
 {
 	free(object);
@@ -211,10 +216,15 @@ static inline void *qhca_fail(void *object, int error)
 	return NULL;
 }
 
-/* The forks between this process and the one that loaded the provider. */
+/*
+ * How many forks separate this process from the one that loaded the provider.
+ */
 extern unsigned int qhca_fork_depth;
 
-/* Ask before taking the queue's lock, which may have been held at the fork. */
+/*
+ * Whether the buffer was made by an ancestor of this process. Call before
+ * taking the queue's lock, which another thread may have held at the fork.
+ */
 static inline bool qhca_is_inherited(const struct qhca_buffer *buffer)
 {
 	return QHCA_UNLIKELY(buffer->fork_depth != qhca_fork_depth);
@@ -248,7 +258,7 @@ static inline bool qhca_pd_is_single_threaded(struct ibv_pd *pd)
 	return pd && to_qhca_pd(pd)->parent.td;
 }
 
-/* Words that the card, or another thread, uses at the same time. */
+/* Accessors for words that the card, or another thread, also uses. */
 static inline uint32_t qhca_load(const qhca_le32 *word)
 {
 	return le32toh(*(const volatile qhca_le32 *)word);

@@ -62,7 +62,10 @@ static bool qhca_qp_has_rq(const struct ibv_qp_init_attr_ex *attr)
 	return !attr->srq && attr->qp_type != IBV_QPT_XRC_SEND;
 }
 
-/* Its completions would reach a process that knows nothing of the QP. */
+/*
+ * Whether the QP would use a CQ or SRQ of a parent process. Its completions
+ * would then reach a process that knows nothing of the QP.
+ */
 static bool qhca_qp_joins_inherited(const struct ibv_qp_init_attr_ex *attr)
 {
 	if (qhca_cq_is_inherited(attr->send_cq))

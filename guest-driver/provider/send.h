@@ -27,7 +27,10 @@ static inline bool qhca_wq_is_full(struct qhca_wq *wq, uint32_t index)
 	return index - wq->tail > wq->ring.mask;
 }
 
-/* Hands the card the WQEs before this index. Until now none was valid. */
+/*
+ * Hands the card the WQEs before this index. They get their stamps only here,
+ * so the card cannot take one that is still being built.
+ */
 static inline void qhca_wq_publish(struct qhca_wq *wq, uint32_t next)
 {
 	udma_to_device_barrier();

@@ -5,7 +5,10 @@
 
 #include <linux/types.h>
 
-/* In host byte order, and versioned apart from the hardware interface. */
+/*
+ * These structures are in host byte order, and their version is independent of
+ * the hardware interface's.
+ */
 #define QHCA_UVERBS_ABI_VERSION 1
 
 /* A ring in the process's memory; see uar.h. */
@@ -38,7 +41,7 @@ struct qhca_create_ah_resp {
  */
 #define QHCA_CQ_RECORD_DEVICE_GONE 0x80000000U
 
-/* Creation and resizing. */
+/* The request for creating or resizing a CQ. */
 struct qhca_cq_req {
     struct qhca_user_ring ring;
 };
@@ -48,7 +51,7 @@ struct qhca_create_cq_resp {
     __u32 reserved;
 };
 
-/* Creation and resizing. */
+/* The request for creating or resizing an SRQ. */
 struct qhca_srq_req {
     struct qhca_user_ring ring;
     __u32 handle;

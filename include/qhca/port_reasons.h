@@ -3,7 +3,7 @@
 #ifndef QHCA_PORT_REASONS_H
 #define QHCA_PORT_REASONS_H
 
-/* As in reasons.h, from 256 on. */
+/* X(number, NAME, counter's name, sentence), as in reasons.h. From 256 on. */
 #define QHCA_PORT_REASONS(X)                                                   \
     X(256, LINK_DOWN, "link_down", "the link is down")                         \
     X(257, FRAME_MALFORMED, "frame_malformed",                                 \

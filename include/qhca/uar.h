@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
-/* Doorbell pages (BAR 2), and the rings that they announce. */
+/* Doorbell pages (BAR 2), and the layout that all RDMA rings share. */
 #ifndef QHCA_UAR_H
 #define QHCA_UAR_H
 
@@ -35,20 +35,25 @@ struct qhca_ring_record {
 QHCA_ASSERT_SIZE(qhca_ring_record, 128);
 
 /*
- * The QP is in error, and flushes receives when rung. Test this after storing
- * the producer index and a full barrier.
+ * Set by the card when the QP is in error: it then flushes new receives only
+ * after a doorbell. Test this after storing the producer index and a full
+ * barrier.
  */
 #define QHCA_RECORD_NEEDS_DOORBELL 0x1
 
 /*
- * A CQ doorbell arms the CQ only if this word has changed since the last one,
- * so count the sequence up for each request. The event comes at once if a
- * matching CQE is neither consumed nor covered by an earlier event.
+ * The arm word of a CQ's record. A CQ doorbell arms the CQ only if this word
+ * has changed since the last doorbell, so count the sequence up for each
+ * request. The event comes at once if a matching CQE is neither consumed nor
+ * covered by an earlier event.
  */
 #define QHCA_ARM_KIND_MASK 0x3
 #define QHCA_ARM(sequence, kind) ((uint32_t)(sequence) << 2 | (kind))
 
-/* Each WQE, CQE and event holds the stamp of its index, written last. */
+/*
+ * Each WQE, CQE and event holds the stamp of its index, which its writer stores
+ * last. The reader takes an entry only if it has the expected stamp.
+ */
 static inline uint32_t qhca_stamp(uint32_t index)
 {
     return index | 0x80000000U;
