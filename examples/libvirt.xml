@@ -1,5 +1,5 @@
 <!-- SPDX-License-Identifier: GPL-2.0-or-later -->
-<!-- A guest with the card; docs/libvirt.md explains it. -->
+<!-- A guest with the card; docs/qemu.md explains it. -->
 <domain type='kvm' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>qhca0</name>
   <memory unit='GiB'>1</memory>

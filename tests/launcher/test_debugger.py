@@ -16,7 +16,7 @@ def test_breakpoint_in_the_module_is_hit_with_source_lines():
     with start("run", "--no-build", "-n", 1, "--gdb", "--timeout", 300, "--", "true") as run:
         try:
             invitation = next(line for line in run.stderr if line.startswith("    gdb "))
-            steps = from_manual("launcher.md", "(gdb) ").replace("(gdb) ", "").splitlines()
+            steps = from_manual("driver.md", "(gdb) ").replace("(gdb) ", "").splitlines()
             steps += ["print pdev->vendor", "detach"]
             command = [*shlex.split(invitation), "--batch", *(f"-ex={step}" for step in steps)]
             output = subprocess.check_output(
