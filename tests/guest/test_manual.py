@@ -20,6 +20,8 @@ from qhca_launcher import cli, paths
 from qhca_launcher.checks import meson
 
 QUICK_PAGES = ("debugging.md",)
+MAX_CELL_WORDS = 20
+MAX_CELL_SENTENCES = 2
 SOURCES = {
     "The driver": (paths.REPO / "guest-driver/kernel", "*.c"),
     "The provider": (paths.REPO / "guest-driver/provider", "*.c"),
@@ -74,8 +76,13 @@ def test_subcommands_and_options_exist(page, capsys):
         assert {*re.findall(option, rest)} <= {*re.findall(option, capsys.readouterr().out)}
 
 
+def prose_of(file):
+    """In a fenced block, `#` starts no heading and `|` no table."""
+    return re.sub(r"^```.*?^```$", "", file.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
 def anchors_in(file):
-    headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose_of(file), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
@@ -85,6 +92,32 @@ def test_links_lead_somewhere(page):
         target = PAGES[page].parent / name if name else PAGES[page]
         assert target.exists()
         assert not anchor or anchor in anchors_in(target)
+
+
+def test_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES["README.md"].read_text(), re.MULTILINE)
+    assert sorted([*listed, "README.md"]) == sorted(PAGES)
+
+
+def is_paragraph(cell):
+    """A piece of code counts as one word, and a link as its text."""
+    text = re.sub(r"`[^`]*`", "Code", re.sub(r"\]\([^)]*\)", "", cell))
+    sentences = re.split(r"(?<=[.?!]) +", text.strip())
+    return len(text.split()) > MAX_CELL_WORDS or len(sentences) > MAX_CELL_SENTENCES
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_table_cell_holds_a_paragraph(page):
+    rows = re.findall(r"^ *\|.*", prose_of(PAGES[page]), re.MULTILINE)
+    cells = [cell for row in rows for cell in re.split(r"(?<!\\)\|", row)]
+    paragraphs = [cell for cell in cells if is_paragraph(cell)]
+    assert not paragraphs, "\n".join(["make a list or prose of:", *paragraphs])
+
+
+def test_paragraphs_are_told_from_short_cells():
+    assert is_paragraph("word " * (MAX_CELL_WORDS + 1))
+    assert is_paragraph("It fails. See `x`. Try [again](a.md).")
+    assert not is_paragraph(f"It fails in 6.12. Run `{'word ' * MAX_CELL_WORDS}`.")
 
 
 def test_quoted_messages_exist():
