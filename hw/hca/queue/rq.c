@@ -39,8 +39,7 @@ QhcaSrq *qhca_qp_srq(const QhcaCard *card, const QhcaQp *qp)
     return srq && srq->xrcd == qp->xrcd ? srq : NULL;
 }
 
-/* If the next WQE is not there, the ring counts as empty until the next look.
- */
+/* Takes the next WQE of a queue that has one posted. */
 static QhcaReason fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkQueue *work)
 {
     QhcaRecvWqe *wqe = qp->recv_wqe;
@@ -49,7 +48,7 @@ static QhcaReason fetch(QhcaCard *card, QhcaQp *qp, QhcaWorkQueue *work)
     *wqe = (QhcaRecvWqe){ .index = work->fetched };
     reason = card->face->fetch_receive(card, work, wqe);
     if (reason) {
-        work->posted = 0;
+        qhca_work_queue_forget_posted(work);
         return reason;
     }
     QHCA_TRACE(card, WQE,

@@ -126,7 +126,7 @@ void qhca_sq_mark_for_flush(QhcaCard *card, QhcaQp *qp)
     qp->sq.flush_pending = qp->state == QHCA_QPS_SQE && qp->sq.work.posted;
 }
 
-/* If the next WQE is not there, the ring counts as empty until a doorbell. */
+/* NULL if the next WQE is not there. */
 static QhcaSendWqe *fetch(QhcaCard *card, QhcaQp *qp, bool to_flush)
 {
     QhcaSendWqe *wqe = qhca_sq_wqe(&qp->sq, qp->sq.work.fetched);
@@ -136,7 +136,7 @@ static QhcaSendWqe *fetch(QhcaCard *card, QhcaQp *qp, bool to_flush)
     reason = to_flush ? card->face->fetch_send_to_flush(card, qp, wqe) :
                         card->face->fetch_send(card, qp, wqe);
     if (reason) {
-        qp->sq.work.posted = 0;
+        qhca_work_queue_forget_posted(&qp->sq.work);
     }
     return ring_ok(card, qp, reason) ? wqe : NULL;
 }
