@@ -26,7 +26,7 @@ enum qhca_mr_kind {
     /* iova, length, access, pages. A length of 0 needs no page list. */
     QHCA_MR_PAGES = 1,
     /*
-     * access; for privileged queues. Remote rights need a PD of a kernel UAR,
+     * access; for privileged queues. Remote rights need a PD of the kernel's,
      * and QHCA_FEATURE_GLOBAL_RKEY.
      */
     QHCA_MR_PHYSICAL = 2,
@@ -57,7 +57,7 @@ enum qhca_qp_type {
     QHCA_QP_UD = 3,
     QHCA_QP_GSI = 4,           /* QP 1; privileged */
     QHCA_QP_XRC_INITIATOR = 5, /* no receive side */
-    QHCA_QP_XRC_TARGET = 6,    /* only uar and xrcd */
+    QHCA_QP_XRC_TARGET = 6,    /* has only an XRC domain */
 };
 
 /* Numbered as in the verbs API. */

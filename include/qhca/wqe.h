@@ -6,8 +6,7 @@
 #include "qhca/constants.h"
 #include "qhca/types.h"
 
-/* Address vector. Its source address, MAC, VLAN and SecY are the GID entry's.
- */
+/* Address vector. The GID entry gives source address, MAC, VLAN and SecY. */
 struct qhca_av {
     uint8_t type; /* QHCA_AV_ROCE */
     uint8_t sl;   /* 0 to 7: the VLAN priority */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The host's calls that make the card work: frames, the link, and qhca_run().
- */
+/* The host's calls that set the card to work: frames, link and qhca_run(). */
 #include "control/control.h"
 #include "port/impair.h"
 #include "port/steer.h"
@@ -74,8 +73,7 @@ void qhca_run(QhcaCard *card)
         card->face->run_commands(card);
         qhca_timers_run(card, RUN_TIMERS);
     }
-    /* RDMA and Ethernet can each fill the link, so they take turns to go first.
-     */
+    /* RDMA and Ethernet can each fill the link, so each goes first in turn. */
     if (qhca_port_can_send(card)) {
         card->scheduler.rdma_first = !rdma_first;
     }

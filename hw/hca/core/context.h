@@ -9,8 +9,7 @@
 
 #include "core/table.h"
 
-/* What QPs wait for turns to do. Each task has its own round of the contexts.
- */
+/* What a QP waits for its turn to do. Each has its own round of contexts. */
 typedef enum QhcaTask {
     QHCA_TASK_SEND,
     QHCA_TASK_FLUSH, /* it needs no link */

@@ -67,8 +67,7 @@ static inline void qhca_work_queue_rewind(QhcaWorkQueue *work)
     work->posted = 0;
 }
 
-/* The next WQE was not there, so the queue counts as empty until the next look.
- */
+/* The next WQE was not there: count the queue as empty until the next look. */
 static inline void qhca_work_queue_forget_posted(QhcaWorkQueue *work)
 {
     work->posted = 0;

@@ -29,8 +29,7 @@ static inline QhcaGidBinding qhca_gid_binding(const QhcaGidEntry *entry)
 
 /* These four refuse, and give NULL, unless the entry can carry packets now. */
 
-/* The entry that a user of @index gets: its twin under MACsec, if it has one.
- */
+/* The entry that a user of @index gets: its twin under MACsec, if any. */
 const QhcaGidEntry *qhca_gid_choose(QhcaCard *card, unsigned index,
                                     QhcaReason *reason);
 const QhcaGidEntry *qhca_gid_resolve(QhcaCard *card, QhcaGidBinding binding,

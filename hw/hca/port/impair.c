@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Faults on the wire: frames that are lost, changed, held back or slowed down.
- */
+/* Faults on the wire, which lose, change, hold back or slow down frames. */
 #include "port/impair.h"
 
 #include "port/link.h"
 #include "wire/roce.h"
 
-/* How far the link may run ahead of its rate, or catch up after a late timer.
- */
+/* How far the link may run ahead of its rate, or catch up on lost time. */
 #define RATE_SLACK_NS QHCA_NS_PER_MS
 #define NS_PER_BYTE_AT_1_MBPS 8000
 
@@ -141,8 +139,7 @@ static void insert_waiting(QhcaDelayLine *line, QhcaHeldFrame *frame)
     g_queue_insert_after_link(&line->waiting, before, &frame->link);
 }
 
-/* Puts the frame that waits to be overtaken behind one released at this time.
- */
+/* Puts the overtaken frame behind the one that is released at this time. */
 static void follow(QhcaDelayLine *line, int64_t release_ns)
 {
     QhcaHeldFrame *frame = g_steal_pointer(&line->overtaken);

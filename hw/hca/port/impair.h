@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Faults on the wire: frames that are lost, changed, held back or slowed down.
- */
+/* Faults on the wire, which lose, change, hold back or slow down frames. */
 #ifndef QHCA_HCA_PORT_IMPAIR_H
 #define QHCA_HCA_PORT_IMPAIR_H
 
@@ -49,8 +48,7 @@ bool qhca_fault_marks(QhcaCard *card, QhcaFaultPoint direction,
 typedef enum QhcaFaultOutcome {
     QHCA_FRAME_PASSES, /* as it is, at once */
     QHCA_FRAME_IS_LOST,
-    QHCA_FRAME_IS_HELD, /* a copy is in the delay line, and may be due already
-                         */
+    QHCA_FRAME_IS_HELD, /* in the delay line, where it may be due already */
 } QhcaFaultOutcome;
 
 /* Asks the faults about a frame. A received one is in clear, and came by

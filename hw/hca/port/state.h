@@ -17,7 +17,10 @@
 #define QHCA_TAILROOM 64
 
 #define QHCA_LOOPBACK_SLOTS 32
-/* Some CPUs copy ten times slower when source and target are slightly askew. */
+/*
+ * Some CPUs copy ten times slower to an address that is a few bytes past the
+ * source's alignment.
+ */
 #define QHCA_SLOT_ALIGNMENT 64
 #define QHCA_SLOT_BYTES (QHCA_HEADROOM + QHCA_MAX_PATH_MTU + QHCA_TAILROOM)
 
@@ -43,12 +46,11 @@ typedef struct QhcaDelayLine {
     QhcaTimer timer;
 } QhcaDelayLine;
 
-/* What the faults on the wire have in hand. See port/impair.h. */
+/* The state of the faults on the wire. See port/impair.h. */
 typedef struct QhcaImpairments {
     QhcaDelayLine lines[2]; /* by QHCA_FAULT_TX and QHCA_FAULT_RX */
-    int64_t
-        link_free_ns;   /* when all that was sent has left, at the rate limit */
-    QhcaTimer throttle; /* runs while the rate limit says "wait" */
+    int64_t link_free_ns;   /* when all that was sent has left, at that rate */
+    QhcaTimer throttle;     /* runs while the rate limit says "wait" */
 } QhcaImpairments;
 
 struct QhcaPort {

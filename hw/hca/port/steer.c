@@ -57,8 +57,7 @@ static void describe_arrival(QhcaArrival *arrival, const QhcaFrame *frame,
     }
 }
 
-/* Parses a frame anew that @entry has admitted, as a fault may have changed it.
- */
+/* Parses an admitted frame anew, since a fault may have changed it. */
 static bool readmit(QhcaCard *card, const uint8_t *bytes, size_t length,
                     QhcaGidBinding entry, QhcaReceived *received)
 {
@@ -150,8 +149,7 @@ static bool is_for_ethernet(const QhcaCard *card, const uint8_t *dmac,
             qhca_mac_equal(dmac, qhca_secy_find(card, verifier->secy)->mac));
 }
 
-/* Some links hand a multicast frame back, though the card has looped it back.
- */
+/* Some links hand a multicast frame back, which the card has looped itself. */
 static bool is_echo(const QhcaCard *card, const QhcaFrame *frame)
 {
     const uint8_t *smac = frame->bytes + QHCA_MAC_BYTES;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How a QP enters its error states. */
+/* A QP's transport service, and how it enters its error states. */
 #include "queue/connection.h"
 #include "queue/tasks.h"
 

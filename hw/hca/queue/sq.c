@@ -64,8 +64,7 @@ void qhca_sq_rewind(QhcaSendQueue *sq)
     sq->flush_pending = false;
 }
 
-/* A bad index or stamp only waits for the next doorbell; lost memory is final.
- */
+/* A ring that cannot be read fails the QP. Any other error can be mended. */
 static bool ring_ok(QhcaCard *card, QhcaQp *qp, QhcaReason reason)
 {
     if (reason == QHCA_REASON_DMA_FAILED) {
@@ -159,8 +158,7 @@ bool qhca_sq_fetch(QhcaCard *card, QhcaQp *qp)
     QhcaSendQueue *sq = &qp->sq;
     QhcaSendWqe *wqe;
 
-    /* At most twice: after a failed fetch, only for a doorbell that came since.
-     */
+    /* At most twice: a failed fetch is repeated only for a newer doorbell. */
     while (qhca_qp_is_sending(qp) && !sq->flush_pending &&
            has_posted_wqe(card, qp)) {
         if (qhca_sq_held(sq) == sq->capacity && !qhca_sq_grow(card, qp)) {

@@ -87,8 +87,7 @@ static void code_refusal(QhcaCodec *c, QhcaRefusal *refusal)
     qhca_codec_text(c, refusal->text, sizeof(refusal->text));
 }
 
-/* A failed load ends in a reset, which keeps the log. So load all or nothing.
- */
+/* The reset after a failed load keeps the log, so load all or nothing. */
 static void code_log(QhcaCodec *c)
 {
     QhcaRefusalLog log =

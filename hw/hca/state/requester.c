@@ -160,8 +160,7 @@ static bool wqes_fit_psns(const QhcaQp *qp)
     return reads == req->reads;
 }
 
-/* What queue/qp.h says of QhcaRequester, and what retiring WQEs leaves behind.
- */
+/* The order that queue/qp.h gives, as qhca_requester_retire() leaves it. */
 static bool is_sending_well(const QhcaQp *qp)
 {
     const QhcaRequester *req = &qp->requester;

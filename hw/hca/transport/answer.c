@@ -98,8 +98,7 @@ static void send_owed(QhcaCard *card, QhcaQp *qp)
                      resp->syndrome);
     resp->ack_owed = false;
     resp->failing = false;
-    /* This ACK cancels an earlier wait, so one that still holds is sent again.
-     */
+    /* To the requester this ends a wait, so one that lasts is sent again. */
     qhca_answer_owe_wait(card, qp);
 }
 

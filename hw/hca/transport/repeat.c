@@ -126,7 +126,7 @@ static void repeat(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     qhca_schedule_turn(card, qp);
 }
 
-/* Answers from the record: an atomic never runs twice. */
+/* Answers from the kept reply: an atomic never runs twice. */
 void qhca_reply_repeat(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                        uint64_t psn)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Taking READs, atomics and their like, and the records to answer them from. */
+/* Taking READs, atomics and their like, and keeping a reply for each. */
 #include "core/names.h"
 #include "transport/internal.h"
 

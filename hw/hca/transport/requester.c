@@ -314,8 +314,7 @@ bool qhca_requester_step(QhcaCard *card, QhcaQp *qp)
     }
     wqe = qhca_sq_wqe(&qp->sq, req->cursor);
     if (wqe->status) {
-        /* A failed WQE blocks the queue, and completes once all before it have.
-         */
+        /* A failed WQE blocks the queue, and completes in its turn. */
         qhca_requester_retire(card, qp);
         return false;
     }

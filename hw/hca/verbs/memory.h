@@ -48,8 +48,7 @@ QhcaMpt *qhca_mw_create(QhcaCard *card, uint32_t pd, uint32_t type,
 /* Sets pages of an on-demand region, from an array with QHCA_PAGE_* bits. */
 QhcaReason qhca_mr_map(QhcaCard *card, uint32_t key, uint64_t iova,
                        uint32_t count, uint64_t array_addr);
-/* Forgets each page that holds a byte of the range. May give QHCA_UNFINISHED.
- */
+/* Forgets each page that the range touches. May give QHCA_UNFINISHED. */
 QhcaReason qhca_mr_unmap(QhcaCard *card, uint32_t key, uint64_t iova,
                          uint64_t length);
 

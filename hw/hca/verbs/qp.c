@@ -44,7 +44,6 @@ static const char *stray_part(const QhcaQpInit *init, uint32_t type)
 static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
 {
     uint32_t type = init->type;
-    uint32_t flags = init->flags;
     QhcaReason reason;
 
     if (type < QHCA_QP_RC || type > QHCA_QP_XRC_TARGET) {
@@ -61,7 +60,7 @@ static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
                                   qhca_qp_type_name(type),
                                   stray_part(init, type));
     }
-    if (type == QHCA_QP_GSI && !(flags & QHCA_QUEUE_PRIVILEGED)) {
+    if (type == QHCA_QP_GSI && !(init->flags & QHCA_QUEUE_PRIVILEGED)) {
         return QHCA_BAD_PARAMETER(card, "QP 1 must be privileged");
     }
     if (type == QHCA_QP_GSI &&
@@ -69,7 +68,7 @@ static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
                            "QP 1 already exists");
     }
-    return qhca_check_flags(card, flags,
+    return qhca_check_flags(card, init->flags,
                             QHCA_QUEUE_PRIVILEGED | QHCA_QUEUE_SIGNAL_ALL);
 }
 

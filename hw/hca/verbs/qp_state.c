@@ -26,8 +26,7 @@ typedef struct Transition {
     uint32_t optional;
 } Transition;
 
-/* By the old state and the new. Beside these, any state may go to RESET or ERR.
- */
+/* By old state and new. Beside these, any state may go to RESET or ERR. */
 static const Transition transitions[NUM_STATES][NUM_STATES] = {
     [QHCA_QPS_RESET][QHCA_QPS_INIT] = { true, RIGHTS_ATTRS, 0 },
     [QHCA_QPS_INIT][QHCA_QPS_INIT] = { true, 0, RIGHTS_ATTRS },

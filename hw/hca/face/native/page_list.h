@@ -14,8 +14,7 @@ typedef struct QhcaPageCopy {
     uint32_t done; /* addresses */
 } QhcaPageCopy;
 
-/* Starts on the guest's list for @length bytes. @context, if any, pays for it.
- */
+/* Starts on the list for @length bytes. @context, if any, pays for it. */
 QhcaReason qhca_page_copy_begin(QhcaCard *card, QhcaPageCopy *copy,
                                 QhcaContext *context,
                                 const struct qhca_page_list *list,

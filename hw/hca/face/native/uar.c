@@ -62,15 +62,13 @@ static void arm_doorbell(QhcaCard *card, void *queue)
     qhca_cq_arm(card, cq, kind);
 }
 
+#define AT(offset) [(offset) / DOORBELL_SPACING]
+
 static const QhcaDoorbell doorbells[] = {
-    [QHCA_UAR_SQ / DOORBELL_SPACING] = { "send", QHCA_OBJECT_QP,
-                                         send_doorbell },
-    [QHCA_UAR_RQ /
-        DOORBELL_SPACING] = { "receive", QHCA_OBJECT_QP, receive_doorbell },
-    [QHCA_UAR_SRQ /
-        DOORBELL_SPACING] = { "SRQ", QHCA_OBJECT_SRQ, srq_doorbell },
-    [QHCA_UAR_CQ_ARM /
-        DOORBELL_SPACING] = { "arm", QHCA_OBJECT_CQ, arm_doorbell },
+    AT(QHCA_UAR_SQ) = { "send", QHCA_OBJECT_QP, send_doorbell },
+    AT(QHCA_UAR_RQ) = { "receive", QHCA_OBJECT_QP, receive_doorbell },
+    AT(QHCA_UAR_SRQ) = { "SRQ", QHCA_OBJECT_SRQ, srq_doorbell },
+    AT(QHCA_UAR_CQ_ARM) = { "arm", QHCA_OBJECT_CQ, arm_doorbell },
 };
 
 static void refuse_access(QhcaCard *card, const char *verb, uint64_t offset,

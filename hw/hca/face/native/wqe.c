@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Work queues: their records, and WQEs. Each byte is read from the guest once.
- */
+/* Work queues and their WQEs. Each byte is read from the guest once. */
 #include "face/native/av.h"
 #include "face/native/operations.h"
 #include "face/native/ring.h"
