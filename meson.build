@@ -28,31 +28,19 @@ add_project_arguments(
   language: 'c')
 
 glib = dependency('glib-2.0', include_type: 'system')
-qhca_hca_libraries = [glib, dependency('libdeflate'), dependency('libgcrypt')]
-qhca_includes = include_directories('include')
-qhca_hca_includes = [qhca_includes, include_directories('hw/hca')]
 qhca_sanitizer_args = ['-fsanitize=address,undefined',
                        '-fno-sanitize-recover=all', '-fno-omit-frame-pointer']
 
-subdir('hw/hca')
-
-qhca_hca_dep = declare_dependency(
-  link_with: static_library('qhca-hca', qhca_hca_sources,
-                            include_directories: qhca_hca_includes,
-                            dependencies: qhca_hca_libraries),
-  include_directories: qhca_hca_includes,
-  dependencies: qhca_hca_libraries)
+subdir('hw')
 
 qhca_hca_sanitized_dep = declare_dependency(
   link_with: static_library('qhca-hca-sanitized', qhca_hca_sources,
                             c_args: qhca_sanitizer_args,
-                            include_directories: qhca_hca_includes,
-                            dependencies: qhca_hca_libraries,
+                            dependencies: qhca_hca_headers_dep,
                             build_by_default: false),
   compile_args: qhca_sanitizer_args,
   link_args: qhca_sanitizer_args,
-  include_directories: qhca_hca_includes,
-  dependencies: qhca_hca_libraries)
+  dependencies: qhca_hca_headers_dep)
 
 subdir('tests/lib')
 subdir('tests/unit')

@@ -1,21 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# QEMU's build enters here: this folder is linked into its source as hw/qhca.
+# The card as a library, for every build, and then the host that the build is
+# for. Two projects enter here, and each has defined `glib` by then: ours, and
+# QEMU's, in whose source this folder is linked as hw/qhca.
 
+qhca_in_qemu = meson.project_name() == 'qemu'
+
+# Lists qhca_hca_sources.
 subdir('hca')
 
-# Meson would resolve '..' against the link, not against its target.
-qhca_include_args = ['-I' + meson.current_source_dir() / '../include']
-qhca_hca_includes = include_directories('hca')
 qhca_hca_libraries = [glib, dependency('libdeflate'), dependency('libgcrypt')]
+
+if qhca_in_qemu
+  # Meson would resolve '..' against the link, not against its target.
+  qhca_interface_dep = declare_dependency(
+    compile_args: '-I' + meson.current_source_dir() / '../include')
+else
+  qhca_interface_dep = declare_dependency(include_directories: '../include')
+endif
+
+# All that it takes to compile the card, or against its headers.
+qhca_hca_headers_dep = declare_dependency(
+  include_directories: 'hca',
+  dependencies: [qhca_interface_dep, qhca_hca_libraries])
 
 qhca_hca_dep = declare_dependency(
   link_with: static_library('qhca-hca', qhca_hca_sources,
-                            c_args: qhca_include_args,
-                            include_directories: qhca_hca_includes,
-                            dependencies: qhca_hca_libraries),
-  compile_args: qhca_include_args,
-  include_directories: qhca_hca_includes,
-  dependencies: qhca_hca_libraries)
+                            dependencies: qhca_hca_headers_dep),
+  dependencies: qhca_hca_headers_dep)
 
-subdir('qemu')
+if qhca_in_qemu
+  subdir('qemu')
+elif get_option('libvfio-user') != ''
+  subdir('vfio-user')
+endif

@@ -30,14 +30,14 @@ if [ "$(cat "$objects/settings" 2>/dev/null)" != "$settings" ]; then
         "$objects" "$root"
     echo "$settings" >"$objects/settings"
 fi
-ninja -C "$objects" ${JOBS:+-j "$JOBS"} libqhca-hca.a tests/fuzz/libqhca-fuzz.a
+ninja -C "$objects" ${JOBS:+-j "$JOBS"} hw/libqhca-hca.a tests/fuzz/libqhca-fuzz.a
 
-set -- "$objects/tests/fuzz/libqhca-fuzz.a" "$objects/libqhca-hca.a"
+set -- "$objects/tests/fuzz/libqhca-fuzz.a" "$objects/hw/libqhca-hca.a"
 if [ ! -e "$program" ] || [ -n "$(find "$@" -newer "$program")" ]; then
     mkdir -p "$OUT"
     # shellcheck disable=SC2046,SC2086 # these hold lists of words
     $CXX $CXXFLAGS -o "$program" -Wl,--whole-archive "$1" -Wl,--no-whole-archive "$2" \
-        $LIB_FUZZING_ENGINE $(pkg-config --libs glib-2.0 libdeflate libgcrypt)
+        $LIB_FUZZING_ENGINE $(xargs pkg-config --libs <"$objects/tests/fuzz/packages")
 fi
 
 # The program takes its target from its name.

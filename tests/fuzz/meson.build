@@ -33,6 +33,14 @@ static_library(
   qhca_test_driver_sources,
   qhca_test_sim_sources,
   c_args: '-DDEFAULT_QEMU="qemu-system-x86_64"',
-  include_directories: [qhca_hca_includes, qhca_test_includes],
-  dependencies: qhca_hca_libraries,
+  include_directories: qhca_test_includes,
+  dependencies: qhca_hca_headers_dep,
   build_by_default: false)
+
+# The card's libraries by their pkg-config names, for that link.
+fuzz_packages = []
+foreach library : qhca_hca_libraries
+  fuzz_packages += library.name()
+endforeach
+configure_file(output: 'packages', command: ['echo', fuzz_packages],
+               capture: true)

@@ -25,7 +25,8 @@ def mirror(scratch_build, monkeypatch):
     monkeypatch.setattr(host, "install", lambda _: None)
     monkeypatch.setattr(debian, "download_source", lambda *_, **__: scratch_build)
     monkeypatch.setattr(vfio_user, "LIBRARY", scratch_build / "library")
-    monkeypatch.setattr(vfio_user, "make", lambda: ["false"])
+    monkeypatch.setattr(vfio_user, "configure", lambda: None)
+    monkeypatch.setattr(vfio_user, "OUT", scratch_build / "unconfigured")
     return offer
 
 

@@ -7,11 +7,10 @@ qhca_qtest_dep = declare_dependency(
                             c_args: '-DDEFAULT_QEMU="@0@"'.format(
                               meson.project_source_root() /
                               'build/qemu/bin/qemu-system-x86_64'),
-                            include_directories: [qhca_includes,
-                                                  qhca_test_includes],
-                            dependencies: glib),
-  include_directories: [qhca_includes, qhca_test_includes],
-  dependencies: glib)
+                            include_directories: qhca_test_includes,
+                            dependencies: [qhca_interface_dep, glib]),
+  include_directories: qhca_test_includes,
+  dependencies: [qhca_interface_dep, glib])
 
 foreach name : ['dma', 'lifecycle', 'migration', 'monitor', 'net', 'pci',
                 'props', 'shm']

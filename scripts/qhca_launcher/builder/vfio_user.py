@@ -19,6 +19,10 @@ QEMU = QEMU_ROOT / "usr/bin/qemu-system-x86_64"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 LOADER = "ld-linux-x86-64.so.2"
 
+TARGET = "hw/vfio-user/qhca-server"
+# The card goes into a program, and code for a shared library would be slower.
+MESON_OPTIONS = ("-Dmachines=disabled", "-Db_staticpic=false", "-Db_pie=true")
+
 
 def _fetch_library(running: Step) -> None:
     """The copy in Debian 13's own QEMU takes only 16 DMA regions: too few for an IOMMU."""
@@ -30,30 +34,42 @@ def _fetch_library(running: Step) -> None:
 
 
 def fetch_library() -> None:
-    host.install([*host.BUILD_PACKAGES, "libjson-c-dev"])
+    host.install([*host.BUILD_PACKAGES, "libjson-c-dev", "meson"])
     step("vfio-user-library", "fetching libvfio-user", _fetch_library, outputs=[LIBRARY])
 
 
-def make(*goals: str) -> list[Word]:
-    folders = (f"LIBVFIO_USER={sandbox.relative(LIBRARY)}", f"OUT={sandbox.relative(OUT)}")
-    return ["make", f"-j{sandbox.JOBS}", "-f", "hw/vfio-user/Makefile", *folders, *goals]
+def _configure(running: Step) -> None:
+    library = f"-Dlibvfio-user={sandbox.relative(LIBRARY)}"
+    running.run(["meson", "setup", *MESON_OPTIONS, library, fresh_folder(OUT)])
+
+
+def configure() -> None:
+    """The server has a Meson build of its own, so that no other needs Debian's backports."""
+    step(
+        "vfio-user-configure",
+        "configuring qhca-server",
+        _configure,
+        inputs=[MESON_OPTIONS, str(paths.REPO), stamp_of("vfio-user-library")],
+        outputs=[OUT / "build.ninja"],
+    )
 
 
 def _compile(running: Step) -> None:
-    running.run(make())
+    running.run(["ninja", "-C", OUT, f"-j{sandbox.JOBS}", TARGET])
     with replacing(SERVER) as new:
-        shutil.copy(OUT / SERVER.name, new)
+        shutil.copy(OUT / TARGET, new)
 
 
 def build_server() -> None:
-    sources = [paths.REPO / folder for folder in ("hw/vfio-user", "hw/hca", "include")]
+    sources = ("hw/vfio-user", "hw/hca", "hw/meson.build", "include", "meson.build")
     with backports.blaming_release(LIBRARY):
         fetch_library()
+        configure()
         step(
             "vfio-user-server",
             "building qhca-server",
             _compile,
-            inputs=[stamp_of("vfio-user-library"), *sources],
+            inputs=[stamp_of("vfio-user-configure"), *(paths.REPO / name for name in sources)],
             outputs=[SERVER],
         )
 

@@ -41,30 +41,24 @@ def _commands(build: Path) -> dict[str, str]:
     return {entry["file"]: entry["command"] for entry in entries}
 
 
-def _qemu_flags() -> list[str]:
-    command = next(
-        command for file, command in _commands(paths.QEMU_OUT).items() if "/qhca/qemu/" in file
-    )
-    return _preprocessor_flags(command, sandbox.inside(paths.QEMU_OUT))
+def _flags_of_folder(build: Path, folder: str) -> list[str]:
+    """The flags of the first file that the build compiles in the folder, or below it."""
+    command = next(command for file, command in _commands(build).items() if f"/{folder}/" in file)
+    return _preprocessor_flags(command, sandbox.inside(build))
 
 
 def _host_flags(file: Path) -> list[str]:
     """Those of the file in the Meson build, or else the card's."""
-    commands = _commands(paths.HOST_BUILD)
-    command = commands.get(f"../../{file}") or commands["../../hw/hca/hca.c"]
-    return _preprocessor_flags(command, sandbox.inside(paths.HOST_BUILD))
-
-
-@cache
-def _server_flags() -> list[str]:
-    return capture(vfio_user.make("--silent", "includes"))[1].split()
+    if command := _commands(paths.HOST_BUILD).get(f"../../{file}"):
+        return _preprocessor_flags(command, sandbox.inside(paths.HOST_BUILD))
+    return _flags_of_folder(paths.HOST_BUILD, "hw/hca")
 
 
 def _flags(file: Path) -> list[str]:
     if file.is_relative_to(SERVER_CODE):
-        return _server_flags()
+        return _flags_of_folder(vfio_user.OUT, SERVER_CODE)
     if file.is_relative_to("hw/qemu"):
-        return _qemu_flags()
+        return _flags_of_folder(paths.QEMU_OUT, "qhca/qemu")
     if not any(file.is_relative_to(folder) for folder in GUEST_CODE):
         return _host_flags(file)
     flags = [f"--sysroot={sandbox.inside(paths.GUEST_ROOT)}"]
@@ -95,6 +89,7 @@ def clang_tidy(request: Request) -> Iterator[Case]:
     meson.configure()
     if any(file.is_relative_to(SERVER_CODE) for file in files):
         vfio_user.fetch_library()
+        vfio_user.configure()
     PASSED.mkdir(parents=True, exist_ok=True)
     headers = (paths.REPO / header for header in source_files(Request(), ".h"))
     shared_inputs = fingerprint(paths.REPO / ".clang-tidy", *headers)

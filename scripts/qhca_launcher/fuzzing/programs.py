@@ -92,7 +92,8 @@ def build(name: str, variables: Mapping[str, str], source: Path = paths.REPO) ->
     programs = Programs(source / FOLDER.relative_to(paths.REPO) / name)
     env = {**variables, "OUT": str(programs.folder), "WORK": "", "JOBS": str(sandbox.JOBS)}
     settings = [env.get(variable, os.environ.get(variable, "")) for variable in BUILD_VARIABLES]
-    folders = ("hw/hca", "include", "tests/fuzz", "tests/lib", "tests/qtest", "tests/unit")
+    parts = ["meson.build", "hw/meson.build", "hw/hca", "include"]
+    parts += ["tests/fuzz", "tests/lib", "tests/qtest", "tests/unit"]
 
     def action(running: Step) -> None:
         running.run([source / "tests/fuzz/build.sh"], env=env)
@@ -102,7 +103,7 @@ def build(name: str, variables: Mapping[str, str], source: Path = paths.REPO) ->
         f"fuzz-{name}",
         "building the fuzzers",
         action,
-        inputs=[settings, str(source), source / "meson.build", *(source / f for f in folders)],
+        inputs=[settings, str(source), *(source / part for part in parts)],
         outputs=[programs.path(target) for target in TARGETS],
     )
     return programs
