@@ -14,6 +14,7 @@ unit_tests = [
   'ethernet',
   'faults',
   'frames',
+  'hosts',
   'inspect',
   'isolation',
   'keys',
