@@ -8,16 +8,17 @@
 #include "system/runstate.h"
 
 #include "hca.h"
+#include "pci_layout.h"
+#include "seed.h"
 
 #define TYPE_QHCA "qhca"
 OBJECT_DECLARE_SIMPLE_TYPE(QhcaDevice, QHCA)
 
-#define QHCA_NUM_BARS 3
-
 typedef struct QhcaBar {
     MemoryRegion region;
+    MemoryRegionOps ops;
     QhcaDevice *device;
-    unsigned index; /* QHCA_BAR_* */
+    unsigned index;
 } QhcaBar;
 
 /* What became of the last frame that the back end could not take at once. */
@@ -39,13 +40,6 @@ typedef struct QhcaNet {
     bool link_up; /* as the card was last told */
 } QhcaNet;
 
-typedef struct QhcaSeed {
-    bool given; /* by the property */
-    uint64_t value;
-    uint8_t drawn[QHCA_SEED_BYTES];
-    uint64_t uses;
-} QhcaSeed;
-
 typedef struct QhcaBatching {
     uint16_t hold_us; /* 0: never hold */
     QEMUTimer *timer;
@@ -63,9 +57,10 @@ struct QhcaDevice {
 
     QhcaConfig config;
     QhcaCard *card;
-    QhcaBar bars[QHCA_NUM_BARS];
+    QhcaPciLayout layout;
+    QhcaBar bars[QHCA_PCI_NUM_BARS];
     QhcaNet net;
-    QhcaSeed seed;
+    QhcaSeedSource seed;
     QhcaBatching batching;
 
     QEMUBH *bh;
@@ -80,7 +75,7 @@ struct QhcaDevice {
     bool busy; /* between qhca_host_enter() and qhca_host_leave() */
     bool reset_held;
     bool unplugged; /* while busy; the card is freed once it has returned */
-    uint32_t held_vectors;
+    uint64_t held_vectors;
 };
 
 /* host.c */

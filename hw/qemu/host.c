@@ -12,7 +12,6 @@
 #include "qemu/rcu.h"
 #include "qemu/timer.h"
 
-#include "qhca/regs.h"
 #include "compat.h"
 #include "device.h"
 #include "trace.h"
@@ -53,9 +52,9 @@ void qhca_host_leave_and_interrupt(QhcaDevice *s)
     qhca_host_release(s);
     /* A reset or unplug that one of them causes clears the rest. */
     while (s->held_vectors) {
-        unsigned vector = ctz32(s->held_vectors);
+        unsigned vector = ctz64(s->held_vectors);
 
-        s->held_vectors &= ~BIT(vector);
+        s->held_vectors &= ~BIT_ULL(vector);
         trace_qhca_interrupt(qhca_device_name(s), vector);
         msix_notify(&s->parent_obj, vector);
     }
@@ -65,9 +64,9 @@ static void qhca_host_interrupt(void *host, unsigned vector)
 {
     QhcaDevice *s = host;
 
-    assert(vector < QHCA_NUM_VECTORS);
+    assert(vector < s->layout.msix.vectors);
     if (!s->unplugged) {
-        s->held_vectors |= BIT(vector);
+        s->held_vectors |= BIT_ULL(vector);
     }
 }
 
@@ -126,27 +125,11 @@ static void qhca_host_timer(void *opaque)
     }
 }
 
-/*
- * Resets come from any thread, but -seed is reproducible only within one, so
- * every seed derives from the one drawn at realize. A given seed is mixed with
- * the MAC address: a peer with the same keys would hide mistakes.
- */
 static void qhca_host_get_seed(void *host, uint8_t seed[QHCA_SEED_BYTES])
 {
     QhcaDevice *s = host;
-    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
-    gsize length = QHCA_SEED_BYTES;
-    uint8_t number[8];
 
-    if (s->seed.given) {
-        g_checksum_update(hash, s->config.mac, sizeof(s->config.mac));
-        stq_le_p(number, s->seed.value);
-    } else {
-        g_checksum_update(hash, s->seed.drawn, sizeof(s->seed.drawn));
-        stq_le_p(number, s->seed.uses++);
-    }
-    g_checksum_update(hash, number, sizeof(number));
-    g_checksum_get_digest(hash, seed, &length);
+    qhca_seed_next(&s->seed, &s->config, seed);
 }
 
 static const QhcaHostOps qhca_host_ops = {
@@ -210,7 +193,12 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
                    s->net.conf.peers.queues);
         return false;
     }
-    if (qemu_guest_getrandom(s->seed.drawn, sizeof(s->seed.drawn), errp) < 0) {
+    /*
+     * Drawn here and not at each reset: a reset may come from any thread, and
+     * -seed makes random numbers reproducible only within one thread.
+     */
+    if (qemu_guest_getrandom(s->seed.entropy, sizeof(s->seed.entropy), errp) <
+        0) {
         return false;
     }
     s->deadline_ns = QHCA_NO_DEADLINE;
@@ -226,6 +214,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
         qhca_host_unrealize(s);
         return false;
     }
+    qhca_pci_layout(&s->config, &s->layout);
     qhca_host_enter(s);
     qhca_host_set_running(s, runstate_is_running());
     qhca_net_update(s);

@@ -8,7 +8,7 @@
 #include "qemu/error-report.h"
 
 #include "device.h"
-#include "fault.h"
+#include "fault_list.h"
 #include "state.h"
 
 /* The VM has stopped in order to leave, not for a snapshot. */
@@ -60,36 +60,6 @@ static QhcaLoadMode qhca_migration_mode(QhcaDevice *s, uint32_t flags)
     return keep ? QHCA_LOAD_HANDOVER : QHCA_LOAD_SNAPSHOT;
 }
 
-static bool qhca_migration_has_fault(QhcaDevice *s, const char *spec)
-{
-    QhcaFaultInfo info;
-
-    for (unsigned i = 0; qhca_fault_get(s->card, i, &info); i++) {
-        if (g_str_equal(info.spec, spec)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The destination's command line repeats the source's, with its faults. */
-static void qhca_migration_merge_faults(QhcaDevice *s)
-{
-    g_autofree char *waiting = g_steal_pointer(&s->waiting_faults);
-    g_auto(GStrv) specs = g_strsplit(waiting ? waiting : "", ";", -1);
-    g_autoptr(GPtrArray) fresh = g_ptr_array_new();
-
-    for (GStrv spec = specs; *spec; spec++) {
-        if (!qhca_migration_has_fault(s, *spec)) {
-            g_ptr_array_add(fresh, *spec);
-        }
-    }
-    if (fresh->len) {
-        g_ptr_array_add(fresh, NULL);
-        s->waiting_faults = g_strjoinv(";", (GStrv)fresh->pdata);
-    }
-}
-
 static bool qhca_migration_load(QhcaDevice *s, const void *stream,
                                 size_t length, uint32_t flags)
 {
@@ -105,7 +75,11 @@ static bool qhca_migration_load(QhcaDevice *s, const void *stream,
         return false;
     }
     qemu_get_queue(s->net.nic)->link_down = !!(flags & QHCA_SAVED_LINK_DOWN);
-    qhca_migration_merge_faults(s);
+    /*
+     * The destination's command line repeats the source's, so its faults may
+     * have just come with the stream. They must not be added a second time.
+     */
+    qhca_fault_list_drop_known(&s->waiting_faults, s->card);
     return true;
 }
 

@@ -6,27 +6,8 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 
-#include "qhca/regs.h"
-#include "qhca/uar.h"
 #include "compat.h"
 #include "device.h"
-
-#define QHCA_MSIX_CAP_OFFSET 0x40
-#define QHCA_EXPRESS_CAP_OFFSET 0x80
-
-/*
- * Behind a bridge, only prefetchable BARs can lie above 4 GiB. Reading the
- * large ones has no side effect.
- */
-static const struct {
-    const char *name;
-    unsigned index;
-    uint8_t flags;
-} qhca_bar_layout[QHCA_NUM_BARS] = {
-    { "qhca-regs", QHCA_BAR_REGS, 0 },
-    { "qhca-uar", QHCA_BAR_UAR, PCI_BASE_ADDRESS_MEM_PREFETCH },
-    { "qhca-dm", QHCA_BAR_DM, PCI_BASE_ADDRESS_MEM_PREFETCH },
-};
 
 static uint64_t qhca_mmio_read(void *opaque, hwaddr addr, unsigned size)
 {
@@ -54,8 +35,7 @@ static void qhca_mmio_write(void *opaque, hwaddr addr, uint64_t value,
         return;
     }
     qhca_host_enter(s);
-    s->batching.ringing =
-        bar->index == QHCA_BAR_UAR && addr % QHCA_UAR_STRIDE == QHCA_UAR_SQ;
+    s->batching.ringing = qhca_is_send_doorbell(s->card, bar->index, addr);
     if (s->batching.ringing) {
         qhca_batching_count_ring(s);
     }
@@ -64,52 +44,64 @@ static void qhca_mmio_write(void *opaque, hwaddr addr, uint64_t value,
     qhca_host_leave_and_interrupt(s);
 }
 
-/* Every access reaches the card whole; the card refuses the wrong ones. */
-static const MemoryRegionOps qhca_mmio_ops = {
-    .read = qhca_mmio_read,
-    .write = qhca_mmio_write,
-    .endianness = DEVICE_LITTLE_ENDIAN,
-    .valid = { .min_access_size = 1, .max_access_size = 8, .unaligned = true },
-    .impl = { .min_access_size = 1, .max_access_size = 8, .unaligned = true },
-};
-
-static void qhca_pci_init_bars(QhcaDevice *s)
+static void qhca_pci_init_bar(QhcaDevice *s, unsigned index)
 {
-    for (int i = 0; i < QHCA_NUM_BARS; i++) {
-        QhcaBar *bar = &s->bars[i];
-        uint64_t size = qhca_bar_size(s->card, qhca_bar_layout[i].index);
+    const QhcaPciBar *layout = &s->layout.bars[index];
+    QhcaBar *bar = &s->bars[index];
+    uint8_t type = PCI_BASE_ADDRESS_SPACE_MEMORY;
 
-        if (!size) {
-            continue;
-        }
-        bar->device = s;
-        bar->index = qhca_bar_layout[i].index;
-        memory_region_init_io(&bar->region, OBJECT(s), &qhca_mmio_ops, bar,
-                              qhca_bar_layout[i].name, pow2ceil(size));
-        pci_register_bar(PCI_DEVICE(s), (int)bar->index,
-                         PCI_BASE_ADDRESS_MEM_TYPE_64 |
-                             qhca_bar_layout[i].flags,
-                         &bar->region);
+    bar->device = s;
+    bar->index = index;
+    /* With the same limits in .valid and .impl, QEMU splits no access. */
+    bar->ops = (MemoryRegionOps){
+        .read = qhca_mmio_read,
+        .write = qhca_mmio_write,
+        .endianness = DEVICE_LITTLE_ENDIAN,
+        .valid.min_access_size = layout->min_access_size,
+        .valid.max_access_size = layout->max_access_size,
+        .valid.unaligned = true,
+        .impl.min_access_size = layout->min_access_size,
+        .impl.max_access_size = layout->max_access_size,
+        .impl.unaligned = true,
+    };
+    if (layout->reaches_card) {
+        memory_region_init_io(&bar->region, OBJECT(s), &bar->ops, bar,
+                              layout->name, layout->size);
+    } else {
+        memory_region_init(&bar->region, OBJECT(s), layout->name, layout->size);
     }
+    if (layout->is_64bit) {
+        type |= PCI_BASE_ADDRESS_MEM_TYPE_64;
+    }
+    if (layout->prefetchable) {
+        type |= PCI_BASE_ADDRESS_MEM_PREFETCH;
+    }
+    pci_register_bar(PCI_DEVICE(s), (int)index, type, &bar->region);
+}
+
+static MemoryRegion *qhca_pci_msix_region(QhcaDevice *s)
+{
+    return &s->bars[s->layout.msix.bar].region;
 }
 
 static bool qhca_pci_init_capabilities(QhcaDevice *s, Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(s);
-    MemoryRegion *regs = &s->bars[0].region;
+    const QhcaPciMsix *msix = &s->layout.msix;
+    MemoryRegion *region = qhca_pci_msix_region(s);
 
-    if (msix_init(pci, QHCA_NUM_VECTORS, regs, QHCA_BAR_REGS,
-                  QHCA_MSIX_TABLE_OFFSET, regs, QHCA_BAR_REGS,
-                  QHCA_MSIX_PBA_OFFSET, QHCA_MSIX_CAP_OFFSET, errp) < 0) {
+    if (msix_init(pci, msix->vectors, region, msix->bar, msix->table_offset,
+                  region, msix->bar, msix->pba_offset, msix->cap_offset,
+                  errp) < 0) {
         return false;
     }
-    if (pcie_endpoint_cap_init(pci, QHCA_EXPRESS_CAP_OFFSET) < 0) {
+    if (pcie_endpoint_cap_init(pci, s->layout.express_cap_offset) < 0) {
         error_setg(errp, "cannot add the PCI Express capability");
-        msix_uninit(pci, regs, regs);
+        msix_uninit(pci, region, region);
         return false;
     }
     pcie_cap_flr_init(pci);
-    for (unsigned vector = 0; vector < QHCA_NUM_VECTORS; vector++) {
+    for (unsigned vector = 0; vector < msix->vectors; vector++) {
         msix_vector_use(pci, vector);
     }
     return true;
@@ -122,7 +114,11 @@ static void qhca_pci_realize(PCIDevice *pci, Error **errp)
     if (!qhca_host_realize(s, errp)) {
         return;
     }
-    qhca_pci_init_bars(s);
+    for (unsigned index = 0; index < QHCA_PCI_NUM_BARS; index++) {
+        if (s->layout.bars[index].size) {
+            qhca_pci_init_bar(s, index);
+        }
+    }
     if (!qhca_pci_init_capabilities(s, errp)) {
         qhca_host_unrealize(s);
     }
@@ -135,7 +131,7 @@ static void qhca_pci_exit(PCIDevice *pci)
     qhca_host_unrealize(s);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
-    msix_uninit(pci, &s->bars[0].region, &s->bars[0].region);
+    msix_uninit(pci, qhca_pci_msix_region(s), qhca_pci_msix_region(s));
 }
 
 static void qhca_pci_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
@@ -160,6 +156,21 @@ static void qhca_instance_finalize(Object *obj)
     g_free(QHCA(obj)->waiting_faults);
 }
 
+static void qhca_pci_set_identity(PCIDeviceClass *pc)
+{
+    QhcaConfig config;
+    QhcaPciLayout layout;
+
+    qhca_config_init(&config);
+    qhca_pci_layout(&config, &layout);
+    pc->vendor_id = layout.vendor_id;
+    pc->device_id = layout.device_id;
+    pc->subsystem_vendor_id = layout.subsystem_vendor_id;
+    pc->subsystem_id = layout.subsystem_id;
+    pc->class_id = layout.class_id;
+    pc->revision = layout.revision;
+}
+
 static void qhca_class_init(ObjectClass *oc, QhcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(oc);
@@ -168,10 +179,7 @@ static void qhca_class_init(ObjectClass *oc, QhcaClassData *data)
     pc->realize = qhca_pci_realize;
     pc->exit = qhca_pci_exit;
     pc->config_write = qhca_pci_write_config;
-    pc->vendor_id = QHCA_PCI_VENDOR_ID;
-    pc->device_id = QHCA_PCI_DEVICE_ID;
-    pc->revision = QHCA_PCI_REVISION;
-    pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
+    qhca_pci_set_identity(pc);
 
     RESETTABLE_CLASS(oc)->phases.hold = qhca_pci_reset_hold;
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The connection to QEMU, or to another vfio-user client. */
-#include "qhca/regs.h"
 #include "server.h"
 
 /* A guest that keeps ringing must leave time for the wire. */
@@ -46,7 +45,8 @@ void qhca_client_listen(QhcaServer *s, const char *path)
     s->client.context = context;
     qhca_client_set_logging(&s->client, true);
     if (!qhca_pci_setup_regions(s) || !qhca_dma_setup(s) ||
-        vfu_setup_device_nr_irqs(context, VFU_DEV_MSIX_IRQ, QHCA_NUM_VECTORS) ||
+        vfu_setup_device_nr_irqs(context, VFU_DEV_MSIX_IRQ,
+                                 s->layout.msix.vectors) ||
         vfu_setup_device_reset_cb(context, qhca_client_reset) ||
         vfu_realize_ctx(context)) {
         qhca_die("cannot set the device up: %s", g_strerror(errno));
@@ -115,10 +115,12 @@ void qhca_client_interrupt(QhcaServer *s)
         return;
     }
     qhca_client_set_logging(client, false);
-    for (unsigned vector = 0; vector < QHCA_NUM_VECTORS; vector++) {
-        if ((client->pending_vectors & 1U << vector) &&
+    for (unsigned vector = 0; vector < s->layout.msix.vectors; vector++) {
+        uint64_t bit = UINT64_C(1) << vector;
+
+        if ((client->pending_vectors & bit) &&
             !vfu_irq_trigger(client->context, vector)) {
-            client->pending_vectors &= ~(1U << vector);
+            client->pending_vectors &= ~bit;
         }
     }
     qhca_client_set_logging(client, true);

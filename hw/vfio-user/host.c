@@ -6,16 +6,16 @@
  */
 #include <sys/random.h>
 
-#include "qhca/regs.h"
+#include "fault_list.h"
 #include "server.h"
 
 static void qhca_host_interrupt(void *host, unsigned vector)
 {
     QhcaServer *s = host;
 
-    g_assert(vector < QHCA_NUM_VECTORS);
+    g_assert(vector < s->layout.msix.vectors);
     if (qhca_pci_has_msix_enabled(s)) {
-        s->client.pending_vectors |= 1U << vector;
+        s->client.pending_vectors |= UINT64_C(1) << vector;
     }
 }
 
@@ -38,22 +38,11 @@ static void qhca_host_set_timer(void *host, int64_t deadline_ns)
     s->deadline_ns = deadline_ns;
 }
 
-/* A given seed and MAC address make the same card as they do in hw/qemu. */
 static void qhca_host_get_seed(void *host, uint8_t seed[QHCA_SEED_BYTES])
 {
-    const QhcaServer *s = host;
+    QhcaServer *s = host;
 
-    if (s->has_seed) {
-        g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
-        uint64_t number = GUINT64_TO_LE(s->seed);
-        gsize length = QHCA_SEED_BYTES;
-
-        g_checksum_update(hash, s->config.mac, sizeof(s->config.mac));
-        g_checksum_update(hash, (const uint8_t *)&number, sizeof(number));
-        g_checksum_get_digest(hash, seed, &length);
-    } else if (getrandom(seed, QHCA_SEED_BYTES, 0) != QHCA_SEED_BYTES) {
-        qhca_die("cannot get random numbers: %s", g_strerror(errno));
-    }
+    qhca_seed_next(&s->seed, &s->config, seed);
 }
 
 static bool qhca_host_capturing(void *host)
@@ -91,14 +80,19 @@ void qhca_host_init(QhcaServer *s)
 {
     g_autoptr(GError) error = NULL;
 
+    if (!s->seed.given &&
+        getrandom(s->seed.entropy, QHCA_SEED_BYTES, 0) != QHCA_SEED_BYTES) {
+        qhca_die("cannot get random numbers: %s", g_strerror(errno));
+    }
     s->deadline_ns = QHCA_NO_DEADLINE;
     s->card = qhca_new(&s->config, &qhca_host_ops, s, &error);
     for (unsigned i = 0; !error && i < s->first_faults->len; i++) {
-        qhca_monitor_add_faults(s, s->first_faults->pdata[i], &error);
+        qhca_fault_list_add(s->card, s->first_faults->pdata[i], &error);
     }
     if (error) {
         qhca_die("%s", error->message);
     }
+    qhca_pci_layout(&s->config, &s->layout);
     qhca_pci_reset(s);
 }
 

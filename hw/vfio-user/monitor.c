@@ -3,12 +3,12 @@
  * The commands of the control socket. They are QEMU's, on the properties of
  * hw/qemu/monitor.c. There is one card, so any path or name stands for it.
  */
-#include "fault.h"
+#include "fault_list.h"
 #include "inspect/inspect.h"
+#include "properties.h"
 #include "server.h"
 
 #define NOTHING "{}"
-#define TABLE_PREFIX "inspect-"
 
 #define fail(error, ...) \
     g_set_error((error), QHCA_ERROR, QHCA_ERROR_INVALID, __VA_ARGS__)
@@ -40,47 +40,6 @@ static const char *text_member(json_object *object, const char *name,
     return text;
 }
 
-bool qhca_monitor_add_faults(QhcaServer *s, const char *specs, GError **error)
-{
-    g_auto(GStrv) list = g_strsplit(specs, ";", -1);
-    unsigned count = g_strv_length(list);
-    QhcaFaultInfo last;
-    bool ok = true;
-
-    if (!count) {
-        fail(error, "fault: the spec is empty");
-        return false;
-    }
-    if (count > QHCA_MAX_FAULTS ||
-        qhca_fault_get(s->card, QHCA_MAX_FAULTS - count, &last)) {
-        fail(error, "fault: a card holds at most %d", QHCA_MAX_FAULTS);
-        return false;
-    }
-    for (unsigned i = 0; ok && i < count; i++) {
-        ok = qhca_fault_check(list[i], error);
-    }
-    for (unsigned i = 0; ok && i < count; i++) {
-        ok = qhca_fault_add(s->card, list[i], error);
-    }
-    g_prefix_error(error, "fault: ");
-    return ok;
-}
-
-static bool clear_fault(QhcaServer *s, const char *which, GError **error)
-{
-    guint64 id;
-
-    if (g_str_equal(which, "all")) {
-        qhca_fault_clear(s->card);
-        return true;
-    }
-    if (!g_ascii_string_to_unsigned(which, 10, 0, UINT32_MAX, &id, NULL)) {
-        fail(error, "clear-fault takes an id or 'all', not '%s'", which);
-        return false;
-    }
-    return qhca_fault_remove(s->card, id, error);
-}
-
 static bool set_offset(QhcaServer *s, json_object *arguments, GError **error)
 {
     json_object *value = member(arguments, "value", json_type_int, error);
@@ -97,19 +56,19 @@ static bool set_offset(QhcaServer *s, json_object *arguments, GError **error)
 static bool set_property(QhcaServer *s, const char *name,
                          json_object *arguments, GError **error)
 {
-    bool adds = g_str_equal(name, "fault");
+    bool adds = g_str_equal(name, QHCA_MONITOR_ADD_FAULTS);
     const char *text;
 
-    if (g_str_equal(name, "inspect-offset")) {
+    if (g_str_equal(name, QHCA_MONITOR_TABLE_OFFSET)) {
         return set_offset(s, arguments, error);
     }
-    if (!adds && !g_str_equal(name, "clear-fault")) {
+    if (!adds && !g_str_equal(name, QHCA_MONITOR_REMOVE_FAULTS)) {
         fail(error, "there is no property '%s' to set", name);
         return false;
     }
     text = text_member(arguments, "value", error);
-    return text && (adds ? qhca_monitor_add_faults(s, text, error) :
-                           clear_fault(s, text, error));
+    return text && (adds ? qhca_fault_list_add(s->card, text, error) :
+                           qhca_fault_list_remove(s->card, text, error));
 }
 
 static char *qom_set(QhcaServer *s, json_object *arguments, GError **error)
@@ -129,8 +88,8 @@ static char *qom_get(QhcaServer *s, json_object *arguments, GError **error)
         return NULL;
     }
     for (unsigned table = 0; qhca_inspect_name(table); table++) {
-        if (g_str_has_prefix(name, TABLE_PREFIX) &&
-            g_str_equal(name + strlen(TABLE_PREFIX),
+        if (g_str_has_prefix(name, QHCA_MONITOR_TABLE_PREFIX) &&
+            g_str_equal(name + strlen(QHCA_MONITOR_TABLE_PREFIX),
                         qhca_inspect_name(table))) {
             s->control.inspect_offset = 0;
             return qhca_inspect(s->card, table, offset);
@@ -140,17 +99,23 @@ static char *qom_get(QhcaServer *s, json_object *arguments, GError **error)
     return NULL;
 }
 
+static void list_property(GString *list, const char *prefix, const char *name,
+                          const char *type)
+{
+    g_string_append_printf(list, "%s{\"name\": \"%s%s\", \"type\": \"%s\"}",
+                           list->len ? ", " : "[", prefix, name, type);
+}
+
 static char *qom_list(QhcaServer *s, json_object *arguments, GError **error)
 {
-    GString *list =
-        g_string_new("[{\"name\": \"fault\", \"type\": \"string\"}, "
-                     "{\"name\": \"clear-fault\", \"type\": \"string\"}, "
-                     "{\"name\": \"inspect-offset\", \"type\": \"uint32\"}");
+    GString *list = g_string_new(NULL);
 
+    list_property(list, "", QHCA_MONITOR_ADD_FAULTS, "string");
+    list_property(list, "", QHCA_MONITOR_REMOVE_FAULTS, "string");
+    list_property(list, "", QHCA_MONITOR_TABLE_OFFSET, "uint32");
     for (unsigned table = 0; qhca_inspect_name(table); table++) {
-        g_string_append_printf(
-            list, ", {\"name\": \"" TABLE_PREFIX "%s\", \"type\": \"any\"}",
-            qhca_inspect_name(table));
+        list_property(list, QHCA_MONITOR_TABLE_PREFIX, qhca_inspect_name(table),
+                      "any");
     }
     return g_string_free(g_string_append_c(list, ']'), false);
 }

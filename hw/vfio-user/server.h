@@ -7,6 +7,8 @@
 #include <libvfio-user.h>
 
 #include "hca.h"
+#include "pci_layout.h"
+#include "seed.h"
 #include "util.h"
 
 typedef struct QhcaServer QhcaServer;
@@ -58,7 +60,7 @@ typedef struct QhcaClient {
     bool attached;
     bool persist;
     unsigned complaints;
-    uint32_t pending_vectors;
+    uint64_t pending_vectors;
 } QhcaClient;
 
 typedef struct QhcaControl {
@@ -74,8 +76,7 @@ typedef struct QhcaControl {
 
 struct QhcaServer {
     QhcaConfig config;
-    bool has_seed;
-    uint64_t seed;
+    QhcaSeedSource seed;
     GPtrArray *first_faults;
 
     QhcaCard *card;
@@ -83,6 +84,7 @@ struct QhcaServer {
     int64_t deadline_ns;
     bool quit;
 
+    QhcaPciLayout layout;
     QhcaConfigSpace pci;
     QhcaDma dma;
     QhcaClient client;
@@ -150,8 +152,6 @@ void qhca_control_dispatch(QhcaServer *s, const QhcaWait *wait);
 /* monitor.c */
 /* Gives the JSON of the command's result, or NULL. */
 char *qhca_monitor_execute(QhcaServer *s, json_object *request, GError **error);
-/* All of @specs, which are separated by ';', or none. */
-bool qhca_monitor_add_faults(QhcaServer *s, const char *specs, GError **error);
 
 /* props.c */
 void qhca_props_set(QhcaServer *s, const char *setting);
