@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The card's trace lines, as QEMU trace events. */
+/*
+ * The card's trace lines, as QEMU trace events. Its refusals are also logged as
+ * guest errors, for -d guest_errors.
+ */
 #include "qemu/osdep.h"
+#include "qemu/log.h"
 
 #include "device.h"
 #include "trace.h"
@@ -27,6 +31,9 @@
 
 bool qhca_host_tracing(void *host, QhcaTraceKind kind)
 {
+    if (kind == QHCA_TRACE_REFUSAL && qemu_loglevel_mask(LOG_GUEST_ERROR)) {
+        return true;
+    }
     switch (kind) {
         QHCA_TRACE_EVENTS(QHCA_CASE_ENABLED)
     }
@@ -35,6 +42,10 @@ bool qhca_host_tracing(void *host, QhcaTraceKind kind)
 
 void qhca_host_trace(void *host, QhcaTraceKind kind, const char *text)
 {
+    if (kind == QHCA_TRACE_REFUSAL) {
+        qemu_log_mask(LOG_GUEST_ERROR, "%s: %s\n", qhca_device_name(host),
+                      text);
+    }
     switch (kind) {
         QHCA_TRACE_EVENTS(QHCA_CASE_EMIT)
     }

@@ -205,6 +205,32 @@ static void test_trace_events(void)
     }
 }
 
+/* What QEMU logs with these items on, when a guest reads a register wrongly. */
+static char *log_of_bad_read(const char *items)
+{
+    g_autofree char *path = NULL;
+    char *log = NULL;
+    Machine *machine;
+
+    close(g_file_open_tmp("qhca-log-XXXXXX", &path, NULL));
+    machine = machine_new("-d %s -D '%s'" CARD0, items, path);
+    machine_read(machine, card_bar(&machine->card[0], QHCA_BAR_REGS), 2);
+    machine_free(machine);
+
+    g_assert_true(g_file_get_contents(path, &log, NULL, NULL));
+    g_unlink(path);
+    return log;
+}
+
+static void test_guest_errors(void)
+{
+    g_autofree char *on = log_of_bad_read("guest_errors");
+    g_autofree char *off = log_of_bad_read("unimp");
+
+    EXPECT_TEXT(on, "nic0: bad_register: cannot read 2 bytes at 0x0 of BAR 0");
+    g_assert_null(strstr(off, "nic0"));
+}
+
 static uint64_t looped_packets(Card *card)
 {
     const char *row = strstr(table(card, "counters"), "\"loopback_packets\"");
@@ -269,5 +295,6 @@ int main(int argc, char **argv)
     g_test_add_func("/monitor/faults", test_faults);
     g_test_add_func("/monitor/bad-fault-stops-qemu", test_bad_fault_stops_qemu);
     g_test_add_func("/monitor/trace-events", test_trace_events);
+    g_test_add_func("/monitor/guest-errors", test_guest_errors);
     return g_test_run();
 }
