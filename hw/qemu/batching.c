@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Doorbell batching. A send that leaves in its own doorbell wakes the peer,
- * which costs more than posting it did. So when sends come fast, their work is
- * held for a moment and leaves in one burst.
+ * Doorbell batching. If the card sends a packet from within each doorbell
+ * write, it wakes the peer each time, which costs more than posting the send
+ * did. So when send doorbells come fast, their work waits for batch-us and then
+ * leaves in one burst. Such a wait is a "hold".
  *
- * Only trying tells a stream from a program that waits for each answer. A hold
- * that lowers the rate of rings ends, and the next try comes twice as late.
+ * A hold speeds up a stream of sends, but slows down a program that waits for
+ * each answer, and only trying tells the two apart. So we first sample the rate
+ * of doorbells without a hold. Holds then follow each other as long as the rate
+ * is higher than that. If the first one lowers it, the next sample is twice as
+ * long.
  */
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
@@ -14,14 +18,17 @@
 #include "device.h"
 #include "trace.h"
 
-#define QHCA_MIN_SAMPLE_RINGS 16
-#define QHCA_MAX_SAMPLE_RINGS 1024
-/* A stream that has gained may pause for this many holds. */
+#define QHCA_MIN_SAMPLE_DOORBELLS 16
+#define QHCA_MAX_SAMPLE_DOORBELLS 1024
+/*
+ * The saved time counts up to the length of this many holds. A stream can pause
+ * for so long before holding ends.
+ */
 #define QHCA_MAX_GAIN_HOLDS 4
-/* Then the rate without holds is measured again. */
+/* After this many holds in a row, the rate is sampled again. */
 #define QHCA_MAX_HOLDS 256
 
-/* What is saved is the host's time, so the guest's clock will not do. */
+/* Batching saves the host's time, so it is measured on the host's clock. */
 static int64_t qhca_batching_now(void)
 {
     return qemu_clock_get_ns(QEMU_CLOCK_REALTIME);
@@ -37,7 +44,7 @@ static void qhca_batching_begin(QhcaDevice *s, bool hold, int64_t now)
     QhcaBatching *b = &s->batching;
 
     b->holds = hold ? b->holds + 1 : 0;
-    b->rings = 0;
+    b->doorbells = 0;
     b->since_ns = now;
     qhca_set_batching(s->card, hold);
     if (hold) {
@@ -45,18 +52,18 @@ static void qhca_batching_begin(QhcaDevice *s, bool hold, int64_t now)
     }
 }
 
-void qhca_batching_count_ring(QhcaDevice *s)
+void qhca_batching_count_doorbell(QhcaDevice *s)
 {
     QhcaBatching *b = &s->batching;
     int64_t now;
 
-    if (++b->rings < b->sample_rings || b->holds || !b->hold_us) {
+    if (++b->doorbells < b->sample_doorbells || b->holds || !b->hold_us) {
         return;
     }
     now = qhca_batching_now();
     b->gain_ns = 0;
-    b->ring_gap_ns = (now - b->since_ns) / b->rings;
-    qhca_batching_begin(s, b->ring_gap_ns < qhca_batching_hold_ns(b) / 2, now);
+    b->gap_ns = (now - b->since_ns) / b->doorbells;
+    qhca_batching_begin(s, b->gap_ns < qhca_batching_hold_ns(b) / 2, now);
 }
 
 static void qhca_batching_release(void *opaque)
@@ -65,14 +72,15 @@ static void qhca_batching_release(void *opaque)
     QhcaBatching *b = &s->batching;
     int64_t now = qhca_batching_now();
 
-    trace_qhca_batch(qhca_device_name(s), b->rings);
+    trace_qhca_batch(qhca_device_name(s), b->doorbells);
     b->gain_ns =
-        MIN(b->gain_ns + b->rings * b->ring_gap_ns - (now - b->since_ns),
+        MIN(b->gain_ns + b->doorbells * b->gap_ns - (now - b->since_ns),
             QHCA_MAX_GAIN_HOLDS * qhca_batching_hold_ns(b));
     if (b->gain_ns > 0) {
-        b->sample_rings = QHCA_MIN_SAMPLE_RINGS;
+        b->sample_doorbells = QHCA_MIN_SAMPLE_DOORBELLS;
     } else if (b->holds == 1) {
-        b->sample_rings = MIN(2 * b->sample_rings, QHCA_MAX_SAMPLE_RINGS);
+        b->sample_doorbells =
+            MIN(2 * b->sample_doorbells, QHCA_MAX_SAMPLE_DOORBELLS);
     }
     qhca_batching_begin(s, b->gain_ns > 0 && b->holds < QHCA_MAX_HOLDS, now);
     qemu_bh_schedule(s->bh);
@@ -80,7 +88,7 @@ static void qhca_batching_release(void *opaque)
 
 void qhca_batching_realize(QhcaDevice *s)
 {
-    s->batching.sample_rings = QHCA_MIN_SAMPLE_RINGS;
+    s->batching.sample_doorbells = QHCA_MIN_SAMPLE_DOORBELLS;
     s->batching.timer =
         timer_new_ns(QEMU_CLOCK_REALTIME, qhca_batching_release, s);
 }

@@ -40,16 +40,17 @@ typedef struct QhcaNet {
     bool link_up; /* as the card was last told */
 } QhcaNet;
 
+/* See batching.c. A period is one hold, or one sample without a hold. */
 typedef struct QhcaBatching {
-    uint16_t hold_us; /* 0: never hold */
-    QEMUTimer *timer;
-    uint32_t holds; /* in a row, with the present one */
-    uint32_t rings;
-    int64_t since_ns;
-    uint32_t sample_rings; /* how many come between two tries */
-    int64_t ring_gap_ns;   /* their mean distance */
-    int64_t gain_ns;       /* how much longer the held ones would have taken */
-    bool ringing;          /* the card is in a send doorbell */
+    uint16_t hold_us;   /* the length of a hold; 0: never hold */
+    QEMUTimer *timer;   /* ends the hold */
+    uint32_t holds;     /* in a row, with the present one; 0 in a sample */
+    uint32_t doorbells; /* send doorbells in this period */
+    int64_t since_ns;   /* the start of this period */
+    uint32_t sample_doorbells; /* the length of a sample */
+    int64_t gap_ns;            /* between two doorbells, in the last sample */
+    int64_t gain_ns;           /* the time that these holds have saved */
+    bool in_doorbell;          /* the card is handling a send doorbell */
 } QhcaBatching;
 
 struct QhcaDevice {
@@ -65,17 +66,17 @@ struct QhcaDevice {
 
     QEMUBH *bh;
     QEMUTimer *timer;
-    int64_t deadline_ns; /* the timer may be set for earlier */
+    int64_t deadline_ns; /* the card's; the timer may be set for earlier */
     VMChangeStateEntry *vm_state;
     OnOffAuto keep_macsec_keys;
 
-    char *waiting_faults; /* specs, for when the VM runs */
+    char *waiting_faults; /* a fault list, to add when the VM runs */
     uint32_t inspect_offset;
 
-    bool busy; /* between qhca_host_enter() and qhca_host_leave() */
-    bool reset_held;
-    bool unplugged; /* while busy; the card is freed once it has returned */
-    uint64_t held_vectors;
+    bool busy;             /* between qhca_host_enter() and qhca_host_leave() */
+    bool reset_held;       /* a reset came while busy */
+    bool unplugged;        /* while busy: free the card once it has returned */
+    uint64_t held_vectors; /* a bit for each interrupt to raise */
 };
 
 /* host.c */
@@ -84,23 +85,25 @@ void qhca_host_unrealize(QhcaDevice *s);
 void qhca_host_reset(QhcaDevice *s);
 
 /*
- * Bracket each call that lets the card act, so that nothing re-enters it.
- * What was held meanwhile is left to the bottom half.
+ * Call these before and after each call that lets the card act, so that nothing
+ * re-enters it. Interrupts and received frames that arise in between are held,
+ * and the bottom half delivers them.
  */
 void qhca_host_enter(QhcaDevice *s);
 void qhca_host_leave(QhcaDevice *s);
 /*
- * Leaves, and raises the held interrupts at once. The guest chooses where they
- * are written, so the device may be reset or unplugged on return.
+ * Like qhca_host_leave(), but raises the held interrupts at once. An MSI-X
+ * message is a write to an address of the guest's choice, so the device may
+ * have been reset or unplugged on return.
  */
 void qhca_host_leave_and_interrupt(QhcaDevice *s);
 
 /* batching.c */
 void qhca_batching_realize(QhcaDevice *s);
 void qhca_batching_unrealize(QhcaDevice *s);
-void qhca_batching_count_ring(QhcaDevice *s);
+void qhca_batching_count_doorbell(QhcaDevice *s);
 
-/* dma.c; these and the others with a void pointer are QhcaHostOps. */
+/* dma.c. In this header, functions that take @host are QhcaHostOps. */
 const char *qhca_host_dma_obstacle(void *host);
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
@@ -113,7 +116,10 @@ bool qhca_net_send(void *host, const uint8_t *frame, size_t length);
 bool qhca_net_capturing(void *host);
 void qhca_net_capture(void *host, const uint8_t *frame, size_t length);
 void qhca_net_set_mac(void *host, const uint8_t mac[6]);
-/* Tells the card, which the caller has entered, what the link has done. */
+/*
+ * Tells the card whether the link is up, and when it may send again. The caller
+ * has called qhca_host_enter().
+ */
 void qhca_net_update(QhcaDevice *s);
 void qhca_net_release_frames(QhcaDevice *s);
 
@@ -122,7 +128,7 @@ extern const VMStateDescription qhca_vmstate;
 
 /* monitor.c */
 void qhca_monitor_class_init(ObjectClass *oc);
-/* Gives the waiting faults to the card, which the caller has entered. */
+/* Adds the waiting faults. The caller has called qhca_host_enter(). */
 void qhca_monitor_start_faults(QhcaDevice *s);
 
 /* props.c */

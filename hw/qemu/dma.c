@@ -18,8 +18,9 @@ static bool qhca_host_dma(QhcaDevice *s, uint64_t addr, void *data,
 }
 
 /*
- * memmove() may store a short run twice. If the guest saw the first store of a
- * status word and posted the descriptor again, the second would complete it.
+ * Writes an aligned word with a single store. memmove() may store a few bytes
+ * twice. If the guest saw the first store of a descriptor's status and posted
+ * the descriptor again, the second store would mark it complete.
  */
 static bool qhca_host_store_once(QhcaDevice *s, uint64_t addr, const void *data,
                                  size_t length)

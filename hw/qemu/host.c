@@ -22,7 +22,7 @@ void qhca_host_enter(QhcaDevice *s)
     s->busy = true;
     /* Each DMA takes this lock too, and only the outermost costs a barrier. */
     rcu_read_lock();
-    /* A back end that can, tells its peer once of all the frames sent. */
+    /* Lets a back end wake its peer once for all the frames of this call. */
     defer_call_begin();
 }
 
@@ -50,7 +50,7 @@ void qhca_host_leave(QhcaDevice *s)
 void qhca_host_leave_and_interrupt(QhcaDevice *s)
 {
     qhca_host_release(s);
-    /* A reset or unplug that one of them causes clears the rest. */
+    /* An interrupt may reset or unplug us, which clears held_vectors. */
     while (s->held_vectors) {
         unsigned vector = ctz64(s->held_vectors);
 
@@ -89,8 +89,11 @@ static void qhca_host_schedule(void *host)
 {
     QhcaDevice *s = host;
 
-    /* The end of the hold will. */
-    if (!(s->batching.holds && s->batching.ringing)) {
+    /*
+     * While doorbells are batched, the work of a send doorbell waits:
+     * qhca_batching_release() schedules the bottom half.
+     */
+    if (!(s->batching.holds && s->batching.in_doorbell)) {
         qemu_bh_schedule(s->bh);
     }
 }
@@ -100,7 +103,11 @@ static int64_t qhca_host_now_ns(void *host)
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
 }
 
-/* Traffic keeps putting the deadline off, so the timer follows it lazily. */
+/*
+ * Traffic moves the deadline later all the time, and changing a timer is slow.
+ * So the timer is only ever moved earlier; if it fires too soon, it is set
+ * again.
+ */
 static void qhca_host_set_timer(void *host, int64_t deadline_ns)
 {
     QhcaDevice *s = host;
@@ -113,7 +120,10 @@ static void qhca_host_set_timer(void *host, int64_t deadline_ns)
     }
 }
 
-/* Timers run outside the re-entrancy guard, so the work is the BH's. */
+/*
+ * A timer runs outside the re-entrancy guard, so it leaves the work to the
+ * bottom half.
+ */
 static void qhca_host_timer(void *opaque)
 {
     QhcaDevice *s = opaque;
@@ -158,7 +168,10 @@ static void qhca_host_set_running(QhcaDevice *s, bool running)
     }
 }
 
-/* No interrupt stays held in a stopped VM, where saving would miss it. */
+/*
+ * Raises the held interrupts when the VM stops, because held_vectors is not
+ * part of the saved state.
+ */
 static void qhca_host_vm_state_changed(void *opaque, bool running,
                                        RunState state)
 {
@@ -171,7 +184,11 @@ static void qhca_host_vm_state_changed(void *opaque, bool running,
 
 void qhca_host_reset(QhcaDevice *s)
 {
-    /* Another NIC on our hub can reach our reset bit while we send to it. */
+    /*
+     * A reset can come from within the card: it sends a frame to another NIC on
+     * the same hub, whose DMA writes our function level reset bit. The reset
+     * then waits until the card has returned.
+     */
     s->reset_held = s->busy;
     if (s->reset_held || !s->card) {
         return;
@@ -231,7 +248,10 @@ static void qhca_host_finish_unplug(void *opaque)
 void qhca_host_unrealize(QhcaDevice *s)
 {
     s->held_vectors = 0;
-    /* Another NIC on our hub can reach our slot's power bit, as for a reset. */
+    /*
+     * Like a reset, an unplug can come from within the card, when another NIC's
+     * DMA powers our slot off.
+     */
     if (s->busy) {
         s->unplugged = true;
         aio_bh_schedule_oneshot(qemu_get_aio_context(), qhca_host_finish_unplug,
@@ -239,7 +259,10 @@ void qhca_host_unrealize(QhcaDevice *s)
         return;
     }
     g_clear_pointer(&s->card, qhca_free);
-    /* Purging our frames calls back, and that schedules the bottom half. */
+    /*
+     * Before the bottom half is deleted: purging our frames calls
+     * qhca_net_sent(), which schedules it.
+     */
     qhca_net_unrealize(s);
     qemu_del_vm_change_state_handler(s->vm_state);
     qhca_batching_unrealize(s);

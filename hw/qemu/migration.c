@@ -11,9 +11,9 @@
 #include "fault_list.h"
 #include "state.h"
 
-/* The VM has stopped in order to leave, not for a snapshot. */
+/* The VM was stopped for a migration, not for a snapshot. */
 #define QHCA_SAVED_LEAVING 0x1
-/* By the monitor's set_link. */
+/* The monitor's set_link has taken the link down. */
 #define QHCA_SAVED_LINK_DOWN 0x2
 
 static int qhca_migration_put(QEMUFile *f, void *opaque, size_t size,
@@ -42,8 +42,10 @@ static int qhca_migration_put(QEMUFile *f, void *opaque, size_t size,
 }
 
 /*
- * A file can be loaded twice, and so can whatever is behind a pipe or a
- * descriptor. Only a source that connects to us is taken to be a live one.
+ * Decides whether the card may go on sending with the saved MACsec keys. It
+ * must not if the stream can be loaded twice, since packet numbers would then
+ * repeat. A file can, and so can whatever is behind a pipe or a descriptor.
+ * Only a source that connects to our socket is taken to be a live migration.
  */
 static QhcaLoadMode qhca_migration_mode(QhcaDevice *s, uint32_t flags)
 {
@@ -125,7 +127,11 @@ const VMStateDescription qhca_vmstate = {
     .minimum_version_id = 1,
     .fields =
         (const VMStateField[]){
-            /* First, since it names a property that makes the BARs differ. */
+            /*
+             * The card comes first. If a property differs between the two
+             * sides, its error names the property; PCI's would only show a byte
+             * of a BAR.
+             */
             { .name = "card", .info = &qhca_vmstate_card, .flags = VMS_SINGLE },
             VMSTATE_PCI_DEVICE(parent_obj, QhcaDevice),
             VMSTATE_MSIX(parent_obj, QhcaDevice),

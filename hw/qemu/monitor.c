@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The properties that look into a running card, and that break it. */
+/* The properties that inspect a running card, and that inject faults. */
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
@@ -45,7 +45,10 @@ static void qhca_monitor_set_offset(Object *obj, Visitor *v, const char *name,
     visit_type_uint32(v, name, &QHCA(obj)->inspect_offset, errp);
 }
 
-/* Until the VM runs they wait, because loading a VM moves its clock. */
+/*
+ * Faults wait until the VM runs. Their times count from when they are added,
+ * and loading a VM moves its clock.
+ */
 static void qhca_monitor_set_fault(Object *obj, const char *value, Error **errp)
 {
     QhcaDevice *s = QHCA(obj);

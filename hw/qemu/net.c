@@ -29,7 +29,10 @@ static void qhca_net_update_link(QhcaDevice *s)
     }
 }
 
-/* Runs outside the re-entrancy guard, and also after a reset. */
+/*
+ * The net layer has sent or purged the frame that it had queued. This runs
+ * outside the re-entrancy guard, and may run after the card has been reset.
+ */
 static void qhca_net_sent(NetClientState *nc, ssize_t length)
 {
     QhcaDevice *s = qemu_get_nic_opaque(nc);
@@ -51,7 +54,11 @@ bool qhca_net_send(void *host, const uint8_t *frame, size_t length)
     uint8_t padded[ETH_ZLEN];
     size_t padded_length = sizeof(padded);
 
-    /* Only after a reset. Queueing it would let resets fill our memory. */
+    /*
+     * The card sends while a frame is blocked only if a reset has made it
+     * forget that. Drop the new frame, or repeated resets could fill our
+     * memory.
+     */
     if (net->tx_state == QHCA_TX_QUEUED || net->tx_state == QHCA_TX_PURGED) {
         return false;
     }
@@ -75,7 +82,10 @@ bool qhca_net_capturing(void *host)
     return peer && !QTAILQ_EMPTY(&peer->filters);
 }
 
-/* Only to the filters that write files: the others would pass the frame on. */
+/*
+ * Shows a looped-back frame to the filter-dump objects. Other filters would
+ * pass it on to the link.
+ */
 void qhca_net_capture(void *host, const uint8_t *frame, size_t length)
 {
     NetClientState *nc = qhca_net_queue(host);
@@ -99,14 +109,17 @@ static void qhca_net_resend(QhcaDevice *s)
     NetClientState *peer = qhca_net_queue(s)->peer;
     GByteArray *frame = s->net.blocked_frame;
 
-    /* Its socket may have been replaced while the VM stood still. */
+    /* The back end's socket may have been replaced while the VM was stopped. */
     qemu_flush_queued_packets(peer);
     s->net.tx_state = qhca_net_offer(s, frame->data, frame->len) ?
                           QHCA_TX_SENT :
                           QHCA_TX_QUEUED;
 }
 
-/* A back end that loses its peer stops waiting to write, for good. */
+/*
+ * A socket back end that loses its peer stops polling for room to write, so it
+ * would never take our queued frame unless we flush.
+ */
 static bool qhca_net_is_wedged(QhcaDevice *s)
 {
     return s->net.tx_state == QHCA_TX_QUEUED &&
@@ -164,8 +177,9 @@ static void qhca_net_link_changed(NetClientState *nc)
 }
 
 /*
- * Socket back ends do not tell their NIC when they connect or disconnect. They
- * do either in the main loop, so a look before it sleeps needs no timer.
+ * Socket back ends do not tell their NIC when they connect or disconnect. Both
+ * happen in the main loop, so we check the link each time before that sleeps,
+ * and need no timer.
  */
 static void qhca_net_watch_link(Notifier *watch, void *data)
 {
@@ -178,7 +192,10 @@ static void qhca_net_watch_link(Notifier *watch, void *data)
     }
 }
 
-/* The net layer queues a frame that comes in S3, and stops its back end. */
+/*
+ * While the guest is suspended (ACPI S3), the net layer queues a received frame
+ * and stops the back end. The queue must be flushed when the guest wakes.
+ */
 static void qhca_net_guest_woke(Notifier *wakeup, void *reason)
 {
     QhcaDevice *s = container_of(wakeup, QhcaDevice, net.wakeup);

@@ -35,12 +35,12 @@ static void qhca_mmio_write(void *opaque, hwaddr addr, uint64_t value,
         return;
     }
     qhca_host_enter(s);
-    s->batching.ringing = qhca_is_send_doorbell(s->card, bar->index, addr);
-    if (s->batching.ringing) {
-        qhca_batching_count_ring(s);
+    s->batching.in_doorbell = qhca_is_send_doorbell(s->card, bar->index, addr);
+    if (s->batching.in_doorbell) {
+        qhca_batching_count_doorbell(s);
     }
     qhca_bar_write(s->card, bar->index, addr, value, size);
-    s->batching.ringing = false;
+    s->batching.in_doorbell = false;
     qhca_host_leave_and_interrupt(s);
 }
 

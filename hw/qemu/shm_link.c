@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A network back end that joins two QEMUs on one host by shared memory. A burst
- * of frames costs one system call at most, where a socket needs one a frame.
+ * of frames costs one system call at most, where a socket needs one for each
+ * frame.
  *
- * It is a device because QAPI's lists of back ends and objects are closed.
+ * It is a device because QAPI's lists of back ends and objects cannot be
+ * extended from outside QEMU's source.
  */
 #include "qemu/osdep.h"
 #include "monitor/monitor.h"
@@ -23,7 +25,7 @@
 #define TYPE_QHCA_SHM "qhca-shm"
 OBJECT_DECLARE_SIMPLE_TYPE(QhcaShm, QHCA_SHM)
 
-/* Then the main loop gets a turn. */
+/* Frames to deliver before the main loop gets a turn. */
 #define QHCA_SHM_BURST 128
 
 typedef struct QhcaShmClient {
@@ -46,14 +48,14 @@ struct QhcaShm {
     QhcaShmRing in;
     QhcaShmRing out;
     bool in_blocked;  /* the net layer holds a frame for the NIC */
-    bool out_blocked; /* and one for us */
+    bool out_blocked; /* it holds a frame for the outgoing ring */
     uint64_t bad_records;
     uint8_t frame[QHCA_SHM_MAX_FRAME];
 };
 
 /*
- * Not an eventfd, whose O_NONBLOCK the peer could clear to block us. A socket
- * that is full has wake-ups enough in it.
+ * A wake-up is one byte on a socket. With an eventfd, the peer could clear
+ * O_NONBLOCK and block us. If the socket is full, the peer will wake anyway.
  */
 static void qhca_shm_wake_peer(QhcaShm *s)
 {
@@ -99,7 +101,10 @@ static void qhca_shm_deliver_burst(QhcaShm *s)
         ssize_t length = qhca_shm_ring_read(&s->in, s->frame);
 
         if (length == -EAGAIN) {
-            /* Only now, so that the peer's last frames arrive. */
+            /*
+             * The link goes down only once the ring is empty, so that the
+             * peer's last frames arrive.
+             */
             if (s->peer_gone && !s->nc->link_down) {
                 qmp_set_link(s->nc->name, false, NULL);
             }
@@ -151,20 +156,27 @@ static void qhca_shm_woken(void *opaque)
     qhca_shm_run(s);
 }
 
-/* A stopped VM leaves frames and wake-ups to whoever runs it next. */
+/*
+ * A stopped VM reads neither frames nor wake-ups. After a migration, they are
+ * for the QEMU that takes this end over.
+ */
 static void qhca_shm_set_running(void *opaque, bool running, RunState state)
 {
     QhcaShm *s = opaque;
 
     qemu_set_fd_handler(s->socket, running ? qhca_shm_woken : NULL, NULL, s);
     if (running) {
-        /* An earlier owner of this end may have died owing a wake-up. */
+        /* The last process at this end may have died before waking the peer. */
         qhca_shm_wake_peer(s);
         qemu_bh_schedule(s->bh);
     }
 }
 
-/* No handler of the VM's state hears of S3, in which wake-ups go unheeded. */
+/*
+ * While the guest is suspended (ACPI S3), qhca_shm_run() does nothing. QEMU
+ * calls no VM state handler when the guest wakes, so the ring is read from
+ * here.
+ */
 static void qhca_shm_guest_woke(Notifier *wakeup, void *reason)
 {
     qemu_bh_schedule(container_of(wakeup, QhcaShm, wakeup)->bh);
@@ -216,7 +228,10 @@ static bool qhca_shm_map(QhcaShm *s, Error **errp)
     if (fd < 0) {
         return false;
     }
-    /* Or the peer could end this process with SIGBUS. */
+    /*
+     * Unless the file is sealed, the peer could shrink it and end this process
+     * with SIGBUS.
+     */
     seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK)) {
         error_setg(errp,

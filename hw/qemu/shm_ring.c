@@ -32,7 +32,7 @@ static uint32_t *record_at(const QhcaShmRing *ring, uint32_t position)
     return (uint32_t *)(ring->bytes + (position & (ring->size - LINE_BYTES)));
 }
 
-/* Of a frame that follows @record, the bytes before the ring wraps. */
+/* How many bytes of the frame after @record lie before the end of the ring. */
 static size_t unwrapped(const QhcaShmRing *ring, const uint32_t *record,
                         size_t length)
 {
@@ -100,7 +100,10 @@ ssize_t qhca_shm_ring_read(QhcaShmRing *ring, uint8_t *frame)
 
 static bool take_flag(uint32_t *flag)
 {
-    /* Either the sleeper sees our index, or we see its flag. */
+    /*
+     * Either the other end sees our new index before it sleeps, or we see the
+     * flag that it has set.
+     */
     smp_mb();
     return qatomic_read(flag) && qatomic_xchg(flag, 0);
 }

@@ -22,18 +22,19 @@ typedef struct QhcaShmRing {
 
 void qhca_shm_ring_init(QhcaShmRing *ring, uint8_t *memory, uint32_t size);
 
-/* False if there is no room; the reader then owes a wake-up. */
+/* False if there is no room. The reader will wake us when it has made some. */
 bool qhca_shm_ring_write(QhcaShmRing *ring, const uint8_t *frame,
                          uint32_t length);
 
 /*
  * Copies the next frame, of at most QHCA_SHM_MAX_FRAME bytes, and returns its
- * length. After -EAGAIN the ring is empty, and the writer owes a wake-up. After
- * -EBADMSG it was damaged, and all that it held is dropped.
+ * length. After -EAGAIN the ring is empty, and the writer will wake us when it
+ * has added a frame. After -EBADMSG the ring was damaged, and all that it held
+ * is dropped.
  */
 ssize_t qhca_shm_ring_read(QhcaShmRing *ring, uint8_t *frame);
 
-/* Each is true once for each wake-up that is owed. */
+/* Whether that end waits, and the caller must wake it. True once per wait. */
 bool qhca_shm_ring_reader_is_due(QhcaShmRing *ring);
 bool qhca_shm_ring_writer_is_due(QhcaShmRing *ring);
 

@@ -2,7 +2,7 @@
 /* The connection to QEMU, or to another vfio-user client. */
 #include "server.h"
 
-/* A guest that keeps ringing must leave time for the wire. */
+/* A guest that keeps writing doorbells must leave time for the network. */
 #define MESSAGES_PER_TURN 128
 #define MAX_COMPLAINTS 20
 
@@ -24,7 +24,7 @@ static void qhca_client_set_logging(QhcaClient *client, bool on)
     vfu_setup_log(client->context, on ? qhca_client_log : NULL, LOG_ERR);
 }
 
-/* Also when the client has gone. */
+/* libvfio-user calls this for a reset, and also when the client has gone. */
 static int qhca_client_reset(vfu_ctx_t *context, vfu_reset_type_t type)
 {
     qhca_host_reset(vfu_get_private(context));
@@ -106,7 +106,10 @@ void qhca_client_dispatch(QhcaServer *s, const QhcaWait *wait)
     }
 }
 
-/* QEMU gives a vector no descriptor before it is first unmasked. It waits. */
+/*
+ * Raises the pending interrupts. QEMU gives us no eventfd for a vector until
+ * the guest first unmasks it; until then, the vector stays pending.
+ */
 void qhca_client_interrupt(QhcaServer *s)
 {
     QhcaClient *client = &s->client;

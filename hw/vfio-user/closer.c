@@ -17,7 +17,7 @@ static G_GNUC_NORETURN void stand_by(int connection, int lifeline)
 {
     char discarded[4096];
 
-    /* These may be sent to us together with the server. */
+    /* A signal to the whole process group must end only the server. */
     signal(SIGHUP, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);

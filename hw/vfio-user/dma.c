@@ -11,7 +11,9 @@
 
 #include "server.h"
 
-/* As many as QEMU assumes. Behind an IOMMU, each mapping of the guest is one.
+/*
+ * The limit that QEMU assumes. Behind an IOMMU, each of the guest's mappings is
+ * a region.
  */
 #define MAX_REGIONS 65535
 
@@ -132,7 +134,10 @@ static const QhcaRam *find_ram(QhcaDma *dma, uint64_t addr, uint32_t prot)
         }                                                             \
     } while (0)
 
-/* Not inlined, which would leave its variables to the mercy of the jump. */
+/*
+ * If this were inlined into try_copy(), siglongjmp() could clobber its
+ * variables.
+ */
 __attribute__((noinline)) static void
 copy_in_order(void *ram, void *data, size_t length, bool is_write)
 {
@@ -149,7 +154,10 @@ copy_in_order(void *ram, void *data, size_t length, bool is_write)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* The client can cut its file short at any time, or run out of huge pages. */
+/*
+ * False if the copy raises SIGBUS. The client can truncate its file at any
+ * time, or run out of huge pages.
+ */
 static bool try_copy(void *ram, void *data, size_t length, bool is_write)
 {
     if (sigsetjmp(copy_failed, false)) {
@@ -217,7 +225,10 @@ const char *qhca_host_dma_obstacle(void *host)
 
 bool qhca_dma_setup(QhcaServer *s)
 {
-    /* Not blocked in the handler, so that no jump has a mask to restore. */
+    /*
+     * With SA_NODEFER the handler does not block SIGBUS, so try_copy() need not
+     * save the signal mask, which takes a system call.
+     */
     const struct sigaction action = { .sa_handler = on_bus_error,
                                       .sa_flags = SA_NODEFER };
 

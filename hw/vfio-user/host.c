@@ -134,7 +134,7 @@ void qhca_host_serve(QhcaServer *s)
         qhca_control_prepare(&s->control, &wait);
         qhca_wait(&wait);
 
-        /* Doorbells first: a frame may be for a receive that they post. */
+        /* Doorbells first: a frame may need a receive that they announce. */
         qhca_client_dispatch(s, &wait);
         netdev->dispatch(netdev, &wait);
         qhca_control_dispatch(s, &wait);

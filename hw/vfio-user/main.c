@@ -101,14 +101,20 @@ int main(int argc, char **argv)
         qhca_host_init(&server);
         return EXIT_SUCCESS;
     }
-    /* Before we open anything, which a wrong descriptor's number could name. */
+    /*
+     * This comes before we open anything else. Otherwise a wrong descriptor
+     * number in --netdev could name one of our own files.
+     */
     qhca_net_open(&server, netdev ? netdev : "user");
     if (pcap_path) {
         qhca_pcap_open(&server.net, pcap_path);
     }
     start_tracing(&server);
     qhca_host_init(&server);
-    /* Whoever sees one of the sockets can rely on all that precedes it. */
+    /*
+     * The sockets come last: a script that sees one knows that all the set-up
+     * before it has succeeded.
+     */
     qhca_client_listen(&server, socket_path);
     qhca_control_listen(&server.control, control_path);
     qhca_host_serve(&server);

@@ -85,7 +85,10 @@ static bool stream_send(QhcaNetdev *netdev, const uint8_t *frame, size_t length)
     QhcaStream *stream = (QhcaStream *)netdev;
     uint32_t prefix = GUINT32_TO_BE(length);
 
-    /* Blocked only after a reset. Queueing would let resets fill our memory. */
+    /*
+     * The card sends while we are blocked only if a reset has made it forget
+     * that. Drop the frame, or repeated resets could fill our memory.
+     */
     if (!netdev->connected || stream->blocked) {
         return !stream->blocked;
     }
@@ -116,7 +119,9 @@ static void stream_deliver(QhcaStream *stream)
             break;
         }
         qhca_net_receive(stream->netdev.server, next + PREFIX_BYTES, length);
-        /* The card may have sent something, and that may have failed. */
+        /*
+         * If the card has answered and that write failed, the stream is closed.
+         */
         if (!stream->netdev.connected) {
             return;
         }

@@ -76,7 +76,9 @@ static int tap_attach(const char *name)
     struct ifreq request = { .ifr_flags = IFF_TAP | IFF_NO_PI };
     int fd;
 
-    /* The kernel would make a missing one, which nothing is joined to. */
+    /*
+     * TUNSETIFF would create a missing device, which nothing is connected to.
+     */
     if (g_strlcpy(request.ifr_name, name, IFNAMSIZ) >= IFNAMSIZ ||
         !if_nametoindex(name)) {
         qhca_die("there is no TAP device '%s'", name);

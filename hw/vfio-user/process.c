@@ -5,7 +5,7 @@
 
 #include "util.h"
 
-/* For the client, for control, and for a stream. */
+/* The sockets of --socket, of --control and of a stream back end. */
 #define MAX_SOCKET_FILES 3
 
 static char *volatile socket_files[MAX_SOCKET_FILES];
@@ -58,8 +58,8 @@ static void unlink_socket_files(void)
 }
 
 /*
- * Not left to the main loop: a client that stops in the middle of a message
- * keeps libvfio-user from returning to it.
+ * The handler ends the process itself. The main loop might never run again:
+ * libvfio-user does not return while a client stops in the middle of a message.
  */
 static void terminate(int number)
 {

@@ -16,7 +16,10 @@ typedef struct QhcaServer QhcaServer;
 /* What the card's port is plugged into. The first member of each back end. */
 typedef struct QhcaNetdev QhcaNetdev;
 struct QhcaNetdev {
-    /* Always takes the frame. After false, it sets QhcaNet.writable. */
+    /*
+     * Always takes the frame. False means that the card must wait, until the
+     * back end sets QhcaNet.writable.
+     */
     bool (*send)(QhcaNetdev *netdev, const uint8_t *frame, size_t length);
     /* Passes on what send() has gathered. May be NULL. */
     void (*flush)(QhcaNetdev *netdev);
@@ -31,7 +34,7 @@ typedef struct QhcaNet {
     FILE *pcap;
     bool unplugged; /* by set_link */
     bool link_up;   /* as the card was last told */
-    bool writable;  /* again, and the card does not know yet */
+    bool writable;  /* the card may send again, and is yet to be told */
 } QhcaNet;
 
 typedef struct QhcaConfigSpace {
@@ -50,7 +53,7 @@ typedef struct QhcaDma {
 
 typedef struct QhcaCloser {
     pid_t pid;
-    int lifeline; /* it acts when this is closed */
+    int lifeline; /* a pipe; the child acts when this end is closed */
 } QhcaCloser;
 
 typedef struct QhcaClient {
@@ -116,9 +119,12 @@ bool qhca_pci_setup_regions(QhcaServer *s);
 bool qhca_pci_is_bus_master(const QhcaServer *s);
 bool qhca_pci_has_msix_enabled(const QhcaServer *s);
 
-/* dma.c; these and the others with a void pointer are QhcaHostOps. */
+/* dma.c. In this header, functions that take @host are QhcaHostOps. */
 bool qhca_dma_setup(QhcaServer *s);
-/* Gives the bounds, as the client mapped it, of a region in this range. */
+/*
+ * Finds a region that overlaps this range, and gives the address and size with
+ * which the client mapped it.
+ */
 bool qhca_dma_find_overlap(const QhcaDma *dma, uint64_t addr, uint64_t size,
                            struct iovec *region);
 const char *qhca_host_dma_obstacle(void *host);
@@ -129,7 +135,7 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
 /* net.c */
 void qhca_net_open(QhcaServer *s, const char *options);
 bool qhca_net_send(void *host, const uint8_t *frame, size_t length);
-/* For the back ends, but never from within their send(). */
+/* A back end passes on a received frame, but never from within its send(). */
 void qhca_net_receive(QhcaServer *s, const uint8_t *frame, size_t length);
 /* Sends what has been gathered, and tells the card what the link has done. */
 void qhca_net_flush(QhcaServer *s);

@@ -29,7 +29,7 @@ void qhca_address_inet(QhcaAddress *address, const char *host, const char *port)
     struct addrinfo *found;
     int error;
 
-    /* getaddrinfo() would take the low bits of a larger one. */
+    /* getaddrinfo() would silently cut a larger port number to 16 bits. */
     qhca_keyval_number("addr.port", port, UINT16_MAX);
     error = getaddrinfo(host, port, &hints, &found);
     if (error) {
@@ -48,7 +48,10 @@ void qhca_socket_remove_stale(const char *path)
     int probe;
 
     qhca_address_unix(&address, path);
-    /* Of another type than the listener, so that a live one notices nothing. */
+    /*
+     * Connecting a datagram socket tells a live listener (EPROTOTYPE) from a
+     * stale file (ECONNREFUSED), and the listener sees no connection.
+     */
     probe = socket(AF_UNIX, SOCK_DGRAM | SOCKET_FLAGS, 0);
     if (probe >= 0) {
         if (!lstat(path, &status) && S_ISSOCK(status.st_mode) &&

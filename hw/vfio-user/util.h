@@ -32,13 +32,13 @@ typedef struct QhcaWait {
 } QhcaWait;
 
 void qhca_wait_clear(QhcaWait *wait);
-/* Gives the slot to ask qhca_wait_events() for. An @fd of -1 has no events. */
+/* Returns a slot for qhca_wait_events(). An @fd of -1 has no events. */
 int qhca_wait_for_fd(QhcaWait *wait, int fd, int events);
 void qhca_wait_until(QhcaWait *wait, int64_t deadline_ns);
 void qhca_wait(QhcaWait *wait);
 int qhca_wait_events(const QhcaWait *wait, int slot);
 
-/* keyval.c: options in QEMU's syntax. Each of these dies of a bad one. */
+/* keyval.c: options in QEMU's syntax. A bad value ends the process. */
 bool qhca_keyval_bool(const char *name, const char *text);
 uint64_t qhca_keyval_number(const char *name, const char *text, uint64_t max);
 /* The words between commas. Two commas stand for one. */
@@ -60,7 +60,7 @@ typedef struct QhcaAddress {
 void qhca_address_unix(QhcaAddress *address, const char *path);
 void qhca_address_inet(QhcaAddress *address, const char *host,
                        const char *port);
-/* Makes way for a new socket, if only a dead process's is at @path. */
+/* Removes the socket file at @path, if nobody listens there any more. */
 void qhca_socket_remove_stale(const char *path);
 int qhca_socket_listen(const QhcaAddress *address);
 /* These give -1 and errno. The connection may still be on its way. */
