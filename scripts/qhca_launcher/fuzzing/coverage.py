@@ -5,6 +5,7 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from .. import paths
@@ -17,11 +18,12 @@ CARD = paths.REPO / "hw/hca"
 NOT_CARD = r"/tests/(fuzz|lib|qtest|unit)/[^/]*$|include/"
 REPORT = programs.FOLDER / "coverage.txt"
 FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
+# Patterns for the end of a file's path, at any depth. A * also matches slashes.
 GROUPS = {
-    "doorbells": ("queue/doorbell.c", "queue/ring.c"),
-    "WQEs": ("queue/wqe.c", "queue/sq.c", "queue/rq.c", "transport/local.c"),
-    "key check": ("table/key.c", "table/mpt.c", "transport/buffers.c"),
-    "packet parsing": ("wire/frame.c", "wire/parse.c", "wire/opcode.c", "wire/macsec.c"),
+    "doorbells": ("doorbell.c", "ring.c"),
+    "WQEs": ("wqe.c", "sq.c", "rq.c", "local.c"),
+    "key check": ("key.c", "mpt.c", "buffers.c"),
+    "packet parsing": ("wire*/frame.c", "wire*/parse.c", "wire*/opcode.c", "wire*/macsec.c"),
 }
 
 Lines = tuple[int, int]  # reached, all
@@ -69,14 +71,26 @@ def measure(targets: Sequence[str], corpus: Path) -> dict[str, Lines]:
     }
 
 
-def _row(name: str, parts: Sequence[Lines]) -> str:
+def _row(name: str, parts: Sequence[Lines], width: int) -> str:
     reached, lines = map(sum, zip(*parts, strict=True))
-    return f"{name:32} {reached:7} {lines:7} {100 * reached / lines:6.1f}%"
+    return f"{name:{width}} {reached:7} {lines:7} {100 * reached / lines:6.1f}%"
+
+
+def _matching(files: dict[str, Lines], patterns: Sequence[str]) -> list[Lines]:
+    found = []
+    for pattern in patterns:
+        matches = [lines for name, lines in files.items() if fnmatch(name, f"*/{pattern}")]
+        if not matches:
+            raise LauncherError(f"the coverage table names {pattern}, but the card has none")
+        found += matches
+    return found
 
 
 def table(files: dict[str, Lines]) -> str:
-    rows = [f"{'file':32} {'reached':>7} {'lines':>7}"]
-    rows += [_row(f"hw/hca/{name}", [lines]) for name, lines in sorted(files.items())]
+    files = {f"hw/hca/{name}": lines for name, lines in sorted(files.items())}
+    width = max(32, *map(len, files))
+    rows = [f"{'file':{width}} {'reached':>7} {'lines':>7}"]
+    rows += [_row(name, [lines], width) for name, lines in files.items()]
     rows.append("")
-    rows += [_row(group, [files[name] for name in names]) for group, names in GROUPS.items()]
-    return "\n".join([*rows, _row("hw/hca", list(files.values()))])
+    rows += [_row(group, _matching(files, names), width) for group, names in GROUPS.items()]
+    return "\n".join([*rows, _row("hw/hca", list(files.values()), width)])
