@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where the engine meets its face: the calls of the host that depend on one. */
+/* The host's calls that choose a face, or go straight to the card's. */
 #include "control/control.h"
 #include "face/native/face.h"
 #include "fault/spec.h"
@@ -17,9 +17,22 @@ bool qhca_fault_check(const char *spec, GError **error)
     return qhca_fault_parse(&qhca_native_face, spec, &parsed, error);
 }
 
+void qhca_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout)
+{
+    qhca_native_face.pci_layout(config, layout);
+}
+
+bool qhca_is_send_doorbell(const QhcaCard *card, unsigned bar, uint64_t offset)
+{
+    return card->face->is_send_doorbell(bar, offset);
+}
+
 uint64_t qhca_bar_size(const QhcaCard *card, unsigned bar)
 {
-    return card->face->bar_size(card, bar);
+    QhcaPciLayout layout;
+
+    card->face->pci_layout(&card->config, &layout);
+    return bar < QHCA_PCI_NUM_BARS ? layout.bars[bar].size : 0;
 }
 
 uint64_t qhca_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,

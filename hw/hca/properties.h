@@ -10,8 +10,7 @@
 #include "config.h"
 
 typedef enum QhcaPropertyKind {
-    /* These are fields of QhcaConfig, whose defaults qhca_config_init() sets.
-     */
+    /* Fields of QhcaConfig, whose defaults qhca_config_init() sets. */
     QHCA_PROPERTY_MAC,     /* uint8_t[6] */
     QHCA_PROPERTY_NUMBER,  /* uint32_t */
     QHCA_PROPERTY_PERCENT, /* uint32_t, in parts per million */

@@ -12,6 +12,7 @@
 #define QHCA_HCA_CORE_FACE_H
 
 #include "core/ring.h"
+#include "pci_layout.h"
 
 /* The layers that these belong to define them. */
 typedef struct QhcaCodec QhcaCodec;
@@ -56,7 +57,8 @@ typedef struct QhcaFace {
 
     /* The PCI function. Any BAR, offset and size must be safe. */
 
-    uint64_t (*bar_size)(const QhcaCard *card, unsigned bar);
+    void (*pci_layout)(const QhcaConfig *config, QhcaPciLayout *layout);
+    bool (*is_send_doorbell)(unsigned bar, uint64_t offset);
     uint64_t (*bar_read)(QhcaCard *card, unsigned bar, uint64_t offset,
                          unsigned size);
     void (*bar_write)(QhcaCard *card, unsigned bar, uint64_t offset,

@@ -2,10 +2,10 @@
 /* Device memory: blocks of the card's own memory, which a BAR shows. */
 #include "memory/dm.h"
 
-uint32_t qhca_dm_size(const QhcaCard *card)
+uint32_t qhca_dm_size(const QhcaConfig *config)
 {
-    return card->config.features & QHCA_FEATURE_DEVICE_MEMORY ?
-               card->config.dm_kib << 10 :
+    return config->features & QHCA_FEATURE_DEVICE_MEMORY ?
+               config->dm_kib << 10 :
                0;
 }
 
@@ -56,7 +56,7 @@ QhcaDm *qhca_dm_new(QhcaCard *card, QhcaContext *context, uint32_t length,
         }
         offset = align_up(next->object.number + next->extent, alignment);
     }
-    if (offset + extent > qhca_dm_size(card)) {
+    if (offset + extent > qhca_dm_size(&card->config)) {
         *reason = qhca_refuse(
             card, QHCA_REASON_CMD_OBJECT_LIMIT,
             "device memory of dm-kib=%u has no free run of %u bytes",

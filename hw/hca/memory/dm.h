@@ -13,7 +13,7 @@ typedef struct QhcaDm {
 } QhcaDm;
 
 /* 0 on a card without device memory. */
-uint32_t qhca_dm_size(const QhcaCard *card);
+uint32_t qhca_dm_size(const QhcaConfig *config);
 
 /* The blocks in the order of their offsets. */
 GTree *qhca_dm_blocks_new(void);

@@ -71,7 +71,7 @@ static bool dm_is_free(const QhcaCard *card, uint32_t offset, uint32_t extent)
     const QhcaDm *last = node ? g_tree_node_value(node) : NULL;
 
     return (!last || last->object.number + last->extent <= offset) &&
-           extent <= qhca_dm_size(card) - offset;
+           extent <= qhca_dm_size(&card->config) - offset;
 }
 
 void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)

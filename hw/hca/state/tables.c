@@ -86,7 +86,7 @@ static bool number_is_possible(const QhcaCard *card, QhcaKind kind,
     case QHCA_OBJECT_CONTEXT:
         return number < qhca_table_limit(card, kind);
     case QHCA_OBJECT_DM:
-        return number < qhca_dm_size(card);
+        return number < qhca_dm_size(&card->config);
     case QHCA_OBJECT_QP:
         return number >= QHCA_GSI_QPN && number < QHCA_MULTICAST_QPN;
     default:

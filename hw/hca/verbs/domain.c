@@ -53,7 +53,7 @@ QhcaAh *qhca_ah_create(QhcaCard *card, uint32_t pd, const QhcaAv *av,
 
 static QhcaReason check_dm(QhcaCard *card, uint32_t length, uint32_t log_align)
 {
-    uint32_t size = qhca_dm_size(card);
+    uint32_t size = qhca_dm_size(&card->config);
     QhcaReason reason;
 
     if (!length) {

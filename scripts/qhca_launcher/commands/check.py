@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import paths
-from ..checks import fuzz, linters, meson, pytests, tidy
+from ..checks import fuzz, layers, linters, meson, pytests, tidy
 from ..checks.cases import Case, Check, Request
 from ..messages import LauncherError, UsageError, say
 from ..options import arguments
@@ -24,6 +24,7 @@ LINTERS: dict[str, Check] = {
     "ruff": linters.ruff,
     "mypy": linters.mypy,
     "shellcheck": linters.shellcheck,
+    "layers": layers.layers,
     "sparse": linters.sparse,
     "clang-tidy": tidy.clang_tidy,
 }

@@ -20,10 +20,10 @@ REPORT = programs.FOLDER / "coverage.txt"
 FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 # Patterns for the end of a file's path, at any depth. A * also matches slashes.
 GROUPS = {
-    "doorbells": ("doorbell.c", "ring.c"),
+    "doorbells": ("uar.c", "ring.c", "verbs/work.c"),
     "WQEs": ("wqe.c", "sq.c", "rq.c", "local.c"),
-    "key check": ("key.c", "mpt.c", "buffers.c"),
-    "packet parsing": ("wire*/frame.c", "wire*/parse.c", "wire*/opcode.c", "wire*/macsec.c"),
+    "key check": ("key.c", "span.c", "mpt.c", "buffers.c"),
+    "packet parsing": ("wire/frame.c", "wire/parse.c", "wire/opcode.c", "port/macsec.c"),
 }
 
 Lines = tuple[int, int]  # reached, all

@@ -34,7 +34,7 @@ static QhcaReason query_caps(QhcaCard *card, const void *input, void *output)
     caps->features = GUINT64_TO_LE(config->features);
     caps->max_mr_size =
         GUINT64_TO_LE((uint64_t)config->max_list_pages << QHCA_MAX_PAGE_SHIFT);
-    caps->dm_size = GUINT32_TO_LE(qhca_dm_size(card));
+    caps->dm_size = GUINT32_TO_LE(qhca_dm_size(&card->config));
     caps->max_mtu = GUINT32_TO_LE(QHCA_ETH_MAX_MTU);
     return QHCA_OK;
 }

@@ -45,7 +45,8 @@ const QhcaFace qhca_native_face = {
     .context_noun = "UAR",
     .context_limit = QHCA_LIMIT(max_uars),
 
-    .bar_size = qhca_native_bar_size,
+    .pci_layout = qhca_native_pci_layout,
+    .is_send_doorbell = qhca_native_is_send_doorbell,
     .bar_read = qhca_native_bar_read,
     .bar_write = qhca_native_bar_write,
     .reset = reset,

@@ -5,8 +5,11 @@
 
 #include "core/face.h"
 
+/* pci.c */
+void qhca_native_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout);
+bool qhca_native_is_send_doorbell(unsigned bar, uint64_t offset);
+
 /* regs.c */
-uint64_t qhca_native_bar_size(const QhcaCard *card, unsigned bar);
 uint64_t qhca_native_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
                               unsigned size);
 void qhca_native_bar_write(QhcaCard *card, unsigned bar, uint64_t offset,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The PCI identity, BARs and vectors of the native interface. */
-#include "pci_layout.h"
+#include "face/native/operations.h"
+#include "memory/dm.h"
 #include "qhca/regs.h"
 #include "qhca/uar.h"
 
@@ -37,7 +38,7 @@ static uint64_t uar_bar_size(const QhcaConfig *config)
     return size;
 }
 
-void qhca_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout)
+void qhca_native_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout)
 {
     *layout = (QhcaPciLayout){
         .vendor_id = QHCA_PCI_VENDOR_ID,
@@ -61,13 +62,13 @@ void qhca_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout)
      */
     layout->bars[QHCA_BAR_UAR] =
         memory_bar("qhca-uar", uar_bar_size(config), true);
-    if (config->features & QHCA_FEATURE_DEVICE_MEMORY) {
+    if (qhca_dm_size(config)) {
         layout->bars[QHCA_BAR_DM] =
-            memory_bar("qhca-dm", (uint64_t)config->dm_kib << 10, true);
+            memory_bar("qhca-dm", qhca_dm_size(config), true);
     }
 }
 
-bool qhca_is_send_doorbell(const QhcaCard *card, unsigned bar, uint64_t offset)
+bool qhca_native_is_send_doorbell(unsigned bar, uint64_t offset)
 {
     return bar == QHCA_BAR_UAR && offset % QHCA_UAR_STRIDE == QHCA_UAR_SQ;
 }

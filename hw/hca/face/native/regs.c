@@ -4,26 +4,6 @@
 #include "face/native/operations.h"
 #include "face/native/uar.h"
 #include "memory/dm.h"
-#include "qhca/uar.h"
-
-uint64_t qhca_native_bar_size(const QhcaCard *card, unsigned bar)
-{
-    uint64_t size = QHCA_UAR_STRIDE;
-
-    switch (bar) {
-    case QHCA_BAR_REGS:
-        return QHCA_BAR_REGS_SIZE;
-    case QHCA_BAR_UAR:
-        while (size < (uint64_t)card->config.max_uars * QHCA_UAR_STRIDE) {
-            size *= 2;
-        }
-        return size;
-    case QHCA_BAR_DM:
-        return qhca_dm_size(card);
-    default:
-        return 0;
-    }
-}
 
 static bool read_register(const QhcaCard *card, uint64_t offset,
                           uint64_t *value)
