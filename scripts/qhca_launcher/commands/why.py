@@ -16,7 +16,7 @@ from ..messages import say
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     session.add_argument(parser)
     parser.add_argument("rank", type=int, nargs="?", metavar="N", help="one guest (default: all)")
-    parser.add_argument("--json", action="store_true", help="print a list of records")
+    parser.add_argument("--json", action="store_true", help="print a list of refusals")
 
 
 def main(args: argparse.Namespace) -> int:
