@@ -2,6 +2,8 @@
 /* Lists of fault specs, on top of the calls for single faults in fault.h. */
 #include "fault_list.h"
 
+#include <string.h>
+
 #define SEPARATOR ";"
 #define ERROR_PREFIX "fault: "
 
@@ -61,13 +63,15 @@ bool qhca_fault_list_add(QhcaCard *card, const char *list, GError **error)
 
 bool qhca_fault_list_remove(QhcaCard *card, const char *which, GError **error)
 {
+    /* As with QEMU's other numbers, blanks and a sign may come first. */
+    const char *digits = which + strspn(which, " \t\n+");
     guint64 id;
 
     if (g_str_equal(which, QHCA_ALL_FAULTS)) {
         qhca_fault_clear(card);
         return true;
     }
-    if (!g_ascii_string_to_unsigned(which, 10, 0, UINT32_MAX, &id, NULL)) {
+    if (!g_ascii_string_to_unsigned(digits, 10, 0, UINT32_MAX, &id, NULL)) {
         g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID,
                     "clear-fault takes an id or 'all', not '%s'", which);
         return false;

@@ -218,6 +218,9 @@ static void test_add_and_remove_faults(void)
     g_assert_false(qhca_fault_list_remove(card, "3", NULL));
     g_assert_true(qhca_fault_list_remove(card, "1", NULL));
     expect_faults(card, "drop");
+    g_assert_true(qhca_fault_list_add(card, "rnr", NULL));
+    g_assert_true(qhca_fault_list_remove(card, " +2", NULL));
+    expect_faults(card, "rnr");
     g_assert_true(qhca_fault_list_remove(card, "all", NULL));
     expect_faults(card, "");
 }
