@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "../qtest/machine.h"
-#include "world.h"
+#include "native/native.h"
 
 #define CANARY UINT64_C(0x1122334455667788)
 #define RAM_FOR_INPUTS (32 << 20)
@@ -77,7 +77,7 @@ static void add_fault(Side *side, const char *spec)
 {
     g_autofree char *json = g_strdup_printf("'%s'", spec);
 
-    /* The spec stays text, and the command whole. */
+    /* An edited spec must not break the JSON of the QMP command. */
     g_strcanon(json + 1, G_CSET_a_2_z G_CSET_DIGITS "-,=.%;", '?');
     json[strlen(json) - 1] = '\'';
     card_set(card_of(side), "fault", json);
@@ -256,8 +256,7 @@ static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
     machine->ram_used = 0;
 }
 
-/* An input costs far more than a step, so each should bring much that is new.
- */
+/* Each input builds the live state anew, so it should try much that is new. */
 static size_t mutate_much(const FuzzTarget *target, uint8_t *data, size_t size,
                           size_t max_size, unsigned seed)
 {

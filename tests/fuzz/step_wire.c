@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Frames: from a hostile peer, and through the Ethernet function. */
+/* A hostile peer sends packets. */
 #include "../unit/wire.h"
 #include "model.h"
 #include "world.h"
-
-#define ETH_DESC_BYTES sizeof(struct qhca_eth_tx_desc)
 
 enum {
     PROTECT_AS_WANTED,
@@ -44,22 +42,9 @@ static unsigned transport_of(const DrvQp *qp)
     return transports[qp->type];
 }
 
-/* From the peer's entry @gid to this card's. */
-static RocePacket packet_between(const Side *from, const Side *to, unsigned gid)
-{
-    struct qhca_cmd_set_gid source = world_gid(from->index + 1, gid);
-    RocePacket packet = roce_packet(from->index + 1, to->index + 1, 0);
-
-    memcpy(packet.sgid, source.gid, sizeof(packet.sgid));
-    memcpy(packet.dgid, world_gid(to->index + 1, gid).gid, sizeof(packet.dgid));
-    packet.tagged = source.flags & QHCA_GID_VLAN;
-    packet.vlan_tci = source.vlan_id;
-    return packet;
-}
-
 static RocePacket choose_path(Side *side, const Object *qp, uint8_t path)
 {
-    RocePacket packet = packet_between(
+    RocePacket packet = world_packet(
         side->peer, side, path % 16 < 8 ? (qp->gid + path % 8) % 8 : qp->gid);
 
     packet.dest_qpn = qp->number;
@@ -72,7 +57,7 @@ static RocePacket choose_path(Side *side, const Object *qp, uint8_t path)
         break;
     case 10:
     case 11:
-        packet = packet_between(side->peer, side, path % 2);
+        packet = world_packet(side->peer, side, path % 2);
         world_group(path % 2, packet.dgid);
         memcpy(packet.dmac,
                path % 2 ? (uint8_t[6]){ 0x33, 0x33 } :
@@ -126,7 +111,7 @@ static RocePacket make_packet(Side *side, const Object *qp,
     unsigned operation =
         (step->operation + ROCE_SEND_ONLY) & ROCE_OPERATION_MASK;
     RocePacket packet = choose_path(side, qp, step->path);
-    struct qhca_sge remote = span_resolve(side, qp, &step->remote);
+    Extent remote = span_resolve(side, qp, &step->remote);
     bool response =
         operation >= ROCE_READ_FIRST && operation <= ROCE_ATOMIC_ACK;
     size_t payload = step->payload ? choose_length(step->payload - 1, 1024) :
@@ -150,13 +135,13 @@ static RocePacket make_packet(Side *side, const Object *qp,
     packet.source_qpn = 2;
     packet.srqn = SIDE_PICK(side, SRQ, step->syndrome + 1)->number;
     packet.addr = remote.addr;
-    packet.immediate = packet.rkey = remote.lkey;
+    packet.immediate = packet.rkey = remote.key;
     packet.dma_length = remote.length;
     packet.length = MIN(payload, 5000);
     return packet;
 }
 
-/* Gives the SecY whose key it has used, IN_CLEAR, or NUM_SECYS for none. */
+/* Gives the SecY whose key it used, IN_CLEAR, or NUM_SECYS for a wrong key. */
 static int protect(Side *side, const Object *qp, uint8_t choice, Frame *frame)
 {
     unsigned how = choice % NUM_PROTECTIONS;
@@ -246,84 +231,4 @@ void step_packet(Side *side, const PacketStep *step)
         deliver(side, qp, step, frame);
         packet.psn = (packet.psn + 1) & ROCE_PSN_MASK;
     }
-}
-
-static Frame *ethernet_content(Side *side, const EthernetStep *step)
-{
-    size_t length = MIN(choose_length(step->length, DRV_PORT_MTU), 5000);
-    RocePacket packet = packet_between(side, side->peer, step->content / 4 % 8);
-
-    if (step->content % 4 == 0) {
-        return frame_between(side->index + 1, side->peer->index + 1,
-                             MAX(length, ETH_HEADER));
-    }
-    packet.opcode = ROCE_UD | ROCE_SEND_ONLY;
-    packet.source_port = ETHERNET_SOURCE_PORT;
-    packet.dest_qpn = SIDE_PICK(side->peer, QP, QP_UD)->number;
-    packet.qkey = DRV_QKEY;
-    packet.length = length;
-    packet.sgid[15] ^= step->content % 4 == 2 ? 0x10 : 0;
-    packet.dgid[15] ^= step->content % 4 == 3 ? 0x10 : 0;
-    return frame_from_packet(packet);
-}
-
-static void post_descriptor(Side *side, const EthernetStep *step, bool receive,
-                            struct qhca_eth_tx_desc desc)
-{
-    Eth *eth = side->eth;
-    uint32_t *producer = receive ? &eth->rx_producer : &eth->tx_producer;
-    uint64_t ring = receive ? eth->rx_addr : eth->tx_addr;
-
-    desc.addr = side_address(side, step->address, desc.addr);
-    patch_apply(&step->patch, &desc, sizeof(desc));
-    drv_mem_write(side->drv, ring + *producer % ETH_ENTRIES * ETH_DESC_BYTES,
-                  &desc, sizeof(desc));
-    drv_reg_write(side->drv,
-                  receive ? QHCA_REG_ETH_RX_PRODUCER : QHCA_REG_ETH_TX_PRODUCER,
-                  ++*producer);
-}
-
-static void transmit(Side *side, const EthernetStep *step, unsigned fragments)
-{
-    g_autoptr(Frame) frame = ethernet_content(side, step);
-    struct qhca_eth_tx_desc desc = {
-        .addr = side_store(side, frame->data, frame->len),
-        .secy = step->flags / 8 % 4,
-        .checksum_start = ETH_HEADER + 20,
-        .checksum_offset = step->flags / 32 * 6,
-    };
-    size_t left = frame->len;
-
-    NARRATE("send an Ethernet frame of kind %u, %u bytes in %u fragments, "
-            "flags 0x%x",
-            step->content % 4, frame->len, fragments,
-            (step->flags ^ QHCA_ETH_LAST) % 8);
-    for (; fragments; fragments--) {
-        desc.length = left / fragments;
-        desc.flags = (step->flags ^ QHCA_ETH_LAST) % 8 &
-                     ~(fragments > 1 ? QHCA_ETH_LAST : 0);
-        post_descriptor(side, step, false, desc);
-        desc.addr += desc.length;
-        left -= desc.length;
-    }
-}
-
-void step_ethernet(Side *side, const EthernetStep *step)
-{
-    unsigned count = 1 + step->fragments % (QHCA_ETH_MAX_FRAGMENTS + 4);
-    /* A receive descriptor starts as one for transmission does. */
-    struct qhca_eth_tx_desc buffer = {
-        side->eth->buffers, MIN(choose_length(step->length, ETH_BUFFER), 4096)
-    };
-
-    if (step->action % 2 == 0) {
-        transmit(side, step, count);
-        return;
-    }
-    NARRATE("post %u Ethernet buffers of %u bytes, and arm", count,
-            buffer.length);
-    while (count--) {
-        post_descriptor(side, step, true, buffer);
-    }
-    drv_reg_write(side->drv, QHCA_REG_ETH_ARM, 1);
 }

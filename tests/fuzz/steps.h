@@ -102,7 +102,10 @@ typedef struct CommandStep {
     uint8_t variant; /* a CommandVariant, modulo their number */
 } CommandStep;
 
-/* What version 1.1 of the interface adds, apart from the choices of 1.0. */
+/*
+ * What version 1.1 of the native face added. It has a field of its own, so that
+ * the other choices keep their meaning.
+ */
 typedef enum CommandVariant {
     VARIANT_NONE,
     VARIANT_MODERATE_CQ, /* in place of the chosen command */
@@ -182,7 +185,7 @@ void patch_apply(const Patch *patch, void *bytes, size_t length);
 size_t steps_mutate(const FuzzTarget *target, uint8_t *data, size_t size,
                     size_t max_size, unsigned seed);
 void steps_make_seeds(const FuzzTarget *target);
-/* Fewer, for a slow target: addresses that are no RAM, and the host's steps. */
+/* The few seeds of the slow QEMU target: DMA outside RAM, and host steps. */
 void steps_make_device_seeds(const FuzzTarget *target);
 
 #endif

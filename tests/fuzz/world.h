@@ -7,7 +7,11 @@
 #include "sim.h"
 #include "steps.h"
 
-/* The objects of each card, in the order in which steps choose them. */
+/*
+ * The objects of each card, in the order in which steps choose them. The
+ * bystander is the second owner: no step acts for it, so nothing of its own may
+ * change.
+ */
 enum {
     QP_RC,
     QP_MACSEC,
@@ -80,6 +84,13 @@ typedef struct Pool {
     Object at[24];
 } Pool;
 
+/* The bytes that a Span has chosen. */
+typedef struct Extent {
+    uint64_t addr;
+    uint32_t length;
+    uint32_t key;
+} Extent;
+
 typedef struct World World;
 typedef struct Side Side;
 
@@ -108,7 +119,7 @@ typedef struct Rig {
     uint32_t (*awaited_psn)(Side *side, uint32_t qpn, bool response);
     void (*inject)(Side *side, const GByteArray *frame);
     void (*add_fault)(Side *side, const char *spec);
-    /* Undoes all that could fail the driver's start, faults too. */
+    /* Removes faults, and all else that could make the driver's start fail. */
     void (*calm)(Side *side);
     void (*wait)(Side *side, const SimpleStep *step);
     void (*link)(Side *side, const SimpleStep *step);
@@ -126,47 +137,43 @@ struct World {
 
 /* world.c */
 
-/* The sides have their drivers and BARs. */
-void world_build(World *world);
 void side_add(Side *side, unsigned kind, Object object);
 /* Choices from 128 up count back from the newest object. */
 Object *side_pick(Side *side, unsigned kind, uint8_t choice);
 #define SIDE_PICK(side, KIND, choice) \
     side_pick(side, QHCA_OBJECT_##KIND, choice)
-/* @good for most choices; else no memory, a BAR, or memory that is in use. */
-uint64_t side_address(Side *side, uint8_t choice, uint64_t good);
-/* A copy in pages of its own. */
+/* Copies the bytes to fresh pages of guest memory, and gives their address. */
 uint64_t side_store(Side *side, const void *data, size_t length);
-struct qhca_cmd_set_gid world_gid(unsigned station, unsigned index);
-struct qhca_av world_av(unsigned to_station, unsigned gid_index);
+void world_gid(unsigned station, unsigned index, uint8_t gid[16]);
+/* 0 if that GID has no VLAN. */
+unsigned world_vlan(unsigned gid_index);
+/* An empty packet between the GIDs that the two cards have at this index. */
+RocePacket world_packet(const Side *from, const Side *to, unsigned gid_index);
 struct Association world_association(unsigned station, unsigned secy,
                                      unsigned an);
 void world_group(unsigned choice, uint8_t group[16]);
+uint32_t choose_length(uint8_t choice, uint64_t whole);
+uint32_t choose_access(uint8_t choice);
+/* The bytes that @span chooses, of which @qp's own region is the default. */
+Extent span_resolve(Side *side, const Object *qp, const Span *span);
 
 /* steps.c */
 
 void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
                size_t size);
 
-/* The files step_*.c */
+/* native/live_state.c */
+
+/* Each side must already have its driver and the addresses of its BARs. */
+void world_build(World *world);
+/* @good for most choices; else no memory, a BAR, or memory that is in use. */
+uint64_t side_address(Side *side, uint8_t choice, uint64_t good);
+
+/* steps.c, step_wire.c and native/step_*.c */
 
 #define STEP_FUNCTION(id, name, type) \
     void step_##name(Side *side, const type *step);
 STEP_KINDS(STEP_FUNCTION)
 #undef STEP_FUNCTION
-
-/* The bytes that @span chooses, of which @qp's own region is the default. */
-struct qhca_sge span_resolve(Side *side, const Object *qp, const Span *span);
-/* Steps play every owner but the second. */
-bool can_fill(const Object *owner, const DrvRing *ring);
-/* The QP's own ring, or else an SRQ's. */
-DrvRing *receive_ring(Side *side, const Object *qp);
-uint32_t choose_length(uint8_t choice, uint64_t whole);
-uint32_t choose_access(uint8_t choice);
-/* Runs a command without judging it. False unless it has succeeded. */
-bool side_command(Side *side, struct qhca_cmd_desc desc, const void *input,
-                  uint32_t *made);
-struct qhca_cmd_desc side_descriptor(Side *side, unsigned opcode,
-                                     size_t in_length);
 
 #endif

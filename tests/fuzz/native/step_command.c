@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Running commands, as a kernel with bugs would. */
-#include "commands.h"
+#include "draft.h"
 
 static const char *const command_names[] = {
 #define COMMAND(opcode, id) [opcode] = #id,

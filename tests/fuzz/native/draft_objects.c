@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The inputs of the commands for RDMA objects. */
-#include "commands.h"
+#include "draft.h"
 
 #define OBJECT(draft, KIND) SIDE_PICK((draft)->side, KIND, (draft)->object)
 #define CHOSEN(draft, KIND, n) \

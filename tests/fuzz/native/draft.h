@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Making a command's input from the choices of a step. */
-#ifndef QHCA_FUZZ_COMMANDS_H
-#define QHCA_FUZZ_COMMANDS_H
+#ifndef QHCA_FUZZ_NATIVE_DRAFT_H
+#define QHCA_FUZZ_NATIVE_DRAFT_H
 
-#include "world.h"
+#include "native.h"
 
 typedef struct Draft {
     Side *side;
@@ -13,11 +13,11 @@ typedef struct Draft {
     CommandVariant variant;
     uint8_t input[128];
     size_t length;
-    /* On success, this joins that pool, or that ring takes the other's place.
-     */
+    /* If the command makes an object, @made joins the pool of @kind. */
     bool makes;
     unsigned kind;
     Object made;
+    /* If it resizes a queue, @ring takes the place of *@resized. */
     DrvRing *resized;
     DrvRing ring;
 } Draft;
@@ -27,7 +27,7 @@ void draft_input(Draft *draft, const void *input, size_t length);
     draft_input(draft, &(struct qhca_##name){ __VA_ARGS__ }, \
                 sizeof(struct qhca_##name))
 
-/* False if the opcode is for the other. */
+/* False if the opcode is one for draft_port_command(). */
 bool draft_object_command(Draft *draft);
 void draft_port_command(Draft *draft);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The inputs of the commands for the card as a whole, its port and MACsec. */
-#include "../unit/wire.h"
-#include "commands.h"
+#include "../../unit/wire.h"
+#include "draft.h"
 
 static void draft_set_port(Draft *draft)
 {
@@ -16,10 +16,10 @@ static void draft_set_port(Draft *draft)
     draft_input(draft, &cmd, sizeof(cmd));
 }
 
-/* The address of one entry at the index of another makes a twin. */
+/* It may give an entry another's address, so that two entries share one. */
 static void draft_set_gid(Draft *draft)
 {
-    struct qhca_cmd_set_gid cmd = world_gid(
+    struct qhca_cmd_set_gid cmd = world_gid_entry(
         draft->side->index + 1, (draft->object + draft->choice[0]) % 8);
 
     cmd.index = draft->object % 8;

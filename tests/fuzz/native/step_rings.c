@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A process rings any doorbell, spoils its rings, and polls them. */
-#include "world.h"
+#include "native.h"
 
 void step_doorbell(Side *side, const DoorbellStep *step)
 {

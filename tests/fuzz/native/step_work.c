@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A process posts work. */
-#include "world.h"
+#include "native.h"
 
 #define MAX_COPIES 10 /* more than a ring holds */
 
@@ -11,80 +11,15 @@ static const char *const opcode_names[] = {
     "FLUSH",     "ATOMIC_WRITE", "READ_INV", "opcode 15",
 };
 
-uint32_t choose_length(uint8_t choice, uint64_t whole)
-{
-    const uint32_t edges[] = {
-        64,         0,     1,         8,    7,        256,
-        512,        513,   1024,      1025, 2500,     4096,
-        4097,       whole, whole + 1, 40,   1U << 31, (1U << 31) + 1,
-        UINT32_MAX,
-    };
-
-    return choice < G_N_ELEMENTS(edges) ? edges[choice] : choice;
-}
-
-uint32_t choose_access(uint8_t choice)
-{
-    return DRV_ACCESS_REMOTE ^ (choice & 0x3f) ^ (choice >> 6 << 8);
-}
-
-static const Object *span_region(Side *side, const Object *qp, const Span *span)
-{
-    const Object *region = SIDE_PICK(side, MR, span->key);
-
-    if (region == SIDE_PICK(side, MR, KEY_MAIN) && qp->uar != region->uar) {
-        return SIDE_PICK(side, MR,
-                         qp->uar == BYSTANDER_UAR ? KEY_BYSTANDER : KEY_KERNEL);
-    }
-    return region;
-}
-
-static uint32_t span_key(const Object *region, const Span *span)
-{
-    return (region->number & ~QHCA_KEY_TAG_MASK) |
-           ((region->number + span->tag % 4) & QHCA_KEY_TAG_MASK);
-}
-
-struct qhca_sge span_resolve(Side *side, const Object *qp, const Span *span)
-{
-    const Object *region = span_region(side, qp, span);
-    uint32_t length = choose_length(span->length, region->length);
-    uint64_t start = region->mr->iova, end = start + region->length;
-    const uint64_t places[] = {
-        start,
-        end - length,
-        end - length + 1,
-        start - 1,
-        end,
-        (start | (DRV_PAGE - 1)) - 7,
-        0,
-        -(uint64_t)length,
-        start - 8,
-        start + 4,
-        -(uint64_t)8,
-    };
-    struct qhca_sge sge = { .length = length, .lkey = span_key(region, span) };
-
-    if (region == SIDE_PICK(side, MR, KEY_PHYSICAL)) {
-        sge.addr = side_address(side, span->place, start);
-    } else if (span->place < G_N_ELEMENTS(places)) {
-        sge.addr = places[span->place];
-    } else {
-        sge.addr = start + span->place * 8;
-    }
-    return sge;
-}
-
 /* Cuts the bytes of @whole into pieces, some of which may be empty. */
-static unsigned split(struct qhca_sge whole, uint8_t choice,
-                      struct qhca_sge *sges)
+static unsigned split(Extent whole, uint8_t choice, struct qhca_sge *sges)
 {
     static const uint8_t counts[] = { 1, 0, 2, 3, 4, 7, 12, 13, 30, 31 };
     unsigned count = PICK(counts, choice);
 
     for (unsigned i = 0; i < count; i++) {
-        sges[i] = whole;
-        sges[i].length = whole.length / (count - i);
+        sges[i] = (struct qhca_sge){ whole.addr, whole.length / (count - i),
+                                     whole.key };
         whole.addr += sges[i].length;
         whole.length -= sges[i].length;
     }
@@ -116,41 +51,41 @@ static void address_datagram(Side *side, const Object *qp, const SendStep *step,
 }
 
 static void fill_segment(Side *side, const Object *qp, const SendStep *step,
-                         struct qhca_sge local, DrvWr *wr)
+                         Extent local, DrvWr *wr)
 {
     Side *far = qp == SIDE_PICK(side, QP, QP_LOOPBACK) ? side : side->peer;
-    struct qhca_sge remote = span_resolve(far, qp, &step->remote);
-    struct qhca_sge own = span_resolve(side, qp, &step->remote);
+    Extent remote = span_resolve(far, qp, &step->remote);
+    Extent own = span_resolve(side, qp, &step->remote);
 
     wr->invalidate_key =
-        wr->opcode == QHCA_WQE_LOCAL_INV ? own.lkey : remote.lkey;
+        wr->opcode == QHCA_WQE_LOCAL_INV ? own.key : remote.key;
     wr->xrc_srqn = SIDE_PICK(far, SRQ, step->choice % 8 + 1)->number;
     if (wr->opcode == QHCA_WQE_BIND_MW) {
         wr->bind =
-            (struct qhca_wqe_bind){ local.addr, local.length, own.lkey,
-                                    local.lkey, choose_access(step->choice) };
+            (struct qhca_wqe_bind){ local.addr, local.length, own.key,
+                                    local.key, choose_access(step->choice) };
     } else if (wr->opcode == QHCA_WQE_REG_MR) {
         wr->reg = (struct qhca_wqe_reg){
             own.addr,
             own.length,
             side_address(side, step->local.place, side->fast_pages),
-            own.lkey,
+            own.key,
             choose_access(step->choice) ^ QHCA_ACCESS_LOCAL_WRITE,
             QHCA_MIN_PAGE_SHIFT,
         };
     } else if (wr->opcode == QHCA_WQE_FLUSH) {
         wr->flush =
-            (struct qhca_wqe_flush){ remote.addr, remote.lkey, remote.length,
+            (struct qhca_wqe_flush){ remote.addr, remote.key, remote.length,
                                      (step->choice + 1) % 4,
                                      step->choice / 4 % 2 };
     } else {
-        wr->remote = (struct qhca_wqe_remote){ remote.addr, remote.lkey,
+        wr->remote = (struct qhca_wqe_remote){ remote.addr, remote.key,
                                                .swap_add = step->choice };
     }
     NARRATE("      other end: key 0x%x at 0x%" PRIx64,
             wr->opcode >= QHCA_WQE_LOCAL_INV && wr->opcode <= QHCA_WQE_REG_MR ?
-                own.lkey :
-                remote.lkey,
+                own.key :
+                remote.key,
             remote.addr);
 }
 
@@ -178,7 +113,8 @@ void step_send(Side *side, const SendStep *step)
     const Object *qp = SIDE_PICK(side, QP, step->qp);
     unsigned opcode = (step->opcode + 1) % G_N_ELEMENTS(opcode_names);
     Span span = step->local;
-    struct qhca_sge sges[QHCA_MAX_SGE + 1], local;
+    struct qhca_sge sges[QHCA_MAX_SGE + 1];
+    Extent local;
     DrvWr wr = { opcode, .sges = sges, .immediate = step->choice };
     struct qhca_av av;
     DrvWqe wqe;
@@ -202,7 +138,7 @@ void step_send(Side *side, const SendStep *step)
             " at 0x%" PRIx64,
             1 + step->copies % MAX_COPIES, opcode_names[opcode], qp->number,
             (step->flags ^ QHCA_WQE_SIGNALED) & 0x1f, local.length, wr.num_sge,
-            local.lkey, local.addr);
+            local.key, local.addr);
     if (qp->qp->type == QHCA_QP_UD || qp->qp->type == QHCA_QP_GSI) {
         address_datagram(side, qp, step, &wr, &av);
     } else {
@@ -231,7 +167,7 @@ void step_receive(Side *side, const ReceiveStep *step)
     const Object *qp = SIDE_PICK(side, QP, step->qp);
     DrvRing *ring = receive_ring(side, qp);
     struct qhca_sge sges[QHCA_MAX_SGE + 1];
-    struct qhca_sge local = span_resolve(side, qp, &step->local);
+    Extent local = span_resolve(side, qp, &step->local);
     unsigned count = split(local, step->sges, sges);
     DrvWqe wqe;
     size_t length = drv_encode_recv(0, sges, count, &wqe);
@@ -242,7 +178,7 @@ void step_receive(Side *side, const ReceiveStep *step)
     NARRATE("post %u receives for QP 0x%x: %u bytes in %u SGEs of key 0x%x at "
             "0x%" PRIx64,
             1 + step->copies % MAX_COPIES, qp->number, local.length, count,
-            local.lkey, local.addr);
+            local.key, local.addr);
     patch_apply(&step->patch, &wqe, length);
     /* Takes back the receives of the live state, so that this one is next. */
     if (step->copies < 128 && ring->index == ring->first_index + 2) {

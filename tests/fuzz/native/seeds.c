@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The starting corpus: work of each kind, and no attack on a protection. */
-#include "world.h"
+#include "native.h"
 
 #define NEWEST 255
 #define NUM_LINK_ACTIONS 7
@@ -27,7 +27,7 @@ enum {
     BYTES_8 = 3,
     BYTES_256 = 5,
     BYTES_2500 = 10,
-    BYTES_TRAIN = 13, /* several middle packets */
+    BYTES_WHOLE_REGION = 13, /* enough for several middle packets */
 };
 
 static uint8_t command_choice(unsigned opcode)
@@ -75,8 +75,10 @@ static void seed_work(const FuzzTarget *target)
     SEED(SEND(QP_RC, SEND, .flags = QHCA_WQE_INLINE));
     SEED(SEND(QP_RC, WRITE, .sges = 3, .local.length = BYTES_2500));
     SEED(SEND(QP_RC, READ, .local.length = BYTES_2500));
-    SEED(SEND(QP_LOOPBACK, WRITE, .local.length = BYTES_TRAIN, .copies = 7));
-    SEED(SEND(QP_LOOPBACK, SEND, .local.length = BYTES_TRAIN, .copies = 7));
+    SEED(SEND(QP_LOOPBACK, WRITE, .local.length = BYTES_WHOLE_REGION,
+              .copies = 7));
+    SEED(SEND(QP_LOOPBACK, SEND, .local.length = BYTES_WHOLE_REGION,
+              .copies = 7));
     SEED(SEND(QP_GSI, SEND, .local.length = BYTES_256));
     SEED(SEND(QP_UD, SEND, .remote.key = 1, .choice = 3));
     SEED(SEND(QP_UD, SEND, .choice = 1));
@@ -143,7 +145,8 @@ static void seed_congestion(const FuzzTarget *target)
     cnp.packet.operation |= ROCE_CNP & ROCE_TRANSPORT_MASK;
     SEED(PACKET(QP_RC, ROCE_WRITE_ONLY, .patch = { mark }), WAIT);
     SEED(PACKET(QP_UD, ROCE_SEND_ONLY, .patch = { mark }), WAIT);
-    SEED(cnp, SEND(QP_RC, WRITE, .local.length = BYTES_TRAIN, .copies = 3),
+    SEED(cnp,
+         SEND(QP_RC, WRITE, .local.length = BYTES_WHOLE_REGION, .copies = 3),
          WAIT, cnp, WAIT);
 }
 
