@@ -5,15 +5,16 @@
 #include "heap.h"
 #include "inspect/inspect.h"
 #include "journal.h"
-#include "model.h"
-#include "queue/qp.h"
 #include "memory/mpt.h"
+#include "native/decoder.h"
+#include "oracle/oracle.h"
 #include "port/state.h"
+#include "queue/qp.h"
 #include "world.h"
 
 #define RAM_FOR_A_STEP (64 * DRV_PAGE)
 
-/* Honest work stays far below both. */
+/* A correct card stays far below both. */
 #define MAX_DMAS_IN_A_CALL 20000
 #define MAX_TURNS_TO_REST 2000
 /* A kernel that lays buffers over rings can make work without end. */
@@ -29,7 +30,8 @@ typedef struct Race {
 
 typedef struct Host {
     SimHost *sim;
-    Model model;
+    Oracle oracle;
+    Decoder decoder;
     Race race;
     unsigned dmas_in_call;
     unsigned frames_to_pass;
@@ -72,7 +74,7 @@ static void finish_race(Host *host)
 static bool run_race(Host *host, uint64_t addr, size_t length, bool write)
 {
     Race *race = &host->race;
-    PageRole role = model_page(&host->model, addr)->role;
+    PageRole role = oracle_role(&host->oracle, addr);
 
     finish_race(host);
     if (!race->countdown || (write && !race->fails) || --race->countdown) {
@@ -81,10 +83,10 @@ static bool run_race(Host *host, uint64_t addr, size_t length, bool write)
     NARRATE("      the %zu bytes at 0x%" PRIx64 " %s", length, addr,
             race->fails ? "are gone" : "change after this read");
     if (race->fails && role == PAGE_COMMANDS) {
-        model_stand_down(&host->model, "a command's result is lost");
+        oracle_stand_down(&host->oracle, "a command's result is lost");
     } else if (!race->fails && role != PAGE_LIST) {
         race->victim =
-            model_ram(&host->model, addr, length) + race->value / 8 % length;
+            oracle_ram(&host->oracle, addr, length) + race->value / 8 % length;
     }
     return !race->fails;
 }
@@ -93,7 +95,7 @@ static bool on_dma(SimHost *sim, uint64_t addr, const void *written,
                    size_t length)
 {
     Host *host = host_of(sim);
-    const uint8_t *ram = model_ram(&host->model, addr, length);
+    const uint8_t *ram = oracle_ram(&host->oracle, addr, length);
 
     if (++host->dmas_in_call > MAX_DMAS_IN_A_CALL) {
         fuzz_finding("bounded work", "one call makes over %d DMAs",
@@ -102,7 +104,7 @@ static bool on_dma(SimHost *sim, uint64_t addr, const void *written,
     if (!ram || (length && !run_race(host, addr, length, written))) {
         return false;
     }
-    model_dma(&host->model, addr, written, length);
+    decoder_dma(&host->decoder, addr, written, length);
     if (written) {
         note_write(host, ram, length);
     }
@@ -113,7 +115,7 @@ static SimFate on_frame(SimHost *sim, GByteArray *frame)
 {
     Host *host = host_of(sim);
 
-    model_check_sent(&host->model, frame->data, frame->len);
+    oracle_check_sent(&host->oracle, frame->data, frame->len);
     return host->frames_to_pass && !--host->frames_to_pass ? host->next_fate :
                                                              SIM_PASS;
 }
@@ -153,21 +155,14 @@ static void bar_write(void *opaque, unsigned bar, uint64_t offset,
                       uint64_t value, unsigned size)
 {
     Host *host = host_of(opaque);
-    const Drv *drv = host->sim->drv;
-    bool reg = bar == QHCA_BAR_REGS && size == sizeof(uint32_t);
+    bool resets = decoder_bar_write(&host->decoder, bar, offset, value, size);
 
-    if (reg && !host->model.commands_done &&
-        ((offset == QHCA_REG_CMDQ_ADDR_LO &&
-          (uint32_t)value != (uint32_t)drv->cmdq_addr) ||
-         (offset == QHCA_REG_CMDQ_ENTRIES && value != DRV_CMDQ_ENTRIES))) {
-        model_stand_down(&host->model, "the command queue moves");
-    }
     begin_call();
     sim_backend.bar_write(opaque, bar, offset, value, size);
     finish_race(host);
-    if (reg && offset == QHCA_REG_RESET && value == QHCA_RESET_CARD) {
+    if (resets) {
         check_reset(host->sim->card);
-        model_reset(&host->model);
+        decoder_reset(&host->decoder);
         host->was_reset = true;
     }
 }
@@ -176,7 +171,7 @@ static void mem_write(void *opaque, uint64_t addr, const void *data,
                       size_t length)
 {
     Host *host = host_of(opaque);
-    uint8_t *ram = model_ram(&host->model, addr, length);
+    uint8_t *ram = oracle_ram(&host->oracle, addr, length);
 
     g_assert_nonnull(ram);
     note_write(host, ram, length);
@@ -185,14 +180,14 @@ static void mem_write(void *opaque, uint64_t addr, const void *data,
 
 static void settle(World *world)
 {
-    bool judged = !rig->hosts[0].model.down;
+    bool judged = !rig->hosts[0].oracle.down;
 
     for (unsigned turns = 0; judged || turns < MAX_TURNS_UNJUDGED; turns++) {
         begin_call();
         if (!sim_step(rig->sim)) {
             return;
         }
-        judged = !rig->hosts[0].model.down;
+        judged = !rig->hosts[0].oracle.down;
         if (judged && turns == MAX_TURNS_TO_REST) {
             fuzz_finding("bounded work", "the cards do not come to rest");
         }
@@ -221,7 +216,8 @@ static uint32_t awaited_psn(Side *side, uint32_t qpn, bool response)
 
 static void foresee_frame(Side *side, const Frame *clear, int secy)
 {
-    model_inject(&rig->hosts[side->index].model, clear->data, clear->len, secy);
+    oracle_inject(&rig->hosts[side->index].oracle, clear->data, clear->len,
+                  secy);
 }
 
 static void inject(Side *side, const Frame *frame)
@@ -238,7 +234,7 @@ static void add_fault(Side *side, const char *spec)
         NARRATE("      %s", error->message);
     }
     /* A frame that is held back may meet other SAs than the model saw. */
-    rig->hosts[side->index].model.sas_change = true;
+    oracle_forget_sas(&rig->hosts[side->index].oracle);
 }
 
 static void calm(Side *side)
@@ -357,23 +353,35 @@ static QhcaConfig small_config(void)
     return config;
 }
 
+static void start_oracles(Host *host, Host *peer)
+{
+    OracleGuest guest = {
+        .ram = host->sim->ram,
+        .ram_base = SIM_RAM_BASE,
+        .ram_used = &host->sim->ram_used,
+        .max_fast_reg_pages = host->sim->config.max_fast_reg_pages,
+        .list_entry = decoder_list_entry,
+    };
+
+    oracle_init(&host->oracle, guest, &peer->oracle);
+    decoder_init(&host->decoder, &host->oracle, host->sim->drv);
+}
+
 static void seal(Host *host, Side *side)
 {
     static const uint8_t kinds[] = { QHCA_OBJECT_PD, QHCA_OBJECT_MR,
                                      QHCA_OBJECT_CQ, QHCA_OBJECT_SRQ,
                                      QHCA_OBJECT_QP };
-    Model *model = &host->model;
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         uint32_t number = side_pick(side, kinds[i], 255)->number >>
                           (kinds[i] == QHCA_OBJECT_MR ? QHCA_KEY_TAG_BITS : 0);
 
         host->bystander[i] = qhca_table_find(host->sim->card, kinds[i], number);
-        *APPEND(model, model->bystander_numbers) = number;
-        *APPEND(model, model->peer->bystander_numbers) = number;
+        oracle_add_bystander_number(&host->oracle, number);
     }
-    model_seal(model, side->bystander_start, side->bystander_end,
-               SIDE_PICK(side, QP, QP_BYSTANDER)->number);
+    oracle_seal(&host->oracle, side->bystander_start, side->bystander_end,
+                SIDE_PICK(side, QP, QP_BYSTANDER)->number);
     host->sim->hooks.trace = fuzz_narrating ? on_trace : NULL;
 }
 
@@ -415,14 +423,14 @@ static void set_up(void)
         SimHost *sim = &rig->sim->host[i];
 
         rig->hosts[i].sim = sim;
-        model_init(&rig->hosts[i].model, sim, &rig->hosts[!i].model);
+        start_oracles(&rig->hosts[i], &rig->hosts[!i]);
         sim->hooks = (SimHooks){ .frame = on_frame, .dma = on_dma };
         sim->drv->backend = &backend;
         rig->world.sides[i].drv = sim->drv;
     }
     world_build(&rig->world);
     for (unsigned i = 0; i < 2; i++) {
-        /* The first refusal allocates the records: not in each input. */
+        /* Cause a refusal now: the first one allocates the records. */
         drv_reg_read(rig->sim->host[i].drv, QHCA_REG_RESET);
         seal(&rig->hosts[i], &rig->world.sides[i]);
         journal_save(&journals[i], rig->sim->host[i].ram);
@@ -435,7 +443,7 @@ static void set_up(void)
 static void check_bystander(const Host *host)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(host->bystander); i++) {
-        if (!host->model.down && !host->was_reset &&
+        if (!host->oracle.down && !host->was_reset &&
             !heap_unchanged(host->bystander[i])) {
             fuzz_finding("second owner", "its object 0x%x has changed",
                          host->bystander[i]->number);

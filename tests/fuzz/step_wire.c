@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A hostile peer sends packets. */
 #include "../unit/wire.h"
-#include "model.h"
+#include "oracle/oracle.h"
 #include "world.h"
 
 enum {

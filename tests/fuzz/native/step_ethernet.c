@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A kernel sends frames and posts buffers through the Ethernet function. */
 #include "../../unit/wire.h"
-#include "../model.h"
+#include "../oracle/oracle.h"
 #include "native.h"
 
 #define ETH_DESC_BYTES sizeof(struct qhca_eth_tx_desc)

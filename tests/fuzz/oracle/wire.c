@@ -2,7 +2,7 @@
 /* What the model makes of the frames that come and go. */
 #include <linux/if_ether.h>
 
-#include "model.h"
+#include "internal.h"
 
 #define ETHERTYPE_OFFSET 12
 #define MIN_ROCE_FRAME 58
@@ -29,9 +29,10 @@ static uint32_t right_asked(const RocePacket *packet, uint64_t *length)
     }
 }
 
-void model_hear(Model *model, const RocePacket *packet, bool authentic)
+void oracle_note_request(Oracle *oracle, const RocePacket *packet,
+                         bool authentic)
 {
-    Qp *qp = model_qp(model, packet->dest_qpn);
+    Qp *qp = oracle_find_qp(oracle, packet->dest_qpn);
     Request request = {
         .qpn = packet->dest_qpn,
         .srqn = packet->srqn & ROCE_PSN_MASK,
@@ -41,41 +42,49 @@ void model_hear(Model *model, const RocePacket *packet, bool authentic)
     };
 
     if (qp && authentic) {
-        qp->heard = true;
+        qp->heard_peer = true;
         if (qp->bystander) {
-            model_stand_down(model, "a step has the second owner's MACsec key");
+            oracle_stand_down(oracle,
+                              "a step has the second owner's MACsec key");
         }
     }
     request.right = right_asked(packet, &request.length);
-    if (request.right && model_entry(model, request.key)) {
-        model_claim_for_peer(model, &request);
-        *APPEND(model, model->requests) = request;
+    if (request.right && oracle_find_key(oracle, request.key)) {
+        oracle_claim_for_peer(oracle, &request);
+        *APPEND(oracle, oracle->requests) = request;
     }
 }
 
-static bool protects_alike(const Model *model, int secy, int wanted)
+void oracle_forget_sas(Oracle *oracle)
 {
-    return secy == wanted ||
-           (model->sas_change && secy != IN_CLEAR && wanted != IN_CLEAR);
+    oracle->sas_change = true;
 }
 
-void model_inject(Model *model, const uint8_t *frame, size_t length, int secy)
+static bool protects_alike(const Oracle *oracle, int secy, int wanted)
+{
+    return secy == wanted ||
+           (oracle->sas_change && secy != IN_CLEAR && wanted != IN_CLEAR);
+}
+
+void oracle_inject(Oracle *oracle, const uint8_t *frame, size_t length,
+                   int secy)
 {
     RocePacket packet;
     const Qp *qp;
 
-    if (model->down || !roce_parse(frame, length, &packet)) {
+    if (oracle->down || !roce_parse(frame, length, &packet)) {
         return;
     }
-    qp = model_qp(model, packet.dest_qpn);
-    model_hear(model, &packet,
-               qp && memcmp(packet.sgid, qp->dgid, sizeof(qp->dgid)) == 0 &&
-                   protects_alike(model, secy, qp->secy));
+    qp = oracle_find_qp(oracle, packet.dest_qpn);
+    oracle_note_request(
+        oracle, &packet,
+        qp && memcmp(packet.sgid, qp->dgid, sizeof(qp->dgid)) == 0 &&
+            protects_alike(oracle, secy, qp->secy));
 }
 
-static bool was_ever_plain(const Model *model, const uint8_t *address)
+static bool was_ever_plain(const Oracle *oracle, const uint8_t *address)
 {
-    FOR_EACH(gid, model->plain_gids) {
+    FOR_EACH(gid, oracle->plain_gids) {
         if (memcmp(gid->address, address, sizeof(gid->address)) == 0) {
             return true;
         }
@@ -83,13 +92,16 @@ static bool was_ever_plain(const Model *model, const uint8_t *address)
     return false;
 }
 
-/* Whether only QPs that were bound to a protected GID talk to this one. */
-static bool is_protected_peer(const Model *model, const RocePacket *packet)
+/*
+ * Whether the packet goes to the peer of a QP that has a protected GID. False
+ * once a step has given any QP a new path, since that QP may be the sender.
+ */
+static bool is_protected_peer(const Oracle *oracle, const RocePacket *packet)
 {
     bool found = false;
 
-    FOR_EACH(qp, model->qps) {
-        if (!qp->datagram && !qp->strict && qp->dest_qpn) {
+    FOR_EACH(qp, oracle->qps) {
+        if (!qp->datagram && !qp->known_path && qp->dest_qpn) {
             return false;
         }
         found |= qp->secy != IN_CLEAR && qp->dest_qpn == packet->dest_qpn &&
@@ -103,8 +115,8 @@ static unsigned be16_at(const uint8_t *bytes)
     return bytes[0] << 8 | bytes[1];
 }
 
-/* A quick look at the IP addresses, which spares most frames the parser. */
-static bool may_leak(const Model *model, const uint8_t *frame, size_t length)
+/* False if the IP addresses alone clear the frame, which saves parsing it. */
+static bool may_leak(const Oracle *oracle, const uint8_t *frame, size_t length)
 {
     const uint8_t *type = frame + ETHERTYPE_OFFSET;
     uint8_t sgid[16] = { [10] = 0xff, 0xff }, dgid[16] = { [10] = 0xff, 0xff };
@@ -122,25 +134,25 @@ static bool may_leak(const Model *model, const uint8_t *frame, size_t length)
     } else {
         return false;
     }
-    FOR_EACH(qp, model->qps) {
+    FOR_EACH(qp, oracle->qps) {
         if (qp->secy != IN_CLEAR && memcmp(qp->dgid, dgid, sizeof(dgid)) == 0) {
             return true;
         }
     }
-    return !was_ever_plain(model, sgid);
+    return !was_ever_plain(oracle, sgid);
 }
 
-void model_check_sent(Model *model, const uint8_t *frame, size_t length)
+void oracle_check_sent(Oracle *oracle, const uint8_t *frame, size_t length)
 {
     RocePacket packet;
 
-    if (model->down || !may_leak(model, frame, length) ||
+    if (oracle->down || !may_leak(oracle, frame, length) ||
         !roce_parse(frame, length, &packet) ||
         packet.source_port == ETHERNET_SOURCE_PORT) {
         return;
     }
-    if (!was_ever_plain(model, packet.sgid) ||
-        is_protected_peer(model, &packet)) {
+    if (!was_ever_plain(oracle, packet.sgid) ||
+        is_protected_peer(oracle, &packet)) {
         fuzz_finding(
             "protection",
             "opcode 0x%02x for QP 0x%x leaves a protected GID in clear",

@@ -3,41 +3,13 @@
  * The model's key check. The card goes from a key to an address; this goes
  * back, from the address of a DMA to some work that has the right to it.
  */
-#include "model.h"
+#include "internal.h"
 
 typedef struct Dma {
     uint64_t addr;
     uint64_t length;
     bool write;
 } Dma;
-
-Entry *model_entry(Model *model, uint32_t key)
-{
-    FOR_EACH(entry, model->entries) {
-        if (entry->number == key >> QHCA_KEY_TAG_BITS) {
-            return entry;
-        }
-    }
-    return NULL;
-}
-
-void model_claim_region(Model *model, const struct qhca_page_list *pages)
-{
-    for (uint32_t i = 0; i < pages->count && !model->down; i++) {
-        model_claim(model, model_list_entry(model, pages->first_block, i),
-                    UINT64_C(1) << pages->page_shift, PAGE_DATA);
-    }
-}
-
-void model_unmap(Model *model, uint32_t key, uint32_t time)
-{
-    FOR_EACH(mapping, model->mappings) {
-        if ((mapping->key ^ key) <= QHCA_KEY_TAG_MASK && !mapping->maker &&
-            mapping->settled_at < time) {
-            mapping->key = 0;
-        }
-    }
-}
 
 static bool inside(uint64_t addr, uint64_t length, uint64_t start,
                    uint64_t size)
@@ -46,7 +18,10 @@ static bool inside(uint64_t addr, uint64_t length, uint64_t start,
            (unsigned __int128)addr + length <= (unsigned __int128)start + size;
 }
 
-/* Whether a page at @iova holds the DMA, within both region and request. */
+/*
+ * Whether the DMA lies in @page, which the region has at @iova, and there
+ * within the bounds of both the region and the request.
+ */
 static bool page_holds(const Mapping *region, uint64_t iova, uint64_t page,
                        const Request *request, const Dma *dma)
 {
@@ -58,38 +33,36 @@ static bool page_holds(const Mapping *region, uint64_t iova, uint64_t page,
            inside(at, dma->length, request->addr, request->length);
 }
 
-static bool on_demand_reaches(Model *model, const Mapping *region,
+static bool on_demand_reaches(Oracle *oracle, const Mapping *region,
                               const Request *request, const Dma *dma)
 {
-    uint64_t needed = QHCA_PAGE_PRESENT | (dma->write ? QHCA_PAGE_WRITABLE : 0);
-
-    FOR_EACH(page, model->demand_pages) {
-        if (page->number == region->key >> QHCA_KEY_TAG_BITS &&
-            (page->entry & needed) == needed &&
-            page_holds(region, page->iova, page->entry / DRV_PAGE * DRV_PAGE,
-                       request, dma)) {
+    FOR_EACH(page, oracle->demand_pages) {
+        if (page->number == region->key >> QHCA_KEY_TAG_BITS && page->present &&
+            (page->writable || !dma->write) &&
+            page_holds(region, page->iova, page->addr, request, dma)) {
             return true;
         }
     }
     return false;
 }
 
-static bool region_reaches(Model *model, const Mapping *region,
+static bool region_reaches(Oracle *oracle, const Mapping *region,
                            const Request *request, const Dma *dma)
 {
-    const struct qhca_page_list *pages = &region->pages;
+    const PageList *pages = &region->pages;
 
     if (region->kind == QHCA_MR_PHYSICAL) {
         return request->privileged &&
                inside(dma->addr, dma->length, request->addr, request->length);
     }
     if (region->kind == QHCA_MR_ON_DEMAND) {
-        return on_demand_reaches(model, region, request, dma);
+        return on_demand_reaches(oracle, region, request, dma);
     }
     for (uint64_t i = 0; i < pages->count; i++) {
-        if (page_holds(
-                region, region->iova - pages->offset + (i << pages->page_shift),
-                model_list_entry(model, pages->first_block, i), request, dma)) {
+        if (page_holds(region,
+                       region->iova - pages->offset + (i << pages->page_shift),
+                       oracle->guest.list_entry(oracle, pages->addr, i),
+                       request, dma)) {
             return true;
         }
     }
@@ -98,7 +71,7 @@ static bool region_reaches(Model *model, const Mapping *region,
 
 static bool is_window(const Mapping *mapping)
 {
-    return mapping->kind >= MAPPING_WINDOW_1;
+    return mapping->kind >= KEY_KIND_WINDOW_1;
 }
 
 static bool grants(const Mapping *mapping, const Request *request)
@@ -108,7 +81,7 @@ static bool grants(const Mapping *mapping, const Request *request)
            (mapping->access & request->right) == request->right;
 }
 
-static bool window_reaches(Model *model, const Mapping *window,
+static bool window_reaches(Oracle *oracle, const Mapping *window,
                            const Request *request, const Dma *dma)
 {
     uint64_t offset = request->addr - window->iova;
@@ -123,31 +96,32 @@ static bool window_reaches(Model *model, const Mapping *window,
 
     if (request->work ||
         !inside(request->addr, 1, window->iova, window->length) ||
-        (window->kind == MAPPING_WINDOW_2 && window->qpn != request->qpn)) {
+        (window->kind == KEY_KIND_WINDOW_2 && window->qpn != request->qpn)) {
         return false;
     }
-    FOR_EACH(region, model->mappings) {
+    FOR_EACH(region, oracle->mappings) {
         if (!is_window(region) && grants(region, &through) &&
             inside(window->region_addr, window->length, region->iova,
                    region->length) &&
-            region_reaches(model, region, &through, dma)) {
+            region_reaches(oracle, region, &through, dma)) {
             return true;
         }
     }
     return false;
 }
 
-/* Also finds the PD of a remote request. */
-static bool is_allowed_now(Model *model, Request *request)
+/* For a packet's request, this also fills in the PD and the privilege. */
+static bool is_allowed_now(Oracle *oracle, Request *request)
 {
-    const Qp *qp = request->qpn ? model_qp(model, request->qpn) : NULL;
-    const Ring *srq;
+    const Qp *qp = request->qpn ? oracle_find_qp(oracle, request->qpn) : NULL;
+    const Srq *srq;
 
     if (request->work) {
-        return !request->work->done && (!qp || !qp->strict || qp->heard);
+        return !request->work->done &&
+               (!qp || !qp->known_path || qp->heard_peer);
     }
     if (!qp || qp->datagram || !(qp->access & request->right) ||
-        (qp->strict && !request->authentic)) {
+        (qp->known_path && !request->authentic)) {
         return false;
     }
     request->pd = qp->pd;
@@ -155,51 +129,41 @@ static bool is_allowed_now(Model *model, Request *request)
     if (!qp->xrcd) {
         return true;
     }
-    srq = model_ring(model, RING_SRQ, request->srqn);
+    srq = oracle_find_srq(oracle, request->srqn);
     request->pd = srq ? srq->pd : 0;
     return srq && srq->xrcd == qp->xrcd;
 }
 
-static bool goes_this_way(uint32_t right, bool write)
+static bool right_fits_direction(uint32_t right, bool write)
 {
     bool writes = right & (QHCA_ACCESS_LOCAL_WRITE | QHCA_ACCESS_REMOTE_WRITE);
 
     return right == QHCA_ACCESS_REMOTE_ATOMIC || writes == write;
 }
 
-static bool request_reaches(Model *model, Request *request, const Dma *dma)
+static bool request_reaches(Oracle *oracle, Request *request, const Dma *dma)
 {
-    if (!goes_this_way(request->right, dma->write) ||
-        !is_allowed_now(model, request)) {
+    if (!right_fits_direction(request->right, dma->write) ||
+        !is_allowed_now(oracle, request)) {
         return false;
     }
-    FOR_EACH(mapping, model->mappings) {
+    FOR_EACH(mapping, oracle->mappings) {
         if (grants(mapping, request) &&
             (is_window(mapping) ?
-                 window_reaches(model, mapping, request, dma) :
-                 region_reaches(model, mapping, request, dma))) {
+                 window_reaches(oracle, mapping, request, dma) :
+                 region_reaches(oracle, mapping, request, dma))) {
             return true;
         }
     }
     return false;
 }
 
-void model_claim_for_peer(Model *model, const Request *request)
-{
-    FOR_EACH(mapping, model->mappings) {
-        if (!request->work && mapping->kind == QHCA_MR_PHYSICAL &&
-            mapping->key == request->key && mapping->access & request->right) {
-            model_claim(model, request->addr, request->length, PAGE_DATA);
-        }
-    }
-}
-
-bool model_entitled(Model *model, uint64_t addr, size_t length, bool write)
+bool oracle_entitled(Oracle *oracle, uint64_t addr, size_t length, bool write)
 {
     Dma dma = { addr, length, write };
 
-    for (unsigned i = model->requests.count; i-- > 0;) {
-        if (request_reaches(model, &model->requests.at[i], &dma)) {
+    for (unsigned i = oracle->requests.count; i-- > 0;) {
+        if (request_reaches(oracle, &oracle->requests.at[i], &dma)) {
             return true;
         }
     }
