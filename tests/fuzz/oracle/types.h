@@ -5,8 +5,7 @@
 
 #include "../fuzz.h"
 #include "../journal.h"
-#include "qhca/cmd.h"
-#include "qhca/cqe.h"
+#include "qhca/constants.h"
 
 #define RAM_PAGE 4096U
 #define RAM_PAGES (RAM_BYTES / RAM_PAGE)
