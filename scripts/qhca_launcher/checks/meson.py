@@ -14,7 +14,6 @@ from ..builder import host, qemu, sandbox
 from ..builder.steps import Step, fresh_folder, locked, step
 from .cases import Case, Request, capture
 
-PACKAGES = ("gcc", "libdeflate-dev", "libgcrypt20-dev", "libglib2.0-dev", "meson", "pkg-config")
 OPTIONS = ("--werror", "-Dmachines=disabled")
 TAP_RESULT = re.compile(r"^(not )?ok\b(?: \d+)?(?: -)? ?(.*)$", re.MULTILINE)
 TAP_NOT_RUN = re.compile(r"# (SKIP|TODO)", re.IGNORECASE)
@@ -24,7 +23,7 @@ def configure() -> None:
     def action(running: Step) -> None:
         running.run(["meson", "setup", *OPTIONS, fresh_folder(paths.HOST_BUILD)])
 
-    host.install(PACKAGES)
+    host.install(host.MESON_PACKAGES)
     step(
         "host-configure",
         "configuring the card's tests",

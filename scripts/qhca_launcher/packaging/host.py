@@ -21,6 +21,7 @@ PROGRAMS = f"{HOME}/qemu/bin"
 LAUNCHER = paths.SCRIPTS / "qhca_launcher"
 CHECKOUT_FOLDERS = ("bench", "checks", "fuzzing", "packaging")
 DOCUMENTS = (paths.REPO / "docs", paths.REPO / "examples")
+TOP_DOCUMENTS = tuple(paths.REPO / name for name in ("README.md", "LICENSE", "LICENSE.BSD"))
 
 Part = Callable[[Step, Path], None]
 
@@ -41,7 +42,7 @@ def launcher(running: Step, prefix: Path) -> None:
     files.link(prefix / "bin/qhca", prefix / HOME / "qhca")
     running.run([sys.executable, paths.SCRIPTS / "cli_references.py", prefix / "share"])
     manual = [file for folder in DOCUMENTS for file in files.below(folder)]
-    files.copy_from_checkout([paths.REPO / "README.md", *manual], prefix / "share/doc/qhca")
+    files.copy_from_checkout([*TOP_DOCUMENTS, *manual], prefix / "share/doc/qhca")
     files.copy(files.DEBIAN / "copyright", prefix / "share/doc/qhca/copyright")
 
 
@@ -89,8 +90,8 @@ PARTS: dict[str, Part] = {
 
 def inputs() -> list[Path]:
     """The files that the parts are made from, except for the server's."""
-    sources = [paths.SCRIPTS, files.TEMPLATES, *DOCUMENTS]
-    sources += [paths.REPO / name for name in ("qhca", "README.md", "VERSION")]
+    sources = [paths.SCRIPTS, files.TEMPLATES, *DOCUMENTS, *TOP_DOCUMENTS]
+    sources += [paths.REPO / name for name in ("qhca", "VERSION")]
     return [*sources, paths.QEMU, paths.FIRMWARE, *_image_files().values()]
 
 
