@@ -64,7 +64,7 @@ QhcaCard *qhca_new(const QhcaConfig *config, const QhcaHostOps *ops, void *host,
 void qhca_free(QhcaCard *card);
 void qhca_reset(QhcaCard *card);
 
-/* Any offset, size and value is safe. @bar is a QHCA_BAR_*. */
+/* Any offset, size and value is safe. @bar is as in pci_layout.h. */
 uint64_t qhca_bar_size(const QhcaCard *card, unsigned bar); /* 0: absent */
 uint64_t qhca_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
                        unsigned size);

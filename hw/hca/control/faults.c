@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Adding and removing faults, and those that the clock sets off. */
 #include "control/control.h"
-#include "fault/rules.h"
+#include "fault/match.h"
 #include "port/impair.h"
 #include "port/link.h"
 
@@ -13,13 +13,13 @@ static void start_timer(QhcaCard *card, QhcaTimer *timer, uint64_t ms)
 
 static void update_flap(QhcaCard *card)
 {
-    const GPtrArray *rules = card->faults->rules;
+    const GPtrArray *list = card->faults->list;
     bool flapped = false;
 
-    for (unsigned i = 0; i < rules->len; i++) {
-        const QhcaRule *rule = rules->pdata[i];
+    for (unsigned i = 0; i < list->len; i++) {
+        const QhcaFault *fault = list->pdata[i];
 
-        flapped |= qhca_timer_running(&rule->link_back);
+        flapped |= qhca_timer_running(&fault->link_back);
     }
     qhca_link_set_flapped(card, flapped);
 }
@@ -31,76 +31,76 @@ static void link_back(QhcaCard *card, QhcaTimer *timer)
 
 static void trigger(QhcaCard *card, QhcaTimer *timer)
 {
-    QhcaRule *rule = QHCA_CONTAINER_OF(timer, QhcaRule, trigger);
+    QhcaFault *fault = QHCA_CONTAINER_OF(timer, QhcaFault, trigger);
 
-    if (!rule->spec.points) {
-        rule->matches++;
-        qhca_rule_count_hit(card, rule, NULL);
-        if (rule->spec.every_ms && !qhca_rule_is_spent(rule)) {
-            start_timer(card, timer, rule->spec.every_ms);
+    if (!fault->spec.points) {
+        fault->matches++;
+        qhca_fault_count_hit(card, fault, NULL);
+        if (fault->spec.every_ms && !qhca_fault_is_spent(fault)) {
+            start_timer(card, timer, fault->spec.every_ms);
         }
     }
-    if (rule->spec.kind == QHCA_FAULT_FLAP) {
-        start_timer(card, &rule->link_back, rule->spec.ms);
+    if (fault->spec.kind == QHCA_FAULT_FLAP) {
+        start_timer(card, &fault->link_back, fault->spec.ms);
         update_flap(card);
     } else {
         qhca_fail(card, "a fault was injected");
     }
 }
 
-static QhcaRule *add_rule(QhcaCard *card, const char *text, GError **error)
+static QhcaFault *add_fault(QhcaCard *card, const char *text, GError **error)
 {
     QhcaFaults *faults = card->faults;
     QhcaFaultSpec spec;
-    QhcaRule *rule;
+    QhcaFault *fault;
 
     if (!qhca_fault_parse(card->face, text, &spec, error)) {
         return NULL;
     }
-    if (faults->rules->len == QHCA_MAX_FAULTS) {
+    if (faults->list->len == QHCA_MAX_FAULTS) {
         g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID,
                     "the card has its %d faults already; clear some first",
                     QHCA_MAX_FAULTS);
         return NULL;
     }
-    rule = g_new0(QhcaRule, 1);
-    rule->id = ++faults->last_id;
-    g_strlcpy(rule->text, text, sizeof(rule->text));
-    rule->spec = spec;
-    rule->trigger.expired = trigger;
-    rule->link_back.expired = link_back;
-    g_ptr_array_add(faults->rules, rule);
+    fault = g_new0(QhcaFault, 1);
+    fault->id = ++faults->last_id;
+    g_strlcpy(fault->text, text, sizeof(fault->text));
+    fault->spec = spec;
+    fault->trigger.expired = trigger;
+    fault->link_back.expired = link_back;
+    g_ptr_array_add(faults->list, fault);
     qhca_faults_summarize(faults);
-    return rule;
+    return fault;
 }
 
 uint32_t qhca_fault_add(QhcaCard *card, const char *spec, GError **error)
 {
-    QhcaRule *rule = add_rule(card, spec, error);
+    QhcaFault *fault = add_fault(card, spec, error);
 
-    if (!rule) {
+    if (!fault) {
         return 0;
     }
-    if (!rule->spec.points && rule->spec.kind != QHCA_FAULT_RATE) {
-        qhca_rule_arm(card, rule);
+    if (!fault->spec.points && fault->spec.kind != QHCA_FAULT_RATE) {
+        qhca_fault_arm(card, fault);
         qhca_reschedule(card);
     }
-    return rule->id;
+    return fault->id;
 }
 
-static void remove_rule(QhcaCard *card, unsigned position)
+static void remove_fault(QhcaCard *card, unsigned position)
 {
-    QhcaRule *rule = g_ptr_array_steal_index(card->faults->rules, position);
+    QhcaFault *fault = g_ptr_array_steal_index(card->faults->list, position);
 
-    qhca_timer_stop(card, &rule->trigger);
-    qhca_timer_stop(card, &rule->link_back);
-    g_free(rule);
+    qhca_timer_stop(card, &fault->trigger);
+    qhca_timer_stop(card, &fault->link_back);
+    g_free(fault);
 }
 
-static void remove_all_rules(QhcaCard *card)
+static void remove_all_faults(QhcaCard *card)
 {
-    while (card->faults->rules->len) {
-        remove_rule(card, 0);
+    while (card->faults->list->len) {
+        remove_fault(card, 0);
     }
 }
 
@@ -118,7 +118,7 @@ bool qhca_fault_remove(QhcaCard *card, uint32_t id, GError **error)
 
     for (unsigned i = 0; qhca_fault_get(card, i, &info); i++) {
         if (info.id == id) {
-            remove_rule(card, i);
+            remove_fault(card, i);
             finish_removal(card);
             return true;
         }
@@ -130,24 +130,24 @@ bool qhca_fault_remove(QhcaCard *card, uint32_t id, GError **error)
 
 void qhca_fault_clear(QhcaCard *card)
 {
-    remove_all_rules(card);
+    remove_all_faults(card);
     finish_removal(card);
 }
 
 bool qhca_fault_get(const QhcaCard *card, unsigned position,
                     QhcaFaultInfo *info)
 {
-    const QhcaRule *rule;
+    const QhcaFault *fault;
 
-    if (position >= card->faults->rules->len) {
+    if (position >= card->faults->list->len) {
         return false;
     }
-    rule = card->faults->rules->pdata[position];
-    *info = (QhcaFaultInfo){ .id = rule->id,
-                             .spec = rule->text,
-                             .matches = rule->matches,
-                             .hits = rule->hits,
-                             .spent = qhca_rule_is_spent(rule) };
+    fault = card->faults->list->pdata[position];
+    *info = (QhcaFaultInfo){ .id = fault->id,
+                             .spec = fault->text,
+                             .matches = fault->matches,
+                             .hits = fault->hits,
+                             .spent = qhca_fault_is_spent(fault) };
     return true;
 }
 
@@ -157,14 +157,14 @@ static void add_property(QhcaCard *card, const char *kind, uint32_t ppm)
         g_autofree char *spec =
             g_strdup_printf("%s,probability=%uppm", kind, ppm);
 
-        add_rule(card, spec, NULL);
+        add_fault(card, spec, NULL);
     }
 }
 
 void qhca_faults_new(QhcaCard *card)
 {
     card->faults = g_new0(QhcaFaults, 1);
-    card->faults->rules = g_ptr_array_new();
+    card->faults->list = g_ptr_array_new();
 
     add_property(card, "drop", card->config.loss_ppm);
     add_property(card, "duplicate", card->config.duplicate_ppm);
@@ -173,8 +173,8 @@ void qhca_faults_new(QhcaCard *card)
 
 void qhca_faults_free(QhcaCard *card)
 {
-    remove_all_rules(card);
+    remove_all_faults(card);
 
-    g_ptr_array_unref(card->faults->rules);
+    g_ptr_array_unref(card->faults->list);
     g_clear_pointer(&card->faults, g_free);
 }

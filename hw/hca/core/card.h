@@ -4,7 +4,6 @@
 #define QHCA_HCA_CORE_CARD_H
 
 #include "core/context.h"
-#include "core/dma.h"
 #include "core/face.h"
 #include "core/names.h"
 #include "core/random.h"

@@ -2,24 +2,24 @@
 /* Faults inside the card. */
 #include "fault/points.h"
 
-#include "fault/rules.h"
+#include "fault/match.h"
 
-/* Asks every rule, even after a hit, so that each counts all its matches. */
+/* Asks every fault, even after a hit, so that each counts all its matches. */
 static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
                                       uint32_t object)
 {
     const QhcaFaultQuery query = { .point = point, .object = object };
-    const GPtrArray *rules = card->faults->rules;
+    const GPtrArray *list = card->faults->list;
     const QhcaFaultSpec *first = NULL;
 
     if (!(card->faults->points & QHCA_FAULT_POINT(point))) {
         return NULL;
     }
-    for (unsigned i = 0; i < rules->len; i++) {
-        QhcaRule *rule = rules->pdata[i];
+    for (unsigned i = 0; i < list->len; i++) {
+        QhcaFault *fault = list->pdata[i];
 
-        if (qhca_rule_hits(card, rule, &query) && !first) {
-            first = &rule->spec;
+        if (qhca_fault_hits(card, fault, &query) && !first) {
+            first = &fault->spec;
         }
     }
     return first;

@@ -66,7 +66,8 @@ static const struct {
 #define CHOICE (P(NTH) | P(EVERY) | P(COUNT) | P(PROBABILITY) | P(SEED))
 #define PACKET (P(DIR) | P(QP) | P(OPCODE) | CHOICE)
 #define CLOCK (P(AFTER_MS) | P(EVERY_MS))
-#define AT(point) QHCA_FAULT_POINT(QHCA_FAULT_##point)
+#define AT(point) QHCA_FAULT_POINT(QHCA_FAULT_AT_##point)
+#define ON_TX QHCA_FAULT_POINT(QHCA_FAULT_TX)
 
 static const struct {
     const char *name;
@@ -74,23 +75,23 @@ static const struct {
     uint32_t allowed;
     uint32_t required;
 } kinds[QHCA_NUM_FAULT_KINDS] = {
-    [QHCA_FAULT_DROP] = { "drop", AT(TX), PACKET, 0 },
-    [QHCA_FAULT_DUPLICATE] = { "duplicate", AT(TX), PACKET, 0 },
-    [QHCA_FAULT_REORDER] = { "reorder", AT(TX), PACKET | P(MS), 0 },
-    [QHCA_FAULT_DELAY] = { "delay", AT(TX), PACKET | P(MS), P(MS) },
-    [QHCA_FAULT_CORRUPT] = { "corrupt", AT(TX), PACKET, 0 },
-    [QHCA_FAULT_MARK] = { "mark", AT(TX), PACKET, 0 },
+    [QHCA_FAULT_DROP] = { "drop", ON_TX, PACKET, 0 },
+    [QHCA_FAULT_DUPLICATE] = { "duplicate", ON_TX, PACKET, 0 },
+    [QHCA_FAULT_REORDER] = { "reorder", ON_TX, PACKET | P(MS), 0 },
+    [QHCA_FAULT_DELAY] = { "delay", ON_TX, PACKET | P(MS), P(MS) },
+    [QHCA_FAULT_CORRUPT] = { "corrupt", ON_TX, PACKET, 0 },
+    [QHCA_FAULT_MARK] = { "mark", ON_TX, PACKET, 0 },
     [QHCA_FAULT_RATE] = { "rate", 0, P(MBPS), P(MBPS) },
-    [QHCA_FAULT_FAIL_COMMAND] = { "fail-command", AT(AT_COMMAND),
+    [QHCA_FAULT_FAIL_COMMAND] = { "fail-command", AT(COMMAND),
                                   P(COMMAND) | CHOICE, 0 },
-    [QHCA_FAULT_HANG_COMMAND] = { "hang-command", AT(AT_COMMAND),
+    [QHCA_FAULT_HANG_COMMAND] = { "hang-command", AT(COMMAND),
                                   P(COMMAND) | CHOICE, 0 },
-    [QHCA_FAULT_FAIL_WQE] = { "fail-wqe", AT(AT_WQE),
-                              P(QP) | P(STATUS) | CHOICE, 0 },
-    [QHCA_FAULT_RNR] = { "rnr", AT(AT_RECEIVE), P(QP) | CHOICE, 0 },
-    [QHCA_FAULT_CQ_OVERRUN] = { "cq-overrun", AT(AT_COMPLETION), P(CQ) | CHOICE,
+    [QHCA_FAULT_FAIL_WQE] = { "fail-wqe", AT(WQE), P(QP) | P(STATUS) | CHOICE,
+                              0 },
+    [QHCA_FAULT_RNR] = { "rnr", AT(RECEIVE), P(QP) | CHOICE, 0 },
+    [QHCA_FAULT_CQ_OVERRUN] = { "cq-overrun", AT(COMPLETION), P(CQ) | CHOICE,
                                 0 },
-    [QHCA_FAULT_LOSE_INTERRUPT] = { "lose-interrupt", AT(AT_INTERRUPT),
+    [QHCA_FAULT_LOSE_INTERRUPT] = { "lose-interrupt", AT(INTERRUPT),
                                     P(VECTOR) | CHOICE, 0 },
     [QHCA_FAULT_FLAP] = { "flap", 0, PACKET | CLOCK | P(MS), 0 },
     [QHCA_FAULT_FATAL] = { "fatal", 0, PACKET | CLOCK, 0 },
@@ -178,7 +179,7 @@ static void fill_defaults(QhcaFaultSpec *spec)
     spec->has_object = given & OBJECT;
     spec->has_seed = given & P(SEED);
     if (!spec->points && given & PACKET & ~P(COUNT)) {
-        spec->points = AT(TX);
+        spec->points = ON_TX;
     }
     if (!spec->count && !(given & (P(EVERY) | P(PROBABILITY) | P(EVERY_MS))) &&
         (given & P(NTH) || kinds[spec->kind].allowed & CLOCK)) {

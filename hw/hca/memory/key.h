@@ -50,4 +50,11 @@ QhcaReason qhca_span_write(QhcaCard *card, const QhcaAccessor *who,
                            QhcaSpan *span, const void *data, size_t length,
                            bool ends_message);
 
+/* For a LOCAL_INV, a READ_INV, or a peer's SEND with invalidate. */
+QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
+                               uint32_t key);
+/* Carries out a BIND_MW or a REG_MR. */
+QhcaReason qhca_key_remap(QhcaCard *card, const QhcaAccessor *who,
+                          const QhcaSendWqe *wqe);
+
 #endif

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_MEMORY_PAGES_H
 #define QHCA_HCA_MEMORY_PAGES_H
 
-#include "core/card.h"
+#include "bus/dma.h"
 
 typedef struct QhcaPages {
     uint64_t *addrs;

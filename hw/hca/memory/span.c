@@ -39,8 +39,8 @@ static QhcaReason ask_for_page(QhcaCard *card, QhcaQp *qp, QhcaSide side,
                                qp->object.number);
 }
 
-static QhcaReason raise_fault(QhcaCard *card, const QhcaAccessor *who,
-                              const QhcaSpan *span, uint64_t done)
+static QhcaReason raise_page_fault(QhcaCard *card, const QhcaAccessor *who,
+                                   const QhcaSpan *span, uint64_t done)
 {
     const QhcaMpt *region = span->region;
     uint64_t offset = span->offset + done;
@@ -71,7 +71,7 @@ static QhcaReason copy_on_demand(QhcaCard *card, const QhcaAccessor *who,
         size_t part = MIN(length - done, mask + 1 - (iova & mask));
 
         if ((entry & needed) != needed) {
-            return raise_fault(card, who, span, done);
+            return raise_page_fault(card, who, span, done);
         }
         reason = qhca_dma(card, direction, (entry & ~mask) | (iova & mask),
                           data + done, part);

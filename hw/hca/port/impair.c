@@ -9,7 +9,7 @@
 #define RATE_SLACK_NS QHCA_NS_PER_MS
 #define NS_PER_BYTE_AT_1_MBPS 8000
 
-/* What all the rules together do to a frame. */
+/* What all the faults together do to a frame. */
 typedef struct Verdict {
     bool drop;
     bool duplicate;
@@ -19,9 +19,9 @@ typedef struct Verdict {
     uint64_t reorder_ms;
 } Verdict;
 
-static void apply(QhcaCard *card, QhcaRule *rule, Verdict *verdict)
+static void apply(QhcaCard *card, QhcaFault *fault, Verdict *verdict)
 {
-    switch (rule->spec.kind) {
+    switch (fault->spec.kind) {
     case QHCA_FAULT_DROP:
         verdict->drop = true;
         break;
@@ -30,16 +30,16 @@ static void apply(QhcaCard *card, QhcaRule *rule, Verdict *verdict)
         break;
     case QHCA_FAULT_CORRUPT:
         verdict->corrupt = true;
-        verdict->corruption = qhca_rule_draw(card, rule) / QHCA_PPM;
+        verdict->corruption = qhca_fault_draw(card, fault) / QHCA_PPM;
         break;
     case QHCA_FAULT_DELAY:
-        verdict->delay_ms += rule->spec.ms;
+        verdict->delay_ms += fault->spec.ms;
         break;
     case QHCA_FAULT_REORDER:
-        verdict->reorder_ms = rule->spec.ms;
+        verdict->reorder_ms = fault->spec.ms;
         break;
     default:
-        qhca_rule_arm(card, rule);
+        qhca_fault_arm(card, fault);
         break;
     }
 }
@@ -59,14 +59,14 @@ bool qhca_fault_marks(QhcaCard *card, QhcaFaultPoint direction,
                       const QhcaPacket *packet)
 {
     const QhcaFaultQuery query = query_about(direction, packet);
-    const GPtrArray *rules = card->faults->rules;
+    const GPtrArray *list = card->faults->list;
     bool marks = false;
 
-    for (unsigned i = 0; i < rules->len; i++) {
-        QhcaRule *rule = rules->pdata[i];
+    for (unsigned i = 0; i < list->len; i++) {
+        QhcaFault *fault = list->pdata[i];
 
-        marks |= rule->spec.kind == QHCA_FAULT_MARK &&
-                 qhca_rule_hits(card, rule, &query);
+        marks |= fault->spec.kind == QHCA_FAULT_MARK &&
+                 qhca_fault_hits(card, fault, &query);
     }
     return marks;
 }
@@ -75,15 +75,15 @@ static Verdict judge(QhcaCard *card, QhcaFaultPoint direction,
                      const QhcaPacket *packet)
 {
     const QhcaFaultQuery query = query_about(direction, packet);
-    const GPtrArray *rules = card->faults->rules;
+    const GPtrArray *list = card->faults->list;
     Verdict verdict = { 0 };
 
-    for (unsigned i = 0; i < rules->len; i++) {
-        QhcaRule *rule = rules->pdata[i];
+    for (unsigned i = 0; i < list->len; i++) {
+        QhcaFault *fault = list->pdata[i];
 
-        if (rule->spec.kind != QHCA_FAULT_MARK &&
-            qhca_rule_hits(card, rule, &query)) {
-            apply(card, rule, &verdict);
+        if (fault->spec.kind != QHCA_FAULT_MARK &&
+            qhca_fault_hits(card, fault, &query)) {
+            apply(card, fault, &verdict);
         }
     }
     return verdict;
@@ -253,19 +253,19 @@ bool qhca_fault_frames_due(const QhcaCard *card)
 
 void qhca_fault_pace(QhcaCard *card, size_t length)
 {
-    QhcaRule *rule = card->faults->slowest;
+    QhcaFault *fault = card->faults->slowest;
     int64_t now_ns;
 
-    if (!rule) {
+    if (!fault) {
         return;
     }
     now_ns = qhca_now_ns(card);
     card->port->impairments.link_free_ns =
         MAX(card->port->impairments.link_free_ns, now_ns - RATE_SLACK_NS) +
-        (int64_t)(length * NS_PER_BYTE_AT_1_MBPS / rule->spec.mbps);
-    rule->matches++;
+        (int64_t)(length * NS_PER_BYTE_AT_1_MBPS / fault->spec.mbps);
+    fault->matches++;
     if (card->port->impairments.link_free_ns > now_ns + RATE_SLACK_NS) {
-        rule->hits++;
+        fault->hits++;
         qhca_timer_start(card, &card->port->impairments.throttle,
                          card->port->impairments.link_free_ns);
     }
@@ -306,15 +306,15 @@ void qhca_fault_discard_frames(QhcaCard *card)
 
 void qhca_fault_relax(QhcaCard *card)
 {
-    const GPtrArray *rules = card->faults->rules;
+    const GPtrArray *list = card->faults->list;
     uint64_t points = 0;
 
     if (!card->faults->slowest) {
         stop_throttle(card);
     }
     /* A fault that cannot hit again counts too: it may still hold frames. */
-    for (unsigned i = 0; i < rules->len; i++) {
-        points |= ((const QhcaRule *)rules->pdata[i])->spec.points;
+    for (unsigned i = 0; i < list->len; i++) {
+        points |= ((const QhcaFault *)list->pdata[i])->spec.points;
     }
     for (unsigned i = 0; i < G_N_ELEMENTS(card->port->impairments.lines); i++) {
         if (!(points & QHCA_FAULT_POINT(i))) {

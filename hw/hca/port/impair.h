@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_PORT_IMPAIR_H
 #define QHCA_HCA_PORT_IMPAIR_H
 
-#include "fault/rules.h"
+#include "fault/match.h"
 #include "port/state.h"
 
 /*

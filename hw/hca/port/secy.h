@@ -5,7 +5,7 @@
 
 #include <gcrypt.h>
 
-#include "event/eq.h"
+#include "bus/eq.h"
 #include "wire/address.h"
 
 #define QHCA_SECY_FLAGS (2 * QHCA_SECY_XPN - 1)

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_QUEUE_CQ_H
 #define QHCA_HCA_QUEUE_CQ_H
 
-#include "event/eq.h"
+#include "bus/eq.h"
 
 /* What the face is to write into a CQ. */
 struct QhcaCompletion {

@@ -30,6 +30,7 @@ struct QhcaSendWqe {
             uint64_t addr;
             uint32_t rkey;
             uint32_t flush_length;
+            /* For ATOMIC_WRITE, its eight bytes, read as little-endian. */
             uint64_t swap_add;
             uint64_t compare;
             uint8_t flush_placement;

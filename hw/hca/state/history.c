@@ -1,35 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What outlives a reset: faults, counters and the log of refusals. */
-#include "fault/rules.h"
+#include "fault/match.h"
 #include "port/state.h"
 #include "state/codec.h"
 
-static QhcaRule *add_rule(QhcaCodec *c, const char *text)
+static QhcaFault *add_fault(QhcaCodec *c, const char *text)
 {
-    const GPtrArray *rules = c->card->faults->rules;
+    const GPtrArray *list = c->card->faults->list;
     g_autoptr(GError) error = NULL;
 
     if (!qhca_codec_ok(c) || !qhca_fault_add(c->card, text, &error)) {
         qhca_codec_require(c, false, error ? error->message : "");
         return NULL;
     }
-    return rules->pdata[rules->len - 1];
+    return list->pdata[list->len - 1];
 }
 
-static void code_rule(QhcaCodec *c, QhcaRule *rule)
+static void code_fault(QhcaCodec *c, QhcaFault *fault)
 {
-    char loaded[sizeof(rule->text)] = "";
+    char loaded[sizeof(fault->text)] = "";
 
-    qhca_codec_text(c, rule ? rule->text : loaded, sizeof(loaded));
-    rule = rule ? rule : add_rule(c, loaded);
-    if (!rule) {
+    qhca_codec_text(c, fault ? fault->text : loaded, sizeof(loaded));
+    fault = fault ? fault : add_fault(c, loaded);
+    if (!fault) {
         return;
     }
-    qhca_codec_u32(c, &rule->id);
-    qhca_codec_u64(c, &rule->matches);
-    qhca_codec_u64(c, &rule->hits);
-    qhca_codec_timer(c, &rule->trigger);
-    c->card->port->link.flapped |= qhca_codec_timer(c, &rule->link_back);
+    qhca_codec_u32(c, &fault->id);
+    qhca_codec_u64(c, &fault->matches);
+    qhca_codec_u64(c, &fault->hits);
+    qhca_codec_timer(c, &fault->trigger);
+    c->card->port->link.flapped |= qhca_codec_timer(c, &fault->link_back);
 }
 
 /* The frames that a fault holds are lost, like those on the wire. */
@@ -41,10 +41,10 @@ void qhca_codec_faults(QhcaCodec *c)
 
     qhca_codec_enter(c, "fault", 0);
     qhca_codec_u32(c, &last_id);
-    count = qhca_codec_count(c, faults->rules->len, QHCA_MAX_FAULTS);
+    count = qhca_codec_count(c, faults->list->len, QHCA_MAX_FAULTS);
     for (uint32_t i = 0; i < count && qhca_codec_ok(c); i++) {
         qhca_codec_enter(c, "fault", i);
-        code_rule(c, c->loading ? NULL : faults->rules->pdata[i]);
+        code_fault(c, c->loading ? NULL : faults->list->pdata[i]);
     }
     qhca_codec_time(c, &c->card->port->impairments.link_free_ns);
     qhca_codec_timer(c, &c->card->port->impairments.throttle);

@@ -102,7 +102,7 @@ static void send_owed(QhcaCard *card, QhcaQp *qp)
     qhca_answer_owe_wait(card, qp);
 }
 
-void qhca_reply_send_ack(QhcaCard *card, QhcaQp *qp)
+void qhca_answer_send_ack(QhcaCard *card, QhcaQp *qp)
 {
     QhcaResponder *resp = &qp->responder;
 

@@ -76,11 +76,6 @@ QhcaReason qhca_buffers_scatter(QhcaCard *card, const QhcaBuffers *buffers,
                                 uint32_t offset, const uint8_t *data,
                                 uint32_t length, bool ends_message);
 
-/* local.c */
-void qhca_local_run(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe);
-QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
-                               uint32_t key);
-
 /* completer.c */
 void qhca_requester_retire(QhcaCard *card, QhcaQp *qp);
 void qhca_requester_fail(QhcaCard *card, QhcaQp *qp,

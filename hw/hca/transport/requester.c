@@ -99,6 +99,20 @@ static void check_before_start(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
     }
 }
 
+static void run_locally(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
+{
+    QhcaAccessor who = qhca_requester_accessor(qp, wqe);
+    QhcaReason reason =
+        wqe->opcode == QHCA_WQE_LOCAL_INV ?
+            qhca_key_invalidate(card, &who, wqe->invalidate_key) :
+            qhca_key_remap(card, &who, wqe);
+
+    /* Verbs has this one status for any failed operation on a key. */
+    if (reason) {
+        qhca_wqe_fail(wqe, QHCA_WC_MW_BIND_ERR, reason);
+    }
+}
+
 static bool start_next(QhcaCard *card, QhcaQp *qp)
 {
     QhcaRequester *req = &qp->requester;
@@ -116,7 +130,7 @@ static bool start_next(QhcaCard *card, QhcaQp *qp)
         check_before_start(card, qp, wqe);
     }
     if (!wqe->status && qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL)) {
-        qhca_local_run(card, qp, wqe);
+        run_locally(card, qp, wqe);
     }
     wqe->first_psn = req->next_psn;
     wqe->packets = packets_of(qp, wqe);

@@ -15,7 +15,7 @@ static bool can_send(const QhcaCard *card)
 void qhca_send_last_ack(QhcaCard *card, QhcaQp *qp)
 {
     if (qp->responder.ack_owed && can_send(card)) {
-        qhca_reply_send_ack(card, qp);
+        qhca_answer_send_ack(card, qp);
         qhca_transport_receive_looped(card);
     }
 }
@@ -57,7 +57,7 @@ static unsigned ack_turn(QhcaCard *card)
         if (qhca_congestion_send_cnp(card, qp)) {
             qhca_schedule_ack(card, qp);
         } else {
-            qhca_reply_send_ack(card, qp);
+            qhca_answer_send_ack(card, qp);
         }
         steps++;
     }

@@ -23,7 +23,7 @@ void qhca_responder_set_psn(QhcaQp *qp, uint32_t psn);
 /* Each sends at most one packet, and returns whether it did anything. */
 bool qhca_requester_step(QhcaCard *card, QhcaQp *qp);
 bool qhca_reply_step(QhcaCard *card, QhcaQp *qp);
-void qhca_reply_send_ack(QhcaCard *card, QhcaQp *qp);
+void qhca_answer_send_ack(QhcaCard *card, QhcaQp *qp);
 
 /* The page that this side waited for is there, or never will be. */
 void qhca_requester_resume(QhcaCard *card, QhcaQp *qp);

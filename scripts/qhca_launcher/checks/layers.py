@@ -13,7 +13,7 @@ ENGINE = (
     "core",
     "wire",
     "fault",
-    "event",
+    "bus",
     "port",
     "queue",
     "memory",
@@ -25,14 +25,14 @@ ENGINE = (
 )
 TOP = "."  # the files of hw/hca itself, which may use any layer and any face
 # The rest of include/qhca is the native face's.
-SHARED_HEADERS = {"caps.h", "constants.h", "counters.h", "reasons.h"}
+SHARED_HEADERS = {"caps.h", "constants.h", "counters.h", "port_reasons.h", "reasons.h"}
 NATIVE = "face/native"
 
 COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 DEFINITION = re.compile(r"^(?!static)(?:\w[^;{}=()\n]*?)?\b(qhca_\w+)\([^;{}]*\)\n\{", re.MULTILINE)
 NAME = re.compile(r"\bqhca_\w+")
-NATIVE_LAYOUT = re.compile(r"\bstruct qhca_\w+|\bqhca_[lb]e\d+")
+LAYOUT = re.compile(r"\bstruct qhca_\w+|\bqhca_[lb]e\d+")
 
 
 def _layer_of(file: Path) -> str:
@@ -76,9 +76,9 @@ def violations(card: Path) -> Iterator[str]:
         for name in sorted(set(NAME.findall(text)) & homes.keys()):
             if not _may_use(layer, _layer_of(homes[name])):
                 yield f"{file}: {layer} may not call {name}(), which is in {homes[name]}"
-        if not _may_use(layer, NATIVE):
-            for name in sorted(set(NATIVE_LAYOUT.findall(text))):
-                yield f"{file}: {layer} may not use {name}, which belongs to {NATIVE}"
+        if layer in ENGINE:
+            for name in sorted(set(LAYOUT.findall(text))):
+                yield f"{file}: {layer} may not use {name}, which is a face's layout"
 
 
 def layers(_request: Request) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from typing import Any
 from .. import builder, paths
 from ..builder import host, qemu, sandbox
 from ..builder.steps import Step, fresh_folder, locked, step
+from ..messages import LauncherError
 from .cases import Case, Request, capture
 
 OPTIONS = ("--werror", "-Dmachines=disabled")
@@ -31,6 +32,15 @@ def configure() -> None:
         inputs=[OPTIONS, str(paths.REPO)],
         outputs=[paths.HOST_BUILD / "build.ninja"],
     )
+
+
+def update_compile_commands() -> None:
+    """Without this, a build that was configured earlier knows nothing of new files."""
+    configure()
+    with locked("host-tests", "running the card's tests"):
+        passed, output = capture(["ninja", "-C", paths.HOST_BUILD, "build.ninja"])
+    if not passed:
+        raise LauncherError(f"Meson cannot read the build's description:\n{output}")
 
 
 def cases_of(record: dict[str, Any]) -> Iterator[Case]:

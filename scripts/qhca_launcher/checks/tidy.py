@@ -86,7 +86,7 @@ def clang_tidy(request: Request) -> Iterator[Case]:
         return
     if request.build:
         builder.build()
-    meson.configure()
+    meson.update_compile_commands()
     if any(file.is_relative_to(SERVER_CODE) for file in files):
         vfio_user.fetch_library()
         vfio_user.configure()

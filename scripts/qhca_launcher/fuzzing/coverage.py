@@ -21,7 +21,7 @@ FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 # Patterns for the end of a file's path, at any depth. A * also matches slashes.
 GROUPS = {
     "doorbells": ("uar.c", "ring.c", "verbs/work.c"),
-    "WQEs": ("wqe.c", "sq.c", "rq.c", "local.c"),
+    "WQEs": ("wqe.c", "sq.c", "rq.c", "remap.c"),
     "key check": ("key.c", "span.c", "mpt.c", "buffers.c"),
     "packet parsing": ("wire/frame.c", "wire/parse.c", "wire/opcode.c", "port/macsec.c"),
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Choosing between KVM and emulation.
+"""The machine type and CPU of every guest, and the choice between KVM and emulation.
 
 QEMU accepts a /dev/kvm on which guests then hang, as happens under some
 hypervisors. So KVM is used only once a guest has been seen to boot with it.

@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_FACE_NATIVE_CMDQ_H
 #define QHCA_HCA_FACE_NATIVE_CMDQ_H
 
-#include "event/eq.h"
+#include "bus/eq.h"
 #include "face/native/page_list.h"
 
 typedef struct QhcaCall QhcaCall;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reading and writing the guest's memory. */
-#ifndef QHCA_HCA_CORE_DMA_H
-#define QHCA_HCA_CORE_DMA_H
+#ifndef QHCA_HCA_BUS_DMA_H
+#define QHCA_HCA_BUS_DMA_H
 
-#include "core/base.h"
+#include "core/card.h"
 
 typedef enum QhcaDirection {
     QHCA_FROM_GUEST,

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Work that changes keys: bind, fast registration, invalidation. */
-#include "core/names.h"
-#include "transport/internal.h"
+#include "memory/key.h"
 
 static QhcaReason check_unpinned(QhcaCard *card, const QhcaAccessor *who,
                                  const QhcaMpt *mpt)
@@ -214,8 +213,8 @@ static QhcaReason register_pages(QhcaCard *card, const QhcaAccessor *who,
     return QHCA_OK;
 }
 
-static QhcaReason remap(QhcaCard *card, const QhcaAccessor *who,
-                        const QhcaSendWqe *wqe)
+QhcaReason qhca_key_remap(QhcaCard *card, const QhcaAccessor *who,
+                          const QhcaSendWqe *wqe)
 {
     QhcaReason reason = QHCA_OK;
     QhcaMpt *mpt =
@@ -231,18 +230,4 @@ static QhcaReason remap(QhcaCard *card, const QhcaAccessor *who,
         mpt->tag = wqe->mapping.new_key & QHCA_KEY_TAG_MASK;
     }
     return reason;
-}
-
-void qhca_local_run(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
-{
-    QhcaAccessor who = qhca_requester_accessor(qp, wqe);
-    QhcaReason reason =
-        wqe->opcode == QHCA_WQE_LOCAL_INV ?
-            qhca_key_invalidate(card, &who, wqe->invalidate_key) :
-            remap(card, &who, wqe);
-
-    /* The verbs name for every failed memory management operation. */
-    if (reason) {
-        qhca_wqe_fail(wqe, QHCA_WC_MW_BIND_ERR, reason);
-    }
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The faults that are set, and what they hit. */
-#include "fault/rules.h"
+/* Whether a fault hits. */
+#include "fault/match.h"
 
 /* Later hits are only counted, so that the log has room for their effects. */
 #define LOGGED_HITS 8
@@ -9,32 +9,32 @@ void qhca_faults_summarize(QhcaFaults *faults)
 {
     faults->points = 0;
     faults->slowest = NULL;
-    for (unsigned i = 0; i < faults->rules->len; i++) {
-        QhcaRule *rule = faults->rules->pdata[i];
+    for (unsigned i = 0; i < faults->list->len; i++) {
+        QhcaFault *fault = faults->list->pdata[i];
 
-        if (!qhca_rule_is_spent(rule)) {
-            faults->points |= (uint32_t)rule->spec.points;
+        if (!qhca_fault_is_spent(fault)) {
+            faults->points |= (uint32_t)fault->spec.points;
         }
-        if (rule->spec.kind == QHCA_FAULT_RATE &&
+        if (fault->spec.kind == QHCA_FAULT_RATE &&
             (!faults->slowest ||
-             rule->spec.mbps < faults->slowest->spec.mbps)) {
-            faults->slowest = rule;
+             fault->spec.mbps < faults->slowest->spec.mbps)) {
+            faults->slowest = fault;
         }
     }
 }
 
-uint64_t qhca_rule_draw(const QhcaCard *card, const QhcaRule *rule)
+uint64_t qhca_fault_draw(const QhcaCard *card, const QhcaFault *fault)
 {
-    uint32_t name = g_str_hash(rule->text);
+    uint32_t name = g_str_hash(fault->text);
     uint64_t mixed;
 
-    if (!rule->spec.has_seed) {
+    if (!fault->spec.has_seed) {
         return qhca_random(&card->random, QHCA_STREAM_FAULTS | name,
-                           rule->matches);
+                           fault->matches);
     }
     /* SplitMix64 */
-    mixed = (rule->spec.seed ^ (uint64_t)name << 32) +
-            rule->matches * UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (fault->spec.seed ^ (uint64_t)name << 32) +
+            fault->matches * UINT64_C(0x9e3779b97f4a7c15);
     mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
     return mixed ^ mixed >> 31;
@@ -50,15 +50,15 @@ static bool matches(const QhcaFaultSpec *spec, const QhcaFaultQuery *query)
             spec->operations >> qhca_operation_index(packet->opcode) & 1);
 }
 
-static bool is_chosen(const QhcaCard *card, const QhcaRule *rule)
+static bool is_chosen(const QhcaCard *card, const QhcaFault *fault)
 {
-    const QhcaFaultSpec *spec = &rule->spec;
+    const QhcaFaultSpec *spec = &fault->spec;
     uint64_t first = spec->nth ? spec->nth : spec->every;
 
-    return rule->matches >= first &&
-           (!spec->every || (rule->matches - first) % spec->every == 0) &&
+    return fault->matches >= first &&
+           (!spec->every || (fault->matches - first) % spec->every == 0) &&
            (!spec->probability_ppm ||
-            qhca_rule_draw(card, rule) % QHCA_PPM < spec->probability_ppm);
+            qhca_fault_draw(card, fault) % QHCA_PPM < spec->probability_ppm);
 }
 
 static char *describe_victim(const QhcaCard *card, const QhcaFaultQuery *query)
@@ -85,41 +85,42 @@ static char *describe_victim(const QhcaCard *card, const QhcaFaultQuery *query)
     }
 }
 
-void qhca_rule_count_hit(QhcaCard *card, QhcaRule *rule,
-                         const QhcaFaultQuery *query)
+void qhca_fault_count_hit(QhcaCard *card, QhcaFault *fault,
+                          const QhcaFaultQuery *query)
 {
-    if (++rule->hits <= LOGGED_HITS) {
+    if (++fault->hits <= LOGGED_HITS) {
         g_autofree char *victim = query ? describe_victim(card, query) : NULL;
 
         qhca_refuse(card, QHCA_REASON_INJECTED_FAULT, "fault %u (%s) hit %s",
-                    rule->id, rule->text, victim ? victim : "the card");
+                    fault->id, fault->text, victim ? victim : "the card");
     } else {
         qhca_refuse_quietly(card, QHCA_REASON_INJECTED_FAULT,
                             query ? query->object : 0);
     }
-    if (qhca_rule_is_spent(rule)) {
+    if (qhca_fault_is_spent(fault)) {
         qhca_faults_summarize(card->faults);
     }
 }
 
-bool qhca_rule_hits(QhcaCard *card, QhcaRule *rule, const QhcaFaultQuery *query)
+bool qhca_fault_hits(QhcaCard *card, QhcaFault *fault,
+                     const QhcaFaultQuery *query)
 {
-    if (qhca_rule_is_spent(rule) || !matches(&rule->spec, query)) {
+    if (qhca_fault_is_spent(fault) || !matches(&fault->spec, query)) {
         return false;
     }
-    rule->matches++;
-    if (!is_chosen(card, rule)) {
+    fault->matches++;
+    if (!is_chosen(card, fault)) {
         return false;
     }
-    qhca_rule_count_hit(card, rule, query);
+    qhca_fault_count_hit(card, fault, query);
     return true;
 }
 
-void qhca_rule_arm(QhcaCard *card, QhcaRule *rule)
+void qhca_fault_arm(QhcaCard *card, QhcaFault *fault)
 {
-    if (!qhca_timer_running(&rule->trigger)) {
-        qhca_timer_start(card, &rule->trigger,
+    if (!qhca_timer_running(&fault->trigger)) {
+        qhca_timer_start(card, &fault->trigger,
                          qhca_now_ns(card) +
-                             (int64_t)rule->spec.after_ms * QHCA_NS_PER_MS);
+                             (int64_t)fault->spec.after_ms * QHCA_NS_PER_MS);
     }
 }

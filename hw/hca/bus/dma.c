@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reading and writing the guest's memory. */
-#include "core/card.h"
+#include "bus/dma.h"
 
 QhcaReason qhca_dma(QhcaCard *card, QhcaDirection direction, uint64_t addr,
                     void *data, size_t length)

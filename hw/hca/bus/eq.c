@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Events, their queues, and interrupts. */
-#include "event/eq.h"
+#include "bus/eq.h"
 
+#include "bus/dma.h"
 #include "fault/points.h"
 
 #define BATCH_EVENTS 256

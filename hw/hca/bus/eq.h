@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Events, their queues, and interrupts. */
-#ifndef QHCA_HCA_EVENT_EQ_H
-#define QHCA_HCA_EVENT_EQ_H
+#ifndef QHCA_HCA_BUS_EQ_H
+#define QHCA_HCA_BUS_EQ_H
 
 #include "core/card.h"
 
