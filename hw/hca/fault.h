@@ -16,7 +16,12 @@ typedef struct QhcaFaultInfo {
     bool spent; /* it will not hit again */
 } QhcaFaultInfo;
 
-/* The error names the word at fault and the valid choices. */
+/*
+ * Whether a card with this @config, or with the default one, would take the
+ * spec. The error names the word at fault and the valid choices.
+ */
+bool qhca_fault_check_for(const QhcaConfig *config, const char *spec,
+                          GError **error);
 bool qhca_fault_check(const char *spec, GError **error);
 
 /*

@@ -2,7 +2,7 @@
 /* Lists of fault specs, on top of the calls for single faults in fault.h. */
 #include "fault_list.h"
 
-#include <string.h>
+#include "core/card.h"
 
 #define SEPARATOR ";"
 #define ERROR_PREFIX "fault: "
@@ -24,7 +24,8 @@ static unsigned count_faults(const QhcaCard *card)
 }
 
 /* @taken of the card's QHCA_MAX_FAULTS places are not free. */
-static bool check_specs(GStrv specs, unsigned taken, GError **error)
+static bool check_specs(const QhcaConfig *config, GStrv specs, unsigned taken,
+                        GError **error)
 {
     if (!*specs) {
         g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID,
@@ -37,7 +38,7 @@ static bool check_specs(GStrv specs, unsigned taken, GError **error)
         return false;
     }
     for (GStrv spec = specs; *spec; spec++) {
-        if (!qhca_fault_check(*spec, error)) {
+        if (!qhca_fault_check_for(config, *spec, error)) {
             g_prefix_error(error, ERROR_PREFIX);
             return false;
         }
@@ -49,7 +50,7 @@ bool qhca_fault_list_add(QhcaCard *card, const char *list, GError **error)
 {
     g_auto(GStrv) specs = qhca_fault_list_split(list);
 
-    if (!check_specs(specs, count_faults(card), error)) {
+    if (!check_specs(&card->config, specs, count_faults(card), error)) {
         return false;
     }
     for (GStrv spec = specs; *spec; spec++) {
@@ -87,12 +88,13 @@ static void append(char **pending, const char *list)
 }
 
 bool qhca_fault_list_append(char **pending, const char *list,
-                            const QhcaCard *card, GError **error)
+                            const QhcaConfig *config, const QhcaCard *card,
+                            GError **error)
 {
     g_auto(GStrv) earlier = qhca_fault_list_split(*pending);
     g_auto(GStrv) specs = qhca_fault_list_split(list);
 
-    if (!check_specs(specs, count_faults(card) + g_strv_length(earlier),
+    if (!check_specs(config, specs, count_faults(card) + g_strv_length(earlier),
                      error)) {
         return false;
     }

@@ -26,7 +26,8 @@ bool qhca_fault_list_remove(QhcaCard *card, const char *which, GError **error);
  * both lists. @card is NULL if it has not been created yet.
  */
 bool qhca_fault_list_append(char **pending, const char *list,
-                            const QhcaCard *card, GError **error);
+                            const QhcaConfig *config, const QhcaCard *card,
+                            GError **error);
 
 /* Removes from *@pending the specs that the card has already. */
 void qhca_fault_list_drop_known(char **pending, const QhcaCard *card);

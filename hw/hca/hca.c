@@ -4,22 +4,36 @@
 #include "face/native/face.h"
 #include "fault/spec.h"
 
+static const QhcaFace *face_of(const QhcaConfig *config)
+{
+    return &qhca_native_face;
+}
+
 QhcaCard *qhca_new(const QhcaConfig *config, const QhcaHostOps *ops, void *host,
                    GError **error)
 {
-    return qhca_card_new(&qhca_native_face, config, ops, host, error);
+    return qhca_card_new(face_of(config), config, ops, host, error);
+}
+
+bool qhca_fault_check_for(const QhcaConfig *config, const char *spec,
+                          GError **error)
+{
+    QhcaFaultSpec parsed;
+
+    return qhca_fault_parse(face_of(config), spec, &parsed, error);
 }
 
 bool qhca_fault_check(const char *spec, GError **error)
 {
-    QhcaFaultSpec parsed;
+    QhcaConfig config;
 
-    return qhca_fault_parse(&qhca_native_face, spec, &parsed, error);
+    qhca_config_init(&config);
+    return qhca_fault_check_for(&config, spec, error);
 }
 
 void qhca_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout)
 {
-    qhca_native_face.pci_layout(config, layout);
+    face_of(config)->pci_layout(config, layout);
 }
 
 bool qhca_is_send_doorbell(const QhcaCard *card, unsigned bar, uint64_t offset)

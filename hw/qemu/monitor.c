@@ -54,7 +54,8 @@ static void qhca_monitor_set_fault(Object *obj, const char *value, Error **errp)
     QhcaDevice *s = QHCA(obj);
     g_autoptr(GError) error = NULL;
 
-    if (!qhca_fault_list_append(&s->waiting_faults, value, s->card, &error)) {
+    if (!qhca_fault_list_append(&s->waiting_faults, value, &s->config, s->card,
+                                &error)) {
         error_setg(errp, "%s", error->message);
         return;
     }

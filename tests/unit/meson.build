@@ -12,6 +12,7 @@ unit_tests = [
   'datagram',
   'doorbells',
   'ethernet',
+  'face',
   'faults',
   'frames',
   'hosts',

@@ -235,10 +235,13 @@ static void test_fault_limit(void)
     for (unsigned i = 0; i < 62; i++) {
         g_assert_true(qhca_fault_list_add(card, "rnr", NULL));
     }
-    g_assert_true(qhca_fault_list_append(&pending, "drop", card, NULL));
-    g_assert_false(qhca_fault_list_append(&pending, "rnr;rnr", card, &error));
+    g_assert_true(qhca_fault_list_append(&pending, "drop", &sim->host[0].config,
+                                         card, NULL));
+    g_assert_false(qhca_fault_list_append(&pending, "rnr;rnr",
+                                          &sim->host[0].config, card, &error));
     expect_error(&error, "fault: a card holds at most 64");
-    g_assert_true(qhca_fault_list_append(&pending, "rnr", card, NULL));
+    g_assert_true(qhca_fault_list_append(&pending, "rnr", &sim->host[0].config,
+                                         card, NULL));
 
     g_assert_false(qhca_fault_list_add(card, "rnr;rnr;rnr", &error));
     expect_error(&error, "fault: a card holds at most 64");
@@ -252,10 +255,14 @@ static void test_pending_faults(void)
     g_autofree char *pending = NULL;
     GError *error = NULL;
 
-    g_assert_true(qhca_fault_list_append(&pending, "drop", NULL, NULL));
-    g_assert_true(qhca_fault_list_append(&pending, "rnr;drop", NULL, NULL));
-    g_assert_false(qhca_fault_list_append(&pending, "rnr;explode", NULL, NULL));
-    g_assert_false(qhca_fault_list_append(&pending, "", NULL, &error));
+    g_assert_true(qhca_fault_list_append(&pending, "drop", &sim->host[0].config,
+                                         NULL, NULL));
+    g_assert_true(qhca_fault_list_append(&pending, "rnr;drop",
+                                         &sim->host[0].config, NULL, NULL));
+    g_assert_false(qhca_fault_list_append(&pending, "rnr;explode",
+                                          &sim->host[0].config, NULL, NULL));
+    g_assert_false(qhca_fault_list_append(&pending, "", &sim->host[0].config,
+                                          NULL, &error));
     expect_error(&error, "fault: the spec is empty");
     g_assert_cmpstr(pending, ==, "drop;rnr;drop");
 

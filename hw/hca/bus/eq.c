@@ -77,8 +77,7 @@ void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
 {
     source->pending |= 1U << type;
     qhca_enqueue(&card->eqs[source->eq].waiting, &source->link, source);
-    /* A queue that is behind gets one batch in each run, not one for each
-     * event. */
+    /* A queue that is behind gets a batch for each run, not for each event. */
     if (!(card->eqs_behind >> source->eq & 1)) {
         qhca_eq_deliver(card, source->eq);
     }

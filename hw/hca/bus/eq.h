@@ -5,7 +5,7 @@
 
 #include "core/card.h"
 
-/* Takes the events that are not completions, unless a face chooses another. */
+/* Takes all of the engine's events that are not completions. */
 #define QHCA_DEFAULT_EQ 0
 
 typedef enum QhcaSide {

@@ -51,9 +51,19 @@ typedef struct QhcaFace {
     unsigned num_eqs; /* at most QHCA_MAX_EQS */
     unsigned num_vectors;
     const QhcaCommandName *commands; /* for fault specs and traces */
-    /* What the face's users call a context, and how many there can be. */
+    /* What the face calls a context, in sentences and in tables' columns. */
     const char *context_noun;
+    const char *context_column;
     QhcaLimit context_limit;
+
+    /*
+     * Two promises of isolation, which only some interfaces can keep. Without
+     * the first, a context only says who pays for an object and takes its
+     * turns.
+     */
+    bool
+        parts_share_context; /* a QP and its CQs, an MR and its DM, and so on */
+    bool user_datagrams_need_ah; /* only the kernel's WQEs bring their own AV */
 
     /* The PCI function. Any BAR, offset and size must be safe. */
 
@@ -134,7 +144,8 @@ typedef struct QhcaFace {
 
     /* Starts the stream, so that no face loads another's. */
     char state_magic[QHCA_STATE_MAGIC_BYTES + 1];
-    void (*code_commands)(QhcaCodec *c);
+    /* Its registers and own objects. They come before the engine's objects. */
+    void (*code_function)(QhcaCodec *c);
     void (*code_ethernet)(QhcaCodec *c);
     /* Gives @ring when saving, and else a new one; NULL after an error. */
     QhcaRing *(*code_ring)(QhcaCodec *c, QhcaRingUse use, QhcaRing *ring);

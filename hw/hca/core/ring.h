@@ -26,7 +26,8 @@ typedef struct QhcaRingUse {
 /* The face embeds this in a struct of its own, and fills it in. */
 typedef struct QhcaRing {
     QhcaRingUse use;
-    uint32_t entries;     /* the most that it can hold; a power of two */
+    uint32_t entries;     /* a power of two, in the unit of work->posted */
+    uint32_t entry_bytes; /* the size of its largest entry */
     uint32_t data_bytes;  /* a WQE's room for SGEs or inline bytes */
     uint32_t first_index; /* where the engine starts to count its entries */
 } QhcaRing;

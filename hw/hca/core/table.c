@@ -99,7 +99,8 @@ void *qhca_table_get(QhcaCard *card, QhcaKind kind, uint32_t number,
                               number);
         return NULL;
     }
-    if (context && object->context != context) {
+    if (context && card->face->parts_share_context &&
+        object->context != context) {
         *reason = qhca_refuse(card, QHCA_REASON_CMD_WRONG_OWNER,
                               "%s 0x%x does not belong to %s %u, but to %s %u",
                               qhca_kind_name(card, kind), number,

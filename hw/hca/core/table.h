@@ -51,7 +51,10 @@ GPtrArray *qhca_table_list(const QhcaCard *card, QhcaKind kind);
 GPtrArray *qhca_table_slice(const QhcaCard *card, QhcaKind kind, uint32_t first,
                             uint32_t max_count);
 
-/* Finds an object or refuses. With a @context, it must be that one's. */
+/*
+ * Finds an object or refuses. One that is to be a part of another gives that
+ * one's @context: see parts_share_context in QhcaFace.
+ */
 void *qhca_table_get(QhcaCard *card, QhcaKind kind, uint32_t number,
                      const QhcaContext *context, QhcaReason *reason);
 /* The same, and counts one more user of the object. */

@@ -113,15 +113,15 @@ typedef struct Table {
     const char *name;
     QhcaTableRows *rows;
     /* Without rows, it is a table of objects. */
-    const char *number;
+    const char *number; /* its first column; NULL: the face names it */
     QhcaKind kind;
     QhcaObjectFields *fields;
 } Table;
 
 static const Table tables[] = {
     { "card", put_card },
-    /* Contexts are shown by the name that the native face gives them. */
-    { "uar", NULL, "uar", QHCA_OBJECT_CONTEXT, qhca_inspect_context },
+    /* The contexts. Hosts list the tables before there is a card, or a face. */
+    { "uar", NULL, NULL, QHCA_OBJECT_CONTEXT, qhca_inspect_context },
     { "pd", NULL, "pd", QHCA_OBJECT_PD, NULL },
     { "xrcd", NULL, "xrcd", QHCA_OBJECT_XRCD, NULL },
     { "qp", NULL, "qpn", QHCA_OBJECT_QP, qhca_inspect_qp },
@@ -153,11 +153,11 @@ static void put_objects(QhcaRows *rows, const QhcaCard *card,
     for (unsigned i = 0; i < objects->len && qhca_row(rows); i++) {
         const QhcaObject *object = objects->pdata[i];
 
-        qhca_put_number(rows, table->number,
-                        keyed ? qhca_mpt_key(objects->pdata[i]) :
-                                object->number);
+        qhca_put_number(
+            rows, table->number ? table->number : card->face->context_column,
+            keyed ? qhca_mpt_key(objects->pdata[i]) : object->number);
         if (object->context) {
-            qhca_put_object(rows, "uar", object->context);
+            qhca_put_object(rows, card->face->context_column, object->context);
         }
         if (table->fields) {
             table->fields(rows, object);

@@ -25,7 +25,7 @@ static QhcaReason ask_for_page(QhcaCard *card, QhcaQp *qp, QhcaSide side,
     if (!last->waiting) {
         *last = *fault;
         last->waiting = true;
-        /* The page that failed may be one further on, which is never needed. */
+        /* The failure may be a later page's, so ask for the first alone. */
         if (failed) {
             last->length = MIN(last->length, rest_of_page);
         }

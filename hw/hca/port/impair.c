@@ -312,7 +312,7 @@ void qhca_fault_relax(QhcaCard *card)
     if (!card->faults->slowest) {
         stop_throttle(card);
     }
-    /* A fault that cannot hit again counts too: it may still hold frames. */
+    /* Also faults that cannot hit again: their frames may still be waiting. */
     for (unsigned i = 0; i < list->len; i++) {
         points |= ((const QhcaFault *)list->pdata[i])->spec.points;
     }

@@ -51,8 +51,7 @@ typedef enum QhcaFaultOutcome {
     QHCA_FRAME_IS_HELD, /* in the delay line, where it may be due already */
 } QhcaFaultOutcome;
 
-/* Asks the faults about a frame. A received one is in clear, and came by
- * @entry. */
+/* Asks the faults about a frame. A received one is in clear, from @entry. */
 QhcaFaultOutcome qhca_fault_frame(QhcaCard *card, QhcaFaultPoint direction,
                                   const QhcaPacket *packet,
                                   const uint8_t *bytes, size_t length,

@@ -37,11 +37,10 @@ struct QhcaCq {
     QhcaObject object;
     QhcaRing *ring;
     uint32_t producer;
-    uint32_t consumer; /* the last credible one */
-    uint32_t
-        last_arm_request;    /* for the face, to tell a new one from a repeat */
-    uint32_t last_solicited; /* the index of that completion */
-    uint8_t armed;           /* 0 or QHCA_ARM_* */
+    uint32_t consumer;         /* the last credible one */
+    uint32_t last_arm_request; /* for the face, to notice a repeat */
+    uint32_t last_solicited;   /* the index of that completion */
+    uint8_t armed;             /* 0 or QHCA_ARM_* */
     /* Whether a completion, or a solicited one, came after the last event. */
     bool unreported;
     bool unreported_solicited;

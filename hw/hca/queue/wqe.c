@@ -52,15 +52,30 @@ void qhca_wqe_fail(QhcaSendWqe *wqe, enum qhca_cqe_status status,
     }
 }
 
-QhcaReason qhca_wqe_check_sges(QhcaCard *card, const QhcaWorkQueue *work,
-                               unsigned count)
+static uint32_t room_left(const QhcaWorkQueue *work, uint32_t taken)
 {
+    return work->ring->data_bytes - MIN(taken, work->ring->data_bytes);
+}
+
+QhcaReason qhca_wqe_check_sges(QhcaCard *card, const QhcaWorkQueue *work,
+                               unsigned count, uint32_t taken)
+{
+    uint32_t room = room_left(work, taken);
+
     if (count > card->config.max_sges) {
         return qhca_refuse(card, QHCA_REASON_WQE_MALFORMED,
                            "%s 0x%x: WQE %u has %u SGEs, more than max-sges=%u",
                            qhca_work_queue_name(work),
                            qhca_work_queue_number(work), work->fetched, count,
                            card->config.max_sges);
+    }
+    if (count * sizeof(QhcaSge) > room) {
+        return qhca_refuse(
+            card, QHCA_REASON_WQE_MALFORMED,
+            "%s 0x%x: WQE %u has %u SGEs, but its slot of %u bytes holds %zu",
+            qhca_work_queue_name(work), qhca_work_queue_number(work),
+            work->fetched, count, work->ring->entry_bytes,
+            room / sizeof(QhcaSge));
     }
     return QHCA_OK;
 }
@@ -105,7 +120,8 @@ QhcaReason qhca_wqe_set_flags(QhcaCard *card, const QhcaQp *qp,
                               QhcaSendWqe *wqe, uint8_t flags)
 {
     if (!qp->privileged &&
-        (wqe->opcode == QHCA_WQE_REG_MR || (flags & QHCA_WQE_INLINE_AV))) {
+        (wqe->opcode == QHCA_WQE_REG_MR ||
+         (flags & QHCA_WQE_INLINE_AV && card->face->user_datagrams_need_ah))) {
         return qhca_refuse(card, QHCA_REASON_WQE_NOT_PRIVILEGED,
                            "QP 0x%x: a user QP may not %s", qp->object.number,
                            wqe->opcode == QHCA_WQE_REG_MR ?
@@ -155,8 +171,11 @@ QhcaReason qhca_wqe_check_flush(QhcaCard *card, const QhcaQp *qp,
 }
 
 QhcaReason qhca_wqe_check_inline(QhcaCard *card, const QhcaQp *qp,
-                                 const QhcaSendWqe *wqe, uint32_t length)
+                                 const QhcaSendWqe *wqe, uint32_t length,
+                                 uint32_t taken)
 {
+    uint32_t room = room_left(&qp->sq.work, taken);
+
     if (!qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
         return qhca_wqe_malformed(card, qp, "inline data, which %s cannot have",
                                   qhca_wqe_kind(wqe->opcode)->name);
@@ -165,6 +184,10 @@ QhcaReason qhca_wqe_check_inline(QhcaCard *card, const QhcaQp *qp,
         return qhca_wqe_malformed(card, qp,
                                   "%u inline bytes, more than max-inline=%u",
                                   length, card->config.max_inline);
+    }
+    if (length > room) {
+        return qhca_wqe_malformed(
+            card, qp, "%u inline bytes, but its slot holds %u", length, room);
     }
 
     return QHCA_OK;

@@ -98,7 +98,7 @@ QhcaReason qhca_wqe_malformed(QhcaCard *card, const QhcaQp *qp,
 
 /*
  * A face decodes a send WQE through these, in this order, and stops at the
- * first refusal. Each checks its values, and only then stores them.
+ * first refusal.
  */
 QhcaReason qhca_wqe_set_opcode(QhcaCard *card, const QhcaQp *qp,
                                QhcaSendWqe *wqe, uint8_t opcode);
@@ -109,11 +109,15 @@ QhcaReason qhca_wqe_set_ah(QhcaCard *card, QhcaQp *qp, uint32_t ah_number);
 /* Of a FLUSH whose fields are filled in. */
 QhcaReason qhca_wqe_check_flush(QhcaCard *card, const QhcaQp *qp,
                                 const QhcaSendWqe *wqe);
-/* Before the face copies inline bytes or SGEs; the second also for receives. */
+/*
+ * Whether inline bytes or SGEs fit wqe->sges; the second is also for receives.
+ * An address vector may have @taken some of the ring's data_bytes.
+ */
 QhcaReason qhca_wqe_check_inline(QhcaCard *card, const QhcaQp *qp,
-                                 const QhcaSendWqe *wqe, uint32_t length);
+                                 const QhcaSendWqe *wqe, uint32_t length,
+                                 uint32_t taken);
 QhcaReason qhca_wqe_check_sges(QhcaCard *card, const QhcaWorkQueue *work,
-                               unsigned count);
+                               unsigned count, uint32_t taken);
 QhcaReason qhca_wqe_set_length(QhcaCard *card, const QhcaQp *qp,
                                QhcaSendWqe *wqe, uint64_t length);
 

@@ -142,8 +142,7 @@ void qhca_codec_responder(QhcaCodec *c, QhcaQp *qp);
 /* port.c, macsec.c and history.c */
 
 void qhca_codec_port(QhcaCodec *c);
-/* After a load: tells the driver of a link that differs, and of keys that must
- * not send again. */
+/* After a load: tells the driver of a changed link, and of exhausted keys. */
 void qhca_codec_announce_changes(QhcaCodec *c);
 void qhca_codec_exhaust_keys(QhcaCard *card);
 void qhca_codec_macsec(QhcaCodec *c);

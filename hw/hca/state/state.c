@@ -43,7 +43,7 @@ static void code_function(QhcaCodec *c)
     qhca_codec_u64(c, &card->features);
     qhca_codec_require(c, !(card->features & ~card->config.features),
                        "a feature is enabled that the card lacks");
-    card->face->code_commands(c);
+    card->face->code_function(c);
     for (unsigned i = 0; i < card->face->num_eqs; i++) {
         qhca_codec_enter(c, "EQ", i);
         qhca_codec_eq(c, &card->eqs[i]);

@@ -98,7 +98,10 @@ static void send_owed(QhcaCard *card, QhcaQp *qp)
                      resp->syndrome);
     resp->ack_owed = false;
     resp->failing = false;
-    /* To the requester this ends a wait, so one that lasts is sent again. */
+    /*
+     * The requester takes any other ACK as the end of our page fault. If that
+     * still lasts, tell it again.
+     */
     qhca_answer_owe_wait(card, qp);
 }
 

@@ -187,10 +187,16 @@ void qhca_completer_receive(QhcaCard *card, QhcaQp *qp,
     bool placed = true;
     bool reached;
 
-    /* Within a response, a responder that pages cannot say so unasked. */
+    /*
+     * In the middle of a READ response, the peer can report a page fault only
+     * if we ask again, so assume that it may have one.
+     */
     req->peer_may_page =
         wait || !(qhca_opcode_flags(packet->opcode) & QHCA_IS_LAST);
-    /* A response beyond a gap earns no free time-out: it may come for ever. */
+    /*
+     * Only these two renew the free resend. A response after a gap does not, or
+     * its repeats could put off the time-out for ever.
+     */
     if (wait || (stale && !bare)) {
         req->peer_was_asked = false;
     }

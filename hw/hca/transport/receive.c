@@ -70,8 +70,7 @@ static QhcaReason check_datagram_cnp(QhcaCard *card, const QhcaQp *qp,
 static QhcaReason check_qp(QhcaCard *card, const QhcaQp *qp,
                            const QhcaPacket *packet, const QhcaArrival *arrival)
 {
-    /* Quietly, or the packets still under way would push the cause out of the
-     * log. */
+    /* Quietly, or late packets would push the QP's error out of the log. */
     if (qp->state == QHCA_QPS_ERR) {
         return qhca_refuse_quietly(card, QHCA_REASON_QP_NOT_RECEIVING,
                                    qp->object.number);

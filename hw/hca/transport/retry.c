@@ -242,8 +242,7 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
         req->probing = true;
         arm(card, qp, now);
     } else if (req->peer_may_page && !req->peer_was_asked) {
-        /* This resend uses no retry. A peer that still pages answers with a
-         * wait. */
+        /* A free resend: a peer that still pages answers it with a wait. */
         req->peer_was_asked = true;
         go_back(card, qp);
         req->probing = true;

@@ -101,7 +101,10 @@ bool qhca_objects_clear(QhcaCard *card, int64_t budget)
                                     QHCA_MIN_PAGE_SHIFT);
         }
     }
-    /* The others count on, so that even a fixed seed repeats no number. */
+    /*
+     * Only contexts' numbers restart. Other kinds keep counting, so that no
+     * number recurs after a reset, even with a fixed seed.
+     */
     card->tables[QHCA_OBJECT_CONTEXT].next_index = 0;
     return true;
 }

@@ -37,8 +37,7 @@ QhcaContext *qhca_mr_check(QhcaCard *card, const QhcaMrInit *init,
  */
 QhcaMpt *qhca_mr_create(QhcaCard *card, const QhcaMrInit *init,
                         QhcaMpt *replaced, QhcaReason *reason);
-/* Changes only the PD and the rights. The key stays, as programs go on using
- * it. */
+/* Changes only the PD and the rights. Programs go on using the same key. */
 QhcaReason qhca_mr_protect(QhcaCard *card, QhcaMpt *mpt,
                            const QhcaMrInit *init);
 

@@ -5,10 +5,7 @@
 
 #include "queue/qp.h"
 
-/*
- * A part that the QP lacks is 0 or NULL. All its parts but the XRC domain must
- * belong to its context.
- */
+/* A part that the QP lacks is 0 or NULL. */
 typedef struct QhcaQpInit {
     uint32_t type;  /* enum qhca_qp_type */
     uint32_t flags; /* QHCA_QUEUE_* */

@@ -15,7 +15,7 @@ typedef struct QhcaCqInit {
     const void *ring;
 } QhcaCqInit;
 
-/* An SRQ belongs to its PD's context, and so must its CQ. */
+/* An SRQ belongs to its PD's context. */
 typedef struct QhcaSrqInit {
     uint32_t pd;
     uint32_t flags; /* QHCA_QUEUE_PRIVILEGED */

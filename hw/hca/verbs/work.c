@@ -41,7 +41,7 @@ void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp)
     if (!qhca_sq_held(&qp->sq) && !card->batching) {
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);
     }
-    /* The guest was waiting in this write while the card read its index. */
+    /* The guest is blocked in this write, so no doorbell is on its way. */
     if (!qp->sq.doorbell_pending && !card->ops->posts_writes) {
         qp->sq.doorbells_due = 0;
     }

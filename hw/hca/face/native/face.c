@@ -43,7 +43,10 @@ const QhcaFace qhca_native_face = {
     .commands = commands,
     /* Each context has one doorbell page, with the context's number. */
     .context_noun = "UAR",
+    .context_column = "uar",
     .context_limit = QHCA_LIMIT(max_uars),
+    .parts_share_context = true,
+    .user_datagrams_need_ah = true,
 
     .pci_layout = qhca_native_pci_layout,
     .is_send_doorbell = qhca_native_is_send_doorbell,
@@ -75,7 +78,7 @@ const QhcaFace qhca_native_face = {
     .write_event = qhca_native_write_event,
 
     .state_magic = "qhcastat",
-    .code_commands = qhca_native_code_commands,
+    .code_function = qhca_native_code_function,
     .code_ethernet = qhca_native_code_ethernet,
     .code_ring = qhca_native_code_ring,
 };

@@ -53,7 +53,7 @@ QhcaReason qhca_native_write_event(QhcaCard *card, const QhcaEq *eq,
                                    uint32_t index, const QhcaEvent *event);
 
 /* state.c */
-void qhca_native_code_commands(QhcaCodec *c);
+void qhca_native_code_function(QhcaCodec *c);
 void qhca_native_code_ethernet(QhcaCodec *c);
 QhcaRing *qhca_native_code_ring(QhcaCodec *c, QhcaRingUse use, QhcaRing *ring);
 

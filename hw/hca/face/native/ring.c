@@ -36,8 +36,9 @@ QhcaNativeRing *qhca_ring_new(const QhcaCard *card, QhcaRingUse use,
 
     native->ring.use = use;
     native->ring.entries = 1U << log_entries;
-    native->ring.data_bytes =
-        (1U << log_stride) - qhca_ring_limits(card, use.kind).header_bytes;
+    native->ring.entry_bytes = 1U << log_stride;
+    native->ring.data_bytes = native->ring.entry_bytes -
+                              qhca_ring_limits(card, use.kind).header_bytes;
     native->log_entries = log_entries;
     native->log_stride = log_stride;
     return native;
@@ -160,7 +161,7 @@ QhcaReason qhca_ring_publish(QhcaCard *card, const QhcaRing *ring,
                              uint32_t index, void *entry)
 {
     uint64_t offset = slot_offset(ring, index);
-    size_t body = qhca_ring_stride(ring) - STAMP_BYTES;
+    size_t body = ring->entry_bytes - STAMP_BYTES;
     QhcaReason reason = qhca_pages_copy(card, pages_of(ring), QHCA_TO_GUEST,
                                         offset, entry, body);
 
@@ -172,8 +173,8 @@ QhcaReason qhca_ring_withdraw(QhcaCard *card, const QhcaRing *ring,
                               uint32_t index)
 {
     return write_word(
-        card, ring,
-        slot_offset(ring, index) + qhca_ring_stride(ring) - STAMP_BYTES, 0);
+        card, ring, slot_offset(ring, index) + ring->entry_bytes - STAMP_BYTES,
+        0);
 }
 
 QhcaReason qhca_ring_read_record(QhcaCard *card, const QhcaRing *ring,

@@ -29,11 +29,6 @@ static inline QhcaNativeRing *qhca_native_ring(const QhcaRing *ring)
     return QHCA_CONTAINER_OF(ring, QhcaNativeRing, ring);
 }
 
-static inline uint32_t qhca_ring_stride(const QhcaRing *ring)
-{
-    return 1U << qhca_native_ring(ring)->log_stride;
-}
-
 QhcaRingLimits qhca_ring_limits(const QhcaCard *card, QhcaRingKind kind);
 /* A ring with no pages yet. Its sizes are within the limits. */
 QhcaNativeRing *qhca_ring_new(const QhcaCard *card, QhcaRingUse use,

@@ -5,7 +5,7 @@
 #include "face/native/ring.h"
 #include "state/codec.h"
 
-void qhca_native_code_commands(QhcaCodec *c)
+void qhca_native_code_function(QhcaCodec *c)
 {
     QhcaCommandQueue *cmdq = &qhca_native(c->card)->cmdq;
 

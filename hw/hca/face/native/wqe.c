@@ -77,24 +77,6 @@ static QhcaReason take_header(QhcaCard *card, QhcaWorkQueue *work, void *header,
     return reason;
 }
 
-/* Refuses more SGEs than the card takes, or than fit from @offset on. */
-static QhcaReason check_sges(QhcaCard *card, const QhcaWorkQueue *work,
-                             uint32_t offset, unsigned count)
-{
-    uint32_t room = qhca_ring_stride(work->ring) - offset;
-    QhcaReason reason = qhca_wqe_check_sges(card, work, count);
-
-    if (!reason && count * sizeof(struct qhca_sge) > room) {
-        return qhca_refuse(
-            card, QHCA_REASON_WQE_MALFORMED,
-            "%s 0x%x: WQE %u has %u SGEs, but its slot of %u bytes holds %zu",
-            qhca_work_queue_name(work), qhca_work_queue_number(work),
-            work->fetched, count, qhca_ring_stride(work->ring),
-            room / sizeof(struct qhca_sge));
-    }
-    return reason;
-}
-
 /* Reads @count SGEs that lie within a slot, and adds up their lengths. */
 static QhcaReason read_sges(QhcaCard *card, const QhcaWorkQueue *work,
                             uint32_t offset, QhcaSge *sges, unsigned count,
@@ -131,7 +113,7 @@ QhcaReason qhca_native_fetch_receive(QhcaCard *card, QhcaWorkQueue *work,
                                   qhca_work_queue_name(work),
                                   qhca_work_queue_number(work), work->fetched);
     } else {
-        wqe->reason = check_sges(card, work, sizeof(header), header.num_sge);
+        wqe->reason = qhca_wqe_check_sges(card, work, header.num_sge, 0);
     }
     if (!wqe->reason) {
         wqe->reason = read_sges(card, work, sizeof(header), wqe->sges,
@@ -176,7 +158,7 @@ static QhcaReason parse_av(QhcaCard *card, QhcaQp *qp)
     if (sizeof(raw) > work->ring->data_bytes) {
         return qhca_wqe_malformed(
             card, qp, "no room for its address vector in a slot of %u bytes",
-            qhca_ring_stride(work->ring));
+            work->ring->entry_bytes);
     }
     reason =
         read_wqe(card, work, sizeof(struct qhca_send_wqe), &raw, sizeof(raw));
@@ -243,40 +225,25 @@ static bool parse_segment(const struct qhca_send_wqe *header, QhcaSendWqe *wqe)
     }
 }
 
-static QhcaReason read_inline(QhcaCard *card, const QhcaQp *qp,
-                              QhcaSendWqe *wqe, uint32_t offset,
-                              uint32_t length)
-{
-    uint32_t room = qhca_ring_stride(qp->sq.work.ring) - offset;
-    QhcaReason reason = qhca_wqe_check_inline(card, qp, wqe, length);
-
-    if (reason) {
-        return reason;
-    }
-    if (length > room) {
-        return qhca_wqe_malformed(
-            card, qp, "%u inline bytes, but its slot holds %u", length, room);
-    }
-    return read_wqe(card, &qp->sq.work, offset, wqe->sges, length);
-}
-
 static QhcaReason parse_data(QhcaCard *card, const QhcaQp *qp,
                              const struct qhca_wqe_ctrl *ctrl, QhcaSendWqe *wqe)
 {
     const QhcaWorkQueue *work = &qp->sq.work;
-    uint32_t offset =
-        sizeof(struct qhca_send_wqe) +
-        (wqe->flags & QHCA_WQE_INLINE_AV ? sizeof(struct qhca_av) : 0);
+    uint32_t av_bytes =
+        wqe->flags & QHCA_WQE_INLINE_AV ? sizeof(struct qhca_av) : 0;
+    uint32_t offset = sizeof(struct qhca_send_wqe) + av_bytes;
     uint64_t length = GUINT16_FROM_LE(ctrl->inline_length);
-    QhcaReason reason;
+    bool is_inline = wqe->flags & QHCA_WQE_INLINE;
+    QhcaReason reason =
+        is_inline ? qhca_wqe_check_inline(card, qp, wqe, length, av_bytes) :
+                    qhca_wqe_check_sges(card, work, ctrl->num_sge, av_bytes);
 
-    if (wqe->flags & QHCA_WQE_INLINE) {
-        reason = read_inline(card, qp, wqe, offset, length);
+    if (reason) {
+        return reason;
+    }
+    if (is_inline) {
+        reason = read_wqe(card, work, offset, wqe->sges, length);
     } else {
-        reason = check_sges(card, work, offset, ctrl->num_sge);
-        if (reason) {
-            return reason;
-        }
         wqe->num_sge = ctrl->num_sge;
         reason =
             read_sges(card, work, offset, wqe->sges, wqe->num_sge, &length);
