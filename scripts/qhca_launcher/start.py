@@ -3,6 +3,7 @@
 
 import os
 import signal
+import sys
 
 from . import system
 from .messages import LauncherError, say
@@ -22,5 +23,7 @@ def main(argv: list[str]) -> int:
     try:
         return cli.main(argv)
     finally:
-        # Nothing is left to stop, and Python's own shutdown would show a traceback.
+        # Nothing is left to stop, and Python's own shutdown would show a traceback. So would
+        # a Ctrl-C that comes during the change of handler, which Python reports as "unraisable".
+        sys.unraisablehook = lambda _unraisable: None
         signal.signal(signal.SIGINT, signal.SIG_IGN)
