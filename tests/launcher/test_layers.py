@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The linter of the card's layers, on a copy of the card with one wrong line."""
 
+import re
 import shutil
 
 import pytest
@@ -50,3 +51,12 @@ def test_manual_lists_the_layers_in_their_order():
     page = (paths.REPO / "docs/architecture.md").read_text()
     places = [page.index(f"| `{layer}/` |") for layer in layers.ENGINE]
     assert places == sorted(places, reverse=True)
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "contributing.md"])
+def test_manual_names_files_that_exist(page):
+    text = (paths.REPO / "docs" / page).read_text()
+    names = re.findall(r"`([\w/-]+/[\w-]+\.(?:c|h|py))`", text)
+    tops = [paths.REPO, paths.REPO / "hw/hca", paths.SCRIPTS / "qhca_launcher"]
+    assert names
+    assert [name for name in names if not any((top / name).is_file() for top in tops)] == []

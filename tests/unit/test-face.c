@@ -14,9 +14,9 @@
 #include "verbs/queues.h"
 
 #define DATA_BYTES 32
-#define UNITS_OF_A_SEND 2 /* as where a WQE takes several blocks of its ring \
-                           */
 #define BUFFER_BYTES 128
+/* As where a WQE takes several blocks of its ring. */
+#define UNITS_OF_A_SEND 2
 
 typedef struct Toy {
     QhcaCard card;

@@ -61,8 +61,7 @@ typedef struct QhcaFace {
      * the first, a context only says who pays for an object and takes its
      * turns.
      */
-    bool
-        parts_share_context; /* a QP and its CQs, an MR and its DM, and so on */
+    bool parts_share_context;    /* as a QP and its CQs */
     bool user_datagrams_need_ah; /* only the kernel's WQEs bring their own AV */
 
     /* The PCI function. Any BAR, offset and size must be safe. */

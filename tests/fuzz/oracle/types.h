@@ -115,8 +115,7 @@ typedef struct Request {
     uint32_t key;
     uint32_t right;
     bool privileged;
-    bool
-        authentic; /* the packet is from the QP's peer, and rightly protected */
+    bool authentic; /* from the QP's peer, and rightly protected */
     uint64_t addr;
     uint64_t length;
 } Request;
