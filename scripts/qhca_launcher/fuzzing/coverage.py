@@ -15,7 +15,7 @@ from ..processes import Word
 from . import programs
 
 CARD = paths.REPO / "hw/hca"
-NOT_CARD = r"/tests/(fuzz(/\w+)?|lib|qtest|unit)/[^/]*$|include/"
+NOT_CARD = r"/tests/(fuzz(/[a-z0-9]+)?|lib|qtest|unit)/[^/]*$|include/"
 REPORT = programs.FOLDER / "coverage.txt"
 FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 # Patterns for the end of a file's path, at any depth. A * also matches slashes.
