@@ -18,7 +18,7 @@ from ..client.session import Session, no_such_guest
 from ..machine import accel, debugger, preflight, snapshot
 from ..machine.plan import Plan
 from ..messages import EXIT_TIMEOUT, LauncherError, later
-from ..network import wires
+from ..network import macsec, wires
 from ..options.guest_options import VFIO_USER, GuestOptions
 from . import migration
 from .guest import Guest
@@ -48,7 +48,7 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
     all_stock = set(options.nic) == {VFIO_USER}
     saved = None if all_stock else snapshot.take(options, images, accelerator)
-    return Plan(options, images, session, accelerator, saved)
+    return Plan(options, images, session, accelerator, saved, macsec.draw_channels(options))
 
 
 class Cluster:

@@ -177,7 +177,8 @@ class Guest:
                 parts += ["QEMU said:", output]
         return "\n".join(parts)
 
-    def _setup_env(self) -> dict[str, str]:
+    def setup_env(self) -> dict[str, str]:
+        """The variables that the guest's setup script reads."""
         # From within a guest, the card looks the same in QEMU and in qhca-server.
         kinds = tuple("qhca" if kind == VFIO_USER else kind for kind in self.plan.options.nic)
         options = replace(self.plan.options, nic=kinds)
@@ -192,14 +193,14 @@ class Guest:
             "HOSTS": "\n".join(f"{address} guest{rank}" for rank, address in enumerate(hosts)),
             "HUGE_PAGES": str(options.huge_pages),
             "SHARE": SHARE if options.share else "",
-            **macsec.setup_env(options, self.plan.session.name, self.rank),
+            **macsec.setup_env(options, self.plan.macsec_channels, self.rank),
         }
 
     def set_up(self) -> None:
         """Waits for the guest to boot, and then for its port to be ready."""
         self.agent.greeted.wait()
         self.folder = HOME  # a reboot has unmounted the share
-        process = self.plan.session.start(self.rank, SETUP, self._setup_env())
+        process = self.plan.session.start(self.rank, SETUP, self.setup_env())
         result = process.communicate()
         if result.status == SETUP_BAD_OPTION:
             raise UsageError(result.stderr.strip())

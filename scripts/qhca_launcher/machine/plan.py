@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..builder import Images
 from ..client.session import Session
+from ..network.macsec import Channel
 from ..options.guest_options import GuestOptions
 
 
@@ -16,3 +17,4 @@ class Plan:
     session: Session
     accel: str
     snapshot: Path | None  # to resume from, in place of booting
+    macsec_channels: tuple[Channel, ...]  # by rank; every guest must be given the same keys

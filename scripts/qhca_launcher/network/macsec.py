@@ -2,8 +2,8 @@
 """--macsec: every guest's address goes on a MACsec interface, with fresh keys."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from ..options.guest_options import GuestOptions
 from . import wires
@@ -20,26 +20,31 @@ class Channel:
     salt: str
 
 
-@cache
-def _channel(_session: str, _rank: int, key_bytes: int) -> Channel:
-    return Channel(secrets.token_hex(key_bytes), secrets.token_hex(SALT_BYTES))
+def draw_channels(options: GuestOptions) -> tuple[Channel, ...]:
+    """A channel for each guest, by rank; none without MACsec."""
+    if not options.cipher:
+        return ()
+    key_bytes = int(options.cipher.rpartition("-")[2]) // 8
+    return tuple(
+        Channel(secrets.token_hex(key_bytes), secrets.token_hex(SALT_BYTES))
+        for _ in range(options.count)
+    )
 
 
-def _association(session: str, rank: int, cipher: str) -> str:
-    channel = _channel(session, rank, int(cipher.rpartition("-")[2]) // 8)
+def _association(channel: Channel, rank: int, cipher: str) -> str:
     number = f"xpn 1 salt {channel.salt} ssci {rank + 1}" if "xpn" in cipher else "pn 1"
     return f"sa 0 {number} on key {rank:02x} {channel.key}"
 
 
-def setup_env(options: GuestOptions, session: str, rank: int) -> dict[str, str]:
+def setup_env(options: GuestOptions, channels: Sequence[Channel], rank: int) -> dict[str, str]:
     """For the guest's setup script: the interface's options, and lines for `ip -batch`."""
     cipher = options.cipher
     if not cipher:
         return {"MACSEC_LINK": "", "MACSEC_KEYS": ""}
     lines = [f"macsec offload {NETDEV} mac"] if options.nic_of(rank) == "qhca" else []
-    lines.append(f"macsec add {NETDEV} tx {_association(session, rank, cipher)}")
-    for peer in range(options.count):
+    lines.append(f"macsec add {NETDEV} tx {_association(channels[rank], rank, cipher)}")
+    for peer, channel in enumerate(channels):
         if peer != rank:
-            channel = f"macsec add {NETDEV} rx port 1 address {wires.mac_of(options, peer)}"
-            lines += [channel, f"{channel} {_association(session, peer, cipher)}"]
+            receive = f"macsec add {NETDEV} rx port 1 address {wires.mac_of(options, peer)}"
+            lines += [receive, f"{receive} {_association(channel, peer, cipher)}"]
     return {"MACSEC_LINK": f"cipher {cipher} encrypt on", "MACSEC_KEYS": "\n".join(lines)}

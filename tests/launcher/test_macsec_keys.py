@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The keys that --macsec gives to the guests."""
+
+import re
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from qhca_launcher.guests.cluster import prepare
+from qhca_launcher.guests.guest import Guest
+from qhca_launcher.options.guest_options import MACSEC_CIPHERS, GuestOptions
+
+COUNT = 2
+
+
+def associations(cipher, session):
+    """The SAs that each guest of a run is given. Like the launcher, it uses a thread for each."""
+    plan = prepare(GuestOptions(count=COUNT, macsec_cipher=cipher, no_build=True), session.name)
+
+    def given_to(rank):
+        lines = Guest(plan, rank, wire=None, agent=None).setup_env()["MACSEC_KEYS"]
+        return set(re.findall("sa 0 .*", lines))
+
+    with ThreadPoolExecutor(COUNT) as pool:
+        return list(pool.map(given_to, range(COUNT)))
+
+
+@pytest.mark.parametrize("cipher", MACSEC_CIPHERS)
+def test_guests_that_are_set_up_at_once_agree(cipher, session, monkeypatch):
+    def draw_slowly(length):
+        time.sleep(0.05)  # long enough for the other thread to ask for the same key
+        return secrets.token_bytes(length).hex()
+
+    monkeypatch.setattr(secrets, "token_hex", draw_slowly)
+    first, second = associations(cipher, session)
+    assert first == second
+    assert len({sa.split()[-1] for sa in first}) == COUNT
+
+
+def test_each_run_has_new_keys(session):
+    earlier, later = (associations(MACSEC_CIPHERS[0], session)[0] for _ in range(2))
+    assert len(earlier | later) == 2 * COUNT
