@@ -50,9 +50,12 @@ def boot(pool, request):
     yield take
 
     troubles = []
+    failed = request.node.stash.get(FAILED, False)
     for options, guests in taken:
+        if failed:
+            print(guests.describe())
         troubles += guests.end_test()
-        if troubles or request.node.stash.get(FAILED, False):
+        if troubles or failed:
             guests.discard()
             for guest in guests:
                 print(f"Guest {guest.rank}'s console:\n{guest.machine.console()[-4000:]}")

@@ -8,12 +8,14 @@ from dataclasses import replace
 
 from qhca_launcher.channels.qmp import NIC_PATH
 from qhca_launcher.channels.remote_process import Result
+from qhca_launcher.guests import postmortem
 from qhca_launcher.guests.cluster import Cluster, prepare
 from qhca_launcher.guests.console import complaint_in
 from qhca_launcher.messages import LauncherError
 
 TIMEOUT = 120
 KEPT_SETS = 3
+SHOWN_COMMANDS = 16
 
 
 class Command:
@@ -65,6 +67,10 @@ class Command:
     def output(self):
         """Standard output, then standard error, so far."""
         return (self._stdout + self._stderr).decode(errors="replace")
+
+    def describe(self):
+        state = "still runs" if self.running else f"ended with {self._outcome}"
+        return f"{self._name}\n{state}. Its output:\n{self.output[-1000:]}"
 
     def _fail(self, what):
         __tracebackhide__ = True
@@ -185,6 +191,14 @@ class Guests(list):
     def discard(self):
         """Says that the test leaves these guests unfit for other tests."""
         self.reusable = False
+
+    def describe(self):
+        """For a failed test: its last commands, and what each card refused."""
+        parts = [command.describe() for command in self._commands[-SHOWN_COMMANDS:]]
+        for guest in self:
+            if refused := postmortem.refusals(self.cluster.plan, guest.rank):
+                parts.append(f"Guest {guest.rank}'s card refused:\n{refused[-2000:]}")
+        return "\n".join(parts)
 
     def end_test(self):
         """Kills what still runs, and returns the signs of a crash or a kernel warning."""

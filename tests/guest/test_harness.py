@@ -3,6 +3,8 @@
 
 import pytest
 
+from programs_support import eventually
+
 
 def test_commands_end_when_the_kernel_crashes(boot):
     guests = boot(count=1, fresh=True)
@@ -11,6 +13,16 @@ def test_commands_end_when_the_kernel_crashes(boot):
             guests[0].run(command, timeout=30)
     guests.cluster.failure = None
     guests[0].new_console()
+
+
+def test_failure_is_described_by_background_commands_and_refusals(boot):
+    guests = boot(count=1, fresh=True)
+    guests[0].start("echo $((6 * 7)); exit 3").wait(check=False)
+    guests[0].start("echo $((7 * 8)); sleep 600").wait_for("56")
+    guests[0].set_property("fault", "fatal")
+    eventually(lambda: "a fault was injected" in guests.describe().partition("card refused:")[2])
+    assert "ended with 3. Its output:\n42\n" in guests.describe()
+    assert "still runs. Its output:\n56\n" in guests.describe()
 
 
 def test_command_gives_up_on_a_frozen_guest(boot):
