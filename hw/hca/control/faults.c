@@ -5,12 +5,6 @@
 #include "port/impair.h"
 #include "port/link.h"
 
-static void start_timer(QhcaCard *card, QhcaTimer *timer, uint64_t ms)
-{
-    qhca_timer_start(card, timer,
-                     qhca_now_ns(card) + (int64_t)ms * QHCA_NS_PER_MS);
-}
-
 static void update_flap(QhcaCard *card)
 {
     const GPtrArray *list = card->faults->list;
@@ -37,11 +31,13 @@ static void trigger(QhcaCard *card, QhcaTimer *timer)
         fault->matches++;
         qhca_fault_count_hit(card, fault, NULL);
         if (fault->spec.every_ms && !qhca_fault_is_spent(fault)) {
-            start_timer(card, timer, fault->spec.every_ms);
+            qhca_timer_start_in(card, timer,
+                                (int64_t)fault->spec.every_ms * QHCA_NS_PER_MS);
         }
     }
     if (fault->spec.kind == QHCA_FAULT_FLAP) {
-        start_timer(card, &fault->link_back, fault->spec.ms);
+        qhca_timer_start_in(card, &fault->link_back,
+                            (int64_t)fault->spec.ms * QHCA_NS_PER_MS);
         update_flap(card);
     } else {
         qhca_fail(card, "a fault was injected");

@@ -50,6 +50,11 @@ void qhca_timer_start(QhcaCard *card, QhcaTimer *timer, int64_t deadline_ns)
     sift(heap, timer);
 }
 
+void qhca_timer_start_in(QhcaCard *card, QhcaTimer *timer, int64_t delay_ns)
+{
+    qhca_timer_start(card, timer, qhca_now_ns(card) + delay_ns);
+}
+
 void qhca_timer_stop(QhcaCard *card, QhcaTimer *timer)
 {
     GPtrArray *heap = card->timers.heap;

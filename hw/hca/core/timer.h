@@ -25,6 +25,8 @@ static inline bool qhca_timer_running(const QhcaTimer *timer)
 
 /* Also moves a running timer. Stop a timer before freeing it. */
 void qhca_timer_start(QhcaCard *card, QhcaTimer *timer, int64_t deadline_ns);
+/* The same, with a deadline counted from now. */
+void qhca_timer_start_in(QhcaCard *card, QhcaTimer *timer, int64_t delay_ns);
 void qhca_timer_stop(QhcaCard *card, QhcaTimer *timer);
 
 /* Runs at most @budget expired timers. */

@@ -119,8 +119,7 @@ bool qhca_fault_hits(QhcaCard *card, QhcaFault *fault,
 void qhca_fault_arm(QhcaCard *card, QhcaFault *fault)
 {
     if (!qhca_timer_running(&fault->trigger)) {
-        qhca_timer_start(card, &fault->trigger,
-                         qhca_now_ns(card) +
-                             (int64_t)fault->spec.after_ms * QHCA_NS_PER_MS);
+        qhca_timer_start_in(card, &fault->trigger,
+                            (int64_t)fault->spec.after_ms * QHCA_NS_PER_MS);
     }
 }

@@ -35,8 +35,8 @@ static void notify_moderately(QhcaCard *card, QhcaCq *cq, uint32_t entries)
         (moderation->count && moderation->entries >= moderation->count)) {
         notify(card, cq);
     } else if (!event_waits(cq)) {
-        qhca_timer_start(card, &moderation->timer,
-                         qhca_now_ns(card) + moderation->period_us * NS_PER_US);
+        qhca_timer_start_in(card, &moderation->timer,
+                            moderation->period_us * NS_PER_US);
     }
 }
 

@@ -222,8 +222,7 @@ void qhca_retry_after_rnr(QhcaCard *card, QhcaQp *qp, unsigned timer_code)
     req->timed_out = false;
     req->probing = true;
     req->rnr_waiting = true;
-    qhca_timer_start(card, &req->timer,
-                     qhca_now_ns(card) + rnr_wait_us[timer_code] * NS_PER_US);
+    qhca_timer_start_in(card, &req->timer, rnr_wait_us[timer_code] * NS_PER_US);
 }
 
 static void expired(QhcaCard *card, QhcaTimer *timer)
