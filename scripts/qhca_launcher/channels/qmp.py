@@ -45,7 +45,7 @@ class Qmp:
             line = self._stream.readline()
         except OSError as error:
             raise LauncherError(f"QEMU's monitor does not answer: {error}") from None
-        if not line:
+        if not line.endswith(b"\n"):
             raise LauncherError("QEMU has closed its monitor")
         return dict(json.loads(line))
 
