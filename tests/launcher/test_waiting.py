@@ -4,10 +4,13 @@
 import os
 import queue
 import re
+import socket
 
 from launch import GUESTS, qhca, start
 from programs_support import eventually
 from qhca_launcher.channels import barrier
+from qhca_launcher.channels.frames import Connection, Kind
+from qhca_launcher.channels.remote_process import RemoteProcess
 from qhca_launcher.client.session import Session
 from qhca_launcher.guests.cluster import Cluster, prepare
 from qhca_launcher.options.guest_options import GuestOptions
@@ -79,6 +82,13 @@ def test_only_a_long_wait_at_the_barrier_is_explained(monkeypatch):
     meeting.enter(2, 2)
     assert notices.get(timeout=30) == (2, "guest 2 is waiting at qhca-barrier for guests 0 and 1")
     assert notices.empty()
+
+
+def test_notice_may_come_before_a_command_has_started():
+    launcher, client = map(Connection, socket.socketpair())
+    launcher.send(Kind.NOTICE, b"another command waits")
+    launcher.send(Kind.STARTED, (77).to_bytes(4, "little"))
+    assert RemoteProcess(client).pid == 77
 
 
 def test_exec_explains_a_barrier_and_a_paused_guest():

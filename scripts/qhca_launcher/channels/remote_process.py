@@ -40,6 +40,9 @@ class RemoteProcess:
         self._connection = connection
         self._input_wanted = threading.Semaphore()
         self._first = connection.receive()
+        # A notice that comes this early is about another command in the guest.
+        while self._first and self._first.kind == Kind.NOTICE:
+            self._first = connection.receive()
         started = self._first and self._first.kind == Kind.STARTED
         self.pid = int.from_bytes(self._first.data, "little") if self._first and started else 0
 
