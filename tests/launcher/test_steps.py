@@ -5,7 +5,9 @@ import time
 
 import pytest
 
-from qhca_launcher.builder.steps import step, together
+from qhca_launcher import paths
+from qhca_launcher.builder import debian
+from qhca_launcher.builder.steps import Step, step, together
 from qhca_launcher.messages import LauncherError
 
 
@@ -60,3 +62,12 @@ def test_failure_stops_the_other_jobs(scratch_build):
             lambda: step("quick", "quick", lambda running: running.run(["false"])),
         )
     assert not (scratch_build / "stamps/slow").exists()
+
+
+def test_steps_keep_their_downloads_of_one_package_apart(scratch_build, monkeypatch):
+    monkeypatch.setattr(paths, "DOWNLOADS", scratch_build / "downloads")
+    monkeypatch.setattr(debian, "_fetch", lambda *_: None)
+    tarball = debian.download_source(Step("first", "first"), "qemu") / "qemu.tar"
+    tarball.touch()
+    debian.download_source(Step("second", "second"), "qemu")
+    assert tarball.exists()

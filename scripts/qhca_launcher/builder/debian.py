@@ -102,20 +102,21 @@ def _fetch(running: Step, suite: str, folder: Path, *arguments: Word) -> None:
         running.run(command, cwd=folder)
 
 
-def _download_folder(name: str, suite: str) -> Path:
-    return fresh_folder(paths.DOWNLOADS / (name if suite == SUITE else f"{name}-{suite}"))
+def _download_folder(running: Step, name: str) -> Path:
+    """The step's own, since another step may fetch the same package at the same time."""
+    return fresh_folder(paths.DOWNLOADS / f"{running.name}-{name}")
 
 
 def download_source(running: Step, package: str, *options: str, suite: str = SUITE) -> Path:
     """Returns a folder with the files of a source package."""
-    folder = _download_folder(f"{package}-source", suite)
+    folder = _download_folder(running, f"{package}-source")
     _fetch(running, suite, folder, "source", "--download-only", *options, package)
     return folder
 
 
 def download(running: Step, packages: Sequence[str], suite: str = SUITE) -> list[Path]:
     """With BACKPORTS, a package that has no backport comes from the release itself."""
-    folder = _download_folder(packages[0], suite)
+    folder = _download_folder(running, packages[0])
     _fetch(running, suite, folder, "download", *packages)
     return sorted(folder.glob("*.deb"))
 

@@ -71,6 +71,7 @@ class Step:
     """A build step while it runs: it starts commands, logs them and reports progress."""
 
     def __init__(self, name: str, title: str) -> None:
+        self.name = name
         self.title = title
         self.log = log_of(name)
         self.log.parent.mkdir(parents=True, exist_ok=True)
