@@ -42,3 +42,8 @@ def test_guests_that_are_set_up_at_once_agree(cipher, session, monkeypatch):
 def test_each_run_has_new_keys(session):
     earlier, later = (associations(MACSEC_CIPHERS[0], session)[0] for _ in range(2))
     assert len(earlier | later) == 2 * COUNT
+
+
+def test_printed_plan_shows_no_key(session):
+    plan = prepare(GuestOptions(macsec=True, no_build=True), session.name)
+    assert plan.macsec_channels[0].key not in repr(plan)

@@ -3,7 +3,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..options.guest_options import GuestOptions
 from . import wires
@@ -16,7 +16,7 @@ SALT_BYTES = 12
 class Channel:
     """The key and salt that one guest encrypts with, and all others decrypt its frames with."""
 
-    key: str
+    key: str = field(repr=False)
     salt: str
 
 
