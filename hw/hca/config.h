@@ -53,6 +53,12 @@
 
 #define QHCA_PPM 1000000
 
+/* What the guest sees of the card. */
+typedef enum QhcaFaceKind {
+    QHCA_FACE_NATIVE,
+    QHCA_FACE_MLX5, /* a ConnectX, for the mlx5 drivers of Linux */
+} QhcaFaceKind;
+
 typedef struct QhcaConfig {
     uint8_t mac[6];
     uint64_t features; /* enum qhca_feature */
@@ -66,6 +72,7 @@ typedef struct QhcaConfig {
     uint32_t reorder_ppm;
     /* A plain GID stays usable beside a protected one of the same address. */
     bool gid_twins;
+    QhcaFaceKind face;
 } QhcaConfig;
 
 #define QHCA_ERROR (qhca_error_quark())
