@@ -11,8 +11,17 @@
 #include "pci_layout.h"
 #include "seed.h"
 
-#define TYPE_QHCA "qhca"
-OBJECT_DECLARE_SIMPLE_TYPE(QhcaDevice, QHCA)
+/* An abstract type, and a type for each face. */
+#define TYPE_QHCA "qhca-base"
+#define TYPE_QHCA_NATIVE "qhca"
+#define TYPE_QHCA_MLX5 "qhca-mlx5"
+OBJECT_DECLARE_TYPE(QhcaDevice, QhcaDeviceClass, QHCA)
+
+struct QhcaDeviceClass {
+    PCIDeviceClass parent_class;
+
+    QhcaFaceKind face;
+};
 
 typedef struct QhcaBar {
     MemoryRegion region;
@@ -69,6 +78,7 @@ struct QhcaDevice {
     int64_t deadline_ns; /* the card's; the timer may be set for earlier */
     VMChangeStateEntry *vm_state;
     OnOffAuto keep_macsec_keys;
+    Error *migration_blocker;
 
     char *waiting_faults; /* a fault list, to add when the VM runs */
     uint32_t inspect_offset;
@@ -125,6 +135,9 @@ void qhca_net_release_frames(QhcaDevice *s);
 
 /* migration.c */
 extern const VMStateDescription qhca_vmstate;
+/* These block migration and snapshots while a card has no saved state. */
+bool qhca_migration_realize(QhcaDevice *s, Error **errp);
+void qhca_migration_unrealize(QhcaDevice *s);
 
 /* monitor.c */
 void qhca_monitor_class_init(ObjectClass *oc);
@@ -142,7 +155,7 @@ static inline const char *qhca_device_name(QhcaDevice *s)
 {
     const char *id = s->parent_obj.qdev.id;
 
-    return id ? id : TYPE_QHCA;
+    return id ? id : object_get_typename(OBJECT(s));
 }
 
 #endif

@@ -2,8 +2,10 @@
 /* Migration and snapshots: the card's own stream, inside QEMU's. */
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
+#include "migration/blocker.h"
 #include "migration/qemu-file-types.h"
 #include "migration/vmstate.h"
+#include "qapi/error.h"
 #include "qapi/qapi-commands-migration.h"
 #include "qemu/error-report.h"
 
@@ -122,7 +124,7 @@ static const VMStateInfo qhca_vmstate_card = {
 };
 
 const VMStateDescription qhca_vmstate = {
-    .name = TYPE_QHCA,
+    .name = TYPE_QHCA_NATIVE,
     .version_id = 1,
     .minimum_version_id = 1,
     .fields =
@@ -138,3 +140,24 @@ const VMStateDescription qhca_vmstate = {
             VMSTATE_END_OF_LIST(),
         },
 };
+
+/*
+ * A blocker, unlike an unmigratable vmsd, gives a reason, and lets the VM load
+ * a stream that was saved without the card.
+ */
+bool qhca_migration_realize(QhcaDevice *s, Error **errp)
+{
+    if (DEVICE_GET_CLASS(s)->vmsd) {
+        return true;
+    }
+    error_setg(&s->migration_blocker,
+               "a VM with %s cannot be migrated or saved: "
+               "this face of the card has no saved state",
+               object_get_typename(OBJECT(s)));
+    return migrate_add_blocker(&s->migration_blocker, errp) == 0;
+}
+
+void qhca_migration_unrealize(QhcaDevice *s)
+{
+    migrate_del_blocker(&s->migration_blocker);
+}

@@ -227,8 +227,9 @@ void qhca_net_realize(QhcaDevice *s)
 
     qemu_macaddr_default_if_unset(&net->conf.macaddr);
     memcpy(s->config.mac, net->conf.macaddr.a, ETH_ALEN);
-    net->nic = qemu_new_nic(&qhca_net_info, &net->conf, TYPE_QHCA, dev->id,
-                            &dev->mem_reentrancy_guard, s);
+    net->nic =
+        qemu_new_nic(&qhca_net_info, &net->conf, object_get_typename(OBJECT(s)),
+                     dev->id, &dev->mem_reentrancy_guard, s);
     qhca_net_set_mac(s, s->config.mac);
 
     net->blocked_frame = g_byte_array_new();

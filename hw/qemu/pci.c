@@ -111,7 +111,11 @@ static void qhca_pci_realize(PCIDevice *pci, Error **errp)
 {
     QhcaDevice *s = QHCA(pci);
 
+    if (!qhca_migration_realize(s, errp)) {
+        return;
+    }
     if (!qhca_host_realize(s, errp)) {
+        qhca_migration_unrealize(s);
         return;
     }
     for (unsigned index = 0; index < QHCA_PCI_NUM_BARS; index++) {
@@ -121,6 +125,7 @@ static void qhca_pci_realize(PCIDevice *pci, Error **errp)
     }
     if (!qhca_pci_init_capabilities(s, errp)) {
         qhca_host_unrealize(s);
+        qhca_migration_unrealize(s);
     }
 }
 
@@ -129,6 +134,7 @@ static void qhca_pci_exit(PCIDevice *pci)
     QhcaDevice *s = QHCA(pci);
 
     qhca_host_unrealize(s);
+    qhca_migration_unrealize(s);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
     msix_uninit(pci, qhca_pci_msix_region(s), qhca_pci_msix_region(s));
@@ -148,7 +154,10 @@ static void qhca_pci_reset_hold(Object *obj, ResetType type)
 
 static void qhca_instance_init(Object *obj)
 {
-    qhca_config_init(&QHCA(obj)->config);
+    QhcaDevice *s = QHCA(obj);
+
+    qhca_config_init(&s->config);
+    s->config.face = QHCA_GET_CLASS(s)->face;
 }
 
 static void qhca_instance_finalize(Object *obj)
@@ -156,12 +165,13 @@ static void qhca_instance_finalize(Object *obj)
     g_free(QHCA(obj)->waiting_faults);
 }
 
-static void qhca_pci_set_identity(PCIDeviceClass *pc)
+static void qhca_pci_set_identity(PCIDeviceClass *pc, QhcaFaceKind face)
 {
     QhcaConfig config;
     QhcaPciLayout layout;
 
     qhca_config_init(&config);
+    config.face = face;
     qhca_pci_layout(&config, &layout);
     pc->vendor_id = layout.vendor_id;
     pc->device_id = layout.device_id;
@@ -179,15 +189,33 @@ static void qhca_class_init(ObjectClass *oc, QhcaClassData *data)
     pc->realize = qhca_pci_realize;
     pc->exit = qhca_pci_exit;
     pc->config_write = qhca_pci_write_config;
-    qhca_pci_set_identity(pc);
 
     RESETTABLE_CLASS(oc)->phases.hold = qhca_pci_reset_hold;
 
-    dc->vmsd = &qhca_vmstate;
-    dc->desc = "RDMA NIC (RoCEv2)";
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
-    qhca_props_class_init(dc);
     qhca_monitor_class_init(oc);
+}
+
+static void qhca_class_set_face(ObjectClass *oc, QhcaFaceKind face)
+{
+    QHCA_CLASS(oc)->face = face;
+    qhca_pci_set_identity(PCI_DEVICE_CLASS(oc), face);
+    qhca_props_class_init(DEVICE_CLASS(oc));
+}
+
+static void qhca_native_class_init(ObjectClass *oc, QhcaClassData *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(oc);
+
+    dc->desc = "RDMA NIC (RoCEv2)";
+    dc->vmsd = &qhca_vmstate;
+    qhca_class_set_face(oc, QHCA_FACE_NATIVE);
+}
+
+static void qhca_mlx5_class_init(ObjectClass *oc, QhcaClassData *data)
+{
+    DEVICE_CLASS(oc)->desc = "RDMA NIC (RoCEv2) for the mlx5 drivers";
+    qhca_class_set_face(oc, QHCA_FACE_MLX5);
 }
 
 static const TypeInfo qhca_types[] = {
@@ -197,8 +225,20 @@ static const TypeInfo qhca_types[] = {
         .instance_size = sizeof(QhcaDevice),
         .instance_init = qhca_instance_init,
         .instance_finalize = qhca_instance_finalize,
+        .abstract = true,
+        .class_size = sizeof(QhcaDeviceClass),
         .class_init = qhca_class_init,
         .interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, { NULL } },
+    },
+    {
+        .name = TYPE_QHCA_NATIVE,
+        .parent = TYPE_QHCA,
+        .class_init = qhca_native_class_init,
+    },
+    {
+        .name = TYPE_QHCA_MLX5,
+        .parent = TYPE_QHCA,
+        .class_init = qhca_mlx5_class_init,
     },
 };
 
