@@ -26,9 +26,11 @@ USEFUL_MODULE = re.compile(
     r"kernel/(arch|block|crypto|fs|lib|mm|net|virt)/"
     r"|kernel/drivers/(block|dax|infiniband/(core|sw|ulp)|md|nvme|target|uio|vfio|vhost|virtio)/"
     r"|kernel/drivers/net/((bonding|ipvlan|team|vxlan|wireguard)/|[^/]+$)"
+    r"|kernel/drivers/(infiniband/hw|net/ethernet/mellanox)/mlx5/"
     r"|kernel/drivers/scsi/(scsi_|sd_mod|sg\.|libiscsi|iscsi_|virtio_)"
     r"|kernel/drivers/(pci/pci-stub|char/hw_random/virtio)"
 )
+DEPENDS = re.compile(rb"depends=([\w,-]+)\0")
 
 
 @dataclass(frozen=True)
@@ -120,13 +122,28 @@ def _decompress_image(running: Step, bzimage: Path, target: Path) -> None:
     running.run(["zstd", "--decompress", "--force", "--rm", packed, "-o", target])
 
 
+def _useful_modules(source: Path) -> Iterator[tuple[Path, bytes]]:
+    """The name and content of each useful module, and of all that those depend on."""
+    files = {file.name.partition(".")[0].replace("-", "_"): file for file in source.rglob("*.ko*")}
+    wanted = [
+        name for name, file in files.items() if USEFUL_MODULE.match(str(file.relative_to(source)))
+    ]
+    while wanted:
+        if file := files.pop(wanted.pop(), None):
+            name, content = file.relative_to(source), file.read_bytes()
+            if name.suffix == ".xz":
+                name, content = name.with_suffix(""), lzma.decompress(content)
+            # Debian's packages have no modules.dep.
+            for names in DEPENDS.findall(content):
+                wanted += names.decode().replace("-", "_").split(",")
+            yield name, content
+
+
 def _prepare_debian(running: Step, kernel: Kernel) -> None:
     source = next((kernel.packages / "usr/lib/modules").iterdir())
     _start_modules(kernel, source.name, source)
-    for module in source.rglob("*.ko.xz"):
-        name = module.relative_to(source)
-        if USEFUL_MODULE.match(str(name)):
-            _add_module(kernel, name.with_suffix(""), lzma.decompress(module.read_bytes()))
+    for name, content in _useful_modules(source):
+        _add_module(kernel, name, content)
     # In /boot, or in newer packages beside the modules.
     bzimage = next(path for path in kernel.packages.rglob("vmlinuz*") if path.is_file())
     with replacing(kernel.image) as new:

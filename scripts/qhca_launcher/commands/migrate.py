@@ -10,7 +10,7 @@ import json
 from ..client import session
 from ..guests.migration import MAX_DOWNTIME_MS
 from ..messages import UsageError, say
-from ..options.guest_options import VFIO_USER
+from ..options.guest_options import MLX5, VFIO_USER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the times and the size")
 
 
-def _refuse_vfio_user(kinds: list[str], rank: int) -> None:
+def _check_kinds(kinds: list[str], rank: int) -> None:
     if rank not in range(len(kinds)):
         raise session.no_such_guest(rank, len(kinds))
     if kinds[rank] == VFIO_USER:
         raise UsageError(f"guest {rank} cannot move: QEMU cannot migrate a vfio-user device")
+    if kinds[rank] == MLX5:
+        raise UsageError(f"guest {rank} cannot move: the card has no saved state with --nic mlx5")
     if len(kinds) == 2 and VFIO_USER in kinds:
         raise UsageError(f"guest {rank} cannot move while its only peer has --nic vfio-user")
 
@@ -35,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
     if not 1 <= args.downtime <= MAX_DOWNTIME_MS:
         raise UsageError(f"--downtime must be from 1 to {MAX_DOWNTIME_MS}")
     guests = session.Session(args.session)
-    _refuse_vfio_user([guest["nic"] for guest in guests.guests()], args.rank)
+    _check_kinds([guest["nic"] for guest in guests.guests()], args.rank)
     result = guests.request("migrate", rank=args.rank, downtime_ms=args.downtime)
     if args.json:
         print(json.dumps(result))

@@ -86,7 +86,7 @@ def _card_refusal(options: GuestOptions, rank: int) -> str | None:
 def _explain(complaint: str) -> str:
     """Rewords an error of QEMU or qhca-server in terms of the launcher's options."""
     if found := re.match(
-        r"Property 'qhca\.(.*)' not found|the card has no property '(.*)'", complaint
+        r"Property 'qhca(?:-mlx5)?\.(.*)' not found|the card has no property '(.*)'", complaint
     ):
         return f"--device-opt: the card has no property {found[1] or found[2]!r}; see docs/qemu.md"
     return f"--{complaint}" if complaint.startswith("fault: ") else f"--device-opt: {complaint}"

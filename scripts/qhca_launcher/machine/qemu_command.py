@@ -4,7 +4,7 @@
 from .. import paths
 from ..builder import Images, vfio_user
 from ..network.wires import Wire, escape, mac_of
-from ..options.guest_options import GuestOptions
+from ..options.guest_options import MLX5, GuestOptions
 from . import accel, tracing, vfio_user_server
 from .plan import Plan
 
@@ -73,7 +73,8 @@ def card_device(options: GuestOptions, rank: int, place: str) -> str:
     # Of a property that is given twice, QEMU keeps only the last.
     if faults := options.faults_of(rank):
         settings.append(f"fault={';'.join(faults)}")
-    return ",".join(["qhca", place, *map(escape, settings)])
+    device = "qhca-mlx5" if options.nic_of(rank) == MLX5 else "qhca"
+    return ",".join([device, place, *map(escape, settings)])
 
 
 def nic_device(options: GuestOptions, rank: int) -> str:

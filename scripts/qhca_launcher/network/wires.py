@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..builder import namespaces
 from ..messages import LauncherError
-from ..options.guest_options import GuestOptions
+from ..options.guest_options import VFIO_USER, GuestOptions
 
 # RDMA's 4096 bytes, with its headers and MACsec's.
 MTU = 4224
@@ -78,7 +78,7 @@ def _pair(options: GuestOptions) -> list[Wire]:
     # Filters cannot use shared memory: that back end is a device, and QEMU attaches the
     # filters of its command line before it makes any device.
     filtered = options.pcap or options.qemu_arg
-    if options.network == "socket" or filtered or not set(options.nic) <= {"qhca", "rxe"}:
+    if options.network == "socket" or filtered or VFIO_USER in options.nic:
         return _socket_pair()
     return _shared_memory()
 

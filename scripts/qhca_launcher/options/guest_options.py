@@ -17,8 +17,9 @@ from . import arguments
 from .arguments import require
 
 VFIO_USER = "vfio-user"
-NIC_KINDS = ("qhca", "rxe", VFIO_USER)
-CARD_KINDS = ("qhca", VFIO_USER)
+MLX5 = "mlx5"
+NIC_KINDS = ("qhca", MLX5, "rxe", VFIO_USER)
+CARD_KINDS = ("qhca", MLX5, VFIO_USER)
 MACSEC_CIPHERS = ("gcm-aes-128", "gcm-aes-256", "gcm-aes-xpn-128", "gcm-aes-xpn-256")
 FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
@@ -146,6 +147,10 @@ class GuestOptions:
             self.macsec_cipher in (None, *MACSEC_CIPHERS),
             f"--macsec-cipher: {self.macsec_cipher!r} is not one of {', '.join(MACSEC_CIPHERS)}",
         )
+        require(
+            not (self.cipher and MLX5 in self.nic),
+            "--macsec: the card offloads no MACsec with --nic mlx5",
+        )
 
     def _check_debugging(self) -> None:
         for rank, spec in map(_split_fault, self.fault):
@@ -227,7 +232,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--nic",
         type=_words,
         metavar="KIND,...",
-        help="per guest: qhca (default), rxe or, in a checkout, vfio-user",
+        help="per guest: qhca (default), mlx5, rxe or, in a checkout, vfio-user",
     )
     add(
         "--share",
