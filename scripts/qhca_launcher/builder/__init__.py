@@ -2,28 +2,29 @@
 """Installs and builds whatever the guests need and the checkout lacks."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from .. import paths, system
 from ..messages import LauncherError
 from . import driver, host, initramfs, installed, kernel, payload, qemu, root
 from .disks import Images
+from .kernel import Kernel
 from .steps import together
 
 __all__ = ["Images", "build", "last_built"]
 
+STOCK = Kernel()
 
-def _images(chosen: kernel.Kernel, packages: Sequence[str]) -> Images:
+
+def _images(chosen: Kernel, packages: Sequence[str]) -> Images:
     layers = [root.layer_image(packages)] if packages else []
     disks = (payload.disk(chosen), *layers, chosen.modules_disk, root.IMAGE)
     return Images(chosen.image, initramfs.path(chosen), disks)
 
 
-def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
+def build(packages: Sequence[str] = (), chosen: Kernel = STOCK) -> Images:
     system.require_x86_64_linux()
     if paths.INSTALLED:
         return installed.images(packages)
-    chosen = kernel.Kernel(kernel_tree)
 
     def build_guest() -> None:
         kernel.build(chosen)
@@ -39,12 +40,11 @@ def build(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Imag
     return _images(chosen, packages)
 
 
-def last_built(packages: Sequence[str] = (), kernel_tree: Path | None = None) -> Images:
+def last_built(packages: Sequence[str] = (), chosen: Kernel = STOCK) -> Images:
     """Compiles nothing, though it still installs packages."""
     system.require_x86_64_linux()
     if paths.INSTALLED:
         return installed.images(packages)
-    chosen = kernel.Kernel(kernel_tree)
     for file in (paths.QEMU, payload.disk(chosen)):
         if not file.exists():
             raise LauncherError(f"{file} has not been built: leave --no-build out")

@@ -71,13 +71,14 @@ def build(kernel: Kernel) -> None:
         inputs=[*common, *sorted((paths.SCRIPTS / "guest").glob("*.[ch]"))],
         outputs=[paths.GUEST_OUT / "tools"],
     )
-    step(
-        f"module-{kernel.name}",
-        "building the kernel module",
-        lambda running: running.run(module_command(kernel)),
-        inputs=[*common, kernel.stamp, INCLUDE, paths.REPO / "guest-driver/kernel"],
-        outputs=[module_file(kernel)],
-    )
+    if kernel.with_module:
+        step(
+            f"module-{kernel.name}",
+            "building the kernel module",
+            lambda running: running.run(module_command(kernel)),
+            inputs=[*common, kernel.stamp, INCLUDE, paths.REPO / "guest-driver/kernel"],
+            outputs=[module_file(kernel)],
+        )
     step(
         "provider",
         "building the provider",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guests' kernel: Debian's, its backport or a user's own build, made ready to boot quickly."""
+"""The guests' kernel: one of Debian's, or a user's own build, made ready to boot quickly."""
 
 import lzma
 import re
@@ -14,10 +14,13 @@ from ..messages import say
 from . import debian, disks
 from .steps import Step, fingerprint, fresh_folder, replacing, stamp_of, step
 
-# As --kernel, the kernel of Debian's backports. A user's own tree has an absolute path.
+# The names that --kernel has for Debian's kernels. A user's own tree has an absolute path.
 BACKPORTS = Path("backports")
+BOOKWORM = Path("bookworm")
+SUITES = {None: debian.SUITE, BACKPORTS: debian.BACKPORTS, BOOKWORM: "bookworm"}
 
 WANTED_CONFIG = paths.SCRIPTS / "guest/kernel.config"
+MLX5_CONFIG = paths.SCRIPTS / "guest/kernel-mlx5.config"
 MODULE_LISTS = ("modules.builtin", "modules.builtin.modinfo", "modules.order")
 OWN_FILES = ("arch/x86/boot/bzImage", "Module.symvers", ".config", *MODULE_LISTS)
 
@@ -28,8 +31,9 @@ USEFUL_MODULE = re.compile(
     r"|kernel/drivers/net/((bonding|ipvlan|team|vxlan|wireguard)/|[^/]+$)"
     r"|kernel/drivers/(infiniband/hw|net/ethernet/mellanox)/mlx5/"
     r"|kernel/drivers/scsi/(scsi_|sd_mod|sg\.|libiscsi|iscsi_|virtio_)"
-    r"|kernel/drivers/(pci/pci-stub|char/hw_random/virtio)"
+    r"|kernel/drivers/(pci/pci-stub|char/(hw_random/)?virtio)"
 )
+XZ_MAGIC = b"\xfd7zXZ\0"
 DEPENDS = re.compile(rb"depends=([\w,-]+)\0")
 
 
@@ -38,15 +42,16 @@ class Kernel:
     """One kernel, and the folder for everything that depends on it."""
 
     choice: Path | None = None  # as --kernel gives it
+    with_module: bool = True  # is qhca.ko built for it?
 
     @property
     def tree(self) -> Path | None:
         """The folder of a user's own build; None for a kernel of Debian's."""
-        return None if self.choice == BACKPORTS else self.choice
+        return None if self.choice in SUITES else self.choice
 
     @property
     def suite(self) -> str:
-        return debian.BACKPORTS if self.choice == BACKPORTS else debian.SUITE
+        return SUITES.get(self.choice, debian.SUITE)
 
     @property
     def name(self) -> str:
@@ -117,9 +122,13 @@ def _decompress_image(running: Step, bzimage: Path, target: Path) -> None:
     content = bzimage.read_bytes()
     offset, length = struct.unpack_from("<II", content, 0x248)
     start = (content[0x1F1] + 1) * 512 + offset
-    packed = target.with_suffix(".zst")
-    packed.write_bytes(content[start : start + length - 4])  # the last word is the size
-    running.run(["zstd", "--decompress", "--force", "--rm", packed, "-o", target])
+    packed = content[start : start + length - 4]  # the last word is the size
+    if packed.startswith(XZ_MAGIC):
+        target.write_bytes(lzma.decompress(packed))
+        return
+    file = target.with_suffix(".zst")
+    file.write_bytes(packed)
+    running.run(["zstd", "--decompress", "--force", "--rm", file, "-o", target])
 
 
 def _useful_modules(source: Path) -> Iterator[tuple[Path, bytes]]:
@@ -140,7 +149,8 @@ def _useful_modules(source: Path) -> Iterator[tuple[Path, bytes]]:
 
 
 def _prepare_debian(running: Step, kernel: Kernel) -> None:
-    source = next((kernel.packages / "usr/lib/modules").iterdir())
+    # Debian 12 has them in /lib.
+    source = next(kernel.packages.rglob("modules.order")).parent
     _start_modules(kernel, source.name, source)
     for name, content in _useful_modules(source):
         _add_module(kernel, name, content)
@@ -155,11 +165,11 @@ def _own_modules(tree: Path) -> Iterator[Path]:
         yield Path(line).with_suffix(".ko")
 
 
-def missing_options(config: Path) -> list[str]:
+def missing_options(config: Path, wanted_config: Path = WANTED_CONFIG) -> list[str]:
     """What the guests need, and a kernel has neither built in nor as a module."""
     wanted, present = (
         re.findall(r"^(CONFIG_\w+)=[ym]$", file.read_text(errors="replace"), re.MULTILINE)
-        for file in (WANTED_CONFIG, config)
+        for file in (wanted_config, config)
     )
     return [option for option in wanted if option not in present]
 

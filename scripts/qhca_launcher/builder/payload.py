@@ -15,8 +15,12 @@ PROVIDER_FOLDER = "usr/lib/x86_64-linux-gnu/libibverbs"
 RDMA_CORE_FOLDER = "usr/share/rdma-core"
 
 
+def _name(kernel: Kernel) -> str:
+    return "payload" if kernel.with_module else "payload-without-module"
+
+
 def disk(kernel: Kernel) -> Path:
-    return kernel.folder / "payload.img"
+    return kernel.folder / f"{_name(kernel)}.img"
 
 
 def module_path(kernel: Kernel) -> Path:
@@ -53,7 +57,7 @@ def _add_module(running: Step, kernel: Kernel, root: Path) -> None:
 
 
 def _assemble(running: Step, kernel: Kernel) -> None:
-    root = fresh_folder(kernel.folder / "payload")
+    root = fresh_folder(kernel.folder / _name(kernel))
     shutil.copytree(FILES, root, dirs_exist_ok=True)
     shutil.copytree(paths.RDMA_CORE / "tests", root / RDMA_CORE_FOLDER / "tests")
     _install(TOOLS / "qhca-agent", root / "usr/lib/qhca/qhca-agent")
@@ -61,14 +65,17 @@ def _assemble(running: Step, kernel: Kernel) -> None:
     for provider in paths.GUEST_OUT.glob("provider/*.so"):
         _install(provider, root / PROVIDER_FOLDER / provider.name)
     _add_test_programs(root)
-    _add_module(running, kernel, root)
+    if kernel.with_module:
+        _add_module(running, kernel, root)
     disks.pack(running, root, disk(kernel))
 
 
 def build(kernel: Kernel) -> None:
-    earlier = (*driver.STEPS, f"module-{kernel.name}", kernel.stamp.name)
+    earlier = list(driver.STEPS)
+    if kernel.with_module:
+        earlier += [f"module-{kernel.name}", kernel.stamp.name]
     step(
-        f"payload-{kernel.name}",
+        f"{_name(kernel)}-{kernel.name}",
         "packing the driver for the guests",
         lambda running: _assemble(running, kernel),
         inputs=[FILES, *map(stamp_of, earlier)],

@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-k", dest="keyword", metavar="EXPRESSION", help="only these of pytest's tests")
     text = "lint only this file or folder"
     add("--only", type=arguments.path, action="append", default=[], metavar="PATH", help=text)
-    add("--kernel", type=kernel_choice, metavar="PATH", help="for guest tests; or 'backports'")
+    add("--kernel", type=kernel_choice, metavar="PATH", help="for guest tests, as with run")
     add("--no-build", action="store_true", help="use the QEMU and guests that were last built")
 
 
@@ -64,7 +64,7 @@ def _test_file(name: str) -> tuple[str, Path]:
 
 def _select(args: argparse.Namespace) -> dict[str, Request]:
     whole = Request(keyword=args.keyword, build=not args.no_build, slow=args.slow)
-    GuestOptions(kernel=args.kernel)  # raises UsageError if the kernel is unusable
+    GuestOptions(kernel=args.kernel, nic=("rxe",))  # raises UsageError if the kernel is unusable
     for path in args.only:
         if not os.path.exists(path) or paths.REPO not in path.parents:
             raise UsageError(f"--only: {path} is not in the checkout")

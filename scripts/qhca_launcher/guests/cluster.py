@@ -37,7 +37,7 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     session = Session(unnamed if session_name is None else session_name)
     preflight.check_host(options)
     make = builder.last_built if options.no_build else builder.build
-    images = make(options.packages, options.kernel)
+    images = make(options.packages, options.chosen_kernel)
     if options.gdb:
         debugger.fetch_symbols(options.kernel)
     if VFIO_USER in options.nic:

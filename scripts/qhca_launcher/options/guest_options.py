@@ -11,7 +11,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from ..builder.kernel import BACKPORTS, OWN_FILES, Kernel
+from ..builder.kernel import BOOKWORM, MLX5_CONFIG, OWN_FILES, SUITES, Kernel, missing_options
 from ..messages import say
 from . import arguments
 from .arguments import require
@@ -19,7 +19,8 @@ from .arguments import require
 VFIO_USER = "vfio-user"
 MLX5 = "mlx5"
 NIC_KINDS = ("qhca", MLX5, "rxe", VFIO_USER)
-CARD_KINDS = ("qhca", MLX5, VFIO_USER)
+NATIVE_KINDS = ("qhca", VFIO_USER)  # those that qhca.ko drives
+CARD_KINDS = (*NATIVE_KINDS, MLX5)
 MACSEC_CIPHERS = ("gcm-aes-128", "gcm-aes-256", "gcm-aes-xpn-128", "gcm-aes-xpn-256")
 FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
@@ -77,6 +78,7 @@ class GuestOptions:
     def __post_init__(self) -> None:
         self._check_machines()
         self._check_nics()
+        self._check_drivers()
         self._check_network()
         self._check_debugging()
         for name in self.packages:
@@ -118,6 +120,16 @@ class GuestOptions:
             require(key not in OWN_PROPERTIES, f"--device-opt: the launcher sets {key} itself")
         has_card = any(kind in CARD_KINDS for kind in self.nic)
         require(has_card or not self.device_opt, "--device-opt: no guest has the card")
+
+    def _check_drivers(self) -> None:
+        require(
+            not (self.kernel == BOOKWORM and self._has_native_card),
+            "--kernel bookworm: qhca's own driver needs Linux 6.12, and this is 6.1: "
+            "use --nic mlx5 or --nic rxe",
+        )
+        if MLX5 in self.nic and (tree := Kernel(self.kernel).tree):
+            missing = ", ".join(missing_options(tree / ".config", MLX5_CONFIG))
+            require(not missing, f"--nic mlx5: the kernel in {tree} lacks {missing}")
 
     def _check_network(self) -> None:
         if self.network == "user":
@@ -166,6 +178,16 @@ class GuestOptions:
             arguments.check_output_folder("--artifacts", self.artifacts)
 
     @property
+    def _has_native_card(self) -> bool:
+        return any(kind in NATIVE_KINDS for kind in self.nic)
+
+    @property
+    def chosen_kernel(self) -> Kernel:
+        """The kernel to build. With --nic mlx5 it need not be one that qhca.ko builds for."""
+        is_for_mlx5 = self.kernel and MLX5 in self.nic and not self._has_native_card
+        return Kernel(self.kernel, with_module=not (is_for_mlx5 or self.kernel == BOOKWORM))
+
+    @property
     def properties(self) -> list[str]:
         """The KEY=VALUE settings of --device-opt, except fault=."""
         return [setting for setting in self.device_opt if not setting.startswith(FAULT_PROPERTY)]
@@ -208,7 +230,8 @@ def _words(text: str) -> list[str]:
 
 
 def kernel_choice(text: str) -> Path:
-    return BACKPORTS if text == str(BACKPORTS) else arguments.path(text)
+    names = {str(name): name for name in SUITES if name}
+    return names.get(text) or arguments.path(text)
 
 
 def _address(text: str) -> IPv4Address:
@@ -256,7 +279,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--kernel",
         type=kernel_choice,
         metavar="PATH",
-        help="in a checkout: a kernel's build, or 'backports'",
+        help="in a checkout: a kernel's build, 'backports' or 'bookworm'",
     )
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
