@@ -12,7 +12,8 @@ from functools import partial
 
 from .. import paths
 from ..client.card import open_card
-from ..guests.cluster import Cluster
+from ..guests.cluster import Cluster, prepare
+from ..options.guest_options import GuestOptions
 from ..workloads import perftest
 from ..workloads.client_server import run_on, run_pair
 from .rig import Rig
@@ -105,6 +106,7 @@ def _loopback(rig: Rig) -> float:
 
 
 def _start_up(nic: str, _rig: Rig) -> float:
+    prepare(GuestOptions(nic=(nic,)))  # so that no build and no snapshot is timed
     command = [sys.executable, str(paths.REPO / "qhca"), "run", "--nic", nic, "--", "true"]
     started = time.monotonic()
     subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
@@ -189,6 +191,22 @@ MEASURES = (
         partial(_start_up, "qhca"),
         "Soft-RoCE",
         partial(_start_up, "rxe"),
+    ),
+    Measure(
+        "mlx5-bw",
+        "MiB/s",
+        "WRITE, 64 KiB, mlx5 face",
+        lambda rig: _bulk("write", rig.guests("mlx5")),
+        "native face",
+        _one_qp,
+    ),
+    Measure(
+        "mlx5-start-up",
+        "s",
+        "qhca run --nic mlx5 -- true",
+        partial(_start_up, "mlx5"),
+        "native face",
+        partial(_start_up, "qhca"),
     ),
 )
 

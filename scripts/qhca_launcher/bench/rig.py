@@ -15,6 +15,7 @@ HOST_PROGRAM = "tests/bench/host"
 PACKAGES = ("iperf3", "nvme-cli")
 SETS: dict[str, dict[str, object]] = {
     "qhca": {},
+    "mlx5": {"nic": "mlx5"},
     "rxe": {"nic": "rxe"},
     "socket": {"network": "socket"},
     "vfio-user": {"nic": "vfio-user"},
