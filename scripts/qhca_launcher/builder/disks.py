@@ -16,6 +16,15 @@ class Images:
     initramfs: Path
     disks: tuple[Path, ...]  # the topmost first
 
+    @property
+    def mlx5_initramfs(self) -> Path:
+        return for_mlx5(self.initramfs)
+
+
+def for_mlx5(initramfs: Path) -> Path:
+    """The one beside it that also loads the mlx5 drivers, for a snapshot."""
+    return initramfs.with_name(f"{initramfs.name}-mlx5")
+
 
 def pack(running: Step, folder: Path, image: Path, *options: str) -> None:
     with replacing(image) as new:

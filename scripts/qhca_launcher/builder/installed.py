@@ -11,6 +11,7 @@ from .steps import step
 
 KERNEL = paths.IMAGES / "kernel"
 INITRAMFS = paths.IMAGES / "initramfs"
+MLX5_INITRAMFS = disks.for_mlx5(INITRAMFS)
 ROOT = paths.IMAGES / "root.img"
 DISKS = (paths.IMAGES / "payload.img", paths.IMAGES / "modules.img", ROOT)
 
@@ -30,7 +31,7 @@ def _build_layer(packages: Sequence[str]) -> None:
 
 
 def images(packages: Sequence[str]) -> Images:
-    for file in (paths.QEMU, KERNEL, INITRAMFS, *DISKS):
+    for file in (paths.QEMU, KERNEL, INITRAMFS, MLX5_INITRAMFS, *DISKS):
         if not file.exists():
             raise LauncherError(f"the installation is incomplete: there is no {file}")
     layers = []

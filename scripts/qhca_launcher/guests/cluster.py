@@ -45,9 +45,7 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     preflight.check_built(options)
     wires.prepare(options)
     accelerator = accel.choose(images)
-    # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
-    all_stock = set(options.nic) == {VFIO_USER}
-    saved = None if all_stock else snapshot.take(options, images, accelerator)
+    saved = {nic: snapshot.take(options, images, accelerator, nic) for nic in set(options.nic)}
     return Plan(options, images, session, accelerator, saved, macsec.draw_channels(options))
 
 
@@ -124,13 +122,12 @@ class Cluster:
             self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
         server = SessionServer(self.session.control_socket, self.guest, self.operations())
         self._cleanup.callback(server.close)
-        resume = snapshot.resume_arguments(self.plan.snapshot) if self.plan.snapshot else []
         for guest in self.guests:
             command = guest.command()
             if self.options.has_server(guest.rank):
                 guest.start_server(self.fail)
-            else:
-                command += resume
+            if saved := self.plan.snapshots[self.options.nic_of(guest.rank)]:
+                command += snapshot.resume_arguments(saved)
             guest.watch(guest.spawn(command), self.fail)
         if self.options.timeout:
             self._cleanup.callback(later(self.options.timeout, self.time_out).cancel)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The plan: what has been built and chosen for a set of guests, before any of them starts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,5 +17,5 @@ class Plan:
     images: Images
     session: Session
     accel: str
-    snapshot: Path | None  # to resume from, in place of booting
+    snapshots: Mapping[str, Path | None]  # by kind of NIC; to resume from, in place of booting
     macsec_channels: tuple[Channel, ...]  # by rank; every guest must be given the same keys

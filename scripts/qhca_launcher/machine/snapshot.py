@@ -2,14 +2,16 @@
 """Booting the kernel once, for all later guests to resume from.
 
 Under emulation the kernel's boot is most of a run. The snapshot is of a
-machine without PCI devices, so it holds nothing of the card, the driver or
+machine without PCI devices, so it holds nothing of the card, our driver or
 the disks, and changes to those leave it valid. A resumed guest scans the bus.
+Guests with --nic mlx5 have a snapshot of their own, with their drivers loaded.
 """
 
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from .. import paths
@@ -18,7 +20,7 @@ from ..builder.steps import CommandError, Step, replacing, stamp_of, step
 from ..channels.qmp import Qmp
 from ..client.session import runtime_folder
 from ..network.wires import escape
-from ..options.guest_options import GuestOptions
+from ..options.guest_options import MLX5, VFIO_USER, GuestOptions
 from ..processes import tied
 from .qemu_command import bare_machine
 
@@ -65,13 +67,17 @@ def resume_arguments(file: Path) -> list[str]:
     return ["-incoming", f"file:{file}", "-global", "migration.announce-rounds=0"]
 
 
-def take(options: GuestOptions, images: Images, accel: str) -> Path | None:
-    """The snapshot for these guests, or None if they must boot for themselves."""
+def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | None:
+    """The snapshot for the guests with this kind of NIC, or None if they must boot themselves."""
     # These options change what a kernel learns only at boot, or (--gdb) must see the boot.
     special = options.iommu or options.qemu_arg or options.append or options.kernel or options.gdb
-    if special or options.cold_boot or accel != "tcg":
+    # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
+    if special or options.cold_boot or accel != "tcg" or nic == VFIO_USER:
         return None
     name = f"{options.cpus}-cpus-{options.memory}-mib"
+    if nic == MLX5:
+        name += "-mlx5"
+        images = replace(images, initramfs=images.mlx5_initramfs)
     file = FOLDER / name
     command = bare_machine(options, images, accel, "qhca_snapshot=1")
     settings = [word for word in command if not word.startswith(str(paths.REPO))]

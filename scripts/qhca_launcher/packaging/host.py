@@ -70,8 +70,8 @@ def server(running: Step, prefix: Path) -> None:
 
 def _image_files() -> dict[str, Path]:
     built = builder.last_built()
-    places = (installed.KERNEL, installed.INITRAMFS, *installed.DISKS)
-    sources = (built.kernel, built.initramfs, *built.disks)
+    places = (installed.KERNEL, installed.INITRAMFS, installed.MLX5_INITRAMFS, *installed.DISKS)
+    sources = (built.kernel, built.initramfs, built.mlx5_initramfs, *built.disks)
     return {place.name: source for place, source in zip(places, sources, strict=True)}
 
 
