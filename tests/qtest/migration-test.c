@@ -105,6 +105,55 @@ static void test_route(const void *data)
     g_assert_false(key_is_spent(drv));
 }
 
+static const char *query_migrate(Machine *machine)
+{
+    return machine_qmp(machine, "{'execute':'query-migrate'}");
+}
+
+static void test_mlx5_blocks_while_plugged(void)
+{
+    static const char reason[] =
+        "a VM with qhca-mlx5 cannot be migrated or saved";
+    g_autoptr(Machine) machine =
+        machine_new("-device qhca-mlx5,id=nic0,bus=slot0" CARD1);
+
+    EXPECT_TEXT(machine_qmp(machine, "{'execute':'migrate','arguments':"
+                                     "{'uri':'file:/dev/null'}}"),
+                reason);
+    EXPECT_TEXT(machine_qmp(machine,
+                            "{'execute':'human-monitor-command','arguments':"
+                            "{'command-line':'savevm'}}"),
+                reason);
+    EXPECT_TEXT(query_migrate(machine), reason);
+
+    card_set_power(&machine->card[0], true);
+    card_set_power(&machine->card[0], false);
+    AWAIT(!strstr(query_migrate(machine), reason));
+}
+
+static void test_refused_mlx5_blocks_nothing(void)
+{
+    g_autoptr(Machine) machine = machine_new(CARD1);
+
+    EXPECT_TEXT(machine_qmp(machine,
+                            "{'execute':'device_add','arguments':{'driver':"
+                            "'qhca-mlx5','bus':'slot0','max-qps':0}}"),
+                "max-qps");
+    g_assert_null(strstr(query_migrate(machine), "qhca-mlx5"));
+}
+
+/* The launcher's guests resume from such a stream. */
+static void test_mlx5_joins_a_stream_without_it(void)
+{
+    g_autoptr(Machine) source = machine_new(CARD1);
+    g_autoptr(Machine) destination = machine_new(
+        "-incoming defer" CARD1 " -device qhca-mlx5,id=nic0,bus=slot0");
+
+    transfer(source, destination, "file:");
+    EXPECT_TEXT(card_get(&destination->card[0], "inspect-card"),
+                "\"total\": 1");
+}
+
 int main(int argc, char **argv)
 {
     static const Route routes[] = {
@@ -119,5 +168,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         g_test_add_data_func(routes[i].name, &routes[i], test_route);
     }
+    g_test_add_func("/migration/mlx5/blocks", test_mlx5_blocks_while_plugged);
+    g_test_add_func("/migration/mlx5/refused",
+                    test_refused_mlx5_blocks_nothing);
+    g_test_add_func("/migration/mlx5/incoming",
+                    test_mlx5_joins_a_stream_without_it);
     return g_test_run();
 }
