@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The host's calls that choose a face, or go straight to the card's. */
 #include "control/control.h"
+#include "face/mlx5/face.h"
 #include "face/native/face.h"
 #include "fault/spec.h"
 
 static const QhcaFace *face_of(const QhcaConfig *config)
 {
-    return &qhca_native_face;
+    return config->face == QHCA_FACE_MLX5 ? &qhca_mlx5_face : &qhca_native_face;
 }
 
 QhcaCard *qhca_new(const QhcaConfig *config, const QhcaHostOps *ops, void *host,

@@ -184,7 +184,7 @@ static void make_objects(Toy *toy)
                       .length = BUFFER_BYTES };
     QhcaMpt *region;
 
-    DRV_OK(qhca_eq_create(card, 0, NULL));
+    DRV_OK(qhca_eq_create(card, &(QhcaEqInit){ 0 }));
     qp.send_cq = qp.recv_cq = number_of(qhca_cq_create(card, &cq, &reason));
     toy->qp = qhca_qp_create(card, &qp, &reason);
     DRV_OK(reason);

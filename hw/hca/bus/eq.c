@@ -59,7 +59,7 @@ void qhca_eq_deliver(QhcaCard *card, unsigned index)
     }
     if (eq->armed && eq->producer != eq->consumer) {
         eq->armed = false;
-        qhca_interrupt(card, index);
+        qhca_interrupt(card, eq->vector);
     }
 }
 
@@ -75,6 +75,9 @@ void qhca_eqs_catch_up(QhcaCard *card)
 void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
                       enum qhca_event_type type)
 {
+    if (card->eqs[source->eq].ignored & 1U << type) {
+        return;
+    }
     source->pending |= 1U << type;
     qhca_enqueue(&card->eqs[source->eq].waiting, &source->link, source);
     /* A queue that is behind gets a batch for each run, not for each event. */
@@ -89,7 +92,8 @@ void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source)
     qhca_unlink(&card->eqs[source->eq].waiting, &source->link);
 }
 
-void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer)
+void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer,
+                          bool arm)
 {
     QhcaEq *eq = &card->eqs[index];
 
@@ -106,7 +110,7 @@ void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer)
         return;
     }
     eq->consumer = consumer;
-    eq->armed = true;
+    eq->armed |= arm;
     qhca_eq_deliver(card, index);
 }
 
@@ -130,11 +134,16 @@ QhcaReason qhca_eq_check_exists(QhcaCard *card, uint32_t index)
     return reason;
 }
 
-QhcaReason qhca_eq_create(QhcaCard *card, uint32_t index, const void *ring)
+QhcaReason qhca_eq_create(QhcaCard *card, const QhcaEqInit *init)
 {
+    uint32_t index = init->index;
     QhcaReason reason = check_index(card, index);
     QhcaEq *eq;
 
+    if (!reason) {
+        reason = qhca_check_range(card, "an EQ's vector", init->vector, 0,
+                                  card->face->num_vectors - 1);
+    }
     if (reason) {
         return reason;
     }
@@ -143,15 +152,28 @@ QhcaReason qhca_eq_create(QhcaCard *card, uint32_t index, const void *ring)
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
                            "EQ %u already exists", index);
     }
-    eq->ring = qhca_ring_open(card, QHCA_RING_EQ, NULL, ring, &reason);
+    eq->ring = qhca_ring_open(card, QHCA_RING_EQ, NULL, init->ring, &reason);
     if (!eq->ring) {
         return reason;
     }
     eq->producer = eq->ring->first_index;
     eq->consumer = eq->ring->first_index;
     eq->armed = true;
+    eq->vector = init->vector;
+    eq->ignored = init->ignored;
     qhca_eq_deliver(card, index);
     return QHCA_OK;
+}
+
+QhcaReason qhca_eq_destroy(QhcaCard *card, uint32_t index)
+{
+    QhcaReason reason = qhca_eq_check_exists(card, index);
+
+    if (!reason) {
+        qhca_ring_close(card, g_steal_pointer(&card->eqs[index].ring));
+        card->eqs[index].ignored = 0;
+    }
+    return reason;
 }
 
 void qhca_eqs_reset(QhcaCard *card)

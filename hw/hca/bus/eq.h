@@ -42,13 +42,14 @@ typedef struct QhcaEventSource {
     const QhcaPageFault *page_faults; /* of a QP, by QhcaSide */
 } QhcaEventSource;
 
-/* EQ n raises vector n. */
 struct QhcaEq {
     QhcaRing *ring; /* NULL until the driver creates it */
     uint32_t producer;
     uint32_t consumer;
     bool armed;
-    GQueue waiting; /* the sources that have events pending */
+    uint8_t vector;
+    uint32_t ignored; /* bits by enum qhca_event_type */
+    GQueue waiting;   /* the sources that have events pending */
 };
 
 void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
@@ -56,12 +57,22 @@ void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
 /* Call before freeing the source. */
 void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source);
 
-/* The queue starts out armed. @ring is the face's description of its ring. */
-QhcaReason qhca_eq_create(QhcaCard *card, uint32_t index, const void *ring);
+typedef struct QhcaEqInit {
+    uint32_t index;
+    uint32_t vector;
+    uint32_t ignored; /* events that are not wanted, as in QhcaEq */
+    const void *ring; /* the face's description */
+} QhcaEqInit;
+
+/* The queue starts out armed. */
+QhcaReason qhca_eq_create(QhcaCard *card, const QhcaEqInit *init);
+/* Events that wait for it go on waiting, for its successor. */
+QhcaReason qhca_eq_destroy(QhcaCard *card, uint32_t index);
 /* Refuses an EQ that has not been created. Any index is safe. */
 QhcaReason qhca_eq_check_exists(QhcaCard *card, uint32_t index);
-/* Takes the driver's consumer index, if it is possible, and arms the queue. */
-void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer);
+/* Takes the driver's consumer index, if it is possible, and may @arm the EQ. */
+void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer,
+                          bool arm);
 /* Writes a batch of the waiting events that fit, and interrupts if armed. */
 void qhca_eq_deliver(QhcaCard *card, unsigned index);
 /* Writes the next batch of each queue that had more than one waiting. */

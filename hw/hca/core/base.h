@@ -22,6 +22,14 @@ typedef enum qhca_reason QhcaReason;
 #define QHCA_GSI_QPN 1
 #define QHCA_MULTICAST_QPN 0xffffff
 
+/*
+ * Beside the values of constants.h, for a face with changes_keys. A QP of this
+ * type only changes keys. It may do so in any PD, and never waits for the link.
+ */
+#define QHCA_QP_KEYS 7
+#define QHCA_WQE_NOP 32
+#define QHCA_WQE_CHANGE_KEY 33
+
 #define QHCA_CONTAINER_OF(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
@@ -41,6 +49,12 @@ static inline bool qhca_is_zero(const void *data, size_t length)
 static inline bool qhca_is_power_of_2(uint64_t value)
 {
     return value != 0 && (value & (value - 1)) == 0;
+}
+
+/* Rounded down; 0 for 0. */
+static inline unsigned qhca_log2(uint32_t value)
+{
+    return g_bit_storage(value) - 1;
 }
 
 /* For a link that is embedded in its object; it has data only while queued. */

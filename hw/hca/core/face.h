@@ -23,6 +23,7 @@ typedef struct QhcaEvent QhcaEvent;
 typedef struct QhcaFrame QhcaFrame;
 typedef struct QhcaQp QhcaQp;
 typedef struct QhcaRecvWqe QhcaRecvWqe;
+typedef struct QhcaRows QhcaRows;
 typedef struct QhcaRxSc QhcaRxSc;
 typedef struct QhcaSendWqe QhcaSendWqe;
 
@@ -55,6 +56,11 @@ typedef struct QhcaFace {
     const char *context_noun;
     const char *context_column;
     QhcaLimit context_limit;
+    /* The engine's objects get no number below this: those are the face's. */
+    uint32_t first_number;
+    uint8_t max_srq_sges; /* that a slot of an SRQ can hold */
+    /* Whether it has QHCA_WQE_NOP, QHCA_WQE_CHANGE_KEY and QHCA_QP_KEYS. */
+    bool changes_keys;
 
     /*
      * Two promises of isolation, which only some interfaces can keep. Without
@@ -104,6 +110,8 @@ typedef struct QhcaFace {
     /* Copies an array of page addresses from the guest, into host order. */
     QhcaReason (*read_addresses)(QhcaCard *card, uint64_t array_addr,
                                  uint64_t *addrs, uint32_t count);
+    /* With changes_keys: makes addresses of a WQE's page list, in place. */
+    void (*decode_addresses)(uint64_t *addrs, uint32_t count);
 
     /* Work queues */
 
@@ -136,10 +144,19 @@ typedef struct QhcaFace {
     /* Marks the entry at @index as invalid: it is about to be overwritten. */
     QhcaReason (*withdraw_completion)(QhcaCard *card, const QhcaCq *cq,
                                       uint32_t index);
+    /* May be NULL. Writes, at cq->producer, the last entry of a resized ring.
+     */
+    QhcaReason (*write_resize_mark)(QhcaCard *card, const QhcaCq *cq);
     QhcaReason (*write_event)(QhcaCard *card, const QhcaEq *eq, uint32_t index,
                               const QhcaEvent *event);
 
-    /* Saved state. Each of these both saves and loads: see state/codec.h. */
+    /* May be NULL. Lists the objects that only the face knows. */
+    void (*inspect)(QhcaRows *rows, const QhcaCard *card);
+
+    /*
+     * Saved state. Each of these both saves and loads: see state/codec.h. They
+     * are NULL for a face that has none.
+     */
 
     /* Starts the stream, so that no face loads another's. */
     char state_magic[QHCA_STATE_MAGIC_BYTES + 1];

@@ -88,8 +88,8 @@ QhcaNames qhca_qp_attr_text(uint32_t mask)
 
 const char *qhca_qp_type_name(unsigned type)
 {
-    static const char *const names[] = { "?",   "RC",      "UC",     "UD",
-                                         "GSI", "XRC_INI", "XRC_TGT" };
+    static const char *const names[] = { "?",   "RC",      "UC",      "UD",
+                                         "GSI", "XRC_INI", "XRC_TGT", "KEYS" };
 
     return type < G_N_ELEMENTS(names) ? names[type] : "?";
 }

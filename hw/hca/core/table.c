@@ -58,7 +58,7 @@ void *qhca_table_first(const QhcaCard *card, QhcaKind kind)
     return qhca_table_find(card, kind, GPOINTER_TO_UINT(g_sequence_get(first)));
 }
 
-static int compare_numbers(const void *a, const void *b, void *unused)
+int qhca_compare_numbers(const void *a, const void *b, void *unused)
 {
     uint32_t first = GPOINTER_TO_UINT(a);
     uint32_t second = GPOINTER_TO_UINT(b);
@@ -150,7 +150,8 @@ static uint32_t draw_number(QhcaCard *card, QhcaKind kind)
         } else {
             number = qhca_random_permute(&card->random,
                                          QHCA_STREAM_NUMBERS + kind, index);
-            if (number <= QHCA_GSI_QPN || number == QHCA_MULTICAST_QPN) {
+            if (number <= QHCA_GSI_QPN || number < card->face->first_number ||
+                number == QHCA_MULTICAST_QPN) {
                 continue;
             }
         }
@@ -206,9 +207,27 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
     g_hash_table_insert(card->tables[kind].objects,
                         GUINT_TO_POINTER(object->number), object);
     g_sequence_insert_sorted(card->tables[kind].numbers,
-                             GUINT_TO_POINTER(object->number), compare_numbers,
-                             NULL);
+                             GUINT_TO_POINTER(object->number),
+                             qhca_compare_numbers, NULL);
     return object;
+}
+
+QhcaReason qhca_object_move(QhcaCard *card, QhcaObject *object,
+                            QhcaContext *context, uint64_t old_bytes,
+                            uint64_t new_bytes)
+{
+    QhcaReason reason;
+
+    qhca_memory_refund(card, object->context, object->price + old_bytes);
+    reason = qhca_memory_charge(card, context, object->price + new_bytes);
+    if (reason) {
+        qhca_memory_charge(card, object->context, object->price + old_bytes);
+        return reason;
+    }
+    object->context->object.users--;
+    object->context = context;
+    context->object.users++;
+    return QHCA_OK;
 }
 
 void qhca_object_free(QhcaCard *card, QhcaKind kind, void *object)
@@ -221,7 +240,7 @@ void qhca_object_free(QhcaCard *card, QhcaKind kind, void *object)
     qhca_memory_refund(card, header->context, header->price);
     g_hash_table_remove(table->objects, number);
     g_sequence_remove(
-        g_sequence_lookup(table->numbers, number, compare_numbers, NULL));
+        g_sequence_lookup(table->numbers, number, qhca_compare_numbers, NULL));
     g_free(object);
 }
 

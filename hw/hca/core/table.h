@@ -34,6 +34,9 @@ typedef struct QhcaXrcd {
     QhcaObject object;
 } QhcaXrcd;
 
+/* Orders numbers that were made pointers, for GLib's containers. */
+int qhca_compare_numbers(const void *a, const void *b, void *unused);
+
 void qhca_tables_init(QhcaCard *card);
 /* The tables must be empty. */
 void qhca_tables_free(QhcaCard *card);
@@ -80,6 +83,13 @@ QhcaReason qhca_table_check_room(QhcaCard *card, QhcaKind kind);
 void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
                       uint32_t number, size_t size, size_t extra,
                       QhcaReason *reason);
+/*
+ * Makes @context the object's owner, and changes the card memory that the
+ * object holds beside its price.
+ */
+QhcaReason qhca_object_move(QhcaCard *card, QhcaObject *object,
+                            QhcaContext *context, uint64_t old_bytes,
+                            uint64_t new_bytes);
 /* Frees an object that holds nothing any more: see qhca_object_destroy(). */
 void qhca_object_free(QhcaCard *card, QhcaKind kind, void *object);
 

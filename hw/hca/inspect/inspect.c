@@ -109,6 +109,13 @@ static void put_faults(QhcaRows *rows, const QhcaCard *card)
     }
 }
 
+static void put_face(QhcaRows *rows, const QhcaCard *card)
+{
+    if (card->face->inspect) {
+        card->face->inspect(rows, card);
+    }
+}
+
 typedef struct Table {
     const char *name;
     QhcaTableRows *rows;
@@ -138,6 +145,7 @@ static const Table tables[] = {
     { "counters", put_counters },
     { "refusals", put_refusals },
     { "faults", put_faults },
+    { "face", put_face },
 };
 
 static void put_objects(QhcaRows *rows, const QhcaCard *card,

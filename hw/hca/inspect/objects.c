@@ -147,10 +147,11 @@ void qhca_inspect_mr(QhcaRows *rows, const void *object)
         [QHCA_MR_ON_DEMAND] = "on-demand",
     };
     const QhcaMpt *mr = object;
+    bool changeable = mr->kind == QHCA_MPT_CHANGEABLE;
 
-    qhca_put_text(rows, "kind", kinds[mr->kind]);
+    qhca_put_text(rows, "kind", changeable ? "changeable" : kinds[mr->kind]);
     put_mpt(rows, mr);
-    if (mr->kind == QHCA_MR_PAGES || mr->kind == QHCA_MR_FAST) {
+    if (mr->kind == QHCA_MR_PAGES || mr->kind == QHCA_MR_FAST || changeable) {
         qhca_put_number(rows, "pages", mr->pages.count);
         qhca_put_number(rows, "page_shift", mr->pages.shift);
     }

@@ -5,13 +5,13 @@
 
 #include "core/card.h"
 
-typedef struct QhcaRows {
+struct QhcaRows {
     GString *json;
     GPtrArray *columns; /* the names used so far, which are constants */
     uint64_t offset;
     uint64_t total;
     const QhcaCard *card;
-} QhcaRows;
+};
 
 void qhca_rows_begin(QhcaRows *rows, uint32_t offset);
 char *qhca_rows_end(QhcaRows *rows);

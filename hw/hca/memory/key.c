@@ -11,21 +11,30 @@ QhcaReason qhca_key_refuse(QhcaCard *card, const QhcaAccessor *who,
     va_start(args, format);
     g_vsnprintf(cause, sizeof(cause), format, args);
     va_end(args);
-    return qhca_refuse(card, reason, "QP 0x%x: %s refused: %s",
-                       who->qp->object.number, who->action, cause);
+    return qhca_refuse(card, reason, "%s 0x%x: %s refused: %s",
+                       who->qp ? "QP" : who->queue_kind,
+                       who->qp ? who->qp->object.number : who->queue_number,
+                       who->action, cause);
 }
 
-QhcaMpt *qhca_key_find_any_tag(QhcaCard *card, const QhcaAccessor *who,
-                               uint32_t key, QhcaReason *reason)
+QhcaMpt *qhca_key_find_anywhere(QhcaCard *card, const QhcaAccessor *who,
+                                uint32_t key, QhcaReason *reason)
 {
     QhcaMpt *mpt = qhca_mpt_find(card, key);
 
     if (!mpt) {
         *reason = qhca_key_refuse(card, who, QHCA_REASON_KEY_UNKNOWN,
                                   "no MR or MW has key 0x%x", key);
-        return NULL;
     }
-    if (mpt->pd->object.number != who->pd) {
+    return mpt;
+}
+
+QhcaMpt *qhca_key_find_any_tag(QhcaCard *card, const QhcaAccessor *who,
+                               uint32_t key, QhcaReason *reason)
+{
+    QhcaMpt *mpt = qhca_key_find_anywhere(card, who, key, reason);
+
+    if (mpt && mpt->pd->object.number != who->pd) {
         *reason = qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_PD,
                                   "%s 0x%x is in PD 0x%x, not in PD 0x%x",
                                   qhca_mpt_name(mpt), key,

@@ -8,7 +8,10 @@
 
 /* Who wants the access. */
 typedef struct QhcaAccessor {
-    QhcaQp *qp;
+    QhcaQp
+        *qp; /* NULL for a queue of the face's own, which the next two name */
+    const char *queue_kind;
+    uint32_t queue_number;
     uint32_t pd; /* for a receive from an SRQ, and for XRC, the SRQ's */
     bool privileged;
     QhcaSide side;      /* the side that waits, if a page is missing */
@@ -35,6 +38,20 @@ QhcaMpt *qhca_key_find(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
 QhcaMpt *qhca_key_find_any_tag(QhcaCard *card, const QhcaAccessor *who,
                                uint32_t key, QhcaReason *reason);
 
+/* The same, in any PD. */
+QhcaMpt *qhca_key_find_anywhere(QhcaCard *card, const QhcaAccessor *who,
+                                uint32_t key, QhcaReason *reason);
+
+/* These refuse, for work that is to change a key. */
+QhcaReason qhca_key_check_invalid(QhcaCard *card, const QhcaAccessor *who,
+                                  const QhcaMpt *mpt);
+QhcaReason qhca_key_wrong_kind(QhcaCard *card, const QhcaAccessor *who,
+                               const QhcaMpt *mpt, const char *wanted);
+/* Whether work may make a valid region of this range, with these rights. */
+QhcaReason qhca_key_check_region(QhcaCard *card, const QhcaAccessor *who,
+                                 uint64_t iova, uint64_t length,
+                                 uint32_t access);
+
 QhcaReason qhca_key_refuse(QhcaCard *card, const QhcaAccessor *who,
                            QhcaReason reason, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
@@ -56,5 +73,8 @@ QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
 /* Carries out a BIND_MW or a REG_MR. */
 QhcaReason qhca_key_remap(QhcaCard *card, const QhcaAccessor *who,
                           const QhcaSendWqe *wqe);
+/* Carries out a CHANGE_KEY, wholly or not at all. */
+QhcaReason qhca_key_change(QhcaCard *card, const QhcaAccessor *who,
+                           const QhcaSendWqe *wqe);
 
 #endif

@@ -30,6 +30,7 @@ void qhca_mpt_release(QhcaCard *card, QhcaMpt *mpt)
     switch (mpt->kind) {
     case QHCA_MR_PAGES:
     case QHCA_MR_FAST:
+    case QHCA_MPT_CHANGEABLE:
         qhca_pages_free(card, mpt->object.context, &mpt->pages);
         break;
     case QHCA_MR_DEVICE:

@@ -8,6 +8,7 @@
 #include "memory/pages.h"
 
 /* Kinds beside enum qhca_mr_kind. */
+#define QHCA_MPT_CHANGEABLE 0x80 /* by CHANGE_KEY: see memory/change.c */
 #define QHCA_MPT_WINDOW_1 0x81
 #define QHCA_MPT_WINDOW_2 0x82
 
@@ -31,6 +32,9 @@ struct QhcaMpt {
     uint8_t kind;
     uint8_t tag; /* the low byte of its key */
     bool valid;
+    /* These two are of a changeable region. */
+    bool peer_may_invalidate;
+    uint32_t max_pages;
     union {
         QhcaPages pages; /* of a fast region, count is the room */
         QhcaOdp odp;

@@ -13,8 +13,8 @@ static QhcaReason check_unpinned(QhcaCard *card, const QhcaAccessor *who,
     return QHCA_OK;
 }
 
-static QhcaReason check_invalid(QhcaCard *card, const QhcaAccessor *who,
-                                const QhcaMpt *mpt)
+QhcaReason qhca_key_check_invalid(QhcaCard *card, const QhcaAccessor *who,
+                                  const QhcaMpt *mpt)
 {
     if (mpt->valid) {
         return qhca_key_refuse(card, who, QHCA_REASON_KEY_STILL_VALID,
@@ -24,12 +24,31 @@ static QhcaReason check_invalid(QhcaCard *card, const QhcaAccessor *who,
     return QHCA_OK;
 }
 
-static QhcaReason wrong_kind(QhcaCard *card, const QhcaAccessor *who,
-                             const QhcaMpt *mpt, const char *wanted)
+QhcaReason qhca_key_wrong_kind(QhcaCard *card, const QhcaAccessor *who,
+                               const QhcaMpt *mpt, const char *wanted)
 {
     return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_KIND,
                            "%s 0x%x is not %s", qhca_mpt_name(mpt),
                            qhca_mpt_key(mpt), wanted);
+}
+
+/* Every process's region is of this kind, and is the kernel's to take away. */
+static QhcaReason check_changeable(QhcaCard *card, const QhcaAccessor *who,
+                                   const QhcaMpt *mpt)
+{
+    if (who->side == QHCA_RESPONDER && !mpt->peer_may_invalidate) {
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_KEY_NO_RIGHTS,
+            "MR 0x%x was not registered for a peer to invalidate",
+            qhca_mpt_key(mpt));
+    }
+    if (who->side == QHCA_REQUESTER && !who->privileged) {
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_WQE_NOT_PRIVILEGED,
+            "only the kernel's queues may invalidate MR 0x%x",
+            qhca_mpt_key(mpt));
+    }
+    return QHCA_OK;
 }
 
 /*
@@ -39,6 +58,9 @@ static QhcaReason wrong_kind(QhcaCard *card, const QhcaAccessor *who,
 static QhcaReason check_invalidation(QhcaCard *card, const QhcaAccessor *who,
                                      const QhcaMpt *mpt)
 {
+    if (mpt->kind == QHCA_MPT_CHANGEABLE) {
+        return check_changeable(card, who, mpt);
+    }
     if (mpt->kind == QHCA_MPT_WINDOW_2 &&
         mpt->window.qpn != who->qp->object.number) {
         return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_QP,
@@ -68,8 +90,10 @@ QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
     if (!mpt) {
         return reason;
     }
-    if (mpt->kind != QHCA_MR_FAST && mpt->kind != QHCA_MPT_WINDOW_2) {
-        return wrong_kind(card, who, mpt, "a fast region or a type 2 window");
+    if (mpt->kind != QHCA_MR_FAST && mpt->kind != QHCA_MPT_WINDOW_2 &&
+        mpt->kind != QHCA_MPT_CHANGEABLE) {
+        return qhca_key_wrong_kind(card, who, mpt,
+                                   "a fast region or a type 2 window");
     }
     if (mpt->valid) {
         reason = check_invalidation(card, who, mpt);
@@ -91,7 +115,7 @@ static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
         QHCA_WINDOW_RIGHTS | (type_2 ? QHCA_ACCESS_ZERO_BASED : 0);
 
     if (!qhca_mpt_is_window(window)) {
-        return wrong_kind(card, who, window, "a window");
+        return qhca_key_wrong_kind(card, who, window, "a window");
     }
     if (wqe->mapping.access & ~allowed) {
         return qhca_key_refuse(
@@ -105,7 +129,7 @@ static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
                                "type 2 MW 0x%x cannot be empty",
                                qhca_mpt_key(window));
     }
-    return type_2 ? check_invalid(card, who, window) : QHCA_OK;
+    return type_2 ? qhca_key_check_invalid(card, who, window) : QHCA_OK;
 }
 
 static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
@@ -138,35 +162,40 @@ static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
     return QHCA_OK;
 }
 
-static QhcaReason check_mapping(QhcaCard *card, const QhcaAccessor *who,
-                                const QhcaSendWqe *wqe)
+QhcaReason qhca_key_check_region(QhcaCard *card, const QhcaAccessor *who,
+                                 uint64_t iova, uint64_t length,
+                                 uint32_t access)
 {
-    uint64_t length = wqe->mapping.length;
-    uint64_t iova = wqe->mapping.addr;
-
-    if (!qhca_page_shift_valid(wqe->mapping.page_shift)) {
-        return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
-                               "pages have 2^%d to 2^%d bytes, not 2^%u",
-                               QHCA_MIN_PAGE_SHIFT, QHCA_MAX_PAGE_SHIFT,
-                               wqe->mapping.page_shift);
-    }
     if (length && iova + (length - 1) < iova) {
         return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
                                "%" PRIu64 " bytes at 0x%" PRIx64
                                " run past the last address",
                                length, iova);
     }
-    if (!qhca_region_access_valid(QHCA_MR_FAST, wqe->mapping.access)) {
+    if (!qhca_region_access_valid(QHCA_MR_FAST, access)) {
         return qhca_key_refuse(
             card, who, QHCA_REASON_WQE_MALFORMED,
             "a fast region cannot have the rights %s%s",
-            qhca_access_text(wqe->mapping.access).text,
-            qhca_region_access_valid(
-                QHCA_MR_FAST, wqe->mapping.access | QHCA_ACCESS_LOCAL_WRITE) ?
+            qhca_access_text(access).text,
+            qhca_region_access_valid(QHCA_MR_FAST,
+                                     access | QHCA_ACCESS_LOCAL_WRITE) ?
                 " without LOCAL_WRITE" :
                 "");
     }
     return QHCA_OK;
+}
+
+static QhcaReason check_mapping(QhcaCard *card, const QhcaAccessor *who,
+                                const QhcaSendWqe *wqe)
+{
+    if (!qhca_page_shift_valid(wqe->mapping.page_shift)) {
+        return qhca_key_refuse(card, who, QHCA_REASON_WQE_MALFORMED,
+                               "pages have 2^%d to 2^%d bytes, not 2^%u",
+                               QHCA_MIN_PAGE_SHIFT, QHCA_MAX_PAGE_SHIFT,
+                               wqe->mapping.page_shift);
+    }
+    return qhca_key_check_region(card, who, wqe->mapping.addr,
+                                 wqe->mapping.length, wqe->mapping.access);
 }
 
 static QhcaReason register_pages(QhcaCard *card, const QhcaAccessor *who,
@@ -180,9 +209,9 @@ static QhcaReason register_pages(QhcaCard *card, const QhcaAccessor *who,
     QhcaReason reason;
 
     if (region->kind != QHCA_MR_FAST) {
-        return wrong_kind(card, who, region, "a fast region");
+        return qhca_key_wrong_kind(card, who, region, "a fast region");
     }
-    reason = check_invalid(card, who, region);
+    reason = qhca_key_check_invalid(card, who, region);
     if (!reason) {
         reason = check_mapping(card, who, wqe);
     }

@@ -67,13 +67,8 @@ void qhca_cq_release(QhcaCard *card, QhcaCq *cq)
     qhca_ring_close(card, cq->ring);
 }
 
-void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
+void qhca_cq_set_consumer(QhcaCard *card, QhcaCq *cq, uint32_t consumer)
 {
-    uint32_t consumer;
-
-    if (card->face->read_consumer(card, cq, &consumer)) {
-        return;
-    }
     /* Overwriting has moved the card's index past the guest's. */
     if (cq->ignores_overrun && (int32_t)(consumer - cq->consumer) < 0) {
         return;
@@ -85,6 +80,15 @@ void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
         return;
     }
     cq->consumer = consumer;
+}
+
+void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
+{
+    uint32_t consumer;
+
+    if (!card->face->read_consumer(card, cq, &consumer)) {
+        qhca_cq_set_consumer(card, cq, consumer);
+    }
 }
 
 /* A doorbell can be late, so a CQE may have come since the guest looked. */
@@ -126,6 +130,9 @@ static QhcaReason give_up_oldest(QhcaCard *card, QhcaCq *cq)
 static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq,
                               const QhcaCompletion *cqe)
 {
+    if (is_full(cq) && cq->untracked) {
+        cq->consumer++;
+    }
     if (is_full(cq)) {
         qhca_cq_refresh(card, cq);
     }

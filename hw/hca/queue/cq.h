@@ -23,6 +23,8 @@ struct QhcaCompletion {
     uint32_t invalidated_key;
     uint32_t source_qpn;
     uint32_t srqn;
+    /* Of a queue that only the face knows: the entry, which it has encoded. */
+    const void *entry;
 };
 
 /* Holds a completion event back, so that it covers more entries. */
@@ -46,6 +48,8 @@ struct QhcaCq {
     bool unreported_solicited;
     bool failed;
     bool ignores_overrun;
+    /* It ignores overruns, and cannot tell them: its guest need not report. */
+    bool untracked;
     QhcaModeration moderation;
     QhcaEventSource completion_events;
     QhcaEventSource error_events;
@@ -57,6 +61,8 @@ void qhca_cq_release(QhcaCard *card, QhcaCq *cq);
 
 /* Takes the guest's consumer index, if it is possible. */
 void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq);
+/* The same, with an index that the face has from elsewhere. */
+void qhca_cq_set_consumer(QhcaCard *card, QhcaCq *cq, uint32_t consumer);
 /* @kind is QHCA_ARM_SOLICITED or QHCA_ARM_ANY. */
 void qhca_cq_arm(QhcaCard *card, QhcaCq *cq, uint8_t kind);
 /* An event that waits under the old values comes at once. */

@@ -134,12 +134,34 @@ typedef struct QhcaQpAttr {
     uint8_t max_dest_rd_atomic;
 } QhcaQpAttr;
 
+/* What a QP counts into a set of counters, which QPs may share. */
+typedef enum QhcaTally {
+    QHCA_TALLY_WRITES, /* these three, of requests received */
+    QHCA_TALLY_READS,
+    QHCA_TALLY_ATOMICS,
+    QHCA_TALLY_OUT_OF_BUFFER,
+    QHCA_TALLY_OUT_OF_SEQUENCE,
+    QHCA_TALLY_DUPLICATES,
+    QHCA_TALLY_RNR_NAKS, /* this and the rest are the requester's */
+    QHCA_TALLY_SEQUENCE_NAKS,
+    QHCA_TALLY_IMPLIED_NAKS,
+    QHCA_TALLY_TIMEOUTS,
+    QHCA_NUM_TALLIES,
+} QhcaTally;
+
+/* The face makes these. Their users are the queues that count into them. */
+typedef struct QhcaCounterSet {
+    QhcaObject object;
+    uint32_t counts[QHCA_NUM_TALLIES];
+} QhcaCounterSet;
+
 struct QhcaQp {
     QhcaObject object;
     uint8_t type;  /* enum qhca_qp_type */
     uint8_t state; /* enum qhca_qp_state */
     bool privileged;
     bool signal_all;
+    bool skips_own_multicast;
     bool notify_drained;
     bool last_wqe_owed; /* the event that ends the flush of a QP with an SRQ */
     bool rq_doorbell_pending; /* the flush is to read the producer index */
@@ -151,6 +173,7 @@ struct QhcaQp {
     QhcaCq *send_cq;
     QhcaCq *recv_cq;
     QhcaSrq *srq;
+    QhcaCounterSet *counter_set;
 
     QhcaConnection *connection;
     GSList *groups;
@@ -189,10 +212,18 @@ static inline bool qhca_qp_is_receiving(const QhcaQp *qp)
 }
 
 /* The bytes for SGEs in recv_wqe. Without its own RQ, enough for any SRQ's. */
-static inline size_t qhca_qp_receive_room(const QhcaQp *qp)
+static inline size_t qhca_qp_receive_room(const QhcaCard *card,
+                                          const QhcaQp *qp)
 {
     return qp->rq.ring ? qp->rq.ring->data_bytes :
-                         QHCA_MAX_SGE * sizeof(QhcaSge);
+                         card->face->max_srq_sges * sizeof(QhcaSge);
+}
+
+static inline void qhca_qp_tally(const QhcaQp *qp, QhcaTally tally)
+{
+    if (qp->counter_set) {
+        qp->counter_set->counts[tally]++;
+    }
 }
 
 QhcaService qhca_qp_service(const QhcaQp *qp);

@@ -150,6 +150,7 @@ QhcaReason qhca_rq_take(QhcaCard *card, QhcaQp *qp)
         return reason;
     }
     if (!qp->responder.has_wqe) {
+        qhca_qp_tally(qp, QHCA_TALLY_OUT_OF_BUFFER);
         return qhca_refuse(card, QHCA_REASON_OUT_OF_BUFFER,
                            "QP 0x%x: a message came, but %s %s 0x%x",
                            qp->object.number, why_none, srq ? "SRQ" : "QP",

@@ -13,7 +13,8 @@ static void schedule(QhcaCard *card, QhcaQp *qp, QhcaTask task)
 
 void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp)
 {
-    schedule(card, qp, QHCA_TASK_SEND);
+    schedule(card, qp,
+             qp->type == QHCA_QP_KEYS ? QHCA_TASK_FLUSH : QHCA_TASK_SEND);
 }
 
 void qhca_schedule_flush(QhcaCard *card, QhcaQp *qp)

@@ -11,6 +11,7 @@
 #define PACKETS(op, end)                                                   \
     QHCA_OP_##op##_ONLY##end, QHCA_OP_##op##_FIRST, QHCA_OP_##op##_MIDDLE, \
         QHCA_OP_##op##_LAST##end
+#define CHANGES_KEYS (CONNECTED | 1 << QHCA_QP_KEYS)
 #define KIND(id, ...) [QHCA_WQE_##id] = { .name = #id, __VA_ARGS__ }
 
 /* Opcode, traits, QP types, features, and the packets that it is sent as. */
@@ -33,14 +34,23 @@ static const QhcaWqeKind kinds[] = {
          QHCA_OP_FLUSH),
     KIND(ATOMIC_WRITE, QHCA_WQE_AWAITS_REPLY, RELIABLE,
          QHCA_FEATURE_ATOMIC_WRITE, QHCA_OP_ATOMIC_WRITE),
-    KIND(LOCAL_INV, QHCA_WQE_IS_LOCAL, CONNECTED, INVALIDATION),
+    KIND(LOCAL_INV, QHCA_WQE_IS_LOCAL, CHANGES_KEYS, INVALIDATION),
     KIND(BIND_MW, QHCA_WQE_IS_LOCAL, CONNECTED, QHCA_FEATURE_WINDOWS),
     KIND(REG_MR, QHCA_WQE_IS_LOCAL, CONNECTED, QHCA_FEATURE_FAST_REG),
+    KIND(NOP, QHCA_WQE_IS_LOCAL, ANY_QP | CHANGES_KEYS),
+    KIND(CHANGE_KEY, QHCA_WQE_IS_LOCAL | QHCA_WQE_GATHERS, CHANGES_KEYS),
 };
 
 const QhcaWqeKind *qhca_wqe_kind(unsigned opcode)
 {
-    return &kinds[opcode < G_N_ELEMENTS(kinds) ? opcode : 0];
+    return &kinds[opcode < G_N_ELEMENTS(kinds) && kinds[opcode].name ? opcode :
+                                                                       0];
+}
+
+const QhcaWqeKind *qhca_wqe_kind_on(const QhcaCard *card, unsigned opcode)
+{
+    return qhca_wqe_kind(
+        opcode < QHCA_WQE_NOP || card->face->changes_keys ? opcode : 0);
 }
 
 void qhca_wqe_fail(QhcaSendWqe *wqe, enum qhca_cqe_status status,
@@ -97,7 +107,7 @@ QhcaReason qhca_wqe_malformed(QhcaCard *card, const QhcaQp *qp,
 QhcaReason qhca_wqe_set_opcode(QhcaCard *card, const QhcaQp *qp,
                                QhcaSendWqe *wqe, uint8_t opcode)
 {
-    const QhcaWqeKind *kind = qhca_wqe_kind(opcode);
+    const QhcaWqeKind *kind = qhca_wqe_kind_on(card, opcode);
 
     if (!(kind->qp_types & 1 << qp->type)) {
         return qhca_refuse(card, QHCA_REASON_WQE_BAD_OPCODE,
@@ -119,14 +129,16 @@ QhcaReason qhca_wqe_set_opcode(QhcaCard *card, const QhcaQp *qp,
 QhcaReason qhca_wqe_set_flags(QhcaCard *card, const QhcaQp *qp,
                               QhcaSendWqe *wqe, uint8_t flags)
 {
+    bool registers =
+        wqe->opcode == QHCA_WQE_REG_MR || wqe->opcode == QHCA_WQE_CHANGE_KEY;
+
     if (!qp->privileged &&
-        (wqe->opcode == QHCA_WQE_REG_MR ||
+        (registers ||
          (flags & QHCA_WQE_INLINE_AV && card->face->user_datagrams_need_ah))) {
         return qhca_refuse(card, QHCA_REASON_WQE_NOT_PRIVILEGED,
                            "QP 0x%x: a user QP may not %s", qp->object.number,
-                           wqe->opcode == QHCA_WQE_REG_MR ?
-                               "register pages" :
-                               "bring its own address vector");
+                           registers ? "register pages" :
+                                       "bring its own address vector");
     }
     if ((flags & QHCA_WQE_INLINE_AV) && !qhca_qp_is_datagram(qp)) {
         return qhca_wqe_malformed(card, qp,
@@ -170,15 +182,25 @@ QhcaReason qhca_wqe_check_flush(QhcaCard *card, const QhcaQp *qp,
     return QHCA_OK;
 }
 
+QhcaReason qhca_wqe_check_gathers(QhcaCard *card, const QhcaQp *qp,
+                                  const QhcaSendWqe *wqe)
+{
+    if (!qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
+        return qhca_wqe_malformed(card, qp, "inline data, which %s cannot have",
+                                  qhca_wqe_kind(wqe->opcode)->name);
+    }
+    return QHCA_OK;
+}
+
 QhcaReason qhca_wqe_check_inline(QhcaCard *card, const QhcaQp *qp,
                                  const QhcaSendWqe *wqe, uint32_t length,
                                  uint32_t taken)
 {
     uint32_t room = room_left(&qp->sq.work, taken);
+    QhcaReason reason = qhca_wqe_check_gathers(card, qp, wqe);
 
-    if (!qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
-        return qhca_wqe_malformed(card, qp, "inline data, which %s cannot have",
-                                  qhca_wqe_kind(wqe->opcode)->name);
+    if (reason) {
+        return reason;
     }
     if (length > card->config.max_inline) {
         return qhca_wqe_malformed(card, qp,

@@ -12,6 +12,34 @@ typedef struct QhcaSge {
     uint32_t key;
 } QhcaSge;
 
+typedef enum QhcaKeyField {
+    QHCA_KEY_FIELD_VALID = 1 << 0,
+    QHCA_KEY_FIELD_TAG = 1 << 1,
+    QHCA_KEY_FIELD_PD = 1 << 2,
+    QHCA_KEY_FIELD_IOVA = 1 << 3,
+    QHCA_KEY_FIELD_LENGTH = 1 << 4,
+    QHCA_KEY_FIELD_PAGE_SHIFT = 1 << 5,
+    QHCA_KEY_FIELD_PEER_MAY_INVALIDATE = 1 << 6,
+} QhcaKeyField;
+
+/* What a CHANGE_KEY sets. Its payload, if any, is a part of the page list. */
+typedef struct QhcaKeyChange {
+    uint64_t iova;
+    uint64_t length;
+    uint32_t key; /* whatever its low byte */
+    uint32_t pd;
+    uint32_t first_page; /* where the payload goes in the list */
+    uint8_t fields;      /* QhcaKeyField: the values here that count */
+    uint8_t access;
+    uint8_t access_mask; /* the rights that count */
+    uint8_t page_shift;
+    uint8_t tag;
+    bool valid;
+    bool peer_may_invalidate;
+    bool must_be_valid; /* these two, before the change */
+    bool must_be_invalid;
+} QhcaKeyChange;
+
 struct QhcaSendWqe {
     uint64_t wr_id; /* anything that the face wants back in the completion */
     uint64_t first_psn; /* these two are set when it starts */
@@ -22,6 +50,9 @@ struct QhcaSendWqe {
     uint8_t num_sge;
     uint8_t status; /* not 0: it fails when its turn to complete comes */
     uint16_t reason;
+    /* Without QHCA_WQE_INLINE: bytes that are sent first, and lie after sges.
+     */
+    uint16_t header_bytes;
     uint32_t immediate;
     uint32_t invalidate_key;
     uint32_t xrc_srqn;
@@ -50,6 +81,7 @@ struct QhcaSendWqe {
             uint32_t access;
             uint8_t page_shift;
         } mapping;
+        QhcaKeyChange change;
     };
     QhcaSge sges[]; /* or the inline bytes */
 };
@@ -82,6 +114,8 @@ typedef struct QhcaWqeKind {
 
 /* Any opcode is safe: an unknown one has no traits. */
 const QhcaWqeKind *qhca_wqe_kind(unsigned opcode);
+/* For an opcode from outside: one that the card's face lacks is unknown. */
+const QhcaWqeKind *qhca_wqe_kind_on(const QhcaCard *card, unsigned opcode);
 
 static inline bool qhca_wqe_has(const QhcaSendWqe *wqe, unsigned traits)
 {
@@ -109,6 +143,9 @@ QhcaReason qhca_wqe_set_ah(QhcaCard *card, QhcaQp *qp, uint32_t ah_number);
 /* Of a FLUSH whose fields are filled in. */
 QhcaReason qhca_wqe_check_flush(QhcaCard *card, const QhcaQp *qp,
                                 const QhcaSendWqe *wqe);
+/* Refuses inline data, unless the opcode gathers. */
+QhcaReason qhca_wqe_check_gathers(QhcaCard *card, const QhcaQp *qp,
+                                  const QhcaSendWqe *wqe);
 /*
  * Whether inline bytes or SGEs fit wqe->sges; the second is also for receives.
  * An address vector may have @taken some of the ring's data_bytes.

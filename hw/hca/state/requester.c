@@ -66,9 +66,10 @@ static void code_data(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     }
 }
 
-static bool can_run(const QhcaQp *qp, const QhcaSendWqe *wqe)
+static bool can_run(const QhcaCard *card, const QhcaQp *qp,
+                    const QhcaSendWqe *wqe)
 {
-    return qhca_wqe_kind(wqe->opcode)->qp_types & 1U << qp->type &&
+    return qhca_wqe_kind_on(card, wqe->opcode)->qp_types & 1U << qp->type &&
            (wqe->opcode != QHCA_WQE_REG_MR || qp->privileged) &&
            (wqe->opcode != QHCA_WQE_READ_INV || wqe->num_sge) &&
            (!qhca_wqe_has(wqe, QHCA_WQE_IS_ATOMIC) ||
@@ -89,7 +90,7 @@ static void code_wqe(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     qhca_codec_u32(c, &wqe->xrc_srqn);
     code_segment(c, qp, wqe);
     code_data(c, qp, wqe);
-    qhca_codec_require(c, wqe->status || can_run(qp, wqe),
+    qhca_codec_require(c, wqe->status || can_run(c->card, qp, wqe),
                        "it holds a WQE that it cannot run");
 }
 

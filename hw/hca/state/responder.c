@@ -6,7 +6,7 @@
 static void code_receive(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaRecvWqe *wqe = qp->recv_wqe;
-    size_t room = qhca_qp_receive_room(qp);
+    size_t room = qhca_qp_receive_room(c->card, qp);
 
     qhca_codec_require(c, qp->type != QHCA_QP_XRC_INITIATOR,
                        "it holds a receive, but has no queue for one");

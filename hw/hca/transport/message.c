@@ -224,6 +224,9 @@ static bool finish(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     }
     card->counters[flags & QHCA_IS_SEND ? QHCA_COUNTER_RX_SEND_REQUESTS :
                                           QHCA_COUNTER_RX_WRITE_REQUESTS]++;
+    if (flags & QHCA_IS_WRITE) {
+        qhca_qp_tally(qp, QHCA_TALLY_WRITES);
+    }
     qp->responder.msn++;
     return true;
 }

@@ -122,6 +122,13 @@ static void deliver(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     }
 }
 
+static bool skips_as_own(const QhcaCard *card, const QhcaQp *qp,
+                         const QhcaPacket *packet, const QhcaArrival *arrival)
+{
+    return qp->skips_own_multicast && packet->source_qpn == qp->object.number &&
+           qhca_gid_is_local(card, arrival->sgid, NULL);
+}
+
 static void deliver_to_group(QhcaCard *card, const QhcaPacket *packet,
                              const QhcaArrival *arrival)
 {
@@ -141,8 +148,11 @@ static void deliver_to_group(QhcaCard *card, const QhcaPacket *packet,
         return;
     }
     for (unsigned i = 0; i < group->qps->len; i++) {
-        if (!qhca_group_check_member(card, group, i, arrival)) {
-            deliver(card, group->qps->pdata[i], packet, arrival);
+        QhcaQp *qp = group->qps->pdata[i];
+
+        if (!skips_as_own(card, qp, packet, arrival) &&
+            !qhca_group_check_member(card, group, i, arrival)) {
+            deliver(card, qp, packet, arrival);
         }
     }
 }

@@ -194,9 +194,11 @@ void qhca_reply_receive(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet)
         return;
     }
     if (reply.operation != QHCA_OP_FLUSH) {
-        card->counters[reply.operation == QHCA_OP_READ_REQUEST ?
-                           QHCA_COUNTER_RX_READ_REQUESTS :
-                           QHCA_COUNTER_RX_ATOMIC_REQUESTS]++;
+        bool read = reply.operation == QHCA_OP_READ_REQUEST;
+
+        card->counters[read ? QHCA_COUNTER_RX_READ_REQUESTS :
+                              QHCA_COUNTER_RX_ATOMIC_REQUESTS]++;
+        qhca_qp_tally(qp, read ? QHCA_TALLY_READS : QHCA_TALLY_ATOMICS);
     }
     resp->newest_reply = (resp->newest_reply + 1) % QHCA_MAX_RD_ATOMIC;
     resp->replies_due += !qhca_reply_is_due(qhca_reply_at(resp, 0));

@@ -102,11 +102,15 @@ static void check_before_start(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
 static void run_locally(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
 {
     QhcaAccessor who = qhca_requester_accessor(qp, wqe);
-    QhcaReason reason =
-        wqe->opcode == QHCA_WQE_LOCAL_INV ?
-            qhca_key_invalidate(card, &who, wqe->invalidate_key) :
-            qhca_key_remap(card, &who, wqe);
+    QhcaReason reason = QHCA_OK;
 
+    if (wqe->opcode == QHCA_WQE_LOCAL_INV) {
+        reason = qhca_key_invalidate(card, &who, wqe->invalidate_key);
+    } else if (wqe->opcode == QHCA_WQE_CHANGE_KEY) {
+        reason = qhca_key_change(card, &who, wqe);
+    } else if (wqe->opcode != QHCA_WQE_NOP) {
+        reason = qhca_key_remap(card, &who, wqe);
+    }
     /* Verbs has this one status for any failed operation on a key. */
     if (reason) {
         qhca_wqe_fail(wqe, QHCA_WC_MW_BIND_ERR, reason);
@@ -179,6 +183,7 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
     QhcaBuffers buffers = { qhca_requester_accessor(qp, wqe), wqe->sges,
                             wqe->num_sge };
     uint8_t *payload = qhca_port_payload_buffer(card);
+    uint32_t done = 0;
 
     packet->payload = payload;
     if (wqe->opcode == QHCA_WQE_ATOMIC_WRITE) {
@@ -199,8 +204,14 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
                packet->payload_length);
         return QHCA_OK;
     }
-    return qhca_buffers_gather(card, &buffers, offset, payload,
-                               packet->payload_length);
+    if (offset < wqe->header_bytes) {
+        done = MIN(wqe->header_bytes - offset, packet->payload_length);
+        memcpy(payload, (const uint8_t *)&wqe->sges[wqe->num_sge] + offset,
+               done);
+    }
+    return qhca_buffers_gather(card, &buffers,
+                               offset + done - wqe->header_bytes,
+                               payload + done, packet->payload_length - done);
 }
 
 /*

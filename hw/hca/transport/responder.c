@@ -200,6 +200,11 @@ static bool in_reliable_sequence(QhcaCard *card, QhcaQp *qp,
     QhcaResponder *resp = &qp->responder;
     uint32_t distance = qhca_psn_distance(resp->expected_psn, packet->psn);
 
+    if (distance) {
+        qhca_qp_tally(qp, distance >= QHCA_PSN_HALF ?
+                              QHCA_TALLY_DUPLICATES :
+                              QHCA_TALLY_OUT_OF_SEQUENCE);
+    }
     if (distance >= QHCA_PSN_HALF) {
         take_duplicate(card, qp, packet, flags,
                        resp->expected_psn + distance - QHCA_PSN_SPACE);
@@ -216,6 +221,7 @@ static bool in_reliable_sequence(QhcaCard *card, QhcaQp *qp,
 /* All packets after one gap give the same text, and so share one log entry. */
 static void refuse_unreliable_gap(QhcaCard *card, const QhcaQp *qp)
 {
+    qhca_qp_tally(qp, QHCA_TALLY_OUT_OF_SEQUENCE);
     qhca_refuse(card, QHCA_REASON_OUT_OF_SEQUENCE,
                 "QP 0x%x: a message is lost at PSN 0x%x", qp->object.number,
                 (uint32_t)qp->responder.expected_psn & QHCA_NUMBER_MASK);

@@ -176,6 +176,7 @@ void qhca_retry_after_gap(QhcaCard *card, QhcaQp *qp)
     QhcaRequester *req = &qp->requester;
 
     if (req->acked_psn >= req->dropped_psn) {
+        qhca_qp_tally(qp, QHCA_TALLY_IMPLIED_NAKS);
         after_loss(card, qp, QHCA_REASON_IMPLIED_NAK_SEQ_ERR);
         return;
     }
@@ -194,6 +195,7 @@ void qhca_retry_after_nak(QhcaCard *card, QhcaQp *qp, bool paged)
                             qp->object.number);
         go_back(card, qp);
     } else {
+        qhca_qp_tally(qp, QHCA_TALLY_SEQUENCE_NAKS);
         after_loss(card, qp, QHCA_REASON_PACKET_SEQ_ERR);
     }
 }
@@ -202,6 +204,7 @@ void qhca_retry_after_rnr(QhcaCard *card, QhcaQp *qp, unsigned timer_code)
 {
     QhcaRequester *req = &qp->requester;
 
+    qhca_qp_tally(qp, QHCA_TALLY_RNR_NAKS);
     qhca_refuse_quietly(card, QHCA_REASON_RNR_NAK, qp->object.number);
     /* Nothing was resent since the last RNR NAK, so this is a copy of it. */
     if (req->send_psn == req->acked_psn) {
@@ -254,6 +257,7 @@ static void expired(QhcaCard *card, QhcaTimer *timer)
         req->probing = true;
         req->timed_out = true;
     } else {
+        qhca_qp_tally(qp, QHCA_TALLY_TIMEOUTS);
         qhca_refuse_quietly(card, QHCA_REASON_LOCAL_ACK_TIMEOUT_ERR,
                             qp->object.number);
         /* Resend one packet, or a peer's stall ends in a storm from all QPs. */

@@ -28,6 +28,13 @@ bool qhca_scheduler_has_work(const QhcaCard *card)
             qhca_port_can_send(card));
 }
 
+static bool step_without_link(QhcaCard *card, QhcaQp *qp)
+{
+    return qp->type == QHCA_QP_KEYS && qhca_qp_is_sending(qp) ?
+               qhca_requester_step(card, qp) :
+               qhca_qp_flush_one(card, qp);
+}
+
 static unsigned flush_turn(QhcaCard *card)
 {
     unsigned steps = 0;
@@ -37,7 +44,7 @@ static unsigned flush_turn(QhcaCard *card)
         return 0;
     }
     qp = qhca_task_next(card, QHCA_TASK_FLUSH);
-    while (qhca_is_running(card) && qhca_qp_flush_one(card, qp)) {
+    while (qhca_is_running(card) && step_without_link(card, qp)) {
         if (++steps == TURN_STEPS) {
             qhca_schedule_flush(card, qp);
             break;

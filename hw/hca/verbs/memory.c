@@ -222,6 +222,24 @@ QhcaMpt *qhca_mr_create(QhcaCard *card, const QhcaMrInit *init,
     return qhca_object_keep_unless(card, QHCA_OBJECT_MR, mpt, *reason);
 }
 
+QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint32_t pd,
+                                   uint64_t max_pages, QhcaReason *reason)
+{
+    QhcaPd *domain = qhca_table_get(card, QHCA_OBJECT_PD, pd, NULL, reason);
+    QhcaMpt *mpt;
+
+    if (!domain) {
+        return NULL;
+    }
+    mpt = qhca_mpt_new(card, QHCA_OBJECT_MR, domain, QHCA_ANY_NUMBER, reason);
+    if (mpt) {
+        mpt->kind = QHCA_MPT_CHANGEABLE;
+        mpt->max_pages = MIN(max_pages, card->config.max_list_pages);
+        mpt->pages.shift = QHCA_MIN_PAGE_SHIFT;
+    }
+    return mpt;
+}
+
 QhcaReason qhca_mr_protect(QhcaCard *card, QhcaMpt *mpt, const QhcaMrInit *init)
 {
     QhcaReason reason;

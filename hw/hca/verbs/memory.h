@@ -37,6 +37,12 @@ QhcaContext *qhca_mr_check(QhcaCard *card, const QhcaMrInit *init,
  */
 QhcaMpt *qhca_mr_create(QhcaCard *card, const QhcaMrInit *init,
                         QhcaMpt *replaced, QhcaReason *reason);
+/*
+ * An invalid region with no rights, for CHANGE_KEY to fill. Its page list costs
+ * only what is loaded, and never grows past max-list-pages.
+ */
+QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint32_t pd,
+                                   uint64_t max_pages, QhcaReason *reason);
 /* Changes only the PD and the rights. Programs go on using the same key. */
 QhcaReason qhca_mr_protect(QhcaCard *card, QhcaMpt *mpt,
                            const QhcaMrInit *init);

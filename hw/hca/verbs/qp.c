@@ -22,6 +22,11 @@ static uint64_t features_of_type(unsigned type)
     }
 }
 
+static bool only_sends(unsigned type)
+{
+    return type == QHCA_QP_XRC_INITIATOR || type == QHCA_QP_KEYS;
+}
+
 /* NULL if @init has no part that a QP of this type lacks. */
 static const char *stray_part(const QhcaQpInit *init, uint32_t type)
 {
@@ -32,7 +37,7 @@ static const char *stray_part(const QhcaQpInit *init, uint32_t type)
     if (target && sends) {
         return "a PD, a send CQ or a send queue";
     }
-    if ((target || type == QHCA_QP_XRC_INITIATOR) && receives) {
+    if ((target || only_sends(type)) && receives) {
         return "a receive CQ, a receive queue or an SRQ";
     }
     if (!target && init->xrcd) {
@@ -43,13 +48,14 @@ static const char *stray_part(const QhcaQpInit *init, uint32_t type)
 
 static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
 {
+    uint32_t last =
+        card->face->changes_keys ? QHCA_QP_KEYS : QHCA_QP_XRC_TARGET;
     uint32_t type = init->type;
     QhcaReason reason;
 
-    if (type < QHCA_QP_RC || type > QHCA_QP_XRC_TARGET) {
-        return QHCA_BAD_PARAMETER(card,
-                                  "there is no QP of type %u: the last is %u",
-                                  type, QHCA_QP_XRC_TARGET);
+    if (type < QHCA_QP_RC || type > last) {
+        return QHCA_BAD_PARAMETER(
+            card, "there is no QP of type %u: the last is %u", type, last);
     }
     reason = qhca_require_features(card, features_of_type(type));
     if (reason) {
@@ -78,8 +84,11 @@ static QhcaReason add_send_side(QhcaCard *card, QhcaQp *qp,
     QhcaContext *context = qp->object.context;
     QhcaReason reason = QHCA_OK;
 
-    qp->pd = qhca_table_use(card, QHCA_OBJECT_PD, init->pd, context, &reason);
-    if (!qp->pd) {
+    if (qp->type != QHCA_QP_KEYS) {
+        qp->pd =
+            qhca_table_use(card, QHCA_OBJECT_PD, init->pd, context, &reason);
+    }
+    if (reason) {
         return reason;
     }
     qp->send_cq =
@@ -127,7 +136,7 @@ static QhcaReason add_parts(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
         return reason;
     }
     reason = add_send_side(card, qp, init);
-    if (reason || qp->type == QHCA_QP_XRC_INITIATOR) {
+    if (reason || only_sends(qp->type)) {
         return reason;
     }
     return add_receive_side(card, qp, init);
@@ -156,6 +165,7 @@ QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
     qp->type = init->type;
     qp->privileged = init->flags & QHCA_QUEUE_PRIVILEGED;
     qp->signal_all = init->flags & QHCA_QUEUE_SIGNAL_ALL;
+    qp->skips_own_multicast = init->skips_own_multicast;
     qp->handle = init->handle;
     *reason = add_parts(card, qp, init);
     if (!*reason) {
@@ -164,21 +174,22 @@ QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
     return qhca_object_keep_unless(card, QHCA_OBJECT_QP, qp, *reason);
 }
 
-static uint64_t price_of_receive(const QhcaQp *qp)
+static uint64_t price_of_receive(const QhcaCard *card, const QhcaQp *qp)
 {
-    return QHCA_PRICE_RECV_WQE + qhca_qp_receive_room(qp) +
+    return QHCA_PRICE_RECV_WQE + qhca_qp_receive_room(card, qp) +
            (qp->rq.ring ? QHCA_PRICE_RQ : 0);
 }
 
 QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp)
 {
-    QhcaReason reason =
-        qhca_memory_charge(card, qp->object.context, price_of_receive(qp));
+    QhcaReason reason = qhca_memory_charge(card, qp->object.context,
+                                           price_of_receive(card, qp));
 
     if (reason) {
         return reason;
     }
-    qp->recv_wqe = g_malloc0(sizeof(QhcaRecvWqe) + qhca_qp_receive_room(qp));
+    qp->recv_wqe =
+        g_malloc0(sizeof(QhcaRecvWqe) + qhca_qp_receive_room(card, qp));
     qp->events.object = qp->object.number;
     qp->events.eq = QHCA_DEFAULT_EQ;
     qp->events.page_faults = qp->page_faults;
@@ -192,7 +203,8 @@ void qhca_qp_release(QhcaCard *card, QhcaQp *qp)
     qhca_groups_leave_all(card, qp);
     qhca_sq_free(card, qp);
     if (qp->recv_wqe) {
-        qhca_memory_refund(card, qp->object.context, price_of_receive(qp));
+        qhca_memory_refund(card, qp->object.context,
+                           price_of_receive(card, qp));
         g_free(qp->recv_wqe);
     }
     qhca_ring_close(card, qp->sq.work.ring);
@@ -202,6 +214,16 @@ void qhca_qp_release(QhcaCard *card, QhcaQp *qp)
     qhca_stop_using(qp->send_cq);
     qhca_stop_using(qp->recv_cq);
     qhca_stop_using(qp->srq);
+    qhca_stop_using(qp->counter_set);
+}
+
+void qhca_qp_count_into(QhcaQp *qp, QhcaCounterSet *set)
+{
+    qhca_stop_using(qp->counter_set);
+    qp->counter_set = set;
+    if (set) {
+        set->object.users++;
+    }
 }
 
 void qhca_qp_reset(QhcaCard *card, QhcaQp *qp)

@@ -10,12 +10,13 @@ typedef struct QhcaQpInit {
     uint32_t type;  /* enum qhca_qp_type */
     uint32_t flags; /* QHCA_QUEUE_* */
     uint32_t context;
-    uint32_t pd;
+    uint32_t pd; /* a QP of type KEYS gets it when it leaves RESET */
     uint32_t send_cq;
     uint32_t recv_cq;
     uint32_t srq;
     uint32_t xrcd;
     uint32_t handle;
+    bool skips_own_multicast;
     /* The face's own descriptions, which come back to its open_ring(). */
     const void *sq;
     const void *rq;
@@ -27,6 +28,7 @@ typedef struct QhcaQpValues {
     QhcaAv av;       /* in a query, of type 0 unless the QP is connected */
     uint32_t rq_psn;
     uint32_t sq_psn;
+    uint32_t pd; /* of a QP of type KEYS, from RESET to INIT */
     uint8_t state;
     bool sq_draining; /* in a query */
 } QhcaQpValues;
@@ -36,6 +38,14 @@ QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
 /* @mask has QHCA_QP_ATTR_* bits for the @values that count. */
 QhcaReason qhca_qp_modify(QhcaCard *card, QhcaQp *qp, uint32_t mask,
                           const QhcaQpValues *values);
+/*
+ * For a face whose commands carry no such mask: what the QP needs on its way to
+ * @state, and those of the @offered attributes that it may take.
+ */
+uint32_t qhca_qp_attrs_for(const QhcaQp *qp, enum qhca_qp_state state,
+                           uint32_t offered);
+/* @set may be NULL. */
+void qhca_qp_count_into(QhcaQp *qp, QhcaCounterSet *set);
 QhcaQpValues qhca_qp_query(const QhcaCard *card, const QhcaQp *qp);
 /* The driver's answer to a page fault. Without one, it changes nothing. */
 void qhca_qp_resume(QhcaCard *card, QhcaQp *qp, QhcaSide side, bool failed);

@@ -60,9 +60,21 @@ static uint32_t attrs_of_type(unsigned type)
         return reliable | RESPONDER_ATTRS;
     case QHCA_QP_UC:
         return connected;
+    case QHCA_QP_KEYS:
+        return common;
     default:
         return common | ATTR(QKEY);
     }
+}
+
+uint32_t qhca_qp_attrs_for(const QhcaQp *qp, enum qhca_qp_state state,
+                           uint32_t offered)
+{
+    const Transition *transition = &transitions[qp->state][state];
+
+    return ATTR(STATE) |
+           ((transition->required | (transition->optional & offered)) &
+            attrs_of_type(qp->type));
 }
 
 static QhcaReason check_transition(QhcaCard *card, const QhcaQp *qp,
@@ -189,6 +201,19 @@ static QhcaReason connect_to_peer(QhcaCard *card, QhcaQp *qp, const QhcaAv *av,
     return qhca_connection_claim(card, qp, &attr->path, attr->dest_qpn);
 }
 
+static QhcaReason join_pd(QhcaCard *card, QhcaQp *qp, uint32_t number)
+{
+    QhcaReason reason = QHCA_OK;
+    QhcaPd *pd = qhca_table_use(card, QHCA_OBJECT_PD, number,
+                                qp->object.context, &reason);
+
+    if (pd) {
+        qhca_stop_using(qp->pd);
+        qp->pd = pd;
+    }
+    return reason;
+}
+
 static void enter_rts(QhcaCard *card, QhcaQp *qp, uint32_t psn)
 {
     if (qp->state == QHCA_QPS_SQE) {
@@ -254,6 +279,10 @@ QhcaReason qhca_qp_modify(QhcaCard *card, QhcaQp *qp, uint32_t mask,
     }
     if (!reason && mask & ATTR(AV)) {
         reason = connect_to_peer(card, qp, &values->av, &attr);
+    }
+    if (!reason && qp->type == QHCA_QP_KEYS && qp->state == QHCA_QPS_RESET &&
+        state == QHCA_QPS_INIT) {
+        reason = join_pd(card, qp, values->pd);
     }
     if (!reason) {
         qp->attr = attr;

@@ -5,29 +5,27 @@
 #include "verbs/object.h"
 #include "verbs/slice.h"
 
-/* Replaces a ring by one that has room for its @occupied entries. */
-static QhcaReason resize(QhcaCard *card, QhcaRing **ring,
-                         const void *description, uint32_t occupied)
+/* Opens a successor of @ring that has room for its @occupied entries. */
+static QhcaRing *open_resized(QhcaCard *card, const QhcaRing *ring,
+                              const void *description, uint32_t occupied,
+                              QhcaReason *reason)
 {
-    QhcaReason reason = QHCA_OK;
     QhcaRing *resized =
-        card->face->open_ring(card, (*ring)->use, description, *ring, &reason);
+        card->face->open_ring(card, ring->use, description, ring, reason);
 
     if (!resized) {
-        return reason;
+        return NULL;
     }
     if (resized->entries < occupied) {
-        reason = qhca_refuse(
+        *reason = qhca_refuse(
             card, QHCA_REASON_CMD_BAD_RING,
             "the new ring has %u entries, but the queue needs %u for what it holds, or for an SRQ's limit",
             resized->entries, occupied);
         qhca_ring_close(card, resized);
-        return reason;
+        return NULL;
     }
-    resized->first_index = (*ring)->first_index;
-    qhca_ring_close(card, *ring);
-    *ring = resized;
-    return QHCA_OK;
+    resized->first_index = ring->first_index;
+    return resized;
 }
 
 static QhcaReason check_cq(QhcaCard *card, const QhcaCqInit *init)
@@ -61,6 +59,7 @@ QhcaCq *qhca_cq_create(QhcaCard *card, const QhcaCqInit *init,
     }
     qhca_cq_prepare(cq, init->eq);
     cq->ignores_overrun = init->flags & QHCA_CQ_IGNORE_OVERRUN;
+    cq->untracked = cq->ignores_overrun && init->untracked;
     cq->ring =
         qhca_ring_open(card, QHCA_RING_CQ, &cq->object, init->ring, reason);
     if (cq->ring) {
@@ -70,12 +69,41 @@ QhcaCq *qhca_cq_create(QhcaCard *card, const QhcaCqInit *init,
     return qhca_object_keep_unless(card, QHCA_OBJECT_CQ, cq, *reason);
 }
 
+/* Shows a guest that polls the old ring where to change to the new one. */
+static QhcaReason mark_resize(QhcaCard *card, QhcaCq *cq)
+{
+    QhcaReason reason;
+
+    if (cq->producer - cq->consumer >= cq->ring->entries) {
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_BAD_RING,
+            "CQ 0x%x is full, so the entry that marks a resize has no room",
+            cq->object.number);
+    }
+    reason = card->face->write_resize_mark(card, cq);
+    cq->producer += !reason;
+    return reason;
+}
+
 QhcaReason qhca_cq_resize(QhcaCard *card, QhcaCq *cq, const void *ring)
 {
+    bool marked = card->face->write_resize_mark;
+    QhcaReason reason = QHCA_OK;
+    QhcaRing *resized;
+
     /* The command must not overtake work whose doorbell came before it. */
     qhca_slice_run_queues(card);
     qhca_cq_refresh(card, cq);
-    return resize(card, &cq->ring, ring, cq->producer - cq->consumer);
+    resized = open_resized(card, cq->ring, ring,
+                           cq->producer - cq->consumer + marked, &reason);
+    if (resized && marked) {
+        reason = mark_resize(card, cq);
+    }
+    qhca_ring_close(card, reason ? resized : cq->ring);
+    if (!reason) {
+        cq->ring = resized;
+    }
+    return reason;
 }
 
 static QhcaReason join_xrcd(QhcaCard *card, QhcaSrq *srq,
@@ -135,12 +163,15 @@ QhcaSrq *qhca_srq_create(QhcaCard *card, const QhcaSrqInit *init,
 
 QhcaReason qhca_srq_resize(QhcaCard *card, QhcaSrq *srq, const void *ring)
 {
-    QhcaReason reason;
+    QhcaReason reason = QHCA_OK;
+    QhcaRing *resized;
 
     qhca_srq_refresh(card, srq);
-    reason =
-        resize(card, &srq->work.ring, ring, MAX(srq->work.posted, srq->limit));
-    if (!reason) {
+    resized = open_resized(card, srq->work.ring, ring,
+                           MAX(srq->work.posted, srq->limit), &reason);
+    if (resized) {
+        qhca_ring_close(card, srq->work.ring);
+        srq->work.ring = resized;
         /* The card may have fetched since the guest prepared the new ring. */
         card->face->report_fetched(card, &srq->work);
     }

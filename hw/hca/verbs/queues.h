@@ -12,6 +12,7 @@ typedef struct QhcaCqInit {
     uint32_t context;
     uint32_t eq;    /* takes its completion events */
     uint32_t flags; /* QHCA_CQ_* */
+    bool untracked; /* with QHCA_CQ_IGNORE_OVERRUN: see QhcaCq */
     const void *ring;
 } QhcaCqInit;
 

@@ -106,8 +106,11 @@ static QhcaReason query_counters(QhcaCard *card, const void *input,
 static QhcaReason create_eq(QhcaCard *card, const void *input, void *output)
 {
     const struct qhca_cmd_create_eq *cmd = input;
+    uint32_t index = GUINT32_FROM_LE(cmd->index);
+    /* EQ n raises vector n. */
+    QhcaEqInit init = { .index = index, .vector = index, .ring = &cmd->ring };
 
-    return qhca_eq_create(card, GUINT32_FROM_LE(cmd->index), &cmd->ring);
+    return qhca_eq_create(card, &init);
 }
 
 const QhcaCommand qhca_card_commands[] = {

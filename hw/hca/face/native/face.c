@@ -45,6 +45,7 @@ const QhcaFace qhca_native_face = {
     .context_noun = "UAR",
     .context_column = "uar",
     .context_limit = QHCA_LIMIT(max_uars),
+    .max_srq_sges = QHCA_MAX_SGE,
     .parts_share_context = true,
     .user_datagrams_need_ah = true,
 

@@ -93,7 +93,7 @@ static bool write_register(QhcaCard *card, uint64_t offset, uint32_t value)
             return false;
         }
         qhca_eq_set_consumer(card, (offset - QHCA_REG_EQ_CONSUMER(0)) / 4,
-                             value);
+                             value, true);
         return true;
     }
 }

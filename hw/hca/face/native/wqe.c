@@ -296,8 +296,9 @@ QhcaReason qhca_native_fetch_send_to_flush(QhcaCard *card, QhcaQp *qp,
 
     if (!reason) {
         wqe->wr_id = GUINT64_FROM_LE(header.ctrl.wr_id);
-        wqe->opcode =
-            qhca_wqe_kind(header.ctrl.opcode)->traits ? header.ctrl.opcode : 0;
+        wqe->opcode = qhca_wqe_kind_on(card, header.ctrl.opcode)->traits ?
+                          header.ctrl.opcode :
+                          0;
     }
     return reason;
 }

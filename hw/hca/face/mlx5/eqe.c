@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Events. */
+#include "face/mlx5/operations.h"
+#include "face/mlx5/ring.h"
+#include "queue/cq.h"
+
+#define CQ_OVERRUN 1
+
+/* The engine raises its other events only for features that this face lacks. */
+static const uint8_t types[] = {
+    [QHCA_EVENT_COMPLETION] = MLX5_EVENT_TYPE_COMP,
+    [QHCA_EVENT_CQ_ERROR] = MLX5_EVENT_TYPE_CQ_ERROR,
+    [QHCA_EVENT_QP_FATAL] = MLX5_EVENT_TYPE_WQ_CATAS_ERROR,
+    [QHCA_EVENT_QP_REQUEST_ERROR] = MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR,
+    [QHCA_EVENT_QP_ACCESS_ERROR] = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
+    [QHCA_EVENT_COMM_ESTABLISHED] = MLX5_EVENT_TYPE_COMM_EST,
+    [QHCA_EVENT_LAST_WQE_REACHED] = MLX5_EVENT_TYPE_SRQ_LAST_WQE,
+    [QHCA_EVENT_SRQ_LIMIT] = MLX5_EVENT_TYPE_SRQ_RQ_LIMIT,
+    [QHCA_EVENT_SRQ_ERROR] = MLX5_EVENT_TYPE_SRQ_CATAS_ERROR,
+    [QHCA_EVENT_PORT_CHANGE] = MLX5_EVENT_TYPE_PORT_CHANGE,
+    [QHCA_EVENT_COMMAND] = MLX5_EVENT_TYPE_CMD,
+};
+
+uint32_t qhca_mlx5_events_in(uint64_t mask)
+{
+    uint32_t events = 0;
+
+    for (unsigned event = 0; event < G_N_ELEMENTS(types); event++) {
+        if (types[event] && mask >> types[event] & 1) {
+            events |= 1U << event;
+        }
+    }
+    return events;
+}
+
+QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
+                                 uint32_t index, const QhcaEvent *event)
+{
+    uint8_t eqe[MLX5_BYTES(eqe)] = { 0 };
+    uint8_t *data = MLX5_AT(eqe, eqe, data);
+
+    MLX5_SET(eqe, eqe, type, types[event->type]);
+    switch (event->type) {
+    case QHCA_EVENT_COMPLETION:
+        MLX5_SET(eqe_comp, data, cqn, event->object);
+        break;
+    case QHCA_EVENT_CQ_ERROR:
+        MLX5_SET(eqe_cq_err, data, cqn, event->object);
+        MLX5_SET(eqe_cq_err, data, syndrome, CQ_OVERRUN);
+        break;
+    case QHCA_EVENT_PORT_CHANGE:
+        MLX5_SET(eqe, eqe, sub_type,
+                 qhca_mlx5_port_is_up(card) ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE :
+                                              MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+        MLX5_SET(eqe_port_state, data, port, QHCA_PORT_NUMBER << 4);
+        break;
+    case QHCA_EVENT_COMMAND:
+        MLX5_SET(eqe_cmd, data, vector, qhca_mlx5_cmdq_take_done(card));
+        break;
+    default:
+        MLX5_SET(eqe_qp_srq, data, qp_srq_n, event->object);
+        break;
+    }
+    return qhca_mlx5_ring_publish(card, eq->ring, index, eqe);
+}

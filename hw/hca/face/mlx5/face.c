@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The mlx5 face's table of operations. */
+#include "face/mlx5/face.h"
+
+#include "face/mlx5/layout/commands.h"
+#include "face/mlx5/operations.h"
+#include "face/mlx5/ring.h"
+#include "verbs/qp.h"
+
+G_STATIC_ASSERT(QHCA_MLX5_NUM_EQS <= QHCA_MAX_EQS);
+
+#define COMMAND_NAME(name, opcode) { opcode, #name },
+static const QhcaCommandName commands[] = { MLX5_COMMANDS(COMMAND_NAME){ 0 } };
+
+/* The engine frees its QPs later, in portions. */
+static void detach_counter_sets(QhcaCard *card)
+{
+    if (qhca_mlx5_count(card, QHCA_MLX5_COUNTER_SET)) {
+        g_autoptr(GPtrArray) qps = qhca_table_list(card, QHCA_OBJECT_QP);
+
+        for (unsigned i = 0; i < qps->len; i++) {
+            qhca_qp_count_into(qps->pdata[i], NULL);
+        }
+    }
+}
+
+static void reset(QhcaCard *card)
+{
+    qhca_mlx5_cmdq_reset(card);
+    qhca_mlx5_eth_reset(card);
+    detach_counter_sets(card);
+    qhca_mlx5_free_all(card);
+    qhca_mlx5(card)->common = NULL;
+    qhca_mlx5(card)->issi = 0;
+}
+
+/* The driver finds out by polling the init segment. */
+static void report_fatal(QhcaCard *card)
+{
+}
+
+static bool has_work(const QhcaCard *card)
+{
+    return qhca_mlx5_cmdq_has_command(&qhca_mlx5(card)->cmdq) ||
+           qhca_mlx5_eth_has_work(card);
+}
+
+static bool is_hung(const QhcaCard *card)
+{
+    return qhca_mlx5(card)->cmdq.hung;
+}
+
+/* The guest learns of a free slot from its completion. */
+static QhcaReason report_fetched(QhcaCard *card, const QhcaWorkQueue *work)
+{
+    return QHCA_OK;
+}
+
+/*
+ * It leaves out read_addresses and withdraw_completion, which serve what it
+ * never asks of the engine, and the operations for saved state.
+ */
+const QhcaFace qhca_mlx5_face = {
+    .card_size = sizeof(QhcaMlx5Card),
+    .num_eqs = QHCA_MLX5_NUM_EQS,
+    .num_vectors = QHCA_MLX5_NUM_VECTORS,
+    .commands = commands,
+    .context_noun = "context",
+    .context_column = "context",
+    .context_limit = QHCA_LIMIT(max_pds),
+    .first_number = QHCA_MLX5_FIRST_ENGINE_NUMBER,
+    .max_srq_sges = (1 << QHCA_MLX5_MAX_LOG_RQ_STRIDE) / MLX5_SEND_WQE_DS - 1,
+    .changes_keys = true,
+
+    .pci_layout = qhca_mlx5_pci_layout,
+    .is_send_doorbell = qhca_mlx5_is_send_doorbell,
+    .bar_read = qhca_mlx5_bar_read,
+    .bar_write = qhca_mlx5_bar_write,
+    .reset = reset,
+    .report_fatal = report_fatal,
+
+    .has_work = has_work,
+    .run_commands = qhca_mlx5_run_commands,
+    .is_hung = is_hung,
+    .send_frames = qhca_mlx5_send_frames,
+    .receive_frame = qhca_mlx5_receive_frame,
+
+    .open_ring = qhca_mlx5_open_ring,
+    .close_ring = qhca_mlx5_close_ring,
+    .decode_addresses = qhca_mlx5_decode_addresses,
+
+    .read_producer = qhca_mlx5_read_producer,
+    .fetch_send = qhca_mlx5_fetch_send,
+    .fetch_send_to_flush = qhca_mlx5_fetch_send_to_flush,
+    .fetch_receive = qhca_mlx5_fetch_receive,
+    .report_fetched = report_fetched,
+    .watch_receives = qhca_mlx5_watch_receives,
+
+    .read_consumer = qhca_mlx5_read_consumer,
+    .write_completion = qhca_mlx5_write_completion,
+    .write_resize_mark = qhca_mlx5_write_resize_mark,
+    .write_event = qhca_mlx5_write_event,
+
+    .inspect = qhca_mlx5_inspect,
+};

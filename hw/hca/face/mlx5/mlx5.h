@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The state of a card with the mlx5 face. */
+#ifndef QHCA_HCA_FACE_MLX5_MLX5_H
+#define QHCA_HCA_FACE_MLX5_MLX5_H
+
+#include "face/mlx5/cmd/queue.h"
+#include "face/mlx5/eth/eth.h"
+#include "face/mlx5/objects.h"
+
+#define QHCA_MLX5_NUM_EQS 32
+/* One for commands and events, and one for each of up to 16 CPUs. */
+#define QHCA_MLX5_NUM_VECTORS 17
+#define QHCA_MLX5_UAR_BYTES 4096
+
+typedef struct QhcaMlx5Card {
+    QhcaCard card;
+    QhcaMlx5CommandQueue cmdq;
+    /*
+     * The card cannot see processes. So each PD is a context of its own, and
+     * this one, which lives from INIT_HCA to TEARDOWN_HCA, has what is in no
+     * PD.
+     */
+    QhcaContext *common;
+    uint8_t issi; /* the step of the interface that the driver chose */
+    QhcaMlx5Table tables[QHCA_MLX5_NUM_KINDS];
+    QhcaMlx5Eth eth;
+} QhcaMlx5Card;
+
+static inline QhcaMlx5Card *qhca_mlx5(const QhcaCard *card)
+{
+    return QHCA_CONTAINER_OF(card, QhcaMlx5Card, card);
+}
+
+/*
+ * Only the kernel can make a key for physical memory, and it makes one in each
+ * PD of its own. Queues that have no flag for it are privileged in such a PD.
+ */
+static inline bool qhca_mlx5_is_kernel_pd(const QhcaPd *pd)
+{
+    return pd->object.context->kernel;
+}
+
+#endif
