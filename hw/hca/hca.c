@@ -4,6 +4,7 @@
 #include "face/mlx5/face.h"
 #include "face/native/face.h"
 #include "fault/spec.h"
+#include "properties.h"
 
 static const QhcaFace *face_of(const QhcaConfig *config)
 {
@@ -30,6 +31,14 @@ bool qhca_fault_check(const char *spec, GError **error)
 
     qhca_config_init(&config);
     return qhca_fault_check_for(&config, spec, error);
+}
+
+bool qhca_property_applies(const QhcaProperty *property, QhcaFaceKind face)
+{
+    const char *const *unused =
+        face_of(&(QhcaConfig){ .face = face })->unused_properties;
+
+    return !unused || !g_strv_contains(unused, property->name);
 }
 
 void qhca_pci_layout(const QhcaConfig *config, QhcaPciLayout *layout)

@@ -34,6 +34,9 @@ const QhcaProperty *qhca_property_at(unsigned index);
 /* NULL if there is none of this name. */
 const QhcaProperty *qhca_property_find(const char *name);
 
+/* A host offers a property only with the faces that it has an effect on. */
+bool qhca_property_applies(const QhcaProperty *property, QhcaFaceKind face);
+
 /* For a number, percentage, switch or feature. On is 1, and off is 0. */
 uint32_t qhca_property_get(const QhcaProperty *property,
                            const QhcaConfig *config);

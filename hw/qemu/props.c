@@ -71,10 +71,14 @@ static const Property qhca_host_properties[] = {
 };
 
 /* Gives qdev's form of one of the card's properties, if it needs one. */
-static bool qhca_prop_convert(const QhcaProperty *from, Property *to)
+static bool qhca_prop_convert(ObjectClass *oc, const QhcaProperty *from,
+                              Property *to)
 {
     QhcaConfig defaults;
 
+    if (!qhca_property_applies(from, QHCA_CLASS(oc)->face)) {
+        return false;
+    }
     *to = (Property){
         .name = from->name,
         .offset = offsetof(QhcaDevice, config) + from->offset,
@@ -117,7 +121,7 @@ void qhca_props_class_init(DeviceClass *dc)
     g_array_append_vals(all, qhca_host_properties,
                         ARRAY_SIZE(qhca_host_properties));
     for (unsigned i = 0; qhca_property_at(i); i++) {
-        if (qhca_prop_convert(qhca_property_at(i), &converted)) {
+        if (qhca_prop_convert(oc, qhca_property_at(i), &converted)) {
             g_array_append_val(all, converted);
         }
     }
@@ -128,7 +132,7 @@ void qhca_props_class_init(DeviceClass *dc)
     for (unsigned i = 0; qhca_property_at(i); i++) {
         const QhcaProperty *property = qhca_property_at(i);
 
-        if (qhca_prop_convert(property, &converted)) {
+        if (qhca_prop_convert(oc, property, &converted)) {
             object_class_property_set_description(oc, property->name,
                                                   property->help);
         }

@@ -39,6 +39,18 @@ static void test_values_reach_the_card(void)
     EXPECT_TEXT(card_set(card, "max-qps", "8"), "after it was realized");
 }
 
+static void test_mlx5_has_only_what_applies(void)
+{
+    g_autoptr(Machine) machine = machine_new(
+        "-device qhca-mlx5,id=nic0,bus=slot0,max-qps=7,uc=off" CARD1);
+    g_autofree char *complaint =
+        machine_refusal("-device qhca-mlx5,bus=slot0,odp=on");
+
+    EXPECT_TEXT(complaint, "Property 'qhca-mlx5.odp' not found");
+    EXPECT_TEXT(card_get(&machine->card[0], "max-qps"), "7");
+    EXPECT_TEXT(card_get(&machine->card[0], "uc"), "false");
+}
+
 static void test_lossy_link(void)
 {
     g_autoptr(Machine) machine = machine_new(
@@ -116,6 +128,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/props/bad-values", test_bad_values);
     g_test_add_func("/props/values-reach-the-card", test_values_reach_the_card);
+    g_test_add_func("/props/mlx5", test_mlx5_has_only_what_applies);
     g_test_add_func("/props/lossy-link", test_lossy_link);
     g_test_add_func("/props/seed/fresh", test_fresh_numbers);
     g_test_add_func("/props/seed/option", test_seed_option);

@@ -56,6 +56,8 @@ typedef struct QhcaFace {
     const char *context_noun;
     const char *context_column;
     QhcaLimit context_limit;
+    /* The names of the properties that do nothing on it, up to a NULL. */
+    const char *const *unused_properties;
     /* The engine's objects get no number below this: those are the face's. */
     uint32_t first_number;
     uint8_t max_srq_sges; /* that a slot of an SRQ can hold */

@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 TABLES = (
     *("card", "uar", "pd", "xrcd", "qp", "cq", "srq", "eq", "mr", "mw", "ah", "dm"),
-    *("gid", "mcast", "macsec", "counters", "refusals", "faults"),
+    *("gid", "mcast", "macsec", "counters", "refusals", "faults", "face"),
 )
 
 # These are shown in hexadecimal, as the card's refusal records show them.

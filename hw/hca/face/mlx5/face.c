@@ -12,6 +12,15 @@ G_STATIC_ASSERT(QHCA_MLX5_NUM_EQS <= QHCA_MAX_EQS);
 #define COMMAND_NAME(name, opcode) { opcode, #name },
 static const QhcaCommandName commands[] = { MLX5_COMMANDS(COMMAND_NAME){ 0 } };
 
+/* They are for what it lacks, or for what its drivers cannot do without. */
+static const char *const unused_properties[] = {
+    "max-mws",    "max-ahs",      "max-sges",  "max-inline", "max-secys",
+    "max-rx-scs", "dm-kib",       "gid-twins", "srq",        "xrc",
+    "fast-reg",   "windows",      "multicast", "dm",         "odp",
+    "flush",      "atomic-write", "macsec",    "checksum",   "command-event",
+    NULL,
+};
+
 /* The engine frees its QPs later, in portions. */
 static void detach_counter_sets(QhcaCard *card)
 {
@@ -68,6 +77,7 @@ const QhcaFace qhca_mlx5_face = {
     .context_noun = "context",
     .context_column = "context",
     .context_limit = QHCA_LIMIT(max_pds),
+    .unused_properties = unused_properties,
     .first_number = QHCA_MLX5_FIRST_ENGINE_NUMBER,
     .max_srq_sges = (1 << QHCA_MLX5_MAX_LOG_RQ_STRIDE) / MLX5_SEND_WQE_DS - 1,
     .changes_keys = true,
