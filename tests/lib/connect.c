@@ -109,6 +109,6 @@ void drv_connect(DrvQp *a, DrvQp *b, struct qhca_qp_attr attr)
 
     mirrored.sq_psn = attr.rq_psn;
     mirrored.rq_psn = attr.sq_psn;
-    drv_qp_start(a, drv_attr_to(attr, b->drv->station, b->number));
-    drv_qp_start(b, drv_attr_to(mirrored, a->drv->station, a->number));
+    a->drv->ops->qp_start(a, drv_attr_to(attr, b->drv->station, b->number));
+    b->drv->ops->qp_start(b, drv_attr_to(mirrored, a->drv->station, a->number));
 }

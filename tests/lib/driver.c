@@ -2,12 +2,27 @@
 /* Bringing a card up, and its command and event queues. */
 #include "driver.h"
 
+static const DrvOps native_ops = {
+    .context_new = drv_context_new,
+    .xrcd_new = drv_xrcd_new,
+    .mr_register = drv_mr_register,
+    .cq_new = drv_cq_new,
+    .srq_new = drv_srq_new,
+    .qp_new = drv_qp_new,
+    .qp_start = drv_qp_start,
+    .post = drv_post,
+    .post_recv = drv_post_recv,
+    .post_srq = drv_post_srq,
+    .poll = drv_poll,
+};
+
 Drv *drv_new(const DrvBackend *backend, void *opaque)
 {
     Drv *drv = g_new0(Drv, 1);
 
     drv->backend = backend;
     drv->opaque = opaque;
+    drv->ops = &native_ops;
     drv->features = UINT64_MAX;
     drv->log_eq_entries = 6;
     drv->page_shift = QHCA_MIN_PAGE_SHIFT;

@@ -43,6 +43,8 @@ typedef struct DrvBackend {
 } DrvBackend;
 
 typedef struct Drv Drv;
+typedef struct DrvOps DrvOps;
+typedef struct Mlx Mlx;
 
 /* Bytes in scattered pages of guest memory. */
 typedef struct DrvBuf {
@@ -61,6 +63,9 @@ typedef struct DrvRing {
     unsigned log_stride;
     uint32_t first_index;
     uint32_t index; /* the next that the driver posts or polls */
+    /* For the mlx5 face. */
+    uint64_t record; /* its address */
+    uint64_t *ids;   /* of the requests, by slot */
 } DrvRing;
 
 enum {
@@ -76,6 +81,8 @@ enum {
 struct Drv {
     const DrvBackend *backend;
     void *opaque;
+    const DrvOps *ops;
+    Mlx *mlx; /* NULL unless mlx5.h has started the card */
     /* May be changed before drv_start(). */
     uint64_t features;       /* to enable, of those that the card has; all */
     unsigned log_eq_entries; /* 6 */
@@ -209,6 +216,8 @@ typedef struct DrvSrq {
     uint32_t number;
     uint32_t handle; /* XRC only */
     DrvRing ring;
+    uint32_t first_free; /* these two are slots, for the mlx5 face */
+    uint32_t last_free;
 } DrvSrq;
 
 /* Zero gives the default. */
@@ -232,6 +241,7 @@ typedef struct DrvQp {
     uint32_t handle;
     DrvCq *send_cq;
     DrvCq *recv_cq;
+    DrvSrq *srq;
     DrvRing sq;
     DrvRing rq;
 } DrvQp;
@@ -312,7 +322,7 @@ void drv_qp_start(DrvQp *qp, struct qhca_qp_attr attr);
 /* @attr with the peer filled in; of attr.av, the GID index picks the family. */
 struct qhca_qp_attr drv_attr_to(struct qhca_qp_attr attr, unsigned station,
                                 uint32_t qpn);
-/* Starts both QPs, on one card or two. The PSNs of @attr are those of @a. */
+/* Starts both QPs, on any cards. The PSNs of @attr are those of @a. */
 void drv_connect(DrvQp *a, DrvQp *b, struct qhca_qp_attr attr);
 
 /* work.c: posting and polling. Nothing here lets work settle. */
@@ -375,6 +385,22 @@ bool drv_poll(DrvCq *cq, struct qhca_cqe *cqe);
 /* @kind is QHCA_ARM_SOLICITED or QHCA_ARM_ANY. */
 void drv_cq_arm(DrvCq *cq, unsigned kind);
 
+/* What the driver of each face can do, for tests that run on any. */
+struct DrvOps {
+    DrvPd *(*context_new)(Drv *drv);
+    uint32_t (*xrcd_new)(Drv *drv);
+    DrvMr *(*mr_register)(DrvPd *pd, DrvBuf *buf, uint32_t access);
+    DrvCq *(*cq_new)(DrvPd *pd, unsigned log_entries);
+    DrvSrq *(*srq_new)(DrvPd *pd, unsigned log_entries, uint32_t xrcd,
+                       DrvCq *cq);
+    DrvQp *(*qp_new)(DrvPd *pd, DrvQpInit init);
+    void (*qp_start)(DrvQp *qp, struct qhca_qp_attr attr);
+    void (*post)(DrvQp *qp, const DrvWr *wr);
+    void (*post_recv)(DrvQp *qp, uint64_t id, struct qhca_sge sge);
+    void (*post_srq)(DrvSrq *srq, uint64_t id, struct qhca_sge sge);
+    bool (*poll)(DrvCq *cq, struct qhca_cqe *cqe);
+};
+
 /* expect.c: assertions, which report their caller's line */
 
 const char *drv_reason_name(unsigned reason);
@@ -383,7 +409,7 @@ void drv_check_reason(const char *where, unsigned got, unsigned wanted);
 #define DRV_REFUSED(call, NAME) \
     drv_check_reason(G_STRLOC, call, QHCA_REASON_##NAME)
 
-/* Lets up to a minute pass until there is a CQE. */
+/* Lets up to a minute pass until there is a CQE, on any face. */
 bool drv_wait(DrvCq *cq, struct qhca_cqe *cqe);
 struct qhca_cqe drv_check_cqe(const char *where, DrvCq *cq, uint64_t id,
                               enum qhca_cqe_status status);

@@ -28,7 +28,8 @@ void drv_check_reason(const char *where, unsigned got, unsigned wanted)
 
 bool drv_wait(DrvCq *cq, struct qhca_cqe *cqe)
 {
-    for (int64_t waited = 0, step = 0; !drv_poll(cq, cqe); waited += step) {
+    for (int64_t waited = 0, step = 0; !cq->drv->ops->poll(cq, cqe);
+         waited += step) {
         if (waited > LONGEST_WAIT_NS) {
             return false;
         }
@@ -64,7 +65,7 @@ void drv_check_no_cqe(const char *where, DrvCq *cq)
     struct qhca_cqe cqe;
 
     drv_settle(cq->drv);
-    if (drv_poll(cq, &cqe)) {
+    if (cq->drv->ops->poll(cq, &cqe)) {
         g_error("%s: unexpected CQE for request %" PRIu64 ", status %u (%s)",
                 where, cqe.wr_id, cqe.status, drv_reason_name(cqe.reason));
     }

@@ -14,4 +14,11 @@ qhca_test_driver_sources = files(
 )
 
 # These need the card.
-qhca_test_sim_sources = files('link.c', 'sim.c')
+qhca_test_sim_sources = files(
+  'link.c',
+  'mlx5.c',
+  'mlx5-keys.c',
+  'mlx5-objects.c',
+  'mlx5-work.c',
+  'sim.c',
+)

@@ -307,6 +307,7 @@ DrvQp *drv_qp_prepare(DrvPd *pd, DrvQpInit init, struct qhca_cmd_create_qp *cmd)
 
     *qp = (DrvQp){ .drv = drv,
                    .pd = pd,
+                   .srq = init.srq,
                    .type = or_default(init.type, QHCA_QP_RC) };
     *cmd = (struct qhca_cmd_create_qp){
         .type = qp->type, .flags = init.flags, .uar = pd->uar, .xrcd = init.xrcd

@@ -2,6 +2,7 @@
 /* The host of a card inside the test's process. */
 #include <sys/mman.h>
 
+#include "mlx5.h"
 #include "sim.h"
 
 #define START_NS DRV_SECOND
@@ -53,8 +54,10 @@ static bool dma_write(void *host, uint64_t addr, const void *data,
 static void interrupt(void *opaque, unsigned vector)
 {
     SimHost *host = opaque;
+    QhcaPciLayout layout;
 
-    g_assert_cmpuint(vector, <, QHCA_NUM_VECTORS);
+    qhca_pci_layout(&host->config, &layout);
+    g_assert_cmpuint(vector, <, layout.msix.vectors);
     host->interrupts[vector]++;
     if (host->hooks.interrupt) {
         host->hooks.interrupt(host, vector);
@@ -223,7 +226,7 @@ static void power_off(SimHost *host)
     sim_link_clear(&host->tx);
 }
 
-Sim *sim_new(unsigned num_hosts, const QhcaConfig *config, uint64_t seed)
+static Sim *build(unsigned num_hosts, const QhcaConfig *config)
 {
     Sim *sim = g_new0(Sim, 1);
 
@@ -242,6 +245,25 @@ Sim *sim_new(unsigned num_hosts, const QhcaConfig *config, uint64_t seed)
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         g_assert_true(host->ram != MAP_FAILED);
     }
+    return sim;
+}
+
+Sim *sim_new(unsigned num_hosts, const QhcaConfig *config, uint64_t seed)
+{
+    Sim *sim = build(num_hosts, config);
+
+    power_on(sim, seed);
+    return sim;
+}
+
+Sim *sim_new_mixed(const QhcaConfig *config,
+                   const QhcaFaceKind faces[SIM_MAX_HOSTS], uint64_t seed)
+{
+    Sim *sim = build(SIM_MAX_HOSTS, config);
+
+    for (unsigned i = 0; i < SIM_MAX_HOSTS; i++) {
+        sim->host[i].config.face = faces[i];
+    }
     power_on(sim, seed);
     return sim;
 }
@@ -249,7 +271,10 @@ Sim *sim_new(unsigned num_hosts, const QhcaConfig *config, uint64_t seed)
 void sim_start(Sim *sim)
 {
     for (unsigned i = 0; i < sim->num_hosts; i++) {
-        drv_start(sim->host[i].drv, i + 1);
+        SimHost *host = &sim->host[i];
+
+        (host->config.face == QHCA_FACE_MLX5 ? mlx_start : drv_start)(host->drv,
+                                                                      i + 1);
     }
 }
 

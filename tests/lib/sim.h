@@ -8,6 +8,7 @@
 
 #include "driver.h"
 #include "hca.h"
+#include "pci_layout.h"
 
 /* RAM lies above 4 GiB, and takes host memory only where it is touched. */
 #define SIM_RAM_BASE (UINT64_C(1) << 32)
@@ -66,7 +67,7 @@ struct SimHost {
     uint64_t seed;      /* counts up each time the card asks */
     bool scheduled;
     int64_t deadline_ns;
-    uint64_t interrupts[QHCA_NUM_VECTORS];
+    uint64_t interrupts[QHCA_PCI_MAX_VECTORS];
     uint64_t dma_count;
 };
 
@@ -85,12 +86,20 @@ extern const DrvBackend sim_backend;
  * goes nowhere. QHCA_TRACE=1 in the environment prints the cards' traces.
  */
 Sim *sim_new(unsigned num_hosts, const QhcaConfig *config, uint64_t seed);
-/* Starts the drivers: host n becomes station n + 1. */
+/* Two cards that differ only in their faces. */
+Sim *sim_new_mixed(const QhcaConfig *config,
+                   const QhcaFaceKind faces[SIM_MAX_HOSTS], uint64_t seed);
+/* Starts the driver of each card's face: host n becomes station n + 1. */
 void sim_start(Sim *sim);
 /* As if made anew, but cheaper: it keeps the RAM's pages. */
 void sim_restart(Sim *sim, uint64_t seed);
 void sim_free(Sim *sim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
+
+#define SIM_REFUSALS(host, NAME) \
+    qhca_reason_count((host)->card, QHCA_REASON_##NAME)
+#define SIM_COUNTER(host, NAME) \
+    qhca_counter_value((host)->card, QHCA_COUNTER_##NAME)
 
 /* NULL unless all of it is RAM. */
 uint8_t *sim_ram(SimHost *host, uint64_t addr, size_t length);

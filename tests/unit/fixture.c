@@ -13,18 +13,27 @@ QhcaConfig fixture_config(void)
     return config;
 }
 
+QhcaConfig fixture_mlx5_config(void)
+{
+    QhcaConfig config = fixture_config();
+
+    config.face = QHCA_FACE_MLX5;
+    return config;
+}
+
 End end_new(SimHost *host)
 {
-    End end = { host, host->drv, drv_context_new(host->drv) };
+    End end = { host, host->drv, host->drv->ops->context_new(host->drv) };
 
-    end.mr = drv_mr_new(end.pd, MR_BYTES, DRV_ACCESS_ALL);
+    end.mr = end.drv->ops->mr_register(
+        end.pd, drv_buf_new(end.drv, MR_BYTES, 0), DRV_ACCESS_ALL);
     return end;
 }
 
 void end_open_datagram(End *end, enum qhca_qp_type type)
 {
-    end->qp = drv_qp_new(end->pd, (DrvQpInit){ .type = type });
-    drv_qp_start(end->qp, drv_default_attr());
+    end->qp = end->drv->ops->qp_new(end->pd, (DrvQpInit){ .type = type });
+    end->drv->ops->qp_start(end->qp, drv_default_attr());
 }
 
 struct qhca_wqe_datagram end_datagram(const End *from, const End *to,
@@ -39,8 +48,8 @@ struct qhca_wqe_datagram end_datagram(const End *from, const End *to,
 
 void ends_connect(End *a, End *b, DrvQpInit init, struct qhca_qp_attr attr)
 {
-    a->qp = drv_qp_new(a->pd, init);
-    b->qp = drv_qp_new(b->pd, init);
+    a->qp = a->drv->ops->qp_new(a->pd, init);
+    b->qp = b->drv->ops->qp_new(b->pd, init);
     drv_connect(a->qp, b->qp, attr);
 }
 
@@ -84,9 +93,11 @@ void pair_check_works(Pair *pair)
     const unsigned length = 100, at = MR_BYTES - length, id = 0x600d;
 
     drv_fill(pair->b.mr->buf, at, length, 0);
-    drv_post_recv(pair->b.qp, id, drv_sge(pair->b.mr, at, length));
-    DRV_POST(pair->a.qp, SEND, .id = id,
-             .sge = drv_sge(pair->a.mr, at, length));
+    pair->b.drv->ops->post_recv(pair->b.qp, id,
+                                drv_sge(pair->b.mr, at, length));
+    pair->a.drv->ops->post(
+        pair->a.qp,
+        &(DrvWr){ QHCA_WQE_SEND, id, .sge = drv_sge(pair->a.mr, at, length) });
     DRV_EXPECT(pair->a.qp->send_cq, id, SUCCESS);
     DRV_EXPECT(pair->b.qp->recv_cq, id, SUCCESS);
     drv_check_bytes(G_STRLOC, pair->b.mr->buf, at, length, PATTERN, at);

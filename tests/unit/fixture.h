@@ -14,6 +14,8 @@
 
 /* The default properties, but with exact timers. */
 QhcaConfig fixture_config(void);
+/* The same with the mlx5 face, which Ends and Pairs can have too. */
+QhcaConfig fixture_mlx5_config(void);
 
 /* One user context. Its region has every right. */
 typedef struct End {

@@ -167,19 +167,20 @@ static void post_request(Model *m, Flow *flow)
     wr.xrc_srqn = flow->xrc_srqn;
     request->opcode = wr.opcode;
     request->signaled = !wr.unsignaled;
-    drv_post(flow->requester, &wr);
+    flow->requester->drv->ops->post(flow->requester, &wr);
 }
 
 static void post_receive(Flow *flow)
 {
+    const DrvOps *ops = flow->responder->drv->ops;
     uint64_t id = flow->receives_posted++;
     struct qhca_sge sge =
         drv_sge(flow->remote, SHARED + id % DEPTH * SLOT, SLOT);
 
     if (flow->srq) {
-        drv_post_srq(flow->srq, id, sge);
+        ops->post_srq(flow->srq, id, sge);
     } else {
-        drv_post_recv(flow->responder, id, sge);
+        ops->post_recv(flow->responder, id, sge);
     }
 }
 
@@ -194,7 +195,7 @@ static void check_bytes(const DrvMr *mr, uint64_t at, const uint8_t *wanted,
 
 static bool poll_success(Model *m, DrvCq *cq, struct qhca_cqe *cqe)
 {
-    if (!drv_poll(cq, cqe)) {
+    if (!cq->drv->ops->poll(cq, cqe)) {
         return false;
     }
     DRV_OK(cqe->reason);
@@ -278,31 +279,32 @@ static DrvMr *new_region(Model *m, DrvPd *pd, uint64_t length, uint32_t offset)
     if (m->options->on_demand) {
         return drv_on_demand_mr_new(pd, length, DRV_ACCESS_ALL);
     }
-    return drv_mr_register(pd, drv_buf_new(pd->drv, length, offset),
-                           DRV_ACCESS_ALL);
+    return pd->drv->ops->mr_register(pd, drv_buf_new(pd->drv, length, offset),
+                                     DRV_ACCESS_ALL);
 }
 
 /* One context: the near end of @out, and the far end of @in. */
 static void open_context(Model *m, Drv *drv, Flow *out, Flow *in, bool with_srq)
 {
     DrvQpInit init = { .log_entries = LOG_DEPTH };
-    DrvPd *pd = drv_context_new(drv);
+    const DrvOps *ops = drv->ops;
+    DrvPd *pd = ops->context_new(drv);
 
     drv->first_index = -below(m, 64);
     if (m->options->xrc) {
-        DrvQpInit target = { QHCA_QP_XRC_TARGET, .xrcd = drv_xrcd_new(drv) };
+        DrvQpInit target = { QHCA_QP_XRC_TARGET, .xrcd = ops->xrcd_new(drv) };
 
         init.type = QHCA_QP_XRC_INITIATOR;
-        out->requester = drv_qp_new(pd, init);
-        in->responder = drv_qp_new(pd, target);
-        in->responder->recv_cq = drv_cq_new(pd, LOG_DEPTH);
+        out->requester = ops->qp_new(pd, init);
+        in->responder = ops->qp_new(pd, target);
+        in->responder->recv_cq = ops->cq_new(pd, LOG_DEPTH);
         in->srq =
-            drv_srq_new(pd, LOG_DEPTH, target.xrcd, in->responder->recv_cq);
+            ops->srq_new(pd, LOG_DEPTH, target.xrcd, in->responder->recv_cq);
         in->xrc_srqn = in->srq->number;
     } else {
         init.srq = in->srq =
-            with_srq ? drv_srq_new(pd, LOG_DEPTH, 0, NULL) : NULL;
-        out->requester = in->responder = drv_qp_new(pd, init);
+            with_srq ? ops->srq_new(pd, LOG_DEPTH, 0, NULL) : NULL;
+        out->requester = in->responder = ops->qp_new(pd, init);
     }
     out->local = new_region(m, pd, DEPTH * SLOT, below(m, DRV_PAGE));
     in->remote =
@@ -393,7 +395,7 @@ static void step(Model *m, Sim *sim)
 ModelResult model_run(const ModelOptions *options)
 {
     QhcaConfig config = fixture_config();
-    g_autoptr(Sim) sim = sim_new(2, &config, options->seed);
+    g_autoptr(Sim) sim = sim_new_mixed(&config, options->faces, options->seed);
     g_autoptr(GRand) rand = g_rand_new_with_seed(options->seed);
     g_autofree Model *m = g_new0(Model, 1);
     uint64_t steps = 0;
@@ -441,14 +443,12 @@ ModelResult model_run(const ModelOptions *options)
     }
     g_assert_cmpint(sim_next_deadline(sim), ==, QHCA_NO_DEADLINE);
     for (unsigned i = 0; i < sim->num_hosts; i++) {
-        Drv *drv = sim->host[i].drv;
+        const SimHost *host = &sim->host[i];
 
-        m->result.losses += DRV_REFUSALS(drv, PACKET_SEQ_ERR) +
-                            DRV_REFUSALS(drv, IMPLIED_NAK_SEQ_ERR) +
-                            DRV_REFUSALS(drv, LOCAL_ACK_TIMEOUT_ERR);
+        m->result.losses += SIM_REFUSALS(host, PACKET_SEQ_ERR) +
+                            SIM_REFUSALS(host, IMPLIED_NAK_SEQ_ERR) +
+                            SIM_REFUSALS(host, LOCAL_ACK_TIMEOUT_ERR);
+        m->result.retransmitted += SIM_COUNTER(host, RETRANSMITTED_PACKETS);
     }
-    m->result.retransmitted =
-        DRV_COUNTER(sim->host[0].drv, RETRANSMITTED_PACKETS) +
-        DRV_COUNTER(sim->host[1].drv, RETRANSMITTED_PACKETS);
     return m->result;
 }

@@ -25,6 +25,7 @@ typedef struct ModelOptions {
      */
     bool page_storm;
     unsigned mark_percent;
+    QhcaFaceKind faces[SIM_MAX_HOSTS]; /* on_demand needs the native one */
 } ModelOptions;
 
 typedef struct ModelResult {
