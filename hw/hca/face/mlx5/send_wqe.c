@@ -183,8 +183,8 @@ static QhcaReason take_inline(QhcaCard *card, const QhcaQp *qp,
 }
 
 /* What it keeps is no longer than the WQE's segments, and so fits wqe->sges. */
-static QhcaReason parse_data(QhcaCard *card, const QhcaQp *qp, QhcaMlx5Wqe *raw,
-                             QhcaSendWqe *wqe)
+static QhcaReason parse_payload(QhcaCard *card, const QhcaQp *qp,
+                                QhcaMlx5Wqe *raw, QhcaSendWqe *wqe)
 {
     const uint8_t *inline_bytes = raw->bytes + raw->position + sizeof(uint32_t);
     QhcaReason reason = take_inline(card, qp, raw, wqe);
@@ -231,7 +231,7 @@ static QhcaReason parse_message(QhcaCard *card, QhcaQp *qp, QhcaMlx5Wqe *raw,
     } else if (!is_send) {
         reason = parse_remote(card, qp, raw, wqe);
     }
-    return reason ? reason : parse_data(card, qp, raw, wqe);
+    return reason ? reason : parse_payload(card, qp, raw, wqe);
 }
 
 static QhcaReason parse(QhcaCard *card, QhcaQp *qp, QhcaMlx5Wqe *raw,
