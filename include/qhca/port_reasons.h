@@ -64,6 +64,8 @@
       "too few Ethernet receive buffers are posted")                           \
     X(309, ETH_FORGED_ROCE, "eth_forged_roce",                                 \
       "only the card may send RoCE from its own addresses")                    \
+    X(310, ETH_FILTERED, "eth_filtered",                                       \
+      "the flow tables lead the frame to no queue")                            \
     X(320, MACSEC_NO_SECY, "macsec_no_secy",                                   \
       "the frame names no existing SecY")                                      \
     X(321, MACSEC_SECY_DOWN, "macsec_secy_down",                               \

@@ -63,6 +63,7 @@ QhcaReason qhca_port_send_frame(QhcaCard *card, size_t length,
     if (!reason) {
         card->counters[QHCA_COUNTER_ETH_TX_PACKETS]++;
         card->counters[QHCA_COUNTER_ETH_TX_BYTES] += length;
+        qhca_count_on_wire(&card->port->statistics.sent, bytes, length);
         qhca_link_send(card, bytes, length);
     }
     return reason;

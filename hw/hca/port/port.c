@@ -41,6 +41,7 @@ void qhca_port_reset(QhcaCard *card)
     qhca_port_set_mac(card, card->config.mac);
     port->mtu = QHCA_ETH_DEFAULT_MTU;
     port->flags = 0;
+    port->statistics = (QhcaPortStatistics){ 0 };
 
     port->looped = 0;
 }

@@ -106,6 +106,8 @@ static QhcaReason send_to_link(QhcaCard *card, const Departure *out)
     card->counters[QHCA_COUNTER_TX_BYTES] += length;
     card->counters[QHCA_COUNTER_TX_MULTICAST] +=
         qhca_gid_is_group(out->path->dgid);
+    qhca_count_on_wire(&card->port->statistics.sent, frame, length);
+    qhca_count_frame(card->port->statistics.sent.roce, frame, length);
 
     if (qhca_fault_watches(card, QHCA_FAULT_TX)) {
         outcome = qhca_fault_frame(card, QHCA_FAULT_TX, out->packet, frame,

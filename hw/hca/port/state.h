@@ -6,6 +6,7 @@
 #include "port/gid.h"
 #include "port/port.h"
 #include "port/secy.h"
+#include "port/statistics.h"
 #include "wire/frame.h"
 
 #define QHCA_PORT_FLAGS (QHCA_PORT_ENABLED | QHCA_PORT_PROMISCUOUS)
@@ -62,6 +63,7 @@ struct QhcaPort {
     QhcaGidTable gids;
     QhcaSecyTable secys;
     QhcaImpairments impairments;
+    QhcaPortStatistics statistics;
 
     /* Nothing stays in these from one call of the host to the next. */
     unsigned looped; /* the slots in use */

@@ -122,6 +122,8 @@ static QhcaDestination receive_roce(QhcaCard *card, QhcaInbound *in,
     card->counters[QHCA_COUNTER_RX_PACKETS]++;
     card->counters[QHCA_COUNTER_RX_BYTES] += wire_length;
     card->counters[QHCA_COUNTER_RX_MULTICAST] += arrival->multicast;
+    qhca_count_frame(card->port->statistics.received.roce, in->frame.bytes,
+                     wire_length);
 
     return qhca_fault_watches(card, QHCA_FAULT_RX) ?
                receive_through_faults(card, in) :
@@ -168,10 +170,12 @@ static QhcaReason check_frame(QhcaCard *card, size_t length)
         return reason;
     }
     if (length < QHCA_ETH_HEADER_BYTES) {
+        card->port->statistics.too_short++;
         return qhca_refuse(card, QHCA_REASON_FRAME_MALFORMED,
                            "received a frame of only %zu bytes", length);
     }
     if (length > qhca_port_max_frame(card->port)) {
+        card->port->statistics.too_long++;
         return qhca_refuse(card, QHCA_REASON_FRAME_TOO_LONG,
                            "received a frame of %zu bytes, but the MTU is %u",
                            length, card->port->mtu);
@@ -200,6 +204,7 @@ QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
     if (check_frame(card, length)) {
         return QHCA_FOR_NOBODY;
     }
+    qhca_count_on_wire(&card->port->statistics.received, bytes, length);
     if (qhca_get_be16(bytes + QHCA_ETHERTYPE_OFFSET) == QHCA_ETHERTYPE_MACSEC) {
         verifier = qhca_macsec_channel(card, bytes, length);
     }

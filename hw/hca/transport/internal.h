@@ -5,6 +5,7 @@
 
 #include "memory/key.h"
 #include "queue/tasks.h"
+#include "transport/buffers.h"
 #include "transport/congestion.h"
 #include "transport/transport.h"
 
@@ -59,22 +60,6 @@ QhcaAccessor qhca_receive_accessor(QhcaCard *card, QhcaQp *qp);
 /* Only for XRC is the PD of a remote access the SRQ's. */
 QhcaAccessor qhca_remote_accessor(QhcaCard *card, QhcaQp *qp,
                                   const char *action);
-
-/* buffers.c: a list of SGEs as one run of bytes, which holds the range. */
-typedef struct QhcaBuffers {
-    QhcaAccessor who;
-    const QhcaSge *sges;
-    unsigned count;
-} QhcaBuffers;
-
-QhcaReason qhca_buffers_check(QhcaCard *card, const QhcaBuffers *buffers,
-                              uint32_t offset, uint32_t length,
-                              uint32_t rights);
-QhcaReason qhca_buffers_gather(QhcaCard *card, const QhcaBuffers *buffers,
-                               uint32_t offset, uint8_t *data, uint32_t length);
-QhcaReason qhca_buffers_scatter(QhcaCard *card, const QhcaBuffers *buffers,
-                                uint32_t offset, const uint8_t *data,
-                                uint32_t length, bool ends_message);
 
 /* completer.c */
 void qhca_requester_retire(QhcaCard *card, QhcaQp *qp);

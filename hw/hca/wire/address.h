@@ -31,6 +31,11 @@ static inline bool qhca_mac_equal(const uint8_t *a, const uint8_t *b)
     return memcmp(a, b, QHCA_MAC_BYTES) == 0;
 }
 
+static inline bool qhca_mac_is_broadcast(const uint8_t mac[QHCA_MAC_BYTES])
+{
+    return memcmp(mac, "\xff\xff\xff\xff\xff\xff", QHCA_MAC_BYTES) == 0;
+}
+
 /* Neither a group's nor zero. */
 static inline bool qhca_mac_is_station(const uint8_t mac[QHCA_MAC_BYTES])
 {

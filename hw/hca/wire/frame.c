@@ -12,6 +12,9 @@ enum {
     IPV6_DESTINATION = 60,
 };
 
+#define MPLS_LABEL_BYTES 4
+#define MPLS_LAST_LABEL 0x100
+
 #define IPV6_EXTENSION_UNIT 8
 #define IPV6_FRAGMENT_OFFSET_MASK 0xfff8
 
@@ -74,11 +77,28 @@ static void dissect_ipv6(QhcaFrame *frame, size_t available)
             }
         } else {
             frame->has_options = true;
+            if (frame->protocol == IPV6_ROUTING) {
+                frame->routing = header;
+            }
             offset += (size_t)header[1] * IPV6_EXTENSION_UNIT;
         }
         frame->protocol = header[0];
     }
     find_transport(frame, offset, available);
+}
+
+static void dissect_ip(QhcaFrame *frame, size_t offset, uint16_t type)
+{
+    size_t available = frame->length - offset;
+
+    if (type == QHCA_ETHERTYPE_IPV4 && available >= QHCA_IPV4_HEADER_BYTES) {
+        frame->ip = frame->bytes + offset;
+        dissect_ipv4(frame, available);
+    } else if (type == QHCA_ETHERTYPE_IPV6 &&
+               available >= QHCA_IPV6_HEADER_BYTES) {
+        frame->ip = frame->bytes + offset;
+        dissect_ipv6(frame, available);
+    }
 }
 
 void qhca_frame_dissect(QhcaFrame *frame, const uint8_t *bytes, size_t length)
@@ -100,14 +120,30 @@ void qhca_frame_dissect(QhcaFrame *frame, const uint8_t *bytes, size_t length)
         offset += QHCA_VLAN_TAG_BYTES;
     }
 
-    length -= offset;
-    if (type == QHCA_ETHERTYPE_IPV4 && length >= QHCA_IPV4_HEADER_BYTES) {
-        frame->ip = bytes + offset;
-        dissect_ipv4(frame, length);
-    } else if (type == QHCA_ETHERTYPE_IPV6 &&
-               length >= QHCA_IPV6_HEADER_BYTES) {
-        frame->ip = bytes + offset;
-        dissect_ipv6(frame, length);
+    frame->ethertype = type;
+    frame->header_bytes = offset;
+    dissect_ip(frame, offset, type);
+}
+
+void qhca_frame_skip_labels(QhcaFrame *frame)
+{
+    size_t offset = frame->header_bytes;
+    bool last = false;
+
+    if (frame->ethertype != QHCA_ETHERTYPE_MPLS) {
+        return;
+    }
+    for (; !last; offset += MPLS_LABEL_BYTES) {
+        if (offset + MPLS_LABEL_BYTES >= frame->length) {
+            return;
+        }
+        last = qhca_get_be32(frame->bytes + offset) & MPLS_LAST_LABEL;
+    }
+    /* No field says what follows, so the IP version must. */
+    if (frame->bytes[offset] >> 4 == 4) {
+        dissect_ip(frame, offset, QHCA_ETHERTYPE_IPV4);
+    } else if (frame->bytes[offset] >> 4 == 6) {
+        dissect_ip(frame, offset, QHCA_ETHERTYPE_IPV6);
     }
 }
 
@@ -139,11 +175,20 @@ uint16_t qhca_checksum(const uint8_t *data, size_t length)
     return fold(add_words(0, data, length));
 }
 
+uint16_t qhca_transport_checksum(const QhcaFrame *frame, size_t length)
+{
+    uint64_t sum = GUINT32_TO_BE((uint32_t)(length + frame->protocol));
+
+    /* The 0xffff of an IPv4 GID adds nothing to a ones' complement sum. */
+    sum = add_words(sum, frame->sgid, QHCA_GID_BYTES);
+    sum = add_words(sum, frame->dgid, QHCA_GID_BYTES);
+    return fold(add_words(sum, frame->transport, length));
+}
+
 bool qhca_frame_checksum_ok(const QhcaFrame *frame)
 {
     size_t header_bytes = qhca_ip_header_bytes(frame->ipv4);
     size_t length;
-    uint64_t sum;
 
     if (!frame->transport || frame->has_options || frame->fragment ||
         frame->ip_length < header_bytes + QHCA_UDP_HEADER_BYTES ||
@@ -159,12 +204,7 @@ bool qhca_frame_checksum_ok(const QhcaFrame *frame)
     } else if (frame->protocol != QHCA_PROTOCOL_TCP) {
         return false;
     }
-
-    /* The 0xffff of an IPv4 GID adds nothing to a ones' complement sum. */
-    sum = GUINT32_TO_BE((uint32_t)(length + frame->protocol));
-    sum = add_words(sum, frame->sgid, QHCA_GID_BYTES);
-    sum = add_words(sum, frame->dgid, QHCA_GID_BYTES);
-    return fold(add_words(sum, frame->transport, length)) == 0;
+    return qhca_transport_checksum(frame, length) == 0;
 }
 
 void qhca_frame_mark(uint8_t *bytes, size_t length)

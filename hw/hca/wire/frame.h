@@ -17,6 +17,7 @@
 #define QHCA_ETHERTYPE_IPV4 0x0800
 #define QHCA_ETHERTYPE_VLAN 0x8100
 #define QHCA_ETHERTYPE_IPV6 0x86dd
+#define QHCA_ETHERTYPE_MPLS 0x8847
 #define QHCA_ETHERTYPE_SERVICE_VLAN 0x88a8
 #define QHCA_ETHERTYPE_MACSEC 0x88e5
 
@@ -26,6 +27,7 @@
 #define QHCA_IPV4_HEADER_BYTES 20
 #define QHCA_IPV4_TOS 1
 #define QHCA_IPV4_LENGTH 2
+#define QHCA_IPV4_ID 4
 #define QHCA_IPV4_FRAGMENT 6
 #define QHCA_IPV4_DONT_FRAGMENT 0x4000
 #define QHCA_IPV4_MORE_FRAGMENTS 0x2000
@@ -49,6 +51,8 @@
 
 #define QHCA_PROTOCOL_TCP 6
 #define QHCA_PROTOCOL_UDP 17
+#define QHCA_PROTOCOL_ESP 50
+#define QHCA_PROTOCOL_AH 51
 
 #define QHCA_UDP_HEADER_BYTES 8
 #define QHCA_UDP_DEST_PORT 2
@@ -63,6 +67,8 @@ typedef struct QhcaFrame {
     bool has_vlan;
     bool foreign_tags; /* any but one 802.1Q tag */
     uint16_t vlan_tci;
+    uint16_t ethertype;    /* after the tags */
+    uint16_t header_bytes; /* with the tags */
     /* The rest holds if there is an IP header. */
     const uint8_t *ip;
     bool ipv4;
@@ -72,11 +78,15 @@ typedef struct QhcaFrame {
     uint8_t sgid[QHCA_GID_BYTES];
     uint8_t dgid[QHCA_GID_BYTES];
     uint8_t protocol;
+    const uint8_t *routing;   /* NULL, or 8 bytes of IPv6's routing header */
     const uint8_t *transport; /* NULL, or at least a UDP header's bytes */
 } QhcaFrame;
 
 /* @length is at least QHCA_ETH_HEADER_BYTES. */
 void qhca_frame_dissect(QhcaFrame *frame, const uint8_t *bytes, size_t length);
+
+/* Goes on to the IP packet under the MPLS labels, if the frame has those. */
+void qhca_frame_skip_labels(QhcaFrame *frame);
 
 static inline bool qhca_frame_is_roce(const QhcaFrame *frame)
 {
@@ -108,6 +118,8 @@ void qhca_frame_mark(uint8_t *bytes, size_t length);
 
 /* The Internet checksum; 0 over bytes that hold the right one. */
 uint16_t qhca_checksum(const uint8_t *data, size_t length);
+/* The same, for @length bytes of TCP or UDP and their pseudo-header. */
+uint16_t qhca_transport_checksum(const QhcaFrame *frame, size_t length);
 /* Whether it is a whole TCP or UDP packet with the right checksum. */
 bool qhca_frame_checksum_ok(const QhcaFrame *frame);
 

@@ -83,7 +83,13 @@ extern const QhcaMlx5Command qhca_mlx5_qp_state_commands[];
 extern const QhcaMlx5Command qhca_mlx5_address_commands[];
 
 /* In eth/. */
-extern const QhcaMlx5Command qhca_mlx5_port_commands[];
+extern const QhcaMlx5Command qhca_mlx5_vport_commands[];
+extern const QhcaMlx5Command qhca_mlx5_vport_counter_commands[];
+extern const QhcaMlx5Command qhca_mlx5_register_commands[];
+extern const QhcaMlx5Command qhca_mlx5_eth_queue_commands[];
+extern const QhcaMlx5Command qhca_mlx5_rss_commands[];
+extern const QhcaMlx5Command qhca_mlx5_flow_table_commands[];
+extern const QhcaMlx5Command qhca_mlx5_flow_entry_commands[];
 
 /* dispatch.c */
 QhcaReason qhca_mlx5_dispatch(QhcaCard *card, const QhcaMlx5Call *call);

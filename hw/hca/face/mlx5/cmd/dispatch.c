@@ -3,12 +3,24 @@
 #include "face/mlx5/cmd/command.h"
 
 static const QhcaMlx5Command *const command_tables[] = {
-    qhca_mlx5_function_commands, qhca_mlx5_caps_commands,
-    qhca_mlx5_domain_commands,   qhca_mlx5_counter_commands,
-    qhca_mlx5_eq_commands,       qhca_mlx5_cq_commands,
-    qhca_mlx5_key_commands,      qhca_mlx5_srq_commands,
-    qhca_mlx5_qp_commands,       qhca_mlx5_qp_state_commands,
-    qhca_mlx5_address_commands,  qhca_mlx5_port_commands,
+    qhca_mlx5_function_commands,
+    qhca_mlx5_caps_commands,
+    qhca_mlx5_domain_commands,
+    qhca_mlx5_counter_commands,
+    qhca_mlx5_eq_commands,
+    qhca_mlx5_cq_commands,
+    qhca_mlx5_key_commands,
+    qhca_mlx5_srq_commands,
+    qhca_mlx5_qp_commands,
+    qhca_mlx5_qp_state_commands,
+    qhca_mlx5_address_commands,
+    qhca_mlx5_vport_commands,
+    qhca_mlx5_vport_counter_commands,
+    qhca_mlx5_register_commands,
+    qhca_mlx5_eth_queue_commands,
+    qhca_mlx5_rss_commands,
+    qhca_mlx5_flow_table_commands,
+    qhca_mlx5_flow_entry_commands,
 };
 
 static const QhcaMlx5Command *find_command(uint16_t opcode)

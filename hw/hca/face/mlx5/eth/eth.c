@@ -1,45 +1,78 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * The Ethernet side, which is not built yet: only the port and its registers
- * answer.
- */
-#include "face/mlx5/cmd/command.h"
-#include "port/link.h"
+/* The Ethernet side as a whole: its start, its reset and its rows. */
+#include "face/mlx5/eth/flow.h"
+#include "face/mlx5/eth/port.h"
+#include "inspect/rows.h"
+
+#define NODE_DESCRIPTION "qhca"
+
+void qhca_mlx5_eth_init(QhcaCard *card)
+{
+    memcpy(qhca_mlx5(card)->eth.vport.node_description, NODE_DESCRIPTION,
+           sizeof(NODE_DESCRIPTION));
+    qhca_mlx5_port_enable(card, true);
+}
+
+static void release_queues(QhcaCard *card, QhcaMlx5Kind kind)
+{
+    QhcaMlx5Queue *queue = NULL;
+
+    while ((queue = qhca_mlx5_next(card, kind, queue))) {
+        qhca_mlx5_queue_release(card, queue);
+    }
+}
 
 void qhca_mlx5_eth_reset(QhcaCard *card)
 {
+    QhcaMlx5FlowTable *table = NULL;
+
+    while ((table = qhca_mlx5_next(card, QHCA_MLX5_FLOW_TABLE, table))) {
+        qhca_mlx5_table_clear(card, table);
+    }
+    release_queues(card, QHCA_MLX5_SQ);
+    release_queues(card, QHCA_MLX5_RQ);
+    qhca_mlx5_vport_clear(card);
+    qhca_mlx5(card)->eth = (QhcaMlx5Eth){ 0 };
 }
-void qhca_mlx5_eth_init(QhcaCard *card)
+
+static void inspect_queue(QhcaRows *rows, const QhcaMlx5Queue *queue)
 {
+    qhca_put_text(rows, "state", qhca_mlx5_queue_state_name(queue->state));
+    qhca_put_number(rows, "entries", queue->work.ring->entries);
+    qhca_put_number(rows, "posted", queue->work.posted);
+    qhca_put_object(rows, "pd", queue->pd);
+    qhca_put_object(rows, "cq", queue->cq);
 }
-void qhca_mlx5_eth_caps(const QhcaCard *card, unsigned group, uint8_t *caps)
+
+static void inspect_table(QhcaRows *rows, const QhcaMlx5FlowTable *table)
 {
+    uint64_t entries = 0;
+
+    for (const GList *link = table->groups; link; link = link->next) {
+        const QhcaMlx5FlowGroup *group = link->data;
+
+        entries += g_tree_nnodes(group->by_index);
+    }
+    qhca_put_number(rows, "entries", entries);
+    qhca_put_number(rows, "level", table->level);
+    qhca_put_bool(rows, "root", qhca_mlx5(rows->card)->eth.root == table);
+    qhca_put_object(rows, "next", table->on_miss);
 }
+
 void qhca_mlx5_eth_inspect(QhcaRows *rows, QhcaMlx5Kind kind,
                            const void *object)
 {
-}
-bool qhca_mlx5_port_is_up(const QhcaCard *card)
-{
-    return qhca_link_is_up(card);
-}
-const QhcaRing *qhca_mlx5_eth_send_ring(const QhcaCard *card, uint32_t number)
-{
-    return NULL;
-}
-void qhca_mlx5_eth_doorbell(QhcaCard *card, uint32_t number)
-{
-}
-bool qhca_mlx5_eth_has_work(const QhcaCard *card)
-{
-    return false;
-}
-void qhca_mlx5_send_frames(QhcaCard *card, unsigned budget)
-{
-}
-void qhca_mlx5_receive_frame(QhcaCard *card, const QhcaFrame *frame,
-                             const QhcaRxSc *verifier)
-{
-}
+    const QhcaMlx5Rqt *rqt = object;
+    const QhcaMlx5Tir *tir = object;
 
-const QhcaMlx5Command qhca_mlx5_port_commands[] = { { 0 } };
+    if (kind == QHCA_MLX5_SQ || kind == QHCA_MLX5_RQ) {
+        inspect_queue(rows, object);
+    } else if (kind == QHCA_MLX5_RQT) {
+        qhca_put_number(rows, "entries", rqt->count);
+    } else if (kind == QHCA_MLX5_TIR) {
+        qhca_put_object(rows, "next",
+                        tir->rqt ? &tir->rqt->object : &tir->rq->queue.object);
+    } else if (kind == QHCA_MLX5_FLOW_TABLE) {
+        inspect_table(rows, object);
+    }
+}

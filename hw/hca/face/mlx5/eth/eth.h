@@ -4,10 +4,49 @@
 #define QHCA_HCA_FACE_MLX5_ETH_ETH_H
 
 #include "face/mlx5/objects.h"
+#include "port/statistics.h"
+
+#define QHCA_MLX5_NODE_DESCRIPTION_BYTES 64
+#define QHCA_MLX5_NUM_LISTS \
+    3 /* of unicast and multicast addresses, and VLANs */
+
+typedef struct QhcaMlx5FlowTable QhcaMlx5FlowTable;
+
+/* A vport's list, as the driver gave it. */
+typedef struct QhcaMlx5List {
+    uint8_t *entries;
+    uint32_t count;
+} QhcaMlx5List;
+
+/*
+ * What the driver has said of the function. It is kept to be read back: the
+ * flow tables do the filtering, and the GIDs decide what is RoCE.
+ */
+typedef struct QhcaMlx5Vport {
+    bool roce_enabled;
+    bool all_unicast;
+    bool all_multicast;
+    bool promiscuous;
+    QhcaMlx5List lists[QHCA_MLX5_NUM_LISTS];
+    uint8_t node_description[QHCA_MLX5_NODE_DESCRIPTION_BYTES];
+} QhcaMlx5Vport;
+
+/* Frames that have left an SQ, or that were steered to an RQ. */
+typedef struct QhcaMlx5Frames {
+    QhcaTraffic passed[QHCA_NUM_CASTS];
+    QhcaTraffic lost;
+} QhcaMlx5Frames;
 
 /* All zero after a reset. */
 typedef struct QhcaMlx5Eth {
-    bool unused;
+    QhcaMlx5Vport vport;
+    QhcaMlx5Frames sent;
+    QhcaMlx5Frames received;
+    GQueue ready;   /* SQs that have work */
+    GQueue blocked; /* SQs whose next frame waits for the link */
+    QhcaMlx5FlowTable *root;
+    uint32_t flow_groups; /* these two, in all tables */
+    uint32_t flow_entries;
 } QhcaMlx5Eth;
 
 /* Releases all that its objects hold. The caller then frees those. */

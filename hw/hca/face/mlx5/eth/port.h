@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The port, as its commands and registers share it. */
+#ifndef QHCA_HCA_FACE_MLX5_ETH_PORT_H
+#define QHCA_HCA_FACE_MLX5_ETH_PORT_H
+
+#include "face/mlx5/cmd/command.h"
+#include "face/mlx5/layout/port.h"
+#include "port/state.h"
+
+/* An MTU of this interface also counts the header, one tag and the FCS. */
+#define QHCA_MLX5_MTU_OVERHEAD \
+    (QHCA_ETH_HEADER_BYTES + QHCA_VLAN_TAG_BYTES + QHCA_FCS_BYTES)
+/* The longest lists that a command's 12 bits can count. */
+#define QHCA_MLX5_LOG_LIST_ENTRIES 11
+
+/* vport.c */
+QhcaReason qhca_mlx5_check_own_vport(QhcaCard *card, const QhcaMlx5Call *call);
+void qhca_mlx5_vport_clear(QhcaCard *card);
+void qhca_mlx5_port_enable(QhcaCard *card, bool enabled);
+QhcaReason qhca_mlx5_port_set_mtu(QhcaCard *card, uint32_t mtu);
+
+static inline uint32_t qhca_mlx5_port_mtu(const QhcaCard *card)
+{
+    return card->port->mtu + QHCA_MLX5_MTU_OVERHEAD;
+}
+
+/* counters.c: fills the PPCNT register @reg, which says what is wanted. */
+QhcaReason qhca_mlx5_read_port_counters(QhcaCard *card, uint8_t *reg);
+
+#endif

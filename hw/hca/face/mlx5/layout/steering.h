@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Flow tables: their capabilities, commands and matches. */
+#ifndef QHCA_HCA_FACE_MLX5_LAYOUT_STEERING_H
+#define QHCA_HCA_FACE_MLX5_LAYOUT_STEERING_H
+
+#include "face/mlx5/layout/field.h"
+
+enum {
+    MLX5_FLOW_TABLE_TYPE_NIC_RX = 0,
+    MLX5_FLOW_TABLE_MISS_ACTION_FWD = 1,
+    MLX5_MODIFY_FLOW_TABLE_MISS_TABLE_ID = 0x1,
+    MLX5_MATCH_OUTER_HEADERS = 0x1,
+
+    MLX5_FLOW_CONTEXT_ACTION_DROP = 0x2,
+    MLX5_FLOW_CONTEXT_ACTION_FWD_DEST = 0x4,
+
+    MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE = 1,
+    MLX5_IFC_FLOW_DESTINATION_TYPE_TIR = 2,
+};
+
+MLX5_LAYOUT(flow_table_nic_cap, 0x8000);
+MLX5_FIELD(flow_table_nic_cap, flow_table_properties_nic_receive, 0x200, 512);
+
+MLX5_LAYOUT(flow_table_prop_layout, 0x200);
+MLX5_FIELD(flow_table_prop_layout, ft_support, 0x0, 1);
+MLX5_FIELD(flow_table_prop_layout, modify_root, 0x4, 1);
+MLX5_FIELD(flow_table_prop_layout, log_max_ft_size, 0x22, 6);
+MLX5_FIELD(flow_table_prop_layout, max_ft_level, 0x38, 8);
+MLX5_FIELD(flow_table_prop_layout, log_max_ft_num, 0x78, 8);
+MLX5_FIELD(flow_table_prop_layout, log_max_flow, 0xb8, 8);
+MLX5_FIELD(flow_table_prop_layout, ft_field_support, 0x100, 128);
+
+MLX5_LAYOUT(flow_table_fields_supported, 0x80);
+MLX5_FIELD(flow_table_fields_supported, outer_dmac, 0x0, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_smac, 0x1, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_ether_type, 0x2, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_ip_version, 0x3, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_first_prio, 0x4, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_first_cfi, 0x5, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_first_vid, 0x6, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_ipv4_ttl, 0x7, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_sip, 0xc, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_dip, 0xd, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_frag, 0xe, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_ip_protocol, 0xf, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_ip_ecn, 0x10, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_ip_dscp, 0x11, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_udp_sport, 0x12, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_udp_dport, 0x13, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_tcp_sport, 0x14, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_tcp_dport, 0x15, 1);
+
+/* Every command for flow tables has these fields in the same places. */
+MLX5_LAYOUT(destroy_flow_table_in, 0x200);
+MLX5_FIELD(destroy_flow_table_in, other_vport, 0x40, 1);
+MLX5_FIELD(destroy_flow_table_in, table_type, 0x80, 8);
+MLX5_FIELD(destroy_flow_table_in, table_id, 0xa8, 24);
+
+MLX5_LAYOUT(flow_table_context, 0x140);
+MLX5_FIELD(flow_table_context, reformat_en, 0x0, 1);
+MLX5_FIELD(flow_table_context, decap_en, 0x1, 1);
+MLX5_FIELD(flow_table_context, sw_owner, 0x2, 1);
+MLX5_FIELD(flow_table_context, termination_table, 0x3, 1);
+MLX5_FIELD(flow_table_context, table_miss_action, 0x4, 4);
+MLX5_FIELD(flow_table_context, level, 0x8, 8);
+MLX5_FIELD(flow_table_context, log_size, 0x18, 8);
+MLX5_FIELD(flow_table_context, table_miss_id, 0x28, 24);
+
+MLX5_LAYOUT(create_flow_table_in, 0x200);
+MLX5_FIELD(create_flow_table_in, flow_table_context, 0xc0, 320);
+
+MLX5_LAYOUT(modify_flow_table_in, 0x200);
+MLX5_FIELD(modify_flow_table_in, modify_field_select, 0x70, 16);
+MLX5_FIELD(modify_flow_table_in, flow_table_context, 0xc0, 320);
+
+MLX5_LAYOUT(create_flow_group_in, 0x2000);
+MLX5_FIELD(create_flow_group_in, group_type, 0x8c, 4);
+MLX5_FIELD(create_flow_group_in, start_flow_index, 0xe0, 32);
+MLX5_FIELD(create_flow_group_in, end_flow_index, 0x120, 32);
+MLX5_FIELD(create_flow_group_in, match_criteria_enable, 0x1f8, 8);
+MLX5_FIELD(create_flow_group_in, match_criteria, 0x200, 4096);
+
+MLX5_LAYOUT(create_flow_group_out, 0x80);
+MLX5_FIELD(create_flow_group_out, group_id, 0x48, 24);
+
+MLX5_LAYOUT(destroy_flow_group_in, 0x200);
+MLX5_FIELD(destroy_flow_group_in, group_id, 0xc0, 32);
+
+MLX5_LAYOUT(set_fte_in, 0x1980);
+MLX5_FIELD(set_fte_in, flow_index, 0x100, 32);
+MLX5_FIELD(set_fte_in, flow_context, 0x200, 6016);
+
+MLX5_LAYOUT(delete_fte_in, 0x200);
+MLX5_FIELD(delete_fte_in, flow_index, 0x100, 32);
+
+MLX5_LAYOUT(flow_context, 0x1780);
+MLX5_FIELD(flow_context, group_id, 0x20, 32);
+MLX5_FIELD(flow_context, flow_tag, 0x48, 24);
+MLX5_FIELD(flow_context, action, 0x70, 16);
+MLX5_FIELD(flow_context, extended_destination, 0x80, 1);
+MLX5_FIELD(flow_context, destination_list_size, 0x88, 24);
+MLX5_FIELD(flow_context, flow_counter_list_size, 0xa8, 24);
+MLX5_FIELD(flow_context, match_value, 0x200, 4096);
+MLX5_FIELD(flow_context, destination, 0x1780, 0);
+
+MLX5_LAYOUT(dest_format_struct, 0x40);
+MLX5_FIELD(dest_format_struct, destination_type, 0x0, 8);
+MLX5_FIELD(dest_format_struct, destination_id, 0x8, 24);
+
+/* A match starts with this, for the outer headers. */
+MLX5_LAYOUT(fte_match_set_lyr_2_4, 0x200);
+MLX5_FIELD(fte_match_set_lyr_2_4, smac_47_16, 0x0, 32);
+MLX5_FIELD(fte_match_set_lyr_2_4, ethertype, 0x30, 16);
+MLX5_FIELD(fte_match_set_lyr_2_4, dmac_47_16, 0x40, 32);
+MLX5_FIELD(fte_match_set_lyr_2_4, first_prio, 0x70, 3);
+MLX5_FIELD(fte_match_set_lyr_2_4, first_cfi, 0x73, 1);
+MLX5_FIELD(fte_match_set_lyr_2_4, first_vid, 0x74, 12);
+MLX5_FIELD(fte_match_set_lyr_2_4, ip_protocol, 0x80, 8);
+MLX5_FIELD(fte_match_set_lyr_2_4, ip_dscp, 0x88, 6);
+MLX5_FIELD(fte_match_set_lyr_2_4, ip_ecn, 0x8e, 2);
+MLX5_FIELD(fte_match_set_lyr_2_4, cvlan_tag, 0x90, 1);
+MLX5_FIELD(fte_match_set_lyr_2_4, svlan_tag, 0x91, 1);
+MLX5_FIELD(fte_match_set_lyr_2_4, frag, 0x92, 1);
+MLX5_FIELD(fte_match_set_lyr_2_4, ip_version, 0x93, 4);
+MLX5_FIELD(fte_match_set_lyr_2_4, tcp_sport, 0xa0, 16);
+MLX5_FIELD(fte_match_set_lyr_2_4, tcp_dport, 0xb0, 16);
+MLX5_FIELD(fte_match_set_lyr_2_4, ttl_hoplimit, 0xd8, 8);
+MLX5_FIELD(fte_match_set_lyr_2_4, udp_sport, 0xe0, 16);
+MLX5_FIELD(fte_match_set_lyr_2_4, udp_dport, 0xf0, 16);
+MLX5_FIELD(fte_match_set_lyr_2_4, src_ipv4_src_ipv6, 0x100, 128);
+MLX5_FIELD(fte_match_set_lyr_2_4, dst_ipv4_dst_ipv6, 0x180, 128);
+
+#endif

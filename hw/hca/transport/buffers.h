@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Scatter and gather. */
+#ifndef QHCA_HCA_TRANSPORT_BUFFERS_H
+#define QHCA_HCA_TRANSPORT_BUFFERS_H
+
+#include "memory/key.h"
+
+/* A list of SGEs as one run of bytes, which holds the range. */
+typedef struct QhcaBuffers {
+    QhcaAccessor who;
+    const QhcaSge *sges;
+    unsigned count;
+} QhcaBuffers;
+
+QhcaReason qhca_buffers_check(QhcaCard *card, const QhcaBuffers *buffers,
+                              uint32_t offset, uint32_t length,
+                              uint32_t rights);
+QhcaReason qhca_buffers_gather(QhcaCard *card, const QhcaBuffers *buffers,
+                               uint32_t offset, uint8_t *data, uint32_t length);
+QhcaReason qhca_buffers_scatter(QhcaCard *card, const QhcaBuffers *buffers,
+                                uint32_t offset, const uint8_t *data,
+                                uint32_t length, bool ends_message);
+
+#endif
