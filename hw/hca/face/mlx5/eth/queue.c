@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Commands for Ethernet's SQs and RQs, and for the TISes that SQs send by. */
 #include "face/mlx5/eth/queue.h"
+#include "face/mlx5/layout/objects.h"
 #include "queue/cq.h"
 
 #define RQ_CHANGES                          \

@@ -127,6 +127,7 @@
     X(MODIFY_RQT, 0x917)                      \
     X(DESTROY_RQT, 0x918)                     \
     X(QUERY_RQT, 0x919)                       \
+    X(SET_FLOW_TABLE_ROOT, 0x92f)             \
     X(CREATE_FLOW_TABLE, 0x930)               \
     X(DESTROY_FLOW_TABLE, 0x931)              \
     X(QUERY_FLOW_TABLE, 0x932)                \

@@ -86,14 +86,14 @@ MLX5_FIELD(create_flow_group_out, group_id, 0x48, 24);
 MLX5_LAYOUT(destroy_flow_group_in, 0x200);
 MLX5_FIELD(destroy_flow_group_in, group_id, 0xc0, 32);
 
-MLX5_LAYOUT(set_fte_in, 0x1980);
+MLX5_LAYOUT(set_fte_in, 0x1a00);
 MLX5_FIELD(set_fte_in, flow_index, 0x100, 32);
-MLX5_FIELD(set_fte_in, flow_context, 0x200, 6016);
+MLX5_FIELD(set_fte_in, flow_context, 0x200, 6144);
 
 MLX5_LAYOUT(delete_fte_in, 0x200);
 MLX5_FIELD(delete_fte_in, flow_index, 0x100, 32);
 
-MLX5_LAYOUT(flow_context, 0x1780);
+MLX5_LAYOUT(flow_context, 0x1800);
 MLX5_FIELD(flow_context, group_id, 0x20, 32);
 MLX5_FIELD(flow_context, flow_tag, 0x48, 24);
 MLX5_FIELD(flow_context, action, 0x70, 16);
@@ -101,7 +101,7 @@ MLX5_FIELD(flow_context, extended_destination, 0x80, 1);
 MLX5_FIELD(flow_context, destination_list_size, 0x88, 24);
 MLX5_FIELD(flow_context, flow_counter_list_size, 0xa8, 24);
 MLX5_FIELD(flow_context, match_value, 0x200, 4096);
-MLX5_FIELD(flow_context, destination, 0x1780, 0);
+MLX5_FIELD(flow_context, destination, 0x1800, 0);
 
 MLX5_LAYOUT(dest_format_struct, 0x40);
 MLX5_FIELD(dest_format_struct, destination_type, 0x0, 8);
