@@ -11,7 +11,7 @@
 #define LOG_BLUEFLAME_BYTES 9
 #define LOG_MAX_MESSAGE_BYTES 30 /* an SGE's length has only 31 bits */
 #define MAX_GIDS 256             /* a QP's context has 8 bits for the index */
-#define ROCE_IPV4_AND_IPV6 0x3
+#define ROCE_IPV4_AND_IPV6 0x6
 #define ROCE_V2_ONLY 0x4
 #define FIRST_UDP_SOURCE_PORT 0xc000
 #define COMPARE_SWAP_AND_FETCH_ADD 0x3
