@@ -2,12 +2,17 @@
 /* Bringing an mlx5 card up, and its command and event queues. */
 #include "mlx5.h"
 
+#include "face/mlx5/layout/port.h"
+
 #define IN_SLOT_BYTES 16
 #define OWNED_BY_CARD 1
 #define EQ_ARM_DOORBELL 0x40
 #define EQ_UPDATE_DOORBELL 0x48
 /* An opcode that no CQE has, and the parity of the second lap. */
 #define INVALID_ENTRY 0xf1
+/* The port counts a frame's header, tag and FCS into its MTU. */
+#define MTU_OVERHEAD 22
+#define REGISTER(cmd) MLX5_AT(access_register_in, (cmd)->in, register_data)
 
 #define OBJECT_EVENTS \
     (UINT32_MAX & ~(1U << MLX5_EVENT_TYPE_COMP | 1U << MLX5_EVENT_TYPE_CMD))
@@ -378,23 +383,29 @@ void mlx_start_alone(Drv *drv, unsigned station)
     }
 }
 
-/* Writes a register of the port in which one word matters. */
-static void write_port_register(Drv *drv, uint16_t id, size_t at, uint32_t word)
+static MlxCmd *register_cmd(Drv *drv, unsigned id, size_t length)
 {
-    MlxCmd *cmd = mlx_cmd_for(drv, MLX5_CMD_OP_ACCESS_REG, id, 32, 32);
+    MlxCmd *cmd = mlx_cmd(drv, MLX5_CMD_OP_ACCESS_REG,
+                          MLX5_BYTES(access_register_in) + length,
+                          MLX5_BYTES(access_register_out) + length);
 
-    qhca_put_be32(cmd->in + IN_SLOT_BYTES + at, word);
-    cmd->in[IN_SLOT_BYTES + 1] = QHCA_PORT_NUMBER;
-    DRV_OK(mlx_run(cmd));
+    MLX5_SET(access_register_in, cmd->in, register_id, id);
+    MLX5_SET(paos_reg, REGISTER(cmd), local_port, QHCA_PORT_NUMBER);
+    return cmd;
 }
 
 void mlx_start(Drv *drv, unsigned station)
 {
+    MlxCmd *mtu = register_cmd(drv, MLX5_REG_PMTU, MLX5_BYTES(pmtu_reg));
+    MlxCmd *status = register_cmd(drv, MLX5_REG_PAOS, MLX5_BYTES(paos_reg));
     uint8_t eqe[MLX_ENTRY_BYTES];
 
     mlx_start_alone(drv, station);
-    write_port_register(drv, 0x5003, 8, (DRV_PORT_MTU + 22) << 16);
-    write_port_register(drv, 0x5006, 0, 1 << 8);
+    MLX5_SET(pmtu_reg, REGISTER(mtu), admin_mtu, DRV_PORT_MTU + MTU_OVERHEAD);
+    DRV_OK(mlx_run(mtu));
+    MLX5_SET(paos_reg, REGISTER(status), admin_status, MLX5_PORT_UP);
+    MLX5_SET(paos_reg, REGISTER(status), ase, 1);
+    DRV_OK(mlx_run(status));
     /* Tests start without the news that the port is up. */
     mlx_poll_event(drv->mlx->events, eqe);
 }

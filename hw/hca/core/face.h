@@ -56,6 +56,7 @@ typedef struct QhcaFace {
     const char *context_noun;
     const char *context_column;
     QhcaLimit context_limit;
+    uint8_t own_contexts; /* that the face keeps, beyond that limit */
     /* The names of the properties that do nothing on it, up to a NULL. */
     const char *const *unused_properties;
     /* The engine's objects get no number below this: those are the face's. */

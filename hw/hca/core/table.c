@@ -36,7 +36,8 @@ static QhcaLimit limit_of(const QhcaCard *card, QhcaKind kind)
 uint32_t qhca_table_limit(const QhcaCard *card, QhcaKind kind)
 {
     return G_STRUCT_MEMBER(uint32_t, &card->config,
-                           limit_of(card, kind).offset);
+                           limit_of(card, kind).offset) +
+           (kind == QHCA_OBJECT_CONTEXT ? card->face->own_contexts : 0);
 }
 
 uint32_t qhca_table_count(const QhcaCard *card, QhcaKind kind)

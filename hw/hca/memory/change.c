@@ -170,6 +170,8 @@ QhcaReason qhca_key_change(QhcaCard *card, const QhcaAccessor *who,
         return reason;
     }
     next = *region;
+    /* Whoever gets a region next has not asked for this. */
+    next.peer_may_invalidate &= region->valid;
     merge_fields(&next, change);
     reason = plan_list(card, who, wqe, region, &next);
     if (!reason && change->fields & QHCA_KEY_FIELD_PD) {

@@ -97,7 +97,10 @@ static bool missed_event(QhcaCard *card, QhcaCq *cq)
     if (!cq->unreported) {
         return false;
     }
-    qhca_cq_refresh(card, cq);
+    /* A record that is never written would look right once in each wrap. */
+    if (!cq->untracked) {
+        qhca_cq_refresh(card, cq);
+    }
     if (cq->armed == QHCA_ARM_ANY) {
         return cq->producer != cq->consumer;
     }

@@ -77,6 +77,7 @@ const QhcaFace qhca_mlx5_face = {
     .context_noun = "context",
     .context_column = "context",
     .context_limit = QHCA_LIMIT(max_pds),
+    .own_contexts = 1,
     .unused_properties = unused_properties,
     .first_number = QHCA_MLX5_FIRST_ENGINE_NUMBER,
     .max_srq_sges = (1 << QHCA_MLX5_MAX_LOG_RQ_STRIDE) / MLX5_SEND_WQE_DS - 1,

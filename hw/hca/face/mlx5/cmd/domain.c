@@ -35,8 +35,9 @@ static QhcaReason dealloc_plain(QhcaCard *card, const QhcaMlx5Call *call)
 
 static QhcaReason alloc_pd(QhcaCard *card, const QhcaMlx5Call *call)
 {
-    QhcaReason reason = QHCA_OK;
-    QhcaContext *context = qhca_context_create(card, false, &reason);
+    QhcaReason reason = qhca_table_check_room(card, QHCA_OBJECT_PD);
+    QhcaContext *context =
+        reason ? NULL : qhca_context_create(card, false, &reason);
     QhcaPd *pd;
 
     if (!context) {

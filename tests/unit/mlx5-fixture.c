@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the tests of the mlx5 face share, beside fixture.h. */
+#include "mlx5-fixture.h"
+
+#include "core/card.h"
+#include "fault.h"
+#include "inspect/inspect.h"
+
+#define SEED 1
+
+Sim *mlx_sim_new(QhcaConfig config)
+{
+    config.face = QHCA_FACE_MLX5;
+    return sim_new(1, &config, SEED);
+}
+
+Pair *mlx_pair_new(enum qhca_qp_type type)
+{
+    Pair *pair = pair_new_on(2, fixture_mlx5_config());
+
+    pair_connect(pair, type, drv_default_attr());
+    return pair;
+}
+
+Pair *mlx_neighbours_new(void)
+{
+    Pair *pair = pair_new_on(1, fixture_mlx5_config());
+
+    pair_reconnect(pair);
+    return pair;
+}
+
+void mlx_connect_to_kernel(End *kernel, End *peer)
+{
+    kernel->pd = mlx_kernel_pd(kernel->drv);
+    kernel->qp =
+        mlx_qp_new(kernel->pd, (DrvQpInit){ .flags = QHCA_QUEUE_PRIVILEGED });
+    peer->qp = mlx_qp_new(peer->pd, (DrvQpInit){ 0 });
+    drv_connect(kernel->qp, peer->qp, drv_default_attr());
+}
+
+MlxWqe mlx_nop(void)
+{
+    return mlx_wqe(MLX5_OPCODE_NOP, MLX5_WQE_CTRL_CQ_UPDATE, 0);
+}
+
+void mlx_post_nops(DrvQp *qp, uint64_t first_id, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        mlx_post_wqe(qp, mlx_nop(), first_id + i);
+    }
+}
+
+void mlx_restart_looped(DrvQp *qp)
+{
+    mlx_qp_reset(qp);
+    mlx_qp_start(qp,
+                 drv_attr_to(drv_default_attr(), qp->drv->station, qp->number));
+}
+
+void add_fault(SimHost *host, const char *spec)
+{
+    GError *error = NULL;
+
+    qhca_fault_add(host->card, spec, &error);
+    g_assert_no_error(error);
+}
+
+uint64_t card_memory(const SimHost *host)
+{
+    return host->card->memory_used;
+}
+
+const char *inspect_table(SimHost *host, const char *name)
+{
+    unsigned table = 0;
+    char *json;
+
+    while (!g_str_equal(qhca_inspect_name(table), name)) {
+        table++;
+    }
+    json = qhca_inspect(host->card, table, 0);
+    g_ptr_array_add(host->drv->owned, json);
+    return json;
+}
+
+void check_table_has(const char *where, SimHost *host, const char *name,
+                     const char *format, ...)
+{
+    const char *json = inspect_table(host, name);
+    g_autofree char *text = NULL;
+    va_list args;
+
+    va_start(args, format);
+    text = g_strdup_vprintf(format, args);
+    va_end(args);
+    if (!strstr(json, text)) {
+        g_error("%s: no %s in %s", where, text, json);
+    }
+}
