@@ -87,6 +87,28 @@ static void test_marks(void)
     run_seeds((ModelOptions){ 0, 0, 5, 5, 5, .mark_percent = 20 }, 5);
 }
 
+/* The links and QPs of the tests above, between an mlx5 card and this @peer. */
+static void test_mlx5(const void *peer)
+{
+    const ModelOptions kinds[] = {
+        { 0 },
+        { .duplicate_percent = 30, .reorder_percent = 15 },
+        { 0, 0, 5, 5, 5 },
+        { 0, 0, 5, 5, 5, .xrc = true },
+        { 0, 0, 5, 5, 5, .mark_percent = 20 },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        ModelOptions options = kinds[i];
+        ModelResult total;
+
+        options.faces[0] = QHCA_FACE_MLX5;
+        options.faces[1] = GPOINTER_TO_UINT(peer);
+        total = run_seeds(options, options.loss_percent ? 4 : 2);
+        g_assert_true(total.retransmitted || !options.loss_percent);
+    }
+}
+
 static unsigned traced_kinds;
 
 static void note_kind(SimHost *host, QhcaTraceKind kind, const char *text)
@@ -121,6 +143,10 @@ int main(int argc, char **argv)
     g_test_add_func("/lossy/on-demand", test_on_demand);
     g_test_add_func("/lossy/page-storm", test_page_storm);
     g_test_add_func("/lossy/marks", test_marks);
+    g_test_add_data_func("/lossy/mlx5", GUINT_TO_POINTER(QHCA_FACE_MLX5),
+                         test_mlx5);
+    g_test_add_data_func("/lossy/mlx5-against-native",
+                         GUINT_TO_POINTER(QHCA_FACE_NATIVE), test_mlx5);
     g_test_add_func("/lossy/tracing-changes-nothing",
                     test_tracing_changes_nothing);
     return g_test_run();
