@@ -2,6 +2,9 @@
 """What the tests of the mlx5 face share."""
 
 import re
+from dataclasses import dataclass
+
+import pytest
 
 from qhca_launcher.client.card import open_card
 
@@ -9,6 +12,38 @@ FUNCTION = "0000:01:00.0"
 DRIVER = "/sys/bus/pci/drivers/mlx5_core"
 OBJECT_TABLES = ("uar", "pd", "xrcd", "qp", "cq", "srq", "eq", "mr", "gid", "mcast", "face")
 FROM_THE_DRIVERS = re.compile(rf"mlx5|infiniband|{FUNCTION}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Guest 0 has the mlx5 face, and guest 1 has the peer's kind of NIC."""
+
+    peer: str = "mlx5"
+    lossy: bool = False
+    initiator: int = 0
+
+    def __str__(self):
+        return f"{('to', 'from')[self.initiator]}-{self.peer}{'-lossy' * self.lossy}"
+
+    def boot(self, boot):
+        # Soft-RoCE's link cannot lose what it sends, so the card loses what it receives.
+        losses = ["loss=1"] + ["fault=drop,dir=rx,probability=1%"] * (self.peer == "rxe")
+        nic = ("mlx5",) if self.peer == "mlx5" else ("mlx5", self.peer)
+        return boot(nic=nic, device_opt=losses * self.lossy)
+
+
+def pairings(slow):
+    """Each peer, both ways, with and without loss. Unless all are slow, the plainest is not."""
+    every = [
+        Pairing(peer, lossy, initiator)
+        for peer in ("mlx5", "qhca", "rxe")
+        for lossy in (False, True)
+        for initiator in ((0,) if peer == "mlx5" else (0, 1))
+    ]
+    return [
+        pytest.param(each, marks=pytest.mark.slow if slow or each != Pairing() else ())
+        for each in every
+    ]
 
 
 def table(guest, name):

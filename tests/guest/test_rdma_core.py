@@ -8,11 +8,12 @@ import pytest
 
 from qhca_launcher.builder.kernel import BACKPORTS
 
-EXPECTED = Path(__file__).with_name("rdma-core-results.txt")
+EXPECTED = {"qhca": "rdma-core-results.txt", "mlx5": "rdma-core-results-mlx5.txt"}
 
 
-def expected_results():
-    lines = (line.split() for line in EXPECTED.read_text().splitlines())
+def expected_results(nic="qhca"):
+    text = Path(__file__).with_name(EXPECTED[nic]).read_text()
+    lines = (line.split() for line in text.splitlines())
     return {words[1]: words[0] for words in lines if words and words[0] != "#"}
 
 
@@ -27,13 +28,14 @@ def run_rdma_core_tests(guests):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("nic", "options"),
     [
-        pytest.param({}, id="default"),
-        pytest.param({"kernel": BACKPORTS}, id="backports", marks=pytest.mark.slow),
+        pytest.param("qhca", {}, id="default"),
+        pytest.param("qhca", {"kernel": BACKPORTS}, id="backports", marks=pytest.mark.slow),
+        pytest.param("mlx5", {}, id="mlx5"),
     ],
 )
-def test_rdma_core(boot, options):
-    guests = boot(packages=["python3-pyverbs"], huge_pages=16, **options)
+def test_rdma_core(boot, nic, options):
+    guests = boot(nic=(nic,), packages=["python3-pyverbs"], huge_pages=16, **options)
     # The suite skips whatever answers EOPNOTSUPP, so a lost feature shows only by name.
-    assert run_rdma_core_tests(guests) == expected_results()
+    assert run_rdma_core_tests(guests) == expected_results(nic)

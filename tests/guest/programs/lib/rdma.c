@@ -113,12 +113,14 @@ struct ibv_qp *qp_try_new(struct ibv_pd *pd, struct ibv_cq *cq,
 {
     uint32_t depth = shape.depth ? shape.depth : 16;
     uint32_t sges = shape.sges ? shape.sges : 1;
+    /* The mlx5 driver refuses a receive queue that the type cannot have. */
+    uint32_t receives = shape.type == IBV_QPT_XRC_SEND ? 0 : depth;
     struct ibv_qp_init_attr_ex attr = {
         .qp_type = shape.type ? shape.type : IBV_QPT_RC,
         .send_cq = cq,
         .recv_cq = cq,
         .srq = shape.srq,
-        .cap = { depth, depth, sges, sges, shape.inline_bytes },
+        .cap = { depth, receives, sges, sges, shape.inline_bytes },
         .comp_mask = IBV_QP_INIT_ATTR_PD,
         .pd = pd,
         .send_ops_flags = shape.send_ops,

@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The verbs on the mlx5 face, through rdma-core's provider and Linux's driver."""
+
+import pytest
+
+from mlx5_support import Pairing, driver_complaints, pairings, table
+from programs_support import cases_of, counter, verify
+
+# Each operation that mlx5 has. Against Soft-RoCE they keep clear of its own faults, which
+# docs/verbs.md lists.
+RELIABLE = [
+    "--op write --size 0:40K --sges 3",
+    "--op write --size 0:400 --inline --api wr",
+    "--op write-imm --size 0:40K --api wr",
+    "--op send --size 0:40K --srq --qps 2",
+    "--op send-imm --size 0:200 --inline --gid-index 0",
+    "--op read --size 1:40K --sges 3",
+    "--op fetch-add",
+    "--op compare-swap --api wr",
+]
+UNRELIABLE = [
+    "--transport uc --op write-imm --size 0:12K",
+    "--transport uc --op send-imm --size 0:12K",
+    "--transport ud --op send-imm --size 0:4K",
+]
+# What needs a link that loses nothing, or more than Soft-RoCE has.
+BETWEEN_MLX5 = [
+    "--op write --size 0:300K --sges 5 --qps 3",
+    "--op send --size 0:300K --sges 30 --api wr --mtu 1024",
+    "--op send --size 0:800 --inline",
+    "--op send --size 8 --latency",
+    "--op read --size 0:20K --api wr --gid-index 0",
+    "--op write --transport uc --size 0:20K",
+    "--op send --transport uc --size 0:20K --api wr",
+    "--op send --transport ud --size 0:4K --sges 2",
+    "--op send-imm --transport ud --size 0:512 --inline --api wr --gid-index 0",
+    "--op write --size 16M --count 1 --batch 1",
+]
+
+# The cases of the native face's programs that need neither its counters, nor its provider's own
+# checks, nor a feature that this face lacks.
+IN_ONE_GUEST = {
+    "transport": [
+        "sizes_around_each_mtu",
+        "no_rnr_retries",
+        "destroyed_peer_exhausts_the_retries",
+        "receive_too_small",
+        "fence_waits_for_a_read",
+        "only_solicited_messages_wake",
+        "failed_datagram_stops_only_sending",
+        "xrc_target_is_shared_between_contexts",
+    ],
+    "queues": [
+        "cq_resize_under_traffic",
+        "work_on_a_failed_qp_is_flushed",
+        "failed_qp_leaves_the_srq_to_others",
+        "srq_limit_fires_once",
+    ],
+    "posting": [
+        "a_completion_frees_unsignalled_slots",
+        "inline_data_is_copied_when_posted",
+        "data_path_makes_no_system_call",
+        "threads_share_a_qp_and_a_cq",
+    ],
+    "keys": [
+        "wrong_local_key",
+        "wrong_receive_key",
+        "wrong_remote_key",
+        "long_write_past_the_end_moves_nothing",
+        "qp_without_the_right",
+        "old_keys_are_dead",
+        "region_answers_at_its_iova",
+    ],
+    "regions": [
+        "read_only_file_cannot_be_written",
+        "withdrawn_right_is_gone",
+        "region_leaves_its_old_pd",
+        "replaced_pages_are_unpinned",
+    ],
+}
+
+
+@pytest.fixture
+def mlx5(boot):
+    return boot(nic=("mlx5",))
+
+
+@pytest.fixture(params=pairings(slow=False), ids=str, scope="module")
+def pairing(request):
+    return request.param
+
+
+@pytest.mark.parametrize("options", RELIABLE)
+def test_reliable(boot, pairing, options):
+    guests = pairing.boot(boot)
+    assert verify(guests, f"--count 160 --events {options}", pairing.initiator)["messages"] == 160
+
+
+@pytest.mark.parametrize("options", UNRELIABLE)
+def test_unreliable(boot, pairing, options):
+    guests = pairing.boot(boot)
+    result = verify(guests, f"--count 160 --events --lossy {options}", pairing.initiator)
+    assert result["received"] > result["messages"] / 2
+
+
+@pytest.mark.parametrize("options", BETWEEN_MLX5)
+def test_transfer(mlx5, options):
+    assert verify(mlx5, f"--count 300 {options}")["bytes"] > 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [f"qhca-{program} {case}" for program, cases in IN_ONE_GUEST.items() for case in cases],
+)
+def test_in_one_guest(mlx5, command):
+    mlx5[0].run(command.split())
+
+
+@pytest.mark.parametrize(
+    "command", [case for case in cases_of("two-sided") if "window" not in case]
+)
+def test_between_guests(mlx5, command):
+    mlx5.run_all(command.split())
+
+
+@pytest.mark.parametrize("peer", ["qhca", pytest.param("rxe", marks=pytest.mark.slow)])
+def test_shares_a_wire(boot, peer):
+    guests = Pairing(peer, lossy=True).boot(boot)
+    for initiator, sign in enumerate(("packet_seq_err", "out_of_sequence")):
+        before = counter(guests[0], sign)
+        verify(guests, "--count 400 --size 4K --mtu 1024 --events", initiator)
+        assert counter(guests[0], sign) > before
+    assert driver_complaints(guests[0]) == []
+
+
+def test_linux_counts_what_the_card_did(mlx5):
+    for op, name in (("write", "write"), ("read", "read"), ("fetch-add", "atomic")):
+        before = counter(mlx5[1], f"rx_{name}_requests")
+        verify(mlx5, f"--count 40 --op {op}")
+        assert counter(mlx5[1], f"rx_{name}_requests") - before == 40
+
+
+def test_a_mistake_gets_its_sentence(mlx5):
+    result = mlx5[0].run("qhca-mistakes range", check=False)
+    assert "remote access error (vendor_err 137)" in result.output
+    assert any("end 16 bytes past MR" in row["text"] for row in table(mlx5[0], "refusals"))
