@@ -35,6 +35,7 @@ qhca_hca_sources = files(
   'face/mlx5/eth/flow_entry.c',
   'face/mlx5/eth/flow_match.c',
   'face/mlx5/eth/flow_table.c',
+  'face/mlx5/eth/next_hop.c',
   'face/mlx5/eth/queue.c',
   'face/mlx5/eth/receive.c',
   'face/mlx5/eth/registers.c',

@@ -33,6 +33,7 @@ unit_tests = [
   'mlx5-isolation',
   'mlx5-keys',
   'mlx5-limits',
+  'mlx5-next-hop',
   'mlx5-random',
   'mlx5-srq',
   'mlx5-states',

@@ -160,6 +160,7 @@ static QhcaReason change(QhcaCard *card, QhcaQp *qp, uint8_t state,
         set = qhca_mlx5_lookup(card, QHCA_MLX5_COUNTER_SET, set_id, &reason);
     }
     values.state = state;
+    qhca_mlx5_resolve_mac(card, &values.av);
     if (!reason) {
         reason = qhca_qp_modify(
             card, qp, qhca_qp_attrs_for(qp, state, offered_attrs(options)),

@@ -3,6 +3,7 @@
 #ifndef QHCA_HCA_FACE_MLX5_ETH_ETH_H
 #define QHCA_HCA_FACE_MLX5_ETH_ETH_H
 
+#include "face/mlx5/eth/next_hop.h"
 #include "face/mlx5/objects.h"
 #include "port/statistics.h"
 
@@ -42,6 +43,7 @@ typedef struct QhcaMlx5Eth {
     QhcaMlx5Vport vport;
     QhcaMlx5Frames sent;
     QhcaMlx5Frames received;
+    QhcaMlx5NextHops next_hops;
     GQueue ready;   /* SQs that have work */
     GQueue blocked; /* SQs whose next frame waits for the link */
     QhcaMlx5FlowTable *root;

@@ -235,6 +235,7 @@ static void transmit(QhcaCard *card, const QhcaMlx5Sq *sq, const uint8_t *frame,
     bool looped = (to_group || qhca_mac_equal(frame, card->port->mac)) &&
                   qhca_mlx5_loop_back(card, sq->tis, frame, length);
 
+    qhca_mlx5_note_next_hop(card, frame, length);
     if ((looped && !to_group) || !qhca_port_send_frame(card, length, NULL)) {
         qhca_count_frame(sent->passed, frame, length);
     } else {
