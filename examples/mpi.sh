@@ -29,8 +29,11 @@ qhca-barrier
 count=$(echo "$QHCA_ADDRS" | wc -w)
 hosts=$(seq --format=guest%g --separator=, 0 $((count - 1)))
 # Open MPI uses UCX only on devices that it knows, unless it is told otherwise.
+if [ "$QHCA_DEV" != mlx5_0 ]; then
+    set -- --mca opal_common_ucx_devices any --mca opal_common_ucx_tls any "$@"
+fi
+# Debian's settings turn UCX off on any device, hence `--mca pml ucx`.
 exec mpirun --allow-run-as-root -n "$count" --host "$hosts" \
     --prtemca plm_ssh_agent "$(realpath "$0") --remote-shell" \
     --prtemca plm_ssh_no_tree_spawn 1 \
-    --mca pml ucx --mca opal_common_ucx_devices any --mca opal_common_ucx_tls any \
-    "$@" python3 "$(dirname "$(realpath "$0")")/allreduce.py"
+    --mca pml ucx "$@" python3 "$(dirname "$(realpath "$0")")/allreduce.py"

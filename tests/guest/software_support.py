@@ -1,18 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the tests of other people's RDMA software share."""
 
+import re
 from contextlib import contextmanager
 
-from qhca_launcher.client.card import open_card
+import pytest
+
+from mlx5_support import table
+from programs_support import eventually
 from qhca_launcher.paths import REPO
 
 EXAMPLES = REPO / "examples"
 MIB = 1 << 20
 
+# They give a test, and its fixtures, the argument `face`, which is a kind of NIC.
+on_both_faces = pytest.mark.parametrize("face", ["qhca", "mlx5"])
+on_mlx5_too_if_slow = pytest.mark.parametrize(
+    "face", ["qhca", pytest.param("mlx5", marks=pytest.mark.slow)]
+)
+
+# The drivers keep these for as long as they are loaded.
+DRIVERS_QP_TYPES = ("GSI", "KEYS")
+# What the protocols log as a warning or an error on any card, when all is well.
+ROUTINE = re.compile(
+    r"NFSD: Using \S+ as the NFSv4 state recovery directory"
+    r"|db_root: cannot open|MODE SENSE: unimplemented page"
+    r"|smc: +(adding |removing )?ib device|smc: SMC-R lg .* (link added|state changed: SINGLE)"
+)
+
 
 def counters(guest):
-    with open_card(guest.session, guest.rank) as card:
-        return {row["name"]: row["value"] for row in card.table("counters")}
+    return {row["name"]: row["value"] for row in table(guest, "counters")}
 
 
 @contextmanager
@@ -27,3 +45,23 @@ def over_rdma(guests, at_least):
         )
         assert roce >= at_least, f"guest {guest.rank}"
         assert ethernet < roce / 4, f"guest {guest.rank}"
+
+
+def users_qps(guest):
+    return [row for row in table(guest, "qp") if row["type"] not in DRIVERS_QP_TYPES]
+
+
+@contextmanager
+def ending_cleanly(guests, expected=None):
+    """No QP may be left in a card, and no error or warning in a log but the expected one."""
+    guests.run_all(["dmesg", "--clear"])
+    yield
+    for guest in guests:
+        eventually(lambda g=guest: users_qps(g), [], otherwise=f"Guest {guest.rank} kept them.")
+        log = guest.run(["dmesg", "--level=warn+", "--notime"]).stdout.splitlines()
+        complaints = [line for line in log if not ROUTINE.match(line)]
+        if expected and complaints and re.fullmatch(expected, complaints[0]):
+            del complaints[0]
+        assert not complaints, f"guest {guest.rank} logged {complaints}"
+        if guest.device == "mlx5_0":
+            assert guest.run(["cat", "/proc/sys/kernel/tainted"]).stdout == "0\n", "tainted"

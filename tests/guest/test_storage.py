@@ -5,15 +5,27 @@ import pytest
 
 from driver_support import KernelLog, by_reset, restart_guest
 from programs_support import eventually
-from software_support import EXAMPLES, MIB, counters, over_rdma
+from software_support import (
+    EXAMPLES,
+    MIB,
+    counters,
+    ending_cleanly,
+    on_both_faces,
+    on_mlx5_too_if_slow,
+    over_rdma,
+)
 
 NVME = "/mnt/share/nvme.sh"
 OPTIONS = {"share": EXAMPLES, "packages": ["nvme-cli", "nfs-kernel-server"]}
 
+# ib_srpt halves its send queue until that fits. The first takes more blocks than a QP's context can
+# describe on any ConnectX, so the driver refuses it without asking the card.
+EXPECTED_ERRORS = {("mlx5", "srp.sh"): r"infiniband mlx5_0: create_qp:.* Create QP type 2 failed"}
+
 
 @pytest.fixture
-def guests(boot):
-    return boot(**OPTIONS)
+def guests(boot, face):
+    return boot(**OPTIONS, nic=face)
 
 
 @pytest.fixture
@@ -25,14 +37,16 @@ def nvme(guests):
     guests[1].run([NVME, "disconnect"])
 
 
+@on_both_faces
 @pytest.mark.parametrize("example", ["nvme.sh", "nfs.sh", "srp.sh"])
-def test_storage_protocol(guests, example):
-    with over_rdma(guests, 8 * MIB):
+def test_storage_protocol(guests, face, example):
+    with ending_cleanly(guests, EXPECTED_ERRORS.get((face, example))), over_rdma(guests, 8 * MIB):
         assert "verified 8 MiB" in guests.run_all([f"/mnt/share/{example}"])[1].stdout
 
 
-def test_nvme_host_with_one_key_to_all_its_memory(boot):
-    target, host = guests = boot(share=EXAMPLES, fresh=True)
+@on_mlx5_too_if_slow
+def test_nvme_host_with_one_key_to_all_its_memory(boot, face):
+    target, host = guests = boot(share=EXAMPLES, nic=face, fresh=True)
     target.run([NVME, "serve"])
     host.run(f"""
         modprobe nvme-rdma register_always=N
@@ -59,13 +73,17 @@ def test_card_can_forbid_that_key(boot):
     log.wait_for("the card lacks the feature global-rkey")
 
 
-@pytest.mark.parametrize("protocol", ["smc", "rds"])
-def test_sockets(guests, protocol):
-    with over_rdma(guests, 2 * MIB):
+@on_both_faces
+@pytest.mark.parametrize(("protocol", "module"), [("smc", "smc"), ("rds", "rds_rdma")])
+def test_sockets(guests, protocol, module):
+    with ending_cleanly(guests), over_rdma(guests, 2 * MIB):
         assert "verified 2 MiB" in guests.run_all(["/mnt/share/sockets.py", protocol])[1].stdout
+        # Both keep their connection for later sockets. A closed socket holds the module briefly.
+        guests.run_all(f"until rmmod {module}; do sleep 0.1; done")
 
 
 @pytest.mark.slow
+@on_both_faces
 def test_rapid_discovery_is_never_a_stale_connection(guests):
     guests[0].run([NVME, "serve"])
     found = guests[1].run(
@@ -76,8 +94,9 @@ def test_rapid_discovery_is_never_a_stale_connection(guests):
 
 
 @pytest.mark.slow
-def test_host_connects_again_after_a_reset(boot):
-    target, host = boot(**OPTIONS, fresh=True)
+@on_both_faces
+def test_host_connects_again_after_a_reset(boot, face):
+    target, host = boot(**OPTIONS, nic=face, fresh=True)
     target.run([NVME, "serve"])
     host.run([NVME, "connect"])
     host.run(f"setsid -f sh -c 'while {NVME} check; do :; done' >/dev/null 2>&1")
@@ -86,6 +105,7 @@ def test_host_connects_again_after_a_reset(boot):
     assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
 
 
+@on_mlx5_too_if_slow
 @pytest.mark.parametrize(
     ("fault", "evidence"),
     [
