@@ -31,7 +31,7 @@ uint8_t *mlx_wqe_add(MlxWqe *wqe, size_t length)
 
     wqe->length +=
         (length + MLX5_SEND_WQE_DS - 1) / MLX5_SEND_WQE_DS * MLX5_SEND_WQE_DS;
-    g_assert_cmpuint(wqe->length, <, sizeof(wqe->bytes));
+    g_assert_cmpuint(wqe->length, <=, sizeof(wqe->bytes));
     return segment;
 }
 

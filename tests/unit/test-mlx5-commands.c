@@ -76,6 +76,25 @@ static void test_bad_lengths(void)
     DRV_OK(run_staged(host, stage_long(host->drv)));
 }
 
+/* The card allocates as much as a command claims, so even a sound chain ends.
+ */
+static void test_longest_input(void)
+{
+    g_autoptr(Sim) sim = polled_new();
+    Drv *drv = sim->host->drv;
+    const uint8_t *caps = mlx_caps(drv, MLX5_CAP_GENERAL);
+    /* The page list of the largest CQ, with entries of 128 bytes. */
+    size_t list = (size_t)(128 << MLX5_GET(cmd_hca_cap, caps, log_max_cq_sz)) /
+                  DRV_PAGE * sizeof(uint64_t);
+
+    DRV_OK(mlx_run(
+        mlx_cmd(drv, MLX5_CMD_OP_NOP, MLX5_BYTES(create_cq_in) + list, 0)));
+    DRV_REFUSED(mlx_run(mlx_cmd(drv, MLX5_CMD_OP_NOP, 2 * list, 0)),
+                CMD_BAD_LENGTH);
+    DRV_REFUSED(mlx_run(mlx_cmd(drv, MLX5_CMD_OP_NOP, 0, list)),
+                CMD_BAD_LENGTH);
+}
+
 static void test_bad_chains(void)
 {
     g_autoptr(Sim) sim = polled_new();
@@ -275,6 +294,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/mlx5-commands/unknown-commands", test_unknown_commands);
     g_test_add_func("/mlx5-commands/bad-lengths", test_bad_lengths);
+    g_test_add_func("/mlx5-commands/longest-input", test_longest_input);
     g_test_add_func("/mlx5-commands/bad-chains", test_bad_chains);
     g_test_add_func("/mlx5-commands/short-input", test_short_input);
     g_test_add_func("/mlx5-commands/output-of-any-length",

@@ -84,15 +84,18 @@ static void test_source_is_a_live_gid(void)
 
     DRV_OK(mlx_run(mlx_gid_cmd(p->a.drv, DRV_GID_IPV4, (uint8_t[16]){ 0 })));
     for (size_t i = 0; i < G_N_ELEMENTS(indexes); i++) {
-        struct qhca_av av = drv_av(2, DRV_GID_IPV4);
+        struct qhca_av av = drv_av(2, DRV_GID_IPV6);
 
-        av.gid_index = indexes[i];
+        /* It must not take the way of the datagram before it either. */
         mlx_restart_looped(p->a.qp);
+        send_to(&p->a, av, PEER_QPN, DRV_QKEY);
+        DRV_EXPECT(p->a.qp->send_cq, 1, SUCCESS);
+        av.gid_index = indexes[i];
         EXPECT_REFUSAL(p->a.host, GID_NOT_SET,
                        send_to(&p->a, av, PEER_QPN, DRV_QKEY));
         DRV_EXPECT(p->a.qp->send_cq, 1, LOC_QP_OP_ERR);
     }
-    g_assert_cmpuint(p->a.host->tx.sent, ==, 0);
+    g_assert_cmpuint(p->a.host->tx.sent, ==, G_N_ELEMENTS(indexes));
 }
 
 static void test_gid_with_vlan(void)

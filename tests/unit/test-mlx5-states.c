@@ -283,6 +283,29 @@ static void test_receive_posted_in_error(void)
     g_assert_cmpint(time_to_flush_receive(p), <, DRV_MS);
 }
 
+/* Their timers all expire in one run of the card. */
+static void test_flush_of_many_qps_is_bounded(void)
+{
+    g_autoptr(Pair) p = mlx_neighbours_new();
+    const unsigned qps = 100, receives = 32;
+    uint64_t before = SIM_COUNTER(p->a.host, COMPLETIONS);
+
+    for (unsigned i = 0; i < qps; i++) {
+        DrvQp *qp = mlx_qp_new(p->a.pd, (DrvQpInit){ .log_entries = 5, 6, 4 });
+
+        DRV_OK(MLX_ON(qp->drv, 2ERR_QP, qp->number));
+        for (unsigned id = 0; id < receives; id++) {
+            mlx_post_recv(qp, id, (struct qhca_sge){ 0 });
+        }
+    }
+    p->sim->now_ns += DRV_MS;
+    sim_run_card(p->a.host);
+    g_assert_cmpuint(SIM_COUNTER(p->a.host, COMPLETIONS) - before, <=, 128);
+    sim_settle(p->sim);
+    g_assert_cmpuint(SIM_COUNTER(p->a.host, COMPLETIONS) - before, ==,
+                     qps * receives);
+}
+
 static void test_watch_for_receives_ends(void)
 {
     g_autoptr(Pair) p = mlx_neighbours_new();
@@ -318,6 +341,8 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-states/flush", test_flush);
     g_test_add_func("/mlx5-states/receive-posted-in-error",
                     test_receive_posted_in_error);
+    g_test_add_func("/mlx5-states/flush-of-many-qps-is-bounded",
+                    test_flush_of_many_qps_is_bounded);
     g_test_add_func("/mlx5-states/watch-for-receives-ends",
                     test_watch_for_receives_ends);
     return g_test_run();

@@ -3,7 +3,7 @@
 #include "mlx5-fixture.h"
 
 #define IMMEDIATE 0x01020304U
-#define MOST_INLINE (63 * 16 - 16 - 4) /* of a SEND */
+#define MOST_INLINE (1024 - 16 - 4) /* of a SEND */
 
 static const uint8_t *pattern(Drv *drv, size_t length)
 {
@@ -116,7 +116,7 @@ static void test_inline_lengths(void)
 /* As UCX posts them. The header ends before, at and after a packet's end. */
 static void test_inline_then_pointers(void)
 {
-    static const uint32_t headers[] = { 1, 255, 256, 257, 700, 956 };
+    static const uint32_t headers[] = { 1, 255, 256, 257, 700, 972 };
     g_autoptr(Pair) p = pair_new_on(2, fixture_mlx5_config());
     struct qhca_qp_attr attr = drv_default_attr();
 
@@ -140,11 +140,11 @@ static void test_most_pointers(void)
     MlxWqe wqe = empty_send();
     struct qhca_sge sges[32];
 
-    for (unsigned i = 0; i < 62; i++) {
+    for (unsigned i = 0; i < 63; i++) {
         mlx_wqe_add_sge(&wqe, drv_sge(p->a.mr, i * 32, 32));
     }
     for (unsigned i = 0; i < G_N_ELEMENTS(sges); i++) {
-        sges[i] = drv_sge(p->b.mr, i * 62, 62);
+        sges[i] = drv_sge(p->b.mr, i * 63, 63);
     }
     /* A list that fills its slot has no end mark, and the next is not read. */
     mlx_push_recv(&p->b.qp->rq, 1, sges, G_N_ELEMENTS(sges));
@@ -152,8 +152,8 @@ static void test_most_pointers(void)
     mlx_push_recv(&p->b.qp->rq, 3, sges, 1);
     mlx_post_wqe(p->a.qp, wqe, 1);
     DRV_EXPECT(p->b.qp->recv_cq, 1, SUCCESS);
-    DRV_EXPECT_BYTES(p->b.mr->buf, 0, 62 * 32, PATTERN);
-    MLX_POST(p->a.qp, SEND, .sge = drv_sge(p->a.mr, 0, 62 * 32 + 1));
+    DRV_EXPECT_BYTES(p->b.mr->buf, 0, 63 * 32, PATTERN);
+    MLX_POST(p->a.qp, SEND, .sge = drv_sge(p->a.mr, 0, 63 * 32 + 1));
     DRV_EXPECT(p->b.qp->recv_cq, 2, LOC_LEN_ERR);
 }
 

@@ -9,11 +9,16 @@ static void check_refused(const char *where, Pair *p,
                           enum qhca_cqe_status status, enum qhca_reason reason)
 {
     DrvQp *qp = p->a.qp;
+    struct qhca_cqe cqe;
 
     mlx_ring_sq(qp->drv, qp->pd->uar, qp->number);
     drv_check_reason(where, drv_check_cqe(where, qp->send_cq, 1, status).reason,
                      reason);
     g_assert_cmpuint(p->a.host->tx.sent, ==, 0);
+    sim_settle(p->sim);
+    while (mlx_poll(qp->send_cq, &cqe)) {
+        g_assert_cmpuint(cqe.status, ==, QHCA_WC_WR_FLUSH_ERR);
+    }
     mlx_qp_reset(qp);
     mlx_qp_start(qp, drv_attr_to(drv_default_attr(), 2, PEER_QPN));
 }
@@ -80,6 +85,11 @@ static void test_size(void)
 
     mlx_push(&qp->sq, qp->number, blank(ANY_OPCODE, 0), 1);
     MLX5_SET(wqe_ctrl_seg, first_slot(p), qpn_ds, qp->number << 8);
+    EXPECT_POSTED_FAILS(p, LOC_QP_OP_ERR, WQE_MALFORMED);
+    /* More than the longest, in bits that are reserved. */
+    mlx_push(&qp->sq, qp->number, blank(ANY_OPCODE, 0), 1);
+    MLX5_SET(wqe_ctrl_seg, first_slot(p), qpn_ds, qp->number << 8 | 0x80);
+    mlx_record_set(&qp->sq, MLX5_SND_DBR, 32);
     EXPECT_POSTED_FAILS(p, LOC_QP_OP_ERR, WQE_MALFORMED);
     /* Two blocks, of which the record has only one. */
     mlx_push(&qp->sq, qp->number, blank(ANY_OPCODE, 64), 1);

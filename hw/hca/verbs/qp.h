@@ -53,6 +53,9 @@ void qhca_qp_resume(QhcaCard *card, QhcaQp *qp, QhcaSide side, bool failed);
 void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp);
 /* Matters only in ERR: else the card looks for receives when it needs one. */
 void qhca_qp_receive_doorbell(QhcaCard *card, QhcaQp *qp);
+/* The same for a QP in ERR that has an RQ, but leaves the work to qhca_run().
+ */
+void qhca_qp_flush_receives_soon(QhcaCard *card, QhcaQp *qp);
 
 /* For the rest of verbs/, and for loading saved state. */
 

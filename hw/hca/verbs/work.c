@@ -47,12 +47,17 @@ void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp)
     }
 }
 
+void qhca_qp_flush_receives_soon(QhcaCard *card, QhcaQp *qp)
+{
+    qp->rq_doorbell_pending = true;
+    qhca_schedule_flush(card, qp);
+}
+
 void qhca_qp_receive_doorbell(QhcaCard *card, QhcaQp *qp)
 {
     if (has_ring(card, qp, qp->rq.ring, "receive") &&
         qp->state == QHCA_QPS_ERR) {
-        qp->rq_doorbell_pending = true;
-        qhca_schedule_flush(card, qp);
+        qhca_qp_flush_receives_soon(card, qp);
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);
     }
 }

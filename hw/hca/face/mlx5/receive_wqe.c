@@ -52,7 +52,7 @@ static void look_for_receives(QhcaCard *card, QhcaTimer *timer)
                         MIN(2 * ring->watch_period_ns, LONGEST_WATCH_PERIOD_NS);
     qhca_timer_start_in(card, timer, ring->watch_period_ns);
     if (qp->rq.posted) {
-        qhca_qp_receive_doorbell(card, qp);
+        qhca_qp_flush_receives_soon(card, qp);
     }
 }
 

@@ -9,9 +9,13 @@
 
 static uint32_t claimed_length(const QhcaMlx5Wqe *raw)
 {
-    return (MLX5_GET(wqe_ctrl_seg, raw->bytes, qpn_ds) &
-            MLX5_WQE_CTRL_DS_MASK) *
-           MLX5_SEND_WQE_DS;
+    uint8_t segments = MLX5_GET(wqe_ctrl_seg, raw->bytes, qpn_ds);
+
+    /* The longest WQE overflows the field, and rdma-core posts it so. */
+    if (segments != QHCA_MLX5_MAX_WQE_BYTES / MLX5_SEND_WQE_DS) {
+        segments &= MLX5_WQE_CTRL_DS_MASK;
+    }
+    return segments * MLX5_SEND_WQE_DS;
 }
 
 QhcaReason qhca_mlx5_take_wqe(QhcaCard *card, QhcaWorkQueue *work,
