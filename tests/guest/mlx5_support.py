@@ -25,11 +25,12 @@ class Pairing:
     def __str__(self):
         return f"{('to', 'from')[self.initiator]}-{self.peer}{'-lossy' * self.lossy}"
 
-    def boot(self, boot):
-        # Soft-RoCE's link cannot lose what it sends, so the card loses what it receives.
-        losses = ["loss=1"] + ["fault=drop,dir=rx,probability=1%"] * (self.peer == "rxe")
+    def boot(self, boot, spare_acks=False):
+        # Soft-RoCE's link cannot lose what it sends, so the card loses what it receives too.
+        drop = f"drop,probability=1%,dir={'both' if self.peer == 'rxe' else 'tx'}"
+        faults = f"{drop},opcode=request;{drop},opcode=read-response" if spare_acks else drop
         nic = ("mlx5",) if self.peer == "mlx5" else ("mlx5", self.peer)
-        return boot(nic=nic, device_opt=losses * self.lossy)
+        return boot(nic=nic, device_opt=[f"fault={faults}"] * self.lossy)
 
 
 def pairings(slow):

@@ -30,7 +30,8 @@ def outputs(boot, pairing, command):
 
 @pytest.mark.parametrize("pairing", pairings(slow=False), ids=str)
 def test_reliable_examples(boot, pairing):
-    guests, server_rank = pairing.boot(boot), 1 - pairing.initiator
+    # An example exits after its last message, and so cannot repeat a last ACK that was lost.
+    guests, server_rank = pairing.boot(boot, spare_acks=True), 1 - pairing.initiator
     rping(guests, server_rank)
     for tool in ("ibv_rc_pingpong -c", "ibv_rc_pingpong -e -N", "ibv_srq_pingpong -q 4 -c"):
         for output in pair(guests, f"{tool} {PORT} -n 100", server_rank):
@@ -56,7 +57,8 @@ def test_unreliable_examples(boot, pairing):
 
 @pytest.mark.parametrize("pairing", WITH_XRC, ids=str)
 def test_xrc_example(boot, pairing):
-    for output in outputs(boot, pairing, f"ibv_xsrq_pingpong {PORT} -n 100"):
+    guests = pairing.boot(boot, spare_acks=True)
+    for output in pair(guests, f"ibv_xsrq_pingpong {PORT} -n 100", 1 - pairing.initiator):
         assert "success" in output
 
 

@@ -10,7 +10,7 @@ from programs_support import cases_of, counter, verify
 # docs/verbs.md lists.
 RELIABLE = [
     "--op write --size 0:40K --sges 3",
-    "--op write --size 0:400 --inline --api wr",
+    "--op write --size 0:400 --inline",
     "--op write-imm --size 0:40K --api wr",
     "--op send --size 0:40K --srq --qps 2",
     "--op send-imm --size 0:200 --inline --gid-index 0",
@@ -28,6 +28,7 @@ BETWEEN_MLX5 = [
     "--op write --size 0:300K --sges 5 --qps 3",
     "--op send --size 0:300K --sges 30 --api wr --mtu 1024",
     "--op send --size 0:800 --inline",
+    "--op write-imm --size 0:400 --inline --api wr --sges 3",
     "--op send --size 8 --latency",
     "--op read --size 0:20K --api wr --gid-index 0",
     "--op write --transport uc --size 0:20K",
