@@ -29,6 +29,7 @@ qhca_hca_sources = files(
   'face/mlx5/cmd/srq.c',
   'face/mlx5/cqe.c',
   'face/mlx5/eqe.c',
+  'face/mlx5/eth/cable.c',
   'face/mlx5/eth/caps.c',
   'face/mlx5/eth/counters.c',
   'face/mlx5/eth/eth.c',

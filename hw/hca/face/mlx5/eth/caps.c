@@ -14,6 +14,7 @@ static void fill_general(const QhcaCard *card, uint8_t *caps)
     SET(eth_net_offloads, 1);
     SET(nic_flow_table, 1);
     SET(vport_counters, 1);
+    SET(nic_receive_steering_discard, 1);
     SET(modify_rq_counter_set_id, 1);
     SET(pad_tx_eth_packet, 1);
     SET(log_max_tis, log_limit(card, QHCA_MLX5_TIS));

@@ -37,6 +37,14 @@ static QhcaReason query_vport_counter(QhcaCard *card, const QhcaMlx5Call *call)
     return qhca_mlx5_check_own_vport(card, call);
 }
 
+static QhcaReason query_vnic_env(QhcaCard *card, const QhcaMlx5Call *call)
+{
+    MLX5_SET64(vnic_diagnostic_statistics,
+               MLX5_AT(query_vnic_env_out, call->out, vport_env),
+               nic_receive_steering_discard, qhca_mlx5(card)->eth.filtered);
+    return qhca_mlx5_check_own_vport(card, call);
+}
+
 static QhcaTraffic total(const QhcaWireStatistics *wire)
 {
     QhcaTraffic sum = { 0 };
@@ -162,5 +170,6 @@ QhcaReason qhca_mlx5_read_port_counters(QhcaCard *card, uint8_t *reg)
 
 const QhcaMlx5Command qhca_mlx5_vport_counter_commands[] = {
     { MLX5_CMD_OP_QUERY_VPORT_COUNTER, query_vport_counter },
+    { MLX5_CMD_OP_QUERY_VNIC_ENV, query_vnic_env },
     { 0 },
 };

@@ -44,8 +44,9 @@ typedef struct QhcaMlx5Eth {
     QhcaMlx5Frames sent;
     QhcaMlx5Frames received;
     QhcaMlx5NextHops next_hops;
-    GQueue ready;   /* SQs that have work */
-    GQueue blocked; /* SQs whose next frame waits for the link */
+    uint64_t filtered; /* frames that the flow tables led to no TIR */
+    GQueue ready;      /* SQs that have work */
+    GQueue blocked;    /* SQs whose next frame waits for the link */
     QhcaMlx5FlowTable *root;
     uint32_t flow_groups; /* these two, in all tables */
     uint32_t flow_entries;

@@ -27,4 +27,8 @@ static inline uint32_t qhca_mlx5_port_mtu(const QhcaCard *card)
 /* counters.c: fills the PPCNT register @reg, which says what is wanted. */
 QhcaReason qhca_mlx5_read_port_counters(QhcaCard *card, uint8_t *reg);
 
+/* cable.c: the same for PMLP and MCIA. */
+QhcaReason qhca_mlx5_read_lanes(QhcaCard *card, uint8_t *reg);
+QhcaReason qhca_mlx5_read_cable(QhcaCard *card, uint8_t *reg);
+
 #endif

@@ -169,6 +169,7 @@ void qhca_mlx5_receive_frame(QhcaCard *card, const QhcaFrame *frame,
     if (tir) {
         deliver(card, tir, flow_tag, frame);
     } else {
+        qhca_mlx5(card)->eth.filtered++;
         qhca_refuse_quietly(card, QHCA_REASON_ETH_FILTERED, 0);
     }
 }

@@ -4,6 +4,7 @@
 #include "port/link.h"
 #include "verbs/port.h"
 
+#define PORT_REGISTERS 0x50  /* the high byte of their ids */
 #define LINK_MODE (1U << 20) /* 100GBASE-CR4 */
 #define TROUBLESHOOTING_PAGE 1
 /* What that page says of a link that is down. */
@@ -145,6 +146,8 @@ static const Register registers[] = {
     { MLX5_REG_PTYS, "PTYS", MLX5_BYTES(ptys_reg), read_speed, write_speed },
     { MLX5_REG_PFCC, "PFCC", MLX5_BYTES(pfcc_reg), read_pause, write_pause },
     { MLX5_REG_PDDR, "PDDR", MLX5_BYTES(pddr_reg), read_diagnosis },
+    { MLX5_REG_PMLP, "PMLP", MLX5_BYTES(pmlp_reg), qhca_mlx5_read_lanes },
+    { MLX5_REG_MCIA, "MCIA", MLX5_BYTES(mcia_reg), qhca_mlx5_read_cable },
     { MLX5_REG_PPCNT, "PPCNT", MLX5_BYTES(ppcnt_reg),
       qhca_mlx5_read_port_counters },
 };
@@ -173,7 +176,7 @@ static QhcaReason access_register(QhcaCard *card, const QhcaMlx5Call *call)
     reason = qhca_check_range(card, "the modifier of ACCESS_REG", call->op_mod,
                               0, MLX5_ACCESS_REGISTER_IN_OP_MOD_READ);
     /* Linux calls its own port 0 in some registers, and 1 in others. */
-    if (!reason && id != MLX5_REG_NODE_DESC) {
+    if (!reason && id >> 8 == PORT_REGISTERS) {
         reason = qhca_check_range(card, "a register's port",
                                   MLX5_GET(paos_reg, in, local_port), 0,
                                   QHCA_PORT_NUMBER);

@@ -42,6 +42,7 @@ MLX5_FIELD(cmd_hca_cap, modify_rq_counter_set_id, 0x184, 1);
 MLX5_FIELD(cmd_hca_cap, nic_flow_table, 0x1a6, 1);
 MLX5_FIELD(cmd_hca_cap, eth_net_offloads, 0x21c, 1);
 MLX5_FIELD(cmd_hca_cap, pad_tx_eth_packet, 0x262, 1);
+MLX5_FIELD(cmd_hca_cap, nic_receive_steering_discard, 0x340, 1);
 MLX5_FIELD(cmd_hca_cap, log_max_rq, 0x363, 5);
 MLX5_FIELD(cmd_hca_cap, log_max_sq, 0x36b, 5);
 MLX5_FIELD(cmd_hca_cap, log_max_tir, 0x373, 5);

@@ -10,6 +10,7 @@ enum {
     MLX5_NVPRT_LIST_TYPE_MC = 1,
     MLX5_NVPRT_LIST_TYPE_VLAN = 2,
 
+    MLX5_REG_PMLP = 0x5002,
     MLX5_REG_PMTU = 0x5003,
     MLX5_REG_PTYS = 0x5004,
     MLX5_REG_PAOS = 0x5006,
@@ -17,6 +18,7 @@ enum {
     MLX5_REG_PPCNT = 0x5008,
     MLX5_REG_PDDR = 0x5031,
     MLX5_REG_NODE_DESC = 0x6001,
+    MLX5_REG_MCIA = 0x9014,
     MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE = 0,
     MLX5_ACCESS_REGISTER_IN_OP_MOD_READ = 1,
 
@@ -94,6 +96,12 @@ MLX5_LAYOUT(traffic_counter, 0x80);
 MLX5_FIELD(traffic_counter, packets, 0x0, 64);
 MLX5_FIELD(traffic_counter, octets, 0x40, 64);
 
+MLX5_LAYOUT(query_vnic_env_out, 0x1080);
+MLX5_FIELD(query_vnic_env_out, vport_env, 0x80, 4096);
+
+MLX5_LAYOUT(vnic_diagnostic_statistics, 0x1000);
+MLX5_FIELD(vnic_diagnostic_statistics, nic_receive_steering_discard, 0x80, 64);
+
 MLX5_LAYOUT(access_register_in, 0x80);
 MLX5_FIELD(access_register_in, register_id, 0x50, 16);
 MLX5_FIELD(access_register_in, register_data, 0x80, 0);
@@ -132,6 +140,17 @@ MLX5_FIELD(pddr_reg, page_data, 0x40, 1984);
 
 MLX5_LAYOUT(pddr_troubleshooting_page, 0x7c0);
 MLX5_FIELD(pddr_troubleshooting_page, status_opcode, 0x20, 32);
+
+MLX5_LAYOUT(pmlp_reg, 0x200);
+MLX5_FIELD(pmlp_reg, width, 0x18, 8);
+MLX5_FIELD(pmlp_reg, lane0_module_mapping, 0x20, 32);
+
+MLX5_LAYOUT(mcia_reg, 0x480);
+MLX5_FIELD(mcia_reg, module, 0x8, 8);
+MLX5_FIELD(mcia_reg, i2c_device_address, 0x20, 8);
+MLX5_FIELD(mcia_reg, device_address, 0x30, 16);
+MLX5_FIELD(mcia_reg, size, 0x50, 16);
+MLX5_FIELD(mcia_reg, dwords, 0x80, 1024);
 
 MLX5_LAYOUT(ppcnt_reg, 0x800);
 MLX5_FIELD(ppcnt_reg, grp, 0x1a, 6);
