@@ -32,7 +32,12 @@ RENAMED = {
     "MLX5_CQE_L4_OK": "CQE_L4_OK",
 }
 # Constants for which its headers have no name at all.
-NOT_IN_LINUX = {"MLX5_CQE_IS_IPV4", "MLX5_CQE_IS_IPV6", "MLX5_CQE_VLAN_STRIPPED", "MLX5_LOG_MTU_BASE"}
+NOT_IN_LINUX = {
+    "MLX5_CQE_IS_IPV4",
+    "MLX5_CQE_IS_IPV6",
+    "MLX5_CQE_VLAN_STRIPPED",
+    "MLX5_LOG_MTU_BASE",
+}
 
 TABLE_LINE = re.compile(r"^MLX5_(LAYOUT|FIELD|STRUCT|MEMBER)\(\s*(\w+),\s*(?:([a-z]\w*),)?", re.M)
 
@@ -114,7 +119,7 @@ def disagreements(ours, linux):
     source, options = linux
     expressions = table_expressions(ours) | RENAMED
     assertions = "".join(
-        f'_Static_assert(({expressions.get(name, name)}) == {value}, "{name} is {value:#x} here");\n'
+        f'_Static_assert(({expressions.get(name, name)}) == {value}, "{name} is {value:#x}");\n'
         for name, value in ours.items()
         if name not in NOT_IN_LINUX
     )

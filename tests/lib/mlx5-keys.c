@@ -154,7 +154,7 @@ static void add_page_list(Drv *drv, const MlxUmr *umr, uint8_t *control,
         (umr->count + LIST_ALIGNMENT - 1) / LIST_ALIGNMENT * LIST_ALIGNMENT;
     uint32_t offset = umr->first_page / PAGES_PER_OCTOWORD;
     uint32_t length = count * sizeof(uint64_t);
-    g_autofree uint64_t *list = g_malloc0(length);
+    uint64_t *list = g_malloc0(length);
 
     for (uint32_t i = 0; i < umr->count; i++) {
         list[i] = GUINT64_TO_BE(umr->pages[i] | PAGE_PRESENT);
@@ -169,6 +169,7 @@ static void add_page_list(Drv *drv, const MlxUmr *umr, uint8_t *control,
         mlx_wqe_add_sge(wqe, (struct qhca_sge){ drv_mem_dup(drv, list, length),
                                                 length, umr->list_key });
     }
+    g_free(list);
 }
 
 MlxWqe mlx_encode_umr(Drv *drv, const MlxUmr *umr)

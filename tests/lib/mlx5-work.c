@@ -283,6 +283,7 @@ static void decode_message(const uint8_t *raw, unsigned kind,
 static void find_request(Drv *drv, struct qhca_cqe *cqe)
 {
     const MlxOwner *owner = drv->mlx->owners;
+    bool receive = cqe->flags & QHCA_CQE_RECEIVE;
     DrvSrq *srq;
 
     while (owner && owner->user_index != cqe->handle) {
@@ -293,13 +294,14 @@ static void find_request(Drv *drv, struct qhca_cqe *cqe)
                 cqe->handle);
     }
     srq = owner->qp ? owner->qp->srq : owner->srq;
-    if (!(cqe->flags & QHCA_CQE_RECEIVE)) {
-        cqe->wr_id = *id_of(&owner->qp->sq, cqe->wqe_index);
-    } else if (srq) {
+    if (receive && srq) {
         cqe->wr_id = *id_of(&srq->ring, cqe->wqe_index);
         mlx_srq_free_slot(srq, cqe->wqe_index);
+    } else if (owner->qp) {
+        cqe->wr_id =
+            *id_of(receive ? &owner->qp->rq : &owner->qp->sq, cqe->wqe_index);
     } else {
-        cqe->wr_id = *id_of(&owner->qp->rq, cqe->wqe_index);
+        g_error("the CQE of a send names an SRQ");
     }
 }
 

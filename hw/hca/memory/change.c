@@ -157,11 +157,25 @@ static QhcaReason settle_accounts(QhcaCard *card, QhcaMpt *region,
                             next->pages.count * sizeof(uint64_t));
 }
 
+static void commit(QhcaMpt *region, QhcaMpt *next, const QhcaSendWqe *wqe,
+                   const uint64_t *loaded)
+{
+    next->object = region->object;
+    next->pages.addrs =
+        g_renew(uint64_t, region->pages.addrs, next->pages.count);
+    if (loaded) {
+        memcpy(next->pages.addrs + wqe->change.first_page, loaded, wqe->length);
+    }
+    region->pd->object.users--;
+    next->pd->object.users++;
+    *region = *next;
+}
+
 QhcaReason qhca_key_change(QhcaCard *card, const QhcaAccessor *who,
                            const QhcaSendWqe *wqe)
 {
     const QhcaKeyChange *change = &wqe->change;
-    g_autofree uint64_t *loaded = NULL;
+    uint64_t *loaded = NULL;
     QhcaReason reason = QHCA_OK;
     QhcaMpt *region = find_region(card, who, change, &reason);
     QhcaMpt next;
@@ -187,17 +201,9 @@ QhcaReason qhca_key_change(QhcaCard *card, const QhcaAccessor *who,
     if (!reason) {
         reason = settle_accounts(card, region, &next);
     }
-    if (reason) {
-        return reason;
+    if (!reason) {
+        commit(region, &next, wqe, loaded);
     }
-
-    next.object = region->object;
-    next.pages.addrs = g_renew(uint64_t, region->pages.addrs, next.pages.count);
-    if (loaded) {
-        memcpy(next.pages.addrs + change->first_page, loaded, wqe->length);
-    }
-    region->pd->object.users--;
-    next.pd->object.users++;
-    *region = next;
-    return QHCA_OK;
+    g_free(loaded);
+    return reason;
 }
