@@ -339,6 +339,33 @@ static void test_parts_are_held(void)
     DRV_OK(MLX_ON(nic->drv, DESTROY_RQ, rqs[0].number));
 }
 
+/* Runs the command until it is refused, and gives how often it was not. */
+static unsigned exhaust(MlxCmd *cmd)
+{
+    enum qhca_reason reason;
+    unsigned count = 0;
+
+    while (!(reason = mlx_run(cmd))) {
+        count++;
+    }
+    DRV_REFUSED(reason, CMD_OBJECT_LIMIT);
+    return count;
+}
+
+static void test_kernel_keeps_half(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    DrvPd *pd = mlx_context_new(nic->drv);
+    NicQueue rqs[NUM_RQS] = { nic_rq_new(nic, pd) };
+    NicQueue spare;
+
+    g_assert_cmpuint(exhaust(nic_rq_prepare(nic, pd, &spare)), ==, 510);
+    g_assert_cmpuint(exhaust(nic_rq_prepare(nic, nic->pd, &spare)), ==, 512);
+    g_assert_cmpuint(exhaust(rqt_cmd(nic, 1, 1, rqs)), ==, 512);
+    rqs[0] = nic->rq;
+    g_assert_cmpuint(exhaust(rqt_cmd(nic, 1, 1, rqs)), ==, 512);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -354,5 +381,6 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-receive/xor-hash", test_xor_hash);
     g_test_add_func("/mlx5-receive/bad-tables", test_bad_tables);
     g_test_add_func("/mlx5-receive/parts-are-held", test_parts_are_held);
+    g_test_add_func("/mlx5-receive/kernel-keeps-half", test_kernel_keeps_half);
     return g_test_run();
 }

@@ -42,6 +42,22 @@ QhcaAccessor qhca_mlx5_queue_accessor(const QhcaMlx5Queue *queue)
     };
 }
 
+QhcaReason qhca_mlx5_check_share(QhcaCard *card, QhcaMlx5Kind kind,
+                                 const QhcaPd *pd)
+{
+    uint32_t share = qhca_mlx5_limit(card, kind) / 2;
+
+    if (pd && !qhca_mlx5_is_kernel_pd(pd) &&
+        qhca_mlx5_count(card, kind) > share) {
+        return qhca_refuse(
+            card, QHCA_REASON_CMD_OBJECT_LIMIT,
+            "%u %ss are in use, and the rest are the kernel's, which PD 0x%x is not",
+            qhca_mlx5_count(card, kind) - 1, qhca_mlx5_kind_name(kind),
+            pd->object.number);
+    }
+    return QHCA_OK;
+}
+
 void qhca_mlx5_queue_complete(QhcaCard *card, QhcaMlx5Queue *queue,
                               QhcaCompletion *completion)
 {
@@ -88,6 +104,11 @@ static QhcaReason open_queue(QhcaCard *card, const QhcaMlx5Call *call,
     /* Linux names no PD for the RQ that drops frames while it has no other. */
     if (!reason && pd) {
         queue->pd = qhca_table_use(card, QHCA_OBJECT_PD, pd, NULL, &reason);
+    }
+    if (!reason) {
+        reason = qhca_mlx5_check_share(
+            card, kind == QHCA_RING_SQ ? QHCA_MLX5_SQ : QHCA_MLX5_RQ,
+            queue->pd);
     }
     if (!reason) {
         queue->cq = qhca_table_use(card, QHCA_OBJECT_CQ,

@@ -96,6 +96,12 @@ typedef struct QhcaMlx5Delivery {
 /* queue.c */
 const char *qhca_mlx5_queue_state_name(uint8_t state);
 QhcaAccessor qhca_mlx5_queue_accessor(const QhcaMlx5Queue *queue);
+/*
+ * Any process can make RQs and RQTs, so half of each kind is kept for the
+ * kernel's interface. The new object, for @pd, is already counted.
+ */
+QhcaReason qhca_mlx5_check_share(QhcaCard *card, QhcaMlx5Kind kind,
+                                 const QhcaPd *pd);
 /* Writes a CQE. A queue whose CQ takes none goes in error. */
 void qhca_mlx5_queue_complete(QhcaCard *card, QhcaMlx5Queue *queue,
                               QhcaCompletion *completion);

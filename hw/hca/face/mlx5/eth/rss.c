@@ -121,7 +121,12 @@ static QhcaReason create_rqt(QhcaCard *card, const QhcaMlx5Call *call)
     }
     rqt->room = room;
     reason = fill_rqt(card, rqt, rqtc);
+    if (!reason) {
+        reason =
+            qhca_mlx5_check_share(card, QHCA_MLX5_RQT, rqt->rqs[0]->queue.pd);
+    }
     if (reason) {
+        empty_rqt(rqt);
         qhca_mlx5_free(card, QHCA_MLX5_RQT, rqt);
         return reason;
     }
