@@ -33,6 +33,7 @@ qhca_hca_sources = files(
   'face/mlx5/eth/caps.c',
   'face/mlx5/eth/counters.c',
   'face/mlx5/eth/eth.c',
+  'face/mlx5/eth/firmware.c',
   'face/mlx5/eth/flow_entry.c',
   'face/mlx5/eth/flow_match.c',
   'face/mlx5/eth/flow_table.c',

@@ -221,12 +221,14 @@ def test_flows_spread_over_channels(guests, function):
 
     ping(client, server.address)
     key = ":".join(f"{(37 * n + 11) % 256:02x}" for n in range(40))
-    server.run(f"ethtool -X $QHCA_NETDEV hfunc {function} hkey {key} equal 2")
+    # Linux 6.1 refuses what ethtool sends without xfrm.
+    rss = "ethtool -X $QHCA_NETDEV xfrm none"
+    server.run(f"{rss} hfunc {function} hkey {key} equal 2")
     assert min(channels()) >= 16
-    server.run("ethtool -X $QHCA_NETDEV weight 0 1")
+    server.run(f"{rss} weight 0 1")
     first, second = channels()
     assert first < 16 and second >= 64
-    server.run("ethtool -X $QHCA_NETDEV default")
+    server.run(f"{rss} default")
 
 
 def test_counters_keep_roce_apart(guests):

@@ -118,7 +118,7 @@ MlxWqe nic_large_wqe(Nic *nic, const NicFrame *frame, uint32_t length,
                      unsigned mss)
 {
     MlxWqe wqe = nic_wqe(MLX5_OPCODE_LSO, frame->bytes, frame->payload);
-    g_autofree uint8_t *data = g_malloc(length);
+    uint8_t *data = drv_own(nic->drv, length);
     uint32_t first = length / 3;
 
     for (uint32_t i = 0; i < length; i++) {

@@ -120,6 +120,19 @@ static void test_cable(void)
     g_assert_cmpmem(MLX5_AT(mcia_reg, answer(cmd), dwords), 5, "qhca ", 5);
 }
 
+static void test_firmware(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    MlxCmd *cmd = register_cmd(nic, MLX5_REG_MCQI, READ);
+    uint32_t revision = mlx_reg_read(nic->drv, MLX5_OFFSET(init_seg, fw_rev));
+
+    NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
+    MLX5_SET(mcqi_reg, REGISTER(cmd), info_type, 1);
+    g_assert_cmphex(
+        MLX5_GET(mcqi_version, MLX5_AT(mcqi_reg, answer(cmd), data), version),
+        ==, revision << 24 | (revision & 0xff0000));
+}
+
 /* Of @count addresses, 02:00:00:00:01:00 and up. */
 static MlxCmd *list_cmd(Nic *nic, unsigned type, uint32_t count)
 {
@@ -254,6 +267,7 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-port/mtu", test_mtu);
     g_test_add_func("/mlx5-port/bad-registers", test_bad_registers);
     g_test_add_func("/mlx5-port/cable", test_cable);
+    g_test_add_func("/mlx5-port/firmware", test_firmware);
     g_test_add_func("/mlx5-port/lists", test_lists);
     g_test_add_func("/mlx5-port/first-address-is-own",
                     test_first_address_is_own);

@@ -5,10 +5,6 @@
 
 #define SEGMENT_BYTES (QHCA_MLX5_FIRST_UAR * QHCA_MLX5_UAR_BYTES)
 
-/* A version that no firmware of NVIDIA's has. */
-#define FIRMWARE_MAJOR 99
-#define FIRMWARE_MINOR 1
-#define FIRMWARE_SUBMINOR 0
 #define COMMAND_INTERFACE 5
 
 /* In cmdq_addr_l_sz, below the address. */
@@ -30,9 +26,9 @@ static uint32_t read_word(const QhcaCard *card, uint64_t offset)
 
     switch (offset) {
     case MLX5_OFFSET(init_seg, fw_rev):
-        return FIRMWARE_MINOR << 16 | FIRMWARE_MAJOR;
+        return QHCA_MLX5_FIRMWARE_MINOR << 16 | QHCA_MLX5_FIRMWARE_MAJOR;
     case MLX5_OFFSET(init_seg, cmdif_rev_fw_sub):
-        return COMMAND_INTERFACE << 16 | FIRMWARE_SUBMINOR;
+        return COMMAND_INTERFACE << 16 | QHCA_MLX5_FIRMWARE_SUBMINOR;
     case MLX5_OFFSET(init_seg, cmdq_addr_h):
         return cmdq->addr >> 32;
     case MLX5_OFFSET(init_seg, cmdq_addr_l_sz):

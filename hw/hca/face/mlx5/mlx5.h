@@ -12,6 +12,11 @@
 #define QHCA_MLX5_NUM_VECTORS 17
 #define QHCA_MLX5_UAR_BYTES 4096
 
+/* A version that no firmware of NVIDIA's has. */
+#define QHCA_MLX5_FIRMWARE_MAJOR 99
+#define QHCA_MLX5_FIRMWARE_MINOR 1
+#define QHCA_MLX5_FIRMWARE_SUBMINOR 0
+
 typedef struct QhcaMlx5Card {
     QhcaCard card;
     QhcaMlx5CommandQueue cmdq;

@@ -13,6 +13,7 @@ static void fill_general(const QhcaCard *card, uint8_t *caps)
 #define SET(field, value) MLX5_SET(cmd_hca_cap, caps, field, value)
     SET(eth_net_offloads, 1);
     SET(nic_flow_table, 1);
+    SET(mcam_reg, 1);
     SET(vport_counters, 1);
     SET(nic_receive_steering_discard, 1);
     SET(modify_rq_counter_set_id, 1);

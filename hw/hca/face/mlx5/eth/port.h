@@ -31,4 +31,9 @@ QhcaReason qhca_mlx5_read_port_counters(QhcaCard *card, uint8_t *reg);
 QhcaReason qhca_mlx5_read_lanes(QhcaCard *card, uint8_t *reg);
 QhcaReason qhca_mlx5_read_cable(QhcaCard *card, uint8_t *reg);
 
+/* firmware.c: the same for MCAM, MCQS and MCQI. */
+QhcaReason qhca_mlx5_read_catalogue(QhcaCard *card, uint8_t *reg);
+QhcaReason qhca_mlx5_read_component(QhcaCard *card, uint8_t *reg);
+QhcaReason qhca_mlx5_read_version(QhcaCard *card, uint8_t *reg);
+
 #endif

@@ -148,6 +148,9 @@ static const Register registers[] = {
     { MLX5_REG_PDDR, "PDDR", MLX5_BYTES(pddr_reg), read_diagnosis },
     { MLX5_REG_PMLP, "PMLP", MLX5_BYTES(pmlp_reg), qhca_mlx5_read_lanes },
     { MLX5_REG_MCIA, "MCIA", MLX5_BYTES(mcia_reg), qhca_mlx5_read_cable },
+    { MLX5_REG_MCAM, "MCAM", MLX5_BYTES(mcam_reg), qhca_mlx5_read_catalogue },
+    { MLX5_REG_MCQS, "MCQS", MLX5_BYTES(mcqs_reg), qhca_mlx5_read_component },
+    { MLX5_REG_MCQI, "MCQI", MLX5_BYTES(mcqi_reg), qhca_mlx5_read_version },
     { MLX5_REG_PPCNT, "PPCNT", MLX5_BYTES(ppcnt_reg),
       qhca_mlx5_read_port_counters },
 };

@@ -40,6 +40,7 @@ enum {
 MLX5_FIELD(cmd_hca_cap, vport_counters, 0x181, 1);
 MLX5_FIELD(cmd_hca_cap, modify_rq_counter_set_id, 0x184, 1);
 MLX5_FIELD(cmd_hca_cap, nic_flow_table, 0x1a6, 1);
+MLX5_FIELD(cmd_hca_cap, mcam_reg, 0x1a9, 1);
 MLX5_FIELD(cmd_hca_cap, eth_net_offloads, 0x21c, 1);
 MLX5_FIELD(cmd_hca_cap, pad_tx_eth_packet, 0x262, 1);
 MLX5_FIELD(cmd_hca_cap, nic_receive_steering_discard, 0x340, 1);

@@ -19,6 +19,9 @@ enum {
     MLX5_REG_PDDR = 0x5031,
     MLX5_REG_NODE_DESC = 0x6001,
     MLX5_REG_MCIA = 0x9014,
+    MLX5_REG_MCQS = 0x9060,
+    MLX5_REG_MCQI = 0x9061,
+    MLX5_REG_MCAM = 0x907f,
     MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE = 0,
     MLX5_ACCESS_REGISTER_IN_OP_MOD_READ = 1,
 
@@ -151,6 +154,29 @@ MLX5_FIELD(mcia_reg, i2c_device_address, 0x20, 8);
 MLX5_FIELD(mcia_reg, device_address, 0x30, 16);
 MLX5_FIELD(mcia_reg, size, 0x50, 16);
 MLX5_FIELD(mcia_reg, dwords, 0x80, 1024);
+
+MLX5_LAYOUT(mcam_reg, 0x240);
+MLX5_FIELD(mcam_reg, access_reg_group, 0x18, 8);
+MLX5_FIELD(mcam_reg, mng_access_reg_cap_mask, 0x40, 128);
+
+MLX5_LAYOUT(mcam_access_reg, 0x80);
+MLX5_FIELD(mcam_access_reg, mcqi, 0x1e, 1);
+MLX5_FIELD(mcam_access_reg, mcqs, 0x1f, 1);
+
+MLX5_LAYOUT(mcqs_reg, 0x80);
+MLX5_FIELD(mcqs_reg, last_index_flag, 0x0, 1);
+MLX5_FIELD(mcqs_reg, component_index, 0x10, 16);
+MLX5_FIELD(mcqs_reg, identifier, 0x30, 16);
+
+MLX5_LAYOUT(mcqi_reg, 0xc0);
+MLX5_FIELD(mcqi_reg, read_pending_component, 0x0, 1);
+MLX5_FIELD(mcqi_reg, component_index, 0x10, 16);
+MLX5_FIELD(mcqi_reg, info_type, 0x5b, 5);
+MLX5_FIELD(mcqi_reg, offset, 0x80, 32);
+MLX5_FIELD(mcqi_reg, data, 0xc0, 0);
+
+MLX5_LAYOUT(mcqi_version, 0x3e0);
+MLX5_FIELD(mcqi_version, version, 0x20, 32);
 
 MLX5_LAYOUT(ppcnt_reg, 0x800);
 MLX5_FIELD(ppcnt_reg, grp, 0x1a, 6);
