@@ -89,6 +89,22 @@ static void test_arming(void)
     EXPECT_NO_WAKEUP(rig);
 }
 
+/* mlx5e does so when its interrupt has moved to another CPU. */
+static void test_arming_with_entries_left(void)
+{
+    g_auto(Rig) rig = rig_new(false);
+
+    mlx_post_nops(rig.qp, 1, 3);
+    mlx_cq_arm(rig.cq, QHCA_ARM_ANY);
+    EXPECT_WAKEUP(rig);
+    DRV_EXPECT(rig.cq, 1, SUCCESS);
+    mlx_cq_arm(rig.cq, QHCA_ARM_ANY);
+    EXPECT_WAKEUP(rig);
+    /* Without polling, it would be woken for ever. */
+    mlx_cq_arm(rig.cq, QHCA_ARM_ANY);
+    EXPECT_NO_WAKEUP(rig);
+}
+
 /* One thread arms with the index that it read before another polled on. */
 static void test_arming_with_an_old_index(void)
 {
@@ -360,6 +376,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/mlx5-cq/arming", test_arming);
+    g_test_add_func("/mlx5-cq/arming-with-entries-left",
+                    test_arming_with_entries_left);
     g_test_add_func("/mlx5-cq/arming-with-an-old-index",
                     test_arming_with_an_old_index);
     g_test_add_func("/mlx5-cq/solicited-only", test_solicited_only);

@@ -67,7 +67,7 @@ void qhca_cq_release(QhcaCard *card, QhcaCq *cq)
     qhca_ring_close(card, cq->ring);
 }
 
-void qhca_cq_set_consumer(QhcaCard *card, QhcaCq *cq, uint32_t consumer)
+static void set_consumer(QhcaCard *card, QhcaCq *cq, uint32_t consumer)
 {
     /* Overwriting has moved the card's index past the guest's. */
     if (cq->ignores_overrun && (int32_t)(consumer - cq->consumer) < 0) {
@@ -87,7 +87,7 @@ void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq)
     uint32_t consumer;
 
     if (!card->face->read_consumer(card, cq, &consumer)) {
-        qhca_cq_set_consumer(card, cq, consumer);
+        set_consumer(card, cq, consumer);
     }
 }
 
@@ -114,6 +114,18 @@ void qhca_cq_arm(QhcaCard *card, QhcaCq *cq, uint8_t kind)
     if (!event_waits(cq) && missed_event(card, cq)) {
         notify_moderately(card, cq, cq->producer - cq->consumer);
     }
+}
+
+void qhca_cq_arm_at(QhcaCard *card, QhcaCq *cq, uint8_t kind, uint32_t consumer)
+{
+    /* Threads may poll while one arms, so this index can be an old one. */
+    if (consumer - cq->consumer <= cq->producer - cq->consumer) {
+        cq->consumer = consumer;
+        /* Not for a repeat: Linux arms a stopped queue's CQ without polling. */
+        cq->unreported |= consumer != cq->last_arm_request;
+        cq->last_arm_request = consumer;
+    }
+    qhca_cq_arm(card, cq, kind);
 }
 
 static bool is_full(const QhcaCq *cq)

@@ -40,7 +40,7 @@ struct QhcaCq {
     QhcaRing *ring;
     uint32_t producer;
     uint32_t consumer;         /* the last credible one */
-    uint32_t last_arm_request; /* for the face, to notice a repeat */
+    uint32_t last_arm_request; /* to notice a repeat */
     uint32_t last_solicited;   /* the index of that completion */
     uint8_t armed;             /* 0 or QHCA_ARM_* */
     /* Whether a completion, or a solicited one, came after the last event. */
@@ -61,10 +61,14 @@ void qhca_cq_release(QhcaCard *card, QhcaCq *cq);
 
 /* Takes the guest's consumer index, if it is possible. */
 void qhca_cq_refresh(QhcaCard *card, QhcaCq *cq);
-/* The same, with an index that the face has from elsewhere. */
-void qhca_cq_set_consumer(QhcaCard *card, QhcaCq *cq, uint32_t consumer);
 /* @kind is QHCA_ARM_SOLICITED or QHCA_ARM_ANY. */
 void qhca_cq_arm(QhcaCard *card, QhcaCq *cq, uint8_t kind);
+/*
+ * The same, by a request that says how far its guest had polled. One that has
+ * polled on, but not to the end, gets an event for the rest.
+ */
+void qhca_cq_arm_at(QhcaCard *card, QhcaCq *cq, uint8_t kind,
+                    uint32_t consumer);
 /* An event that waits under the old values comes at once. */
 void qhca_cq_moderate(QhcaCard *card, QhcaCq *cq, uint16_t count,
                       uint16_t period_us);

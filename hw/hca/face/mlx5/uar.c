@@ -64,19 +64,13 @@ static void arm_cq(QhcaCard *card, uint64_t page, uint32_t request,
                    uint32_t number)
 {
     QhcaCq *cq = qhca_table_find(card, QHCA_OBJECT_CQ, number);
-    uint32_t consumer;
 
-    if (!admit(card, page, "CQ", number, cq ? cq->ring : NULL)) {
-        return;
+    if (admit(card, page, "CQ", number, cq ? cq->ring : NULL)) {
+        qhca_cq_arm_at(card, cq,
+                       request & MLX5_CQ_DB_REQ_NOT_SOL ? QHCA_ARM_SOLICITED :
+                                                          QHCA_ARM_ANY,
+                       qhca_mlx5_widen_index(cq->consumer, request));
     }
-    /* Threads may poll while one arms, so this index can be an old one. */
-    consumer = qhca_mlx5_widen_index(cq->consumer, request);
-    if (consumer - cq->consumer <= cq->producer - cq->consumer) {
-        qhca_cq_set_consumer(card, cq, consumer);
-    }
-    qhca_cq_arm(card, cq,
-                request & MLX5_CQ_DB_REQ_NOT_SOL ? QHCA_ARM_SOLICITED :
-                                                   QHCA_ARM_ANY);
 }
 
 static void update_eq(QhcaCard *card, uint64_t page, uint32_t word, bool arm)
