@@ -256,11 +256,17 @@ static void test_revoke(void)
     g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
     DrvMr *mr = p->b.mr;
     MlxUmr again = registration(&p->b, mr);
+    MlxUmr half = again;
 
     DRV_OK(change(&p->b, mlx_umr_revoke(p->b.drv, mr->key)));
     EXPECT_WRITE_REFUSED(p, mr, 0, KEY_WRONG_PD);
     /* Its next user gets none of the old pages. */
     again.count = 0;
+    DRV_REFUSED(change(&p->b, again), KEY_OUT_OF_RANGE);
+    /* Nor those of a registration that was never finished. */
+    half.mask = 0;
+    DRV_OK(change(&p->b, half));
+    DRV_OK(change(&p->b, mlx_umr_revoke(p->b.drv, mr->key)));
     DRV_REFUSED(change(&p->b, again), KEY_OUT_OF_RANGE);
     mr->buf = drv_buf_new(p->b.drv, MR_BYTES, 0);
     DRV_OK(change(&p->b, registration(&p->b, mr)));

@@ -276,6 +276,30 @@ static void test_share_of_each_pd(void)
     g_assert_cmpuint(card_memory(sim->host), <=, 4 << 20);
 }
 
+static void test_kernel_registers_on_a_full_card(void)
+{
+    QhcaConfig config = fixture_mlx5_config();
+    g_autoptr(Sim) sim = NULL;
+    DrvPd *kernel, *user;
+    uint32_t key;
+    DrvBuf *buf;
+    DrvQp *qp;
+
+    config.memory_mib = 4;
+    sim = started(config);
+    kernel = mlx_kernel_pd(sim->host->drv);
+    user = mlx_context_new(kernel->drv);
+    qp = mlx_umr_qp(kernel->drv);
+    buf = drv_buf_new(kernel->drv, 20000 * DRV_PAGE, 0);
+    key = mlx_key_make(mlx_free_key_cmd(kernel, buf->count));
+    DRV_REFUSED(exhaust(user), CARD_MEMORY_LIMIT);
+
+    DRV_REFUSED(mlx_umr(qp, mlx_umr_register(user, key, buf, 0)),
+                CARD_MEMORY_LIMIT);
+    mlx_restart_looped(qp);
+    DRV_OK(mlx_umr(qp, mlx_umr_register(kernel, key, buf, 0)));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -293,5 +317,7 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-limits/record-within-its-page",
                     test_record_within_its_page);
     g_test_add_func("/mlx5-limits/share-of-each-pd", test_share_of_each_pd);
+    g_test_add_func("/mlx5-limits/kernel-registers-on-a-full-card",
+                    test_kernel_registers_on_a_full_card);
     return g_test_run();
 }

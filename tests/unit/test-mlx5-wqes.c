@@ -78,6 +78,23 @@ static void test_stale_wqe(void)
     EXPECT_POSTED_FAILS(p, LOC_QP_OP_ERR, BAD_WQE_STAMP);
 }
 
+static void test_foreign_bytes_do_not_show(void)
+{
+    g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
+    uint8_t cqe[MLX_ENTRY_BYTES];
+    DrvQp *qp = p->a.qp;
+
+    mlx_push(&qp->sq, qp->number ^ 1, blank(0x5a, MLX5_SEND_WQE_BB), 1);
+    mlx_ring_sq(qp->drv, qp->pd->uar, qp->number);
+    sim_settle(p->sim);
+    /* The first fails, and the second is flushed. */
+    for (unsigned block = 0; block < 2; block++) {
+        g_assert_true(mlx_poll_raw(qp->send_cq, cqe));
+        g_assert_cmpuint(MLX5_GET(cqe64, cqe, wqe_counter), ==, block);
+        g_assert_cmphex(MLX5_GET(cqe64, cqe, sop_drop_qpn), ==, qp->number);
+    }
+}
+
 static void test_size(void)
 {
     g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
@@ -248,6 +265,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/mlx5-wqes/opcodes", test_opcodes);
     g_test_add_func("/mlx5-wqes/stale-wqe", test_stale_wqe);
+    g_test_add_func("/mlx5-wqes/foreign-bytes-do-not-show",
+                    test_foreign_bytes_do_not_show);
     g_test_add_func("/mlx5-wqes/size", test_size);
     g_test_add_func("/mlx5-wqes/larger-than-the-ring",
                     test_larger_than_the_ring);

@@ -32,6 +32,10 @@ bool qhca_memory_available(const QhcaCard *card, const QhcaContext *context,
                            uint64_t bytes);
 QhcaReason qhca_memory_charge(QhcaCard *card, QhcaContext *context,
                               uint64_t bytes);
+/* A refund and a charge, both or neither. The kernel may use the reserve. */
+QhcaReason qhca_memory_exchange(QhcaCard *card, QhcaContext *from,
+                                uint64_t old_bytes, QhcaContext *to,
+                                uint64_t new_bytes);
 void qhca_memory_refund(QhcaCard *card, QhcaContext *context, uint64_t bytes);
 
 #endif

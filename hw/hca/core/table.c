@@ -217,12 +217,11 @@ QhcaReason qhca_object_move(QhcaCard *card, QhcaObject *object,
                             QhcaContext *context, uint64_t old_bytes,
                             uint64_t new_bytes)
 {
-    QhcaReason reason;
+    QhcaReason reason =
+        qhca_memory_exchange(card, object->context, object->price + old_bytes,
+                             context, object->price + new_bytes);
 
-    qhca_memory_refund(card, object->context, object->price + old_bytes);
-    reason = qhca_memory_charge(card, context, object->price + new_bytes);
     if (reason) {
-        qhca_memory_charge(card, object->context, object->price + old_bytes);
         return reason;
     }
     object->context->object.users--;

@@ -76,8 +76,9 @@ static QhcaReason plan_list(QhcaCard *card, const QhcaAccessor *who,
 
     if (!wqe->length) {
         /* The next user of a region that was taken back gets no old page. */
-        next->pages.count =
-            region->valid && !next->valid ? 0 : region->pages.count;
+        if (wqe->change.fields & QHCA_KEY_FIELD_VALID && !next->valid) {
+            next->pages.count = 0;
+        }
         return QHCA_OK;
     }
     if (wqe->length % sizeof(uint64_t) || wqe->length > MAX_LOAD_BYTES) {

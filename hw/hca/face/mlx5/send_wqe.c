@@ -18,19 +18,45 @@ static uint32_t claimed_length(const QhcaMlx5Wqe *raw)
     return segments * MLX5_SEND_WQE_DS;
 }
 
+static uint16_t claimed_index(const QhcaMlx5Wqe *raw)
+{
+    return MLX5_GET(wqe_ctrl_seg, raw->bytes, opmod_idx_opcode) >> 8;
+}
+
+static uint32_t claimed_queue(const QhcaMlx5Wqe *raw)
+{
+    return MLX5_GET(wqe_ctrl_seg, raw->bytes, qpn_ds) >> 8;
+}
+
+static bool is_in_place(const QhcaWorkQueue *work, const QhcaMlx5Wqe *raw)
+{
+    return claimed_index(raw) == raw->index &&
+           claimed_queue(raw) == qhca_work_queue_number(work);
+}
+
 QhcaReason qhca_mlx5_take_wqe(QhcaCard *card, QhcaWorkQueue *work,
                               QhcaMlx5Wqe *raw)
 {
     QhcaMlx5Ring *ring = qhca_mlx5_ring(work->ring);
     QhcaReason reason = qhca_mlx5_ring_read(card, work->ring, ring->head,
                                             raw->bytes, MLX5_SEND_WQE_BB);
-    uint32_t blocks;
+    uint32_t blocks = 1;
 
     if (reason) {
         return reason;
     }
+    raw->index = ring->head;
+    raw->opcode = MLX5_OPCODE_NOP;
+    /*
+     * Linux lets a process describe a ring that ends past its pinned pages. So
+     * nothing of a block that is no WQE may show in a CQE.
+     */
+    if (is_in_place(work, raw)) {
+        raw->opcode = MLX5_GET(wqe_ctrl_seg, raw->bytes, opmod_idx_opcode);
+        blocks =
+            (claimed_length(raw) + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
+    }
     /* An impossible size is refused later. Here it must only make progress. */
-    blocks = (claimed_length(raw) + MLX5_SEND_WQE_BB - 1) / MLX5_SEND_WQE_BB;
     blocks = CLAMP(blocks, 1, work->posted);
     reason = qhca_mlx5_ring_read(card, work->ring, ring->head + 1,
                                  raw->bytes + MLX5_SEND_WQE_BB,
@@ -38,8 +64,6 @@ QhcaReason qhca_mlx5_take_wqe(QhcaCard *card, QhcaWorkQueue *work,
     if (reason) {
         return reason;
     }
-    raw->index = ring->head;
-    raw->opcode = MLX5_GET(wqe_ctrl_seg, raw->bytes, opmod_idx_opcode);
     raw->position = MLX5_BYTES(wqe_ctrl_seg);
     raw->length =
         CLAMP(claimed_length(raw), raw->position, blocks * MLX5_SEND_WQE_BB);
@@ -51,15 +75,14 @@ QhcaReason qhca_mlx5_take_wqe(QhcaCard *card, QhcaWorkQueue *work,
 QhcaReason qhca_mlx5_check_wqe(QhcaCard *card, const QhcaWorkQueue *work,
                                const QhcaMlx5Wqe *raw)
 {
-    uint16_t index = MLX5_GET(wqe_ctrl_seg, raw->bytes, opmod_idx_opcode) >> 8;
-    uint32_t named = MLX5_GET(wqe_ctrl_seg, raw->bytes, qpn_ds) >> 8;
     uint32_t number = qhca_work_queue_number(work);
 
-    if (index != raw->index || named != number) {
+    if (!is_in_place(work, raw)) {
         return qhca_refuse(
             card, QHCA_REASON_BAD_WQE_STAMP,
             "%s 0x%x: the WQE at block %u says that it is at block %u of 0x%x",
-            qhca_work_queue_name(work), number, raw->index, index, named);
+            qhca_work_queue_name(work), number, raw->index, claimed_index(raw),
+            claimed_queue(raw));
     }
     if (claimed_length(raw) != raw->length) {
         return qhca_refuse(
