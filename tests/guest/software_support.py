@@ -22,10 +22,12 @@ on_mlx5_too_if_slow = pytest.mark.parametrize(
 # The drivers keep these for as long as they are loaded.
 DRIVERS_QP_TYPES = ("GSI", "KEYS")
 # What the protocols log as a warning or an error on any card, when all is well.
-ROUTINE = re.compile(
+ROUTINE = (
     r"NFSD: Using \S+ as the NFSv4 state recovery directory"
     r"|db_root: cannot open|MODE SENSE: unimplemented page"
     r"|smc: +(adding |removing )?ib device|smc: SMC-R lg .* (link added|state changed: SINGLE)"
+    # RDS connects again when its peer unloads, and may meet either end's unloading.
+    r"|RDS/IB: rds_ib_setup_qp failed \(-95\)|RDS/RDMA: conn .* rejected"
 )
 
 
@@ -54,14 +56,13 @@ def users_qps(guest):
 @contextmanager
 def ending_cleanly(guests, expected=None):
     """No QP may be left in a card, and no error or warning in a log but the expected one."""
+    harmless = f"{ROUTINE}|{expected}" if expected else ROUTINE
     guests.run_all(["dmesg", "--clear"])
     yield
     for guest in guests:
         eventually(lambda g=guest: users_qps(g), [], otherwise=f"Guest {guest.rank} kept them.")
         log = guest.run(["dmesg", "--level=warn+", "--notime"]).stdout.splitlines()
-        complaints = [line for line in log if not ROUTINE.match(line)]
-        if expected and complaints and re.fullmatch(expected, complaints[0]):
-            del complaints[0]
+        complaints = [line for line in log if not re.match(harmless, line)]
         assert not complaints, f"guest {guest.rank} logged {complaints}"
         if guest.device == "mlx5_0":
             assert guest.run(["cat", "/proc/sys/kernel/tainted"]).stdout == "0\n", "tainted"

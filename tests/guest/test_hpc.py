@@ -70,6 +70,11 @@ def test_ucx_carries_right_data(guests, transport):
     assert checked_io(guests, transport) == {transport}
 
 
+@pytest.mark.parametrize(("face", "transport"), [("qhca", "rc_verbs"), ("mlx5", "rc_mlx5")])
+def test_ucx_chooses_the_card(guests, transport):
+    assert checked_io(guests, None) == {transport}
+
+
 @on_both_faces
 @pytest.mark.parametrize(("provider", "endpoint"), [("verbs", "msg"), ("verbs;ofi_rxm", "rdm")])
 def test_libfabric_checks_its_data(guests, provider, endpoint):

@@ -5,6 +5,7 @@ import pytest
 
 from driver_support import KernelLog, by_reset, restart_guest
 from programs_support import eventually
+from qhca_launcher.network.wires import MTU
 from software_support import (
     EXAMPLES,
     MIB,
@@ -105,6 +106,15 @@ def test_host_connects_again_after_a_reset(boot, face):
     assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
 
 
+def configure_after_recovery(guest):
+    """mlx5_core recovers by making a new interface, and the guests have no network manager."""
+    guest.run(f"""
+        until dmesg | grep 'health recovery succeeded'; do sleep 0.2; done
+        ip link set {guest.netdev} mtu {MTU} up
+        ip address add {guest.address}/24 dev {guest.netdev}
+    """)
+
+
 @on_mlx5_too_if_slow
 @pytest.mark.parametrize(
     ("fault", "evidence"),
@@ -114,12 +124,14 @@ def test_host_connects_again_after_a_reset(boot, face):
         ("fatal", "card_fatal"),
     ],
 )
-def test_nvme_survives(nvme, fault, evidence):
+def test_nvme_survives(nvme, face, fault, evidence):
     target, host = nvme
     before = counters(target).get(evidence, 0)
     loop = host.start(f"until [ -e /tmp/stop ]; do {NVME} check; done; {NVME} check; rm /tmp/stop")
     loop.wait_for("verified")
     target.set_property("fault", fault)
+    if (face, fault) == ("mlx5", "fatal"):
+        configure_after_recovery(target)
     host.run("touch /tmp/stop")
     assert loop.wait().stdout.count("verified 8 MiB") >= 2
     assert counters(target)[evidence] > before
