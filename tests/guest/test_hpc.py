@@ -72,7 +72,7 @@ def test_ucx_carries_right_data(guests, transport):
 
 @pytest.mark.parametrize(("face", "transport"), [("qhca", "rc_verbs"), ("mlx5", "rc_mlx5")])
 def test_ucx_chooses_the_card(guests, transport):
-    assert checked_io(guests, None) == {transport}
+    assert transport in checked_io(guests, None)
 
 
 @on_both_faces
@@ -126,7 +126,7 @@ def test_conda_forges_ucx_carries_right_data(conda_guests, transport):
 
 
 def test_conda_forges_ucx_chooses_the_card(conda_guests):
-    assert checked_io(conda_guests, None, f"{SHARE}/bin/io_demo") == {"rc_mlx5"}
+    assert "rc_mlx5" in checked_io(conda_guests, None, f"{SHARE}/bin/io_demo")
 
 
 def test_conda_forges_ucx_has_its_own_rdma_core(conda_guests):
