@@ -98,33 +98,42 @@ static void describe_entries(QhcaRing *ring, unsigned log_entries,
                        (ring->use.kind == QHCA_RING_RQ ? 0 : MLX5_SEND_WQE_DS);
 }
 
-QhcaRing *qhca_mlx5_open_ring(QhcaCard *card, QhcaRingUse use,
-                              const void *description, const QhcaRing *replaced,
-                              QhcaReason *reason)
+static QhcaReason fill_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
+                            const QhcaRing *replaced, QhcaMlx5Ring *ring)
 {
-    const QhcaMlx5RingInit *init = description;
-    g_autofree QhcaMlx5Ring *ring = g_new0(QhcaMlx5Ring, 1);
-    Limits limits = limits_of(card, use.kind);
+    Limits limits = limits_of(card, ring->ring.use.kind);
+    QhcaReason reason;
 
-    ring->ring.use = use;
-    if (!init) {
-        ring->ring.entries = 1;
-        return &g_steal_pointer(&ring)->ring;
-    }
     if (replaced) {
         limits.min_log_stride = qhca_mlx5_ring(replaced)->log_stride;
         limits.max_log_stride = qhca_mlx5_ring(replaced)->log_stride;
     }
-    *reason = check_shape(card, init, limits);
-    if (*reason) {
-        return NULL;
+    reason = check_shape(card, init, limits);
+    if (reason) {
+        return reason;
     }
     describe_entries(&ring->ring, init->log_entries, init->log_stride);
     ring->log_stride = init->log_stride;
     ring->record = init->record;
     ring->uar = init->uar;
-    *reason = load_pages(card, init, ring);
-    return *reason ? NULL : &g_steal_pointer(&ring)->ring;
+    return load_pages(card, init, ring);
+}
+
+QhcaRing *qhca_mlx5_open_ring(QhcaCard *card, QhcaRingUse use,
+                              const void *description, const QhcaRing *replaced,
+                              QhcaReason *reason)
+{
+    QhcaMlx5Ring *ring = g_new0(QhcaMlx5Ring, 1);
+
+    ring->ring.use = use;
+    ring->ring.entries = 1;
+    *reason =
+        description ? fill_ring(card, description, replaced, ring) : QHCA_OK;
+    if (*reason) {
+        g_free(ring);
+        return NULL;
+    }
+    return &ring->ring;
 }
 
 void qhca_mlx5_close_ring(QhcaCard *card, QhcaRing *ring)

@@ -36,27 +36,27 @@ static QhcaMpt *create_physical(QhcaCard *card, const uint8_t *mkc,
 
 /* A key that the command fills. UMR cannot change it. */
 static QhcaMpt *create_filled(QhcaCard *card, const QhcaMlx5Call *call,
-                              QhcaMrInit *init, QhcaReason *reason)
+                              QhcaMrInit init, QhcaReason *reason)
 {
     const uint8_t *list = MLX5_AT(create_mkey_in, call->in, klm_pas_mtt);
     uint32_t listed = qhca_mlx5_list_length(call, list);
-    QhcaPages pages = { .shift = init->page_shift };
+    QhcaPages pages = { .shift = init.page_shift };
     QhcaContext *context;
     QhcaMpt *region;
 
-    init->kind = QHCA_MR_PAGES;
-    init->pages = &pages;
+    init.kind = QHCA_MR_PAGES;
+    init.pages = &pages;
     *reason = qhca_check_page_shift(card, QHCA_REASON_CMD_BAD_PAGE_LIST,
                                     "a key's page", pages.shift);
-    context = *reason ? NULL : qhca_mr_check(card, init, NULL, reason);
+    context = *reason ? NULL : qhca_mr_check(card, &init, NULL, reason);
     if (!context) {
         return NULL;
     }
     /* The list may be padded. One that is too short is refused next. */
-    pages.offset = init->iova & ((1U << pages.shift) - 1);
+    pages.offset = init.iova & ((1U << pages.shift) - 1);
     pages.count =
-        MIN(listed, qhca_pages_needed(pages.offset, init->length, pages.shift));
-    *reason = qhca_pages_allocate(card, context, &pages, init->length);
+        MIN(listed, qhca_pages_needed(pages.offset, init.length, pages.shift));
+    *reason = qhca_pages_allocate(card, context, &pages, init.length);
     if (*reason) {
         return NULL;
     }
@@ -64,7 +64,7 @@ static QhcaMpt *create_filled(QhcaCard *card, const QhcaMlx5Call *call,
         memcpy(pages.addrs, list, pages.count * sizeof(uint64_t));
         card->face->decode_addresses(pages.addrs, pages.count);
     }
-    region = qhca_mr_create(card, init, NULL, reason);
+    region = qhca_mr_create(card, &init, NULL, reason);
     qhca_pages_free(card, context, &pages);
     return region;
 }
@@ -97,7 +97,7 @@ static QhcaReason create_mkey(QhcaCard *card, const QhcaMlx5Call *call)
             card, "access mode %u, of indirect keys, windows or device memory",
             mode);
     } else if (!MLX5_GET(mkc, mkc, free)) {
-        region = create_filled(card, call, &init, &reason);
+        region = create_filled(card, call, init, &reason);
     } else if (!MLX5_GET(mkc, mkc, umr_en)) {
         reason = QHCA_BAD_PARAMETER(
             card, "a key that is free, but closed to UMR, could never be used");
