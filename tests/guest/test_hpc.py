@@ -80,8 +80,15 @@ def test_ucx_chooses_the_card(guests, transport):
 def test_libfabric_checks_its_data(guests, provider, endpoint):
     command = f"fi_pingpong -p '{provider}' -e {endpoint} -c -S 65536 -I 32"
     with ending_cleanly(guests), over_rdma(guests, 2 * MIB):
-        _, client = guests.pair(command, f"{command} $SERVER")
-    assert re.search(r"^64k\s+32\s+=32\s", client.stdout, re.MULTILINE)
+        results = guests.pair(command, f"{command} $SERVER", check=False)
+    for result in results:
+        assert re.search(r"^64k\s+32\s+=32\s", result.stdout, re.MULTILINE), result.output
+    # Each side leaves after a farewell message, without waiting for the other. If ofi_rxm sees that
+    # between two polls, it destroys the QP, and reports its own farewell as flushed.
+    late = [result for result in results if result.status]
+    assert len(late) <= ("ofi_rxm" in provider), late
+    for result in late:
+        assert re.fullmatch(r".*cq_readerr: Work Request Flushed Error\n", result.stderr)
 
 
 def all_reduce(guests, *arguments):
