@@ -29,6 +29,8 @@ ROUTINE = (
     # RDS connects again when its peer unloads, and may meet either end's unloading.
     r"|RDS/IB: rds_ib_setup_qp failed \(-95\)|RDS/RDMA: conn .* rejected"
 )
+# What a kernel logs when its host did not run it for a while.
+BUSY_HOST = r"hrtimer: interrupt took|clocksource: |tsc: |TSC |sched: (RT throttling|DL replenish)"
 
 
 def counters(guest):
@@ -56,7 +58,7 @@ def users_qps(guest):
 @contextmanager
 def ending_cleanly(guests, expected=None):
     """No QP may be left in a card, and no error or warning in a log but the expected one."""
-    harmless = f"{ROUTINE}|{expected}" if expected else ROUTINE
+    harmless = "|".join(filter(None, (ROUTINE, BUSY_HOST, expected)))
     guests.run_all(["dmesg", "--clear"])
     yield
     for guest in guests:
