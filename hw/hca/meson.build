@@ -15,6 +15,7 @@ qhca_hca_sources = files(
   'core/timer.c',
   'face/mlx5/cmd/address.c',
   'face/mlx5/cmd/caps.c',
+  'face/mlx5/cmd/command.c',
   'face/mlx5/cmd/counters.c',
   'face/mlx5/cmd/cq.c',
   'face/mlx5/cmd/dispatch.c',

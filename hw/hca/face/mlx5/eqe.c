@@ -55,7 +55,8 @@ QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
         MLX5_SET(eqe_port_state, data, port, QHCA_PORT_NUMBER << 4);
         break;
     case QHCA_EVENT_COMMAND:
-        MLX5_SET(eqe_cmd, data, vector, qhca_mlx5_cmdq_take_done(card));
+        MLX5_SET(eqe_cmd, data, vector,
+                 qhca_mlx5_cmdq_take_done(&qhca_mlx5(card)->cmdq));
         break;
     default:
         MLX5_SET(eqe_qp_srq, data, qp_srq_n, event->object);

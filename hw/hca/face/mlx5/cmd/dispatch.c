@@ -36,19 +36,6 @@ static const QhcaMlx5Command *find_command(uint16_t opcode)
     return NULL;
 }
 
-QhcaReason qhca_mlx5_lacks(QhcaCard *card, const char *format, ...)
-{
-    char what[160];
-    va_list args;
-
-    va_start(args, format);
-    g_vsnprintf(what, sizeof(what), format, args);
-    va_end(args);
-    return qhca_refuse(card, QHCA_REASON_FEATURE_DISABLED,
-                       "%s asks for %s, which the card does not have",
-                       card->command.name, what);
-}
-
 QhcaReason qhca_mlx5_dispatch(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const QhcaMlx5Command *command = find_command(call->opcode);

@@ -199,14 +199,6 @@ void qhca_mlx5_cmdq_forget_eq(QhcaCard *card, unsigned index)
     }
 }
 
-uint32_t qhca_mlx5_cmdq_take_done(QhcaCard *card)
-{
-    uint32_t done = qhca_mlx5(card)->cmdq.done;
-
-    qhca_mlx5(card)->cmdq.done = 0;
-    return done;
-}
-
 void qhca_mlx5_cmdq_reset(QhcaCard *card)
 {
     qhca_event_cancel(card, &qhca_mlx5(card)->cmdq.events);

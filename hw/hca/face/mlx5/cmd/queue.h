@@ -34,7 +34,14 @@ void qhca_mlx5_cmdq_reset(QhcaCard *card);
 /* These start and stop the events of commands. */
 void qhca_mlx5_cmdq_use_eq(QhcaCard *card, unsigned index);
 void qhca_mlx5_cmdq_forget_eq(QhcaCard *card, unsigned index);
+
 /* The slots that the event which is being written reports. */
-uint32_t qhca_mlx5_cmdq_take_done(QhcaCard *card);
+static inline uint32_t qhca_mlx5_cmdq_take_done(QhcaMlx5CommandQueue *cmdq)
+{
+    uint32_t done = cmdq->done;
+
+    cmdq->done = 0;
+    return done;
+}
 
 #endif

@@ -6,20 +6,6 @@
 
 #define MODIFY_LIMIT 0x1 /* in the bitmask of MODIFY_RMP */
 
-QhcaMlx5RingInit qhca_mlx5_wq_ring(const QhcaMlx5Call *call, const uint8_t *wq)
-{
-    return (QhcaMlx5RingInit){
-        .page_list = MLX5_AT(wq, wq, pas),
-        .num_pages = qhca_mlx5_list_length(call, MLX5_AT(wq, wq, pas)),
-        .log_page_size = MLX5_GET(wq, wq, log_wq_pg_sz),
-        .page_offset = MLX5_GET(wq, wq, page_offset),
-        .log_entries = MLX5_GET(wq, wq, log_wq_sz),
-        .log_stride = MLX5_GET(wq, wq, log_wq_stride),
-        .record = MLX5_GET64(wq, wq, dbr_addr),
-        .uar = MLX5_GET(wq, wq, uar_page),
-    };
-}
-
 static QhcaReason create(QhcaCard *card, const QhcaMlx5Call *call,
                          QhcaSrqInit *init, bool has_signatures, uint32_t limit)
 {
