@@ -77,7 +77,7 @@ def test_perftest(boot, pairing):
     [
         ("ib_write_bw", "-I 200"),
         pytest.param("ib_send_lat", "", marks=pytest.mark.slow),
-        pytest.param("ib_send_bw", "-I 200 -R --use-srq", marks=pytest.mark.slow),
+        pytest.param("ib_send_bw", "-I 200 --use-srq", marks=pytest.mark.slow),
         pytest.param("ib_send_bw", "-I 200 -c UD", marks=pytest.mark.slow),
         pytest.param("ib_write_bw", "-I 200 -c XRC -l 5", marks=pytest.mark.slow),
     ],
