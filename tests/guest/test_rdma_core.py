@@ -11,8 +11,8 @@ from qhca_launcher.builder.kernel import BACKPORTS
 EXPECTED = {"qhca": "rdma-core-results.txt", "mlx5": "rdma-core-results-mlx5.txt"}
 
 
-def expected_results(nic="qhca"):
-    text = Path(__file__).with_name(EXPECTED[nic]).read_text()
+def expected_results(face="qhca"):
+    text = Path(__file__).with_name(EXPECTED[face]).read_text()
     lines = (line.split() for line in text.splitlines())
     return {words[1]: words[0] for words in lines if words and words[0] != "#"}
 
@@ -28,14 +28,15 @@ def run_rdma_core_tests(guests):
 
 
 @pytest.mark.parametrize(
-    ("nic", "options"),
+    "options",
     [
-        pytest.param("qhca", {}, id="default"),
-        pytest.param("qhca", {"kernel": BACKPORTS}, id="backports", marks=pytest.mark.slow),
-        pytest.param("mlx5", {}, id="mlx5"),
+        pytest.param({}, id="default"),
+        pytest.param({"kernel": BACKPORTS}, id="backports", marks=pytest.mark.slow),
+        pytest.param({"nic": "mlx5"}, id="mlx5"),
     ],
 )
-def test_rdma_core(boot, nic, options):
-    guests = boot(nic=(nic,), packages=["python3-pyverbs"], huge_pages=16, **options)
+def test_rdma_core(boot, options):
+    guests = boot(packages=["python3-pyverbs"], huge_pages=16, **options)
+    face = "mlx5" if options.get("nic") == "mlx5" else "qhca"
     # The suite skips whatever answers EOPNOTSUPP, so a lost feature shows only by name.
-    assert run_rdma_core_tests(guests) == expected_results(nic)
+    assert run_rdma_core_tests(guests) == expected_results(face)
