@@ -18,6 +18,7 @@ MESON_ENV = {"PYTHONPATH": str(sandbox.inside(MESON / "usr/lib/python3/dist-pack
 
 FIRMWARE = (
     "seabios/bios-256k.bin",
+    "seabios/vgabios-stdvga.bin",
     "qemu/kvmvapic.bin",
     "qemu/linuxboot_dma.bin",
     "qemu/pvh.bin",
@@ -42,7 +43,9 @@ CONFIGURE_OPTIONS = (
     "--enable-slirp",
     "--enable-tcg",
     "--enable-trace-backends=log",
+    "--enable-vhost-user",
     "--enable-virtfs",
+    "--enable-vvfat",
 )
 
 

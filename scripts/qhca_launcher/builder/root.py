@@ -13,7 +13,8 @@ IMAGE = paths.GUEST / "root.img"
 LAYERS = paths.GUEST / "layers"
 
 PACKAGES = (
-    "busybox",
+    "busybox-static",
+    "ca-certificates",
     "ethtool",
     "fakeroot",
     "gcc",
@@ -28,12 +29,15 @@ PACKAGES = (
     "libibverbs-dev",
     "librdmacm-dev",
     "make",
+    "openssh-client",
+    "openssh-server",
     "pciutils",
     "perftest",
     "procps",
     "python3",
     "rdma-core",
     "rdmacm-utils",
+    "systemd-standalone-sysusers",  # or openssh-server would bring all of systemd
 )
 
 DPKG_OPTIONS = (
@@ -54,7 +58,9 @@ BUILD_HOST_FILES = (
     "etc/hostname",
     "etc/resolv.conf",
 )
-LEFT_OUT = (NO_DEVICES, *(f"--exclude-path={name}" for name in BUILD_HOST_FILES))
+# Everyone who has the packages would know these keys.
+NO_HOST_KEYS = "--exclude-regex=^etc/ssh/ssh_host_"
+LEFT_OUT = (NO_DEVICES, NO_HOST_KEYS, *(f"--exclude-path={name}" for name in BUILD_HOST_FILES))
 
 
 def _bootstrap(running: Step) -> None:
