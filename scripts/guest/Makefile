@@ -28,17 +28,22 @@ $(OUT)/obj/%.o: %.c scripts/guest/Makefile
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 
-# The guests' own programs
+# The guests' own programs. They are static, so as to run in any system.
 
-tools: $(OUT)/tools/init $(OUT)/tools/qhca-agent $(OUT)/tools/qhca-barrier
+tools: $(addprefix $(OUT)/tools/,init qhca-agent qhca-barrier qhca-enter \
+	qhca-root qhca-wait-listen)
 
-$(OUT)/tools/init: LDFLAGS := -static -s
-$(OUT)/tools/init: $(call objects,scripts/guest/init*.c)
-$(OUT)/tools/qhca-agent: $(call objects,scripts/guest/agent*.c)
-$(OUT)/tools/qhca-barrier: $(call objects,scripts/guest/barrier.c)
+tool_objects = $(call objects,$(patsubst %,scripts/guest/%.c,$(1)))
+
+$(OUT)/tools/init: $(call tool_objects,init* system)
+$(OUT)/tools/qhca-agent: $(call tool_objects,agent* command)
+$(OUT)/tools/qhca-barrier: $(call tool_objects,barrier)
+$(OUT)/tools/qhca-enter: $(call tool_objects,enter command)
+$(OUT)/tools/qhca-root: $(call tool_objects,root* system)
+$(OUT)/tools/qhca-wait-listen: $(call tool_objects,wait_listen*)
 $(OUT)/tools/%:
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -o $@ $^
+	$(CC) -static -s -o $@ $^
 
 # The module. Linux 6.12 writes objects beside their source, so it is given a
 # tree of links. A module's BTF would only slow its loading.

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The agent is a guest's process 1. It runs commands for the launcher, which
- * it reaches through a virtio-serial port. frames.py is the other end, and
- * describes the frames.
+ * The agent runs commands for the launcher, which it reaches through a
+ * virtio-serial port. frames.py is the other end, and describes the frames.
+ * It is the guest's process 1, except with --image.
  */
 
 #ifndef QHCA_AGENT_H

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Starting a command, on pipes or on a terminal. */
 
-#include <errno.h>
 #include <fcntl.h>
 #include <pty.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent.h"
+#include "command.h"
 
 typedef struct Start {
     uint16_t rows; /* 0 for no terminal */
@@ -30,13 +29,11 @@ static _Noreturn void execute(Frame *frame)
     char **argv = calloc(start->argc + 1, sizeof(*argv));
     char *string = next_string(start->strings);
     sigset_t none;
-    int error;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (!argv || !start->argc || chdir(start->strings)) {
-        perror(start->strings);
-        _exit(126);
+    if (!argv || !start->argc) {
+        _exit(EXIT_CANNOT_RUN);
     }
     for (uint32_t i = 0; i < start->argc; i++) {
         argv[i] = string;
@@ -46,11 +43,7 @@ static _Noreturn void execute(Frame *frame)
     for (; string < frame->data + frame->length; string = next_string(string)) {
         putenv(string);
     }
-    execvp(argv[0], argv);
-    error = errno;
-    fprintf(stderr, "%s: %s\n", argv[0],
-            error == ENOENT ? "command not found" : strerror(error));
-    _exit(error == ENOENT ? 127 : 126);
+    become_command(start->strings, argv);
 }
 
 static pid_t spawn_on_terminal(Frame *frame, int fds[3])

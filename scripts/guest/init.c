@@ -17,24 +17,9 @@
 #include <unistd.h>
 
 #include "init.h"
+#include "system.h"
 
-#define MAX_DISKS 26
 #define DISK_WAIT_MS 30000
-
-void check(long result, const char *what)
-{
-    if (result < 0) {
-        fprintf(stderr, "qhca init: %s: %s\n", what, strerror(errno));
-        exit(1);
-    }
-}
-
-static void mount_at(const char *source, const char *target, const char *type,
-                     unsigned long flags, const char *options)
-{
-    mkdir(target, 0755);
-    check(mount(source, target, type, flags, options), target);
-}
 
 /* The launcher names the files so that they sort in the order of loading. */
 static void load_modules(void)
@@ -83,12 +68,14 @@ static void mount_root(long disks)
     mount_at("overlay", "/new", "overlay", 0, options);
 }
 
+/* The disk of --root comes after ours. */
 static long count_disks(void)
 {
     char device[] = "/dev/vda";
     long count = 0;
 
-    while (count < MAX_DISKS && !access(device, F_OK)) {
+    while (count < MAX_DISKS && !access(device, F_OK) &&
+           !is_users_disk((char)('a' + count))) {
         device[strlen(device) - 1]++;
         count++;
     }

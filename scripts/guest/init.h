@@ -3,9 +3,6 @@
 #ifndef QHCA_INIT_H
 #define QHCA_INIT_H
 
-/* Ends init, and so the guest, if result is negative. */
-void check(long result, const char *what);
-
 /* Returns in a guest that was resumed from the snapshot, with its devices. */
 void pause_for_snapshot(void);
 

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "init.h"
+#include "system.h"
 
 #define PCI_CONFIG_ADDRESS 0xcf8
 #define PCI_CONFIG_DATA 0xcfc

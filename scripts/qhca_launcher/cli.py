@@ -13,6 +13,7 @@ from typing import NoReturn
 from . import CHECKOUT_COMMANDS, VERSION, commands, paths, system
 from .messages import UsageError
 from .options.arguments import Parser
+from .options.nics import SERVER_KINDS
 from .terminal import exit_status
 
 
@@ -68,8 +69,9 @@ def _parse_installed(argv: list[str]) -> argparse.Namespace:
     for option in ("kernel", "gdb"):
         if option in args:
             refuse(f"--{option}")
-    if "vfio-user" in getattr(args, "nic", ()):
-        refuse("--nic vfio-user")
+    for kind in SERVER_KINDS:
+        if kind in getattr(args, "nic", ()):
+            refuse(f"--nic {kind}")
     return args
 
 

@@ -128,7 +128,7 @@ def test_server_is_killed(guests):
     guest = guests[0]
     load = guest.start("exec qhca-verify --loopback --size 64 --seconds 100 --stall 100")
     guest.run("sleep 1")
-    guest.machine.server.kill()
+    guest.machine.servers[0].kill()
     eventually(lambda: guests.cluster.failure is None, False)
     assert "guest 0: qhca-server was killed by SIGKILL" in str(guests.cluster.failure)
     guests.cluster.failure = None

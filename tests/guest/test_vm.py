@@ -93,7 +93,7 @@ def test_function_level_reset(boot):
 
 def by_kexec(guest):
     images = guest.machine.plan.images
-    command = guest.machine.command()
+    command = guest.machine.process.args
     guest.run("cat >/tmp/kernel", stdin=compressed_kernel().read_bytes())
     guest.run("cat >/tmp/initramfs", stdin=images.initramfs.read_bytes())
     guest.run(

@@ -10,7 +10,7 @@ from qhca_launcher.builder import Images
 from qhca_launcher.machine import accel
 from qhca_launcher.messages import LauncherError
 
-IMAGES = Images(Path("kernel"), Path("initramfs"), ())
+IMAGES = Images(Path("kernel"), Path("initramfs"), (), Path("tools"))
 BOOTS = "echo 'qhca init: qhca_disks: Invalid argument'"
 HANGS = "exec sleep 100"
 

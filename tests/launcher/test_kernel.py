@@ -15,7 +15,8 @@ from qhca_launcher.builder.kernel import (
     missing_options,
 )
 from qhca_launcher.messages import UsageError
-from qhca_launcher.options.guest_options import GuestOptions, kernel_choice
+from qhca_launcher.options.guest_arguments import kernel_choice
+from qhca_launcher.options.guest_options import GuestOptions
 
 
 @pytest.mark.parametrize("name", ["backports", "bookworm"])

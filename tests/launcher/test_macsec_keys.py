@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from qhca_launcher.guests.cluster import prepare
-from qhca_launcher.guests.guest import Guest
+from qhca_launcher.guests.setup import port_env
 from qhca_launcher.options.guest_options import MACSEC_CIPHERS, GuestOptions
 
 COUNT = 2
@@ -20,7 +20,7 @@ def associations(cipher, session):
     plan = prepare(GuestOptions(count=COUNT, macsec_cipher=cipher, no_build=True), session.name)
 
     def given_to(rank):
-        lines = Guest(plan, rank, wire=None, agent=None).setup_env()["MACSEC_KEYS"]
+        lines = port_env(plan, rank, card=0)["MACSEC_KEYS"]
         return set(re.findall("sa 0 .*", lines))
 
     with ThreadPoolExecutor(COUNT) as pool:

@@ -11,7 +11,7 @@ from qhca_launcher.builder import vfio_user
 from qhca_launcher.cli import main, parse
 from qhca_launcher.guests import cluster
 from qhca_launcher.machine.qemu_command import nic_device
-from qhca_launcher.options import guest_options
+from qhca_launcher.options import guest_arguments
 from qhca_launcher.options.guest_options import GuestOptions
 
 
@@ -27,7 +27,7 @@ def assert_refused(words, complaint, capsys):
 
 
 def options_of(words):
-    return guest_options.from_arguments(parse(["run", *shlex.split(words), "--", "true"]))
+    return guest_arguments.from_arguments(parse(["run", *shlex.split(words), "--", "true"]))
 
 
 @pytest.mark.parametrize(

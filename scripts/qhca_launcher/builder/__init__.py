@@ -18,7 +18,7 @@ STOCK = Kernel()
 def _images(chosen: Kernel, packages: Sequence[str]) -> Images:
     layers = [root.layer_image(packages)] if packages else []
     disks = (payload.disk(chosen), *layers, chosen.modules_disk, root.IMAGE)
-    return Images(chosen.image, initramfs.path(chosen), disks)
+    return Images(chosen.image, initramfs.path(chosen), disks, payload.tools(chosen))
 
 
 def build(packages: Sequence[str] = (), chosen: Kernel = STOCK) -> Images:

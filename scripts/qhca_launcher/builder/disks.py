@@ -15,6 +15,7 @@ class Images:
     kernel: Path
     initramfs: Path
     disks: tuple[Path, ...]  # the topmost first
+    tools: Path  # the folder that guests have at /usr/lib/qhca; --image is given a copy
 
     @property
     def mlx5_initramfs(self) -> Path:

@@ -14,6 +14,7 @@ INITRAMFS = paths.IMAGES / "initramfs"
 MLX5_INITRAMFS = disks.for_mlx5(INITRAMFS)
 ROOT = paths.IMAGES / "root.img"
 DISKS = (paths.IMAGES / "payload.img", paths.IMAGES / "modules.img", ROOT)
+TOOLS = paths.IMAGES / "tools"
 
 LAYER_PACKAGES = ("debian-archive-keyring", "erofs-utils", "mmdebstrap", "mount")
 
@@ -38,4 +39,4 @@ def images(packages: Sequence[str]) -> Images:
     if packages:
         _build_layer(packages)
         layers.append(root.layer_image(packages))
-    return Images(KERNEL, INITRAMFS, (DISKS[0], *layers, *DISKS[1:]))
+    return Images(KERNEL, INITRAMFS, (DISKS[0], *layers, *DISKS[1:]), TOOLS)

@@ -32,6 +32,7 @@ USEFUL_MODULE = re.compile(
     r"|kernel/drivers/(infiniband/hw|net/ethernet/mellanox)/mlx5/"
     r"|kernel/drivers/scsi/(scsi_|sd_mod|sg\.|libiscsi|iscsi_|virtio_)"
     r"|kernel/drivers/(pci/pci-stub|char/(hw_random/)?virtio)"
+    r"|kernel/drivers/crypto/ccp/ccp\."  # kvm-amd needs it
 )
 XZ_MAGIC = b"\xfd7zXZ\0"
 DEPENDS = re.compile(rb"depends=([\w,-]+)\0")

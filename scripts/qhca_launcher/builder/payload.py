@@ -11,6 +11,8 @@ from .steps import Step, fresh_folder, stamp_of, step
 
 FILES = paths.SCRIPTS / "guest/files"
 TOOLS = paths.GUEST_OUT / "tools"
+TOOLS_FOLDER = "usr/lib/qhca"
+USERS_TOOLS = ("qhca-barrier", "qhca-wait-listen")
 PROVIDER_FOLDER = "usr/lib/x86_64-linux-gnu/libibverbs"
 RDMA_CORE_FOLDER = "usr/share/rdma-core"
 
@@ -21,6 +23,10 @@ def _name(kernel: Kernel) -> str:
 
 def disk(kernel: Kernel) -> Path:
     return kernel.folder / f"{_name(kernel)}.img"
+
+
+def tools(kernel: Kernel) -> Path:
+    return kernel.folder / _name(kernel) / TOOLS_FOLDER
 
 
 def module_path(kernel: Kernel) -> Path:
@@ -60,8 +66,11 @@ def _assemble(running: Step, kernel: Kernel) -> None:
     root = fresh_folder(kernel.folder / _name(kernel))
     shutil.copytree(FILES, root, dirs_exist_ok=True)
     shutil.copytree(paths.RDMA_CORE / "tests", root / RDMA_CORE_FOLDER / "tests")
-    _install(TOOLS / "qhca-agent", root / "usr/lib/qhca/qhca-agent")
-    _install(TOOLS / "qhca-barrier", root / "usr/bin/qhca-barrier")
+    for tool in TOOLS.glob("qhca-*"):
+        _install(tool, root / TOOLS_FOLDER / tool.name)
+    (root / "usr/bin").mkdir(exist_ok=True)
+    for name in USERS_TOOLS:
+        (root / "usr/bin" / name).symlink_to(f"/{TOOLS_FOLDER}/{name}")
     for provider in paths.GUEST_OUT.glob("provider/*.so"):
         _install(provider, root / PROVIDER_FOLDER / provider.name)
     _add_test_programs(root)

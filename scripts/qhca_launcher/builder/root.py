@@ -37,7 +37,6 @@ PACKAGES = (
     "python3",
     "rdma-core",
     "rdmacm-utils",
-    "systemd-standalone-sysusers",  # or openssh-server would bring all of systemd
 )
 
 DPKG_OPTIONS = (

@@ -2,7 +2,7 @@
 """The host's side of qhca-barrier, a guest program that waits until all guests have run it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from ..messages import QUIET_SECONDS, later, name_guests
@@ -22,10 +22,16 @@ class Barrier:
         """
         # For each guest, its tickets in order, each with the timer that will call notify().
         self._waiting: list[dict[int, threading.Timer]] = [{} for _ in range(count)]
+        self._members: Collection[int] = range(count)
         self._release = release
         self._notify = notify
         self._complaint = ""
         self._lock = threading.Lock()
+
+    def limit_to(self, ranks: Collection[int]) -> None:
+        """From now on, waits only for these guests."""
+        with self._lock:
+            self._members = ranks
 
     def enter(self, rank: int, ticket: int) -> None:
         with self._lock:
@@ -48,15 +54,18 @@ class Barrier:
         with self._lock:
             if not self._waiting[rank]:
                 return None
-            absent = [other for other, tickets in enumerate(self._waiting) if not tickets]
+            absent = self._absent()
         return f"waiting at qhca-barrier for {name_guests(absent)}"
 
     def _explain(self, rank: int) -> None:
         if wait := self.wait_of(rank):
             self._notify(rank, f"guest {rank} is {wait}")
 
+    def _absent(self) -> list[int]:
+        return [rank for rank in sorted(self._members) if not self._waiting[rank]]
+
     def _settle(self) -> None:
-        while any(self._waiting) if self._complaint else all(self._waiting):
+        while any(self._waiting) if self._complaint else not self._absent():
             for rank, tickets in enumerate(self._waiting):
                 if tickets:
                     first = next(iter(tickets))

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from ..messages import LauncherError, UsageError
 from .barrier import Barrier
 from .frames import Connection, Kind
-from .remote_process import encode_error
+from .remote_process import RemoteProcess, encode_error
 
 MAX_COMMAND_BYTES = 2 << 20
 SHOWN_LENGTH = 60
@@ -43,6 +43,7 @@ class Command:
 
     argv: Sequence[str]
     client: Connection
+    is_ours: bool = False  # run by the launcher for itself, and not by a user
     started: bool = False
     status: int | None = None
 
@@ -93,14 +94,15 @@ class Agent:
     def release(self, ticket: int, complaint: str) -> None:
         self._port.send(Kind.BARRIER_RELEASE, complaint.encode(), ticket)
 
-    def relay(self, client: Connection, argv: Sequence[str], start: bytes) -> None:
-        """Runs a command for the client, until the client hangs up."""
+    def relay(self, command: Command, start: bytes) -> None:
+        """Runs a command for its client, until the client hangs up."""
+        client = command.client
         with self._lock:
             if self._closed_by:
                 client.send(Kind.ERROR, encode_error(self._closed_by))
                 return
             channel = next(self._channels)
-            self._commands[channel] = Command(argv, client)
+            self._commands[channel] = command
         self._port.send(Kind.START, start, channel)
         while frame := client.receive():
             if frame.kind in FROM_CLIENT:
@@ -108,6 +110,21 @@ class Agent:
         with self._lock:
             del self._commands[channel]
         self._port.send(Kind.CLOSE, channel=channel)
+
+    def start_own(
+        self, argv: Sequence[str], env: Mapping[str, str], patience: float | None = None
+    ) -> RemoteProcess:
+        """Starts a command of the launcher's. It counts as lost after `patience` silent seconds."""
+        ours, theirs = socket.socketpair()
+        ours.settimeout(patience)
+        start = encode_start(argv, env, "/", None)
+
+        def relay() -> None:
+            with theirs:
+                self.relay(Command(argv, Connection(theirs), is_ours=True), start)
+
+        threading.Thread(target=relay, daemon=True).start()
+        return RemoteProcess(Connection(ours))
 
     def close(self, reason: LauncherError) -> None:
         """Closes the port, and sends the reason as an error to each command's client."""

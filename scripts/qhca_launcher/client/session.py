@@ -24,6 +24,7 @@ from ..channels.frames import Connection, Kind
 from ..channels.qmp import Qmp
 from ..channels.remote_process import RemoteProcess, raise_error
 from ..messages import LauncherError, UsageError, if_slow
+from ..options.nics import numbered
 
 DEFAULT_NAME = "default"
 NAME = re.compile(r"\w[\w.-]{0,31}", re.ASCII)
@@ -78,9 +79,9 @@ class Session:
     def qmp_socket(self, rank: int) -> Path:
         return self.folder / f"qmp{rank}"
 
-    def server_qmp_socket(self, rank: int) -> Path:
+    def server_qmp_socket(self, rank: int, card: int = 0) -> Path:
         """qhca-server's monitor. It appears once the server is ready for QEMU."""
-        return self.folder / f"card{rank}"
+        return self.folder / numbered(f"card{rank}", card)
 
     def console_log(self, rank: int) -> Path:
         return self.folder / f"console{rank}.log"
@@ -138,7 +139,7 @@ class Session:
         return reply
 
     def guests(self) -> list[dict[str, Any]]:
-        """For each rank: nic, pid (QEMU's) and env (the QHCA_ variables)."""
+        """For each rank: nic, cards, pid (QEMU's) and env (the QHCA_ variables)."""
         with if_slow(f"waiting for the launcher of session {self.name} to answer"):
             return list(self.request("describe"))
 

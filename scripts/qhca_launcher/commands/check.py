@@ -17,7 +17,8 @@ from ..checks import fuzz, layers, linters, meson, pytests, tidy
 from ..checks.cases import Case, Check, Request
 from ..messages import LauncherError, UsageError, say
 from ..options import arguments
-from ..options.guest_options import GuestOptions, kernel_choice
+from ..options.guest_arguments import kernel_choice
+from ..options.guest_options import GuestOptions
 
 LINTERS: dict[str, Check] = {
     "clang-format": linters.clang_format,

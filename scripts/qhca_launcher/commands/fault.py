@@ -9,12 +9,13 @@ import json
 
 from ..channels.qmp import QmpError
 from ..client import session
-from ..client.card import format_table, open_card
+from ..client.card import add_card_argument, format_table, open_card
 from ..messages import UsageError, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     session.add_argument(parser)
+    add_card_argument(parser)
     parser.add_argument("rank", type=int, metavar="N")
     actions = parser.add_subparsers(dest="action", required=True)
     add = actions.add_parser("add", help="add faults")
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    with open_card(session.Session(args.session), args.rank) as card:
+    with open_card(session.Session(args.session), args.rank, args.card) as card:
         try:
             if args.action == "add":
                 card.set("fault", ";".join(args.specs))

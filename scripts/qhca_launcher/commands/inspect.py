@@ -8,7 +8,7 @@ import argparse
 import json
 
 from ..client import session
-from ..client.card import TABLES, Row, format_table, open_card
+from ..client.card import TABLES, Row, add_card_argument, format_table, open_card
 
 # The other tables are narrow enough to be shown whole.
 MAIN_COLUMNS = {
@@ -21,6 +21,7 @@ MAIN_COLUMNS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     session.add_argument(parser)
+    add_card_argument(parser)
     parser.add_argument("rank", type=int, metavar="N")
     parser.add_argument(
         "table",
@@ -42,7 +43,7 @@ def _as_text(name: str, rows: list[Row]) -> str:
 
 
 def main(args: argparse.Namespace) -> int:
-    with open_card(session.Session(args.session), args.rank) as card:
+    with open_card(session.Session(args.session), args.rank, args.card) as card:
         tables = {name: card.table(name) for name in ([args.table] if args.table else TABLES)}
     if args.json:
         print(json.dumps(tables[args.table] if args.table else tables, indent=2))

@@ -13,7 +13,8 @@ from ..channels.remote_process import RemoteProcess
 from ..client import session
 from ..terminal.streams import STDERR, STDOUT, input_chunks, write
 
-SHELL = ["bash", "--login"]
+# The system of --root or --image may have no bash.
+SHELL = ["sh", "-c", "command -v bash >/dev/null && exec bash --login; exec sh -l"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

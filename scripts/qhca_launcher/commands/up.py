@@ -15,12 +15,12 @@ from ..client import session
 from ..guests.cluster import Cluster, prepare
 from ..machine.plan import Plan
 from ..messages import EXIT_FAILURE, LauncherError, say
-from ..options import guest_options
+from ..options import guest_arguments
 from ..terminal import streams
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    guest_options.add_arguments(parser)
+    guest_arguments.add_arguments(parser)
     session.add_argument(parser)
 
 
@@ -78,7 +78,7 @@ def _start_keeper(plan: Plan) -> Connection:
 
 
 def main(args: argparse.Namespace) -> int:
-    plan = prepare(guest_options.from_arguments(args), args.session)
+    plan = prepare(guest_arguments.from_arguments(args), args.session)
     keeper = _start_keeper(plan)
     frame = keeper.receive()
     if not frame:

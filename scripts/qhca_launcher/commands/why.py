@@ -9,7 +9,7 @@ import argparse
 import json
 
 from ..client import session
-from ..client.card import format_refusal, open_card, ranks_with_card
+from ..client.card import card_count, format_refusal, open_card, ranks_with_card
 from ..messages import say
 
 
@@ -22,9 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     target = session.Session(args.session)
     records = []
+    cards = card_count(target)
     for rank in ranks_with_card(target) if args.rank is None else [args.rank]:
-        with open_card(target, rank) as card:
-            records += [{"guest": rank, **record} for record in card.table("refusals")]
+        for number in range(cards):
+            place = {"guest": rank, "card": number} if cards > 1 else {"guest": rank}
+            with open_card(target, rank, number) as card:
+                records += [place | record for record in card.table("refusals")]
     if args.json:
         print(json.dumps(records, indent=2))
     elif records:

@@ -11,16 +11,16 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from .. import builder
-from ..builder import vfio_user
+from ..builder import user_root, vfio_user
 from ..channels.barrier import Barrier
 from ..channels.guest_agent import Agent
 from ..client.session import Session, no_such_guest
-from ..machine import accel, debugger, preflight, snapshot
+from ..machine import accel, cloud_image, debugger, folders, preflight, shares, snapshot
 from ..machine.plan import Plan
 from ..messages import EXIT_TIMEOUT, LauncherError, later
 from ..network import macsec, wires
-from ..options.guest_options import VFIO_USER, GuestOptions
-from . import migration
+from ..options.guest_options import GuestOptions
+from . import internet, migration
 from .guest import Guest
 from .session_server import Operations, SessionServer
 
@@ -40,13 +40,20 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     images = make(options.packages, options.chosen_kernel)
     if options.gdb:
         debugger.fetch_symbols(options.kernel)
-    if VFIO_USER in options.nic:
+    if options.has_servers:
         vfio_user.build(keep_stale=options.no_build)
     preflight.check_built(options)
+    if options.image:
+        cloud_image.check(options)
+    root = user_root.prepare(options.root) if options.root else None
+    shared = folders.shares_of(options, root)
+    shares.prepare(options, shared)
     wires.prepare(options)
     accelerator = accel.choose(images)
+    preflight.check_cpu(options, accelerator)
     saved = {nic: snapshot.take(options, images, accelerator, nic) for nic in set(options.nic)}
-    return Plan(options, images, session, accelerator, saved, macsec.draw_channels(options))
+    keys = macsec.draw_channels(options)
+    return Plan(options, images, session, accelerator, saved, keys, root, shared)
 
 
 class Cluster:
@@ -88,6 +95,7 @@ class Cluster:
         return [
             {
                 "nic": self.options.nic_of(guest.rank),
+                "cards": self.options.cards,
                 "pid": guest.process.pid if guest.process else None,
                 "env": {key: value for key, value in guest.env.items() if key.startswith("QHCA_")},
             }
@@ -118,21 +126,28 @@ class Cluster:
         self._cleanup.callback(os.close, self.session.claim())
         self._cleanup.callback(self._remove_session)
         self._cleanup.callback(self._stop_guests)
-        for rank, wire in enumerate(wires.connect(self.options)):
-            self.guests.append(Guest(self.plan, rank, wire, Agent(rank, self.barrier)))
+        networks = [wires.connect(self.options) for _ in range(self.options.cards)]
+        for rank, ends in enumerate(zip(*networks, strict=True)):
+            self.guests.append(Guest(self.plan, rank, ends, Agent(rank, self.barrier)))
         server = SessionServer(self.session.control_socket, self.guest, self.operations())
         self._cleanup.callback(server.close)
+        if self.options.internet:
+            internet.prepare(self.plan)
         for guest in self.guests:
-            command = guest.command()
-            if self.options.has_server(guest.rank):
-                guest.start_server(self.fail)
-            if saved := self.plan.snapshots[self.options.nic_of(guest.rank)]:
-                command += snapshot.resume_arguments(saved)
-            guest.watch(guest.spawn(command), self.fail)
+            self._start(guest)
         if self.options.timeout:
             self._cleanup.callback(later(self.options.timeout, self.time_out).cancel)
         if self.options.gdb:
             debugger.invite(self.plan)
+
+    def _start(self, guest: Guest) -> None:
+        if self.options.image:
+            cloud_image.prepare(self.plan, guest.rank)
+        for card in range(self.options.cards) if self.options.has_server(guest.rank) else ():
+            guest.start_server(card, self.fail)
+        saved = self.plan.snapshots[self.options.nic_of(guest.rank)]
+        resume = snapshot.resume_arguments(saved) if saved else []
+        guest.watch(guest.start_qemu(self.plan, lambda command: command + resume), self.fail)
 
     def _await_boot(self) -> None:
         seconds = BOOT_SECONDS + BOOT_SECONDS_PER_GUEST * len(self.guests)
@@ -147,7 +162,8 @@ class Cluster:
         for guest in self.guests:
             guest.stop()
             guest.agent.close(self.failure or LauncherError("the guests have been shut down"))
-            guest.wire.close()
+            for wire in guest.wires:
+                wire.close()
 
     def _remove_session(self) -> None:
         if not self.session.failure_file.exists():

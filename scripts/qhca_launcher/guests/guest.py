@@ -7,29 +7,24 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from ..channels.guest_agent import Agent
+from ..channels.guest_agent import Agent, encode_start
 from ..channels.qmp import Qmp
-from ..machine import vfio_user_server
+from ..machine import shares, vfio_user_server
 from ..machine.plan import Plan
 from ..machine.qemu_command import qemu_command
-from ..messages import LauncherError, UsageError, quote_tail, say
-from ..network import macsec, wires
-from ..options.guest_options import VFIO_USER
+from ..messages import LauncherError, quote_tail, say
+from ..network.wires import Wire
 from ..processes import tied
-from . import postmortem
+from . import environment, postmortem, setup
+from .scripts import Scripts
 
-HOME = "/root"
-SHARE = "/mnt/share"
 CONSOLE_LINES = 120
 STOP_SECONDS = 5
 SERVER_START_SECONDS = 60
-SETUP = ["/usr/lib/qhca/setup"]
-SETUP_BAD_OPTION = 64
 
 # A guest that spins on a completion queue must not keep the host's CPUs from the cards.
 VCPU_NICENESS = 10
@@ -54,33 +49,40 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 class Guest:
-    def __init__(self, plan: Plan, rank: int, wire: wires.Wire, agent: Agent) -> None:
+    def __init__(self, plan: Plan, rank: int, wires: Sequence[Wire], agent: Agent) -> None:
         self.plan = plan
         self.rank = rank
-        self.wire = wire
+        self.wires = wires  # by card
         self.agent = agent
         self.process: subprocess.Popen[bytes] | None = None
-        self.server: subprocess.Popen[bytes] | None = None  # with --nic vfio-user
-        self.folder = HOME
+        self.servers: list[subprocess.Popen[bytes]] = []  # with --nic vfio-user, by card
+        self._folder = environment.start_folder(plan)
+        self.env = environment.for_user(plan, rank, {})
         self.is_ready = False
-        options = plan.options
-        self.env = {
-            "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
-            "HOME": HOME,
-            "USER": "root",
-            "LANG": "C.UTF-8",
-            "QHCA_RANK": str(rank),
-            "QHCA_ADDRS": " ".join(str(options.first_address + n) for n in range(options.count)),
-        }
 
-    def command(self) -> list[str]:
-        return qemu_command(self.plan, self.rank, self.wire, self.agent.guest_end.fileno())
+    def encode_start(
+        self, argv: Sequence[str], env: Mapping[str, str], terminal: Sequence[int] | None
+    ) -> bytes:
+        """Asks the agent for a user's command, in the user's system."""
+        folder = self._folder if self.is_ready else "/"
+        if self.plan.root and argv:
+            argv, folder = [setup.ENTER, folder, *argv], "/"
+        return encode_start(argv, {**self.env, **env}, folder, terminal)
 
-    def spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
+    def start_qemu(
+        self, plan: Plan, adapt: Callable[[list[str]], list[str]]
+    ) -> subprocess.Popen[bytes]:
+        """Starts a QEMU for this guest, with the command line that adapt() makes of the usual."""
+        with shares.Servers(plan, self.rank) as folders:
+            agent_fd = self.agent.guest_end.fileno()
+            command = qemu_command(plan, self.rank, self.wires, agent_fd, folders.arguments)
+            return self._spawn(adapt(command), folders.fds)
+
+    def _spawn(self, command: list[str], fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
         """Starts a QEMU or a server for this guest, which dies when the calling thread does."""
         if self.plan.options.show_command:
             say(f"guest {self.rank}: {shlex.join(command)}")
-        fds = [self.agent.guest_end.fileno(), *self.wire.fds]
+        fds = [*fds, self.agent.guest_end.fileno(), *(fd for wire in self.wires for fd in wire.fds)]
         with self.plan.session.qemu_log(self.rank).open("ab") as log:
             return subprocess.Popen(
                 tied(command),
@@ -106,12 +108,12 @@ class Guest:
         self.process = process
         threading.Thread(target=wait, daemon=True).start()
 
-    def start_server(self, fail: Callable[[LauncherError], None]) -> None:
+    def start_server(self, card: int, fail: Callable[[LauncherError], None]) -> None:
         """Starts qhca-server, waits until it is ready for QEMU, and calls fail() if it ends."""
-        command = vfio_user_server.command(self.plan, self.rank, self.wire)
-        self.server = process = self.spawn(command)
+        command = vfio_user_server.command(self.plan, self.rank, card, self.wires[card])
+        self.servers.append(process := self._spawn(command))
         deadline = time.monotonic() + SERVER_START_SECONDS
-        while not self.plan.session.server_qmp_socket(self.rank).exists():
+        while not self.plan.session.server_qmp_socket(self.rank, card).exists():
             if (status := process.poll()) is not None:
                 raise self.failure(_describe_status("qhca-server", status))
             if time.monotonic() > deadline:
@@ -120,7 +122,7 @@ class Guest:
 
         def wait() -> None:
             status = process.wait()
-            if self.server:
+            if self.servers:
                 fail(self.failure(_describe_status("qhca-server", status)))
 
         threading.Thread(target=wait, daemon=True).start()
@@ -142,7 +144,7 @@ class Guest:
         parts = [f"guest {self.rank}: {what}"]
         for title, text in (
             ("Its console:", self.console()),
-            ("QEMU and qhca-server said:" if self.server else "QEMU said:", self.qemu_output()),
+            ("QEMU and qhca-server said:" if self.servers else "QEMU said:", self.qemu_output()),
             ("Its card refused:", postmortem.refusals(self.plan, self.rank)),
         ):
             if text.strip():
@@ -161,7 +163,7 @@ class Guest:
         if commands:
             running = f"was running {', '.join(map(str, commands))}"
             return f"{running}, and {barrier_wait}" if barrier_wait else running, True
-        if (last := self.agent.last_ended) and last.argv != SETUP:
+        if (last := self.agent.last_ended) and not last.is_ours:
             return f"had finished {last} with status {last.status}", True
         return "was ready, and had been given no command", False
 
@@ -177,40 +179,11 @@ class Guest:
                 parts += ["QEMU said:", output]
         return "\n".join(parts)
 
-    def setup_env(self) -> dict[str, str]:
-        """The variables that the guest's setup script reads."""
-        # From within a guest, the card looks the same in QEMU and in qhca-server.
-        kinds = tuple("qhca" if kind == VFIO_USER else kind for kind in self.plan.options.nic)
-        options = replace(self.plan.options, nic=kinds)
-        addresses = self.env["QHCA_ADDRS"].split()
-        slirp = options.network == "user"
-        hosts = ["127.0.1.1"] if slirp else addresses
-        return {
-            "NIC": options.nic_of(self.rank),
-            "MAC": wires.mac_of(options, self.rank),
-            "ADDRESS": "dhcp" if slirp else f"{addresses[self.rank]}/24",
-            "MTU": str(wires.SLIRP_MTU if slirp else wires.MTU),
-            "HOSTS": "\n".join(f"{address} guest{rank}" for rank, address in enumerate(hosts)),
-            "HUGE_PAGES": str(options.huge_pages),
-            "SHARE": SHARE if options.share else "",
-            **macsec.setup_env(options, self.plan.macsec_channels, self.rank),
-        }
-
     def set_up(self) -> None:
-        """Waits for the guest to boot, and then for its port to be ready."""
+        """Waits for the guest to boot, and then makes it ready for the user's commands."""
         self.agent.greeted.wait()
-        self.folder = HOME  # a reboot has unmounted the share
-        process = self.plan.session.start(self.rank, SETUP, self.setup_env())
-        result = process.communicate()
-        if result.status == SETUP_BAD_OPTION:
-            raise UsageError(result.stderr.strip())
-        if result.status:
-            raise self.failure(f"its port did not come up:\n{quote_tail(result.stderr, 20)}")
-        for line in result.stdout.splitlines():
-            name, _, value = line.partition("=")
-            self.env[name] = value
-        if self.plan.options.share:
-            self.folder = SHARE
+        self.is_ready = False  # after a reboot
+        self.env.update(setup.set_up(self.plan, self.rank, Scripts(self.agent, self.failure)))
         self.is_ready = True
 
     def lower_vcpu_priority(self) -> None:
@@ -222,14 +195,14 @@ class Guest:
     def stop(self) -> None:
         """Ends QEMU and qhca-server, without shutting the guest down.
 
-        That loses nothing: the disks are read-only, and the share is written through.
+        That loses nothing: the disks are thrown away, and shares are written through.
         """
         process, self.process = self.process, None
         if process:
             can_answer = process.poll() is None and self.agent.greeted.is_set()
             agent = self.agent if can_answer else None
-            postmortem.save_artifacts(self.plan, self.rank, agent, self.env)
+            postmortem.save_artifacts(self.plan, self.rank, agent)
             _end(process)
-        process, self.server = self.server, None
-        if process:
-            _end(process)
+        servers, self.servers = self.servers, []
+        for server in servers:
+            _end(server)

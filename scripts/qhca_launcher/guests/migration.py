@@ -16,15 +16,15 @@ import termios
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from ..channels.qmp import Qmp, QmpError
-from ..machine.qemu_command import qemu_command
 from ..messages import LauncherError, UsageError, quote_tail
 from ..network import wires
 from ..options.guest_options import GuestOptions
+from ..options.nics import numbered
 from .guest import Guest
 
 Process = subprocess.Popen[bytes]
@@ -105,14 +105,14 @@ class Migration:
         self._channel = self._session.folder / "incoming"
         self._log_start = len(self._guest.qemu_output())
         self._destination: Process | None = None
-        wire = self._guest.wire
-        self._stream = wire.fd if wire.netdev.startswith("stream") else None
+        self._streams = {
+            card: wire.fds[0]
+            for card, wire in enumerate(guest.wires)
+            if wire.netdev.startswith("stream")
+        }
 
-    def _command(self) -> list[str]:
+    def _as_destination(self, words: list[str]) -> list[str]:
         guest = self._guest
-        # The card's saved state has the faults that are still set, so none is given again.
-        plan = replace(guest.plan, options=guest.plan.options.without_faults())
-        words = qemu_command(plan, guest.rank, guest.wire, guest.agent.guest_end.fileno())
         old, new = map(wires.escape, (self._session.qmp_socket(guest.rank), self._monitor))
         words = [word.replace(f"path={old}", f"path={new}") for word in words]
         return [*words, "-S", "-incoming", "defer"]
@@ -120,9 +120,11 @@ class Migration:
     def _spawn(self) -> Process:
         """Starts the new QEMU from a thread that outlives it: it dies when that thread ends."""
         started: queue.Queue[Process] = queue.Queue()
+        # The card's saved state has the faults that are still set, so none is given again.
+        plan = replace(self._guest.plan, options=self._guest.plan.options.without_faults())
 
         def keep() -> None:
-            started.put(process := self._guest.spawn(self._command()))
+            started.put(process := self._guest.start_qemu(plan, self._as_destination))
             process.wait()
 
         threading.Thread(target=keep, daemon=True).start()
@@ -143,7 +145,7 @@ class Migration:
             qmp.execute("migrate-incoming", uri=f"unix:{self._channel}")
 
     @contextmanager
-    def _sharing_stream(self, source: Process, fd: int) -> Iterator[None]:
+    def _sharing_stream(self, source: Process, card: int) -> Iterator[None]:
         """Keeps a QEMU that starts within this block from taking the old QEMU's frames.
 
         QEMU stops reading its socket once it holds a frame that it cannot deliver, until
@@ -151,21 +153,23 @@ class Migration:
         the peer's frames, and the old QEMU is frozen so that it cannot read the dummy.
         """
         peer = self._guests[1 - self._guest.rank]
-        assert peer.wire.fd is not None
+        fd, peer_fd = self._streams[card], peer.wires[card].fds[0]
         mac = bytes.fromhex(
-            wires.mac_of(self._guest.plan.options, self._guest.rank).replace(":", "")
+            wires.mac_of(self._guest.plan.options, self._guest.rank, card).replace(":", "")
         )
         frame = (mac + b"\x02" + bytes(5) + EXPERIMENTAL_ETHERTYPE).ljust(60, b"\0")
-        hold = {"qom-type": "filter-buffer", "id": "hold", "netdev": "wire", "queue": "rx"}
+        hold = {"qom-type": "filter-buffer", "queue": "rx"}
+        hold |= {"id": numbered("hold", card), "netdev": numbered("wire", card)}
         with self._session.qmp(peer.rank) as qmp:
             qmp.execute("object-add", interval=10 * PATIENCE_SECONDS * 10**6, **hold)
-            try:
-                _await("the wire to fall quiet", lambda: not _unread(fd))
-                yield
-                with _frozen(source):
-                    os.write(peer.wire.fd, struct.pack(">I", len(frame)) + frame)
-                    _await("the new QEMU to read its wire", lambda: not _unread(fd))
-            finally:
+        try:
+            _await("the wire to fall quiet", lambda: not _unread(fd))
+            yield
+            with _frozen(source):
+                os.write(peer_fd, struct.pack(">I", len(frame)) + frame)
+                _await("the new QEMU to read its wire", lambda: not _unread(fd))
+        finally:
+            with self._session.qmp(peer.rank) as qmp:
                 qmp.execute("object-del", id=hold["id"])
 
     @staticmethod
@@ -200,8 +204,8 @@ class Migration:
         self._monitor.replace(self._session.qmp_socket(self._guest.rank))
         source.kill()
         source.wait()
-        if self._stream is not None:
-            _skip_to_next_frame(self._stream)
+        for fd in self._streams.values():
+            _skip_to_next_frame(fd)
         with self._session.qmp(self._guest.rank) as qmp:
             qmp.execute("cont")
 
@@ -223,11 +227,10 @@ class Migration:
 
     def _move(self, source: Qmp, process: Process, downtime_ms: int) -> dict[str, Any]:
         started = time.monotonic()
-        if self._stream is None:
+        with ExitStack() as sharing:
+            for card in self._streams:
+                sharing.enter_context(self._sharing_stream(process, card))
             self._start_destination()
-        else:
-            with self._sharing_stream(process, self._stream):
-                self._start_destination()
         self._copy_live(source, downtime_ms)
         stopped = time.monotonic()
         with self._guest.agent.silenced():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.frames import Connection, Kind
-from ..channels.guest_agent import encode_start
+from ..channels.guest_agent import Command
 from ..channels.remote_process import encode_error
 from ..messages import LauncherError
 from .guest import Guest
@@ -65,6 +65,6 @@ class SessionServer:
         terminal: list[int] | None,
     ) -> None:
         guest = self._find_guest(rank)
-        start = encode_start(argv, guest.env | env, guest.folder, terminal)
+        start = guest.encode_start(argv, env, terminal)
         client.send(Kind.REPLY, b"null")
-        guest.agent.relay(client, argv, start)
+        guest.agent.relay(Command(argv, client), start)

@@ -21,14 +21,16 @@ CPUINFO = Path("/proc/cpuinfo")
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 VERDICT = paths.STAMPS / "kvm"
 PROBE_SECONDS = 10.0
+# The features of x86-64-v3 on an old model: QEMU warns that it cannot emulate all of a newer
+# one. A guest that resumes from a snapshot needs RDRAND to reseed its random numbers.
+EMULATED_CPU = "Westmere,+rdrand,+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+abm,+movbe"
 
 # Our init says this when it is given no disks: the guest has reached user space.
 PROBE_SIGN = b"qhca init: qhca_disks"
 
 
-def machine_arguments(accel: str) -> list[str]:
-    # A guest that resumes from a snapshot needs RDRAND to reseed its random numbers.
-    cpu = "host" if accel == "kvm" else "Westmere,+rdrand"
+def machine_arguments(accel: str, cpu: str | None = None) -> list[str]:
+    cpu = cpu or ("host" if accel == "kvm" else EMULATED_CPU)
     return [
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
         *("-machine", "q35,sata=off,smbus=off,i8042=off,smm=off", "-accel", accel, "-cpu", cpu),
@@ -37,7 +39,15 @@ def machine_arguments(accel: str) -> list[str]:
     ]
 
 
+def _probe_seconds() -> float:
+    text = os.environ.get("QHCA_ACCEL_SECONDS", "")
+    if text and not re.fullmatch("[1-9][0-9]{0,3}", text):
+        raise UsageError(f"QHCA_ACCEL_SECONDS must be from 1 to 9999, not {text!r}")
+    return float(text or PROBE_SECONDS)
+
+
 def _boot_obstacle(images: Images) -> str | None:
+    seconds = _probe_seconds()
     command = [str(paths.QEMU), *machine_arguments("kvm"), "-m", "256", "-serial", "stdio"]
     command += ["-kernel", str(images.kernel), "-initrd", str(images.initramfs)]
     command += ["-append", "console=ttyS0 quiet panic=-1"]
@@ -46,11 +56,11 @@ def _boot_obstacle(images: Images) -> str | None:
             tied(command),
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=PROBE_SECONDS,
+            timeout=seconds,
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return f"no guest boots with {KVM} within {PROBE_SECONDS:g} s"
+        return f"no guest boots with {KVM} within {seconds:g} s"
     if PROBE_SIGN in done.stdout:
         return None
     said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
@@ -82,8 +92,9 @@ def _probe(images: Images) -> str | None:
 
 def wanted() -> str:
     name = os.environ.get("QHCA_ACCEL", "")
-    if name not in ("", "kvm", "tcg"):
-        raise UsageError(f"QHCA_ACCEL must be kvm or tcg, not {name!r}")
+    if name not in ("", "auto", "kvm", "tcg"):
+        raise UsageError(f"QHCA_ACCEL must be auto, kvm or tcg, not {name!r}")
+    _probe_seconds()
     return name
 
 
@@ -108,7 +119,20 @@ def _has_usable_kvm(images: Images) -> bool:
     return not obstacle
 
 
+def _try_kvm(images: Images) -> str:
+    """Tries it inside a virtual machine too, and always says what came of that."""
+    obstacle = _access_obstacle()
+    if not obstacle and _last_verdict() is None:
+        obstacle = _probe(images)
+    elif not obstacle and not _last_verdict():
+        obstacle = f"no guest booted with {KVM} when that was tried"
+    say(f"using emulation, since {obstacle}" if obstacle else "using KVM")
+    return "tcg" if obstacle else "kvm"
+
+
 def choose(images: Images) -> str:
+    if wanted() == "auto":
+        return _try_kvm(images)
     if wanted() == "kvm":
         _insist_on_kvm(images)
     return wanted() or ("kvm" if _has_usable_kvm(images) else "tcg")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..builder import Images
+from ..builder.user_root import UserRoot
 from ..client.session import Session
 from ..network.macsec import Channel
 from ..options.guest_options import GuestOptions
+from .folders import Share
 
 
 @dataclass(frozen=True)
@@ -18,4 +20,6 @@ class Plan:
     session: Session
     accel: str
     snapshots: Mapping[str, Path | None]  # by kind of NIC; to resume from, in place of booting
-    macsec_channels: tuple[Channel, ...]  # by rank; every guest must be given the same keys
+    macsec_channels: tuple[Channel, ...]  # every guest must be given the same keys
+    root: UserRoot | None  # for --root
+    shares: tuple[Share, ...]

@@ -14,7 +14,8 @@ from .. import paths
 from ..builder import vfio_user
 from ..messages import LauncherError, UsageError, quote_tail
 from ..options.arguments import require
-from ..options.guest_options import CARD_KINDS, VFIO_USER, GuestOptions
+from ..options.guest_options import GuestOptions
+from ..options.nics import CARD_KINDS
 from ..processes import tied
 from . import accel, vfio_user_server
 from .qemu_command import card_device, kernel_command_line
@@ -22,6 +23,9 @@ from .qemu_command import card_device, kernel_command_line
 # x86's COMMAND_LINE_SIZE, less its NUL.
 MAX_KERNEL_COMMAND_LINE = 2047
 QUIT = '{"execute": "qmp_capabilities"} {"execute": "quit"}'
+HAS_LONG_MODE = """{"execute": "qmp_capabilities"}
+{"execute": "qom-get", "arguments": {"path": "/machine/unattached/device[0]", "property": "lm"}}
+{"execute": "quit"}"""
 
 
 def _check_memory(options: GuestOptions) -> None:
@@ -103,11 +107,24 @@ def _check_cards(options: GuestOptions) -> None:
 
 
 def _check_traces(options: GuestOptions) -> None:
-    programs = [[str(paths.QEMU)], *([vfio_user.qemu_words()] if VFIO_USER in options.nic else [])]
+    programs = [[str(paths.QEMU)], *([vfio_user.qemu_words()] if options.has_servers else [])]
     events = [name for qemu in programs for name in _ask([*qemu, "-trace", "help"]).stdout.split()]
     for pattern in options.trace:
         matches = any(fnmatchcase(name, pattern.removeprefix("-")) for name in events)
         require(matches, f"--trace: no event matches {pattern!r}; try 'qhca_*'")
+
+
+def check_cpu(options: GuestOptions, accelerator: str) -> None:
+    if not options.cpu:
+        return
+    machine = [*accel.machine_arguments(accelerator, options.cpu), "-m", "16", "-S"]
+    for rank in {options.has_server(rank): rank for rank in range(options.count)}.values():
+        qemu = vfio_user.qemu_words() if options.has_server(rank) else [str(paths.QEMU)]
+        done = _ask([*qemu, *machine, "-qmp", "stdio"], HAS_LONG_MODE)
+        if done.returncode:
+            errors = [line for line in done.stderr.splitlines() if "warning: " not in line]
+            raise UsageError(f"--cpu: {' '.join(errors).partition(': ')[2]}")
+        require('"return": true' in done.stdout, f"--cpu: {options.cpu} is no 64-bit CPU")
 
 
 def check_built(options: GuestOptions) -> None:

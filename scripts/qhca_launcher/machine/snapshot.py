@@ -20,7 +20,8 @@ from ..builder.steps import CommandError, Step, replacing, stamp_of, step
 from ..channels.qmp import Qmp
 from ..client.session import runtime_folder
 from ..network.wires import escape
-from ..options.guest_options import MLX5, VFIO_USER, GuestOptions
+from ..options.guest_options import GuestOptions
+from ..options.nics import MLX5, SERVER_KINDS
 from ..processes import tied
 from .qemu_command import bare_machine
 
@@ -71,8 +72,10 @@ def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | 
     """The snapshot for the guests with this kind of NIC, or None if they must boot themselves."""
     # These options change what a kernel learns only at boot, or (--gdb) must see the boot.
     special = options.iommu or options.qemu_arg or options.append or options.kernel or options.gdb
+    if special or options.cpu or options.image:
+        return None
     # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
-    if special or options.cold_boot or accel != "tcg" or nic == VFIO_USER:
+    if options.cold_boot or accel != "tcg" or nic in SERVER_KINDS:
         return None
     name = f"{options.cpus}-cpus-{options.memory}-mib"
     if nic == MLX5:

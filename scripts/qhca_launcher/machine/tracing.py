@@ -4,6 +4,7 @@
 from pathlib import Path
 
 from ..client.session import Session
+from ..options.nics import numbered
 from ..terminal.streams import STDERR, PrefixedLines
 from .plan import Plan
 
@@ -12,20 +13,20 @@ def log_file(session: Session, rank: int) -> Path:
     return session.folder / f"trace{rank}.log"
 
 
-def server_log_file(session: Session, rank: int) -> Path:
-    return session.folder / f"server-trace{rank}.log"
+def server_log_file(session: Session, rank: int, card: int = 0) -> Path:
+    return session.folder / f"{numbered(f'server-trace{rank}', card)}.log"
 
 
 def _is_of_the_card(pattern: str) -> bool:
     return pattern.lstrip("-").startswith("qhca_")
 
 
-def server_arguments(plan: Plan, rank: int) -> list[str]:
+def server_arguments(plan: Plan, rank: int, card: int) -> list[str]:
     if not plan.options.trace:
         return []
     patterns = [each for each in plan.options.trace if _is_of_the_card(each) or {*each} & {*"*?"}]
     words = [f"--trace={pattern}" for pattern in patterns]
-    return [*words, f"--trace-file={server_log_file(plan.session, rank)}"]
+    return [*words, f"--trace-file={server_log_file(plan.session, rank, card)}"]
 
 
 def arguments(plan: Plan, rank: int) -> list[str]:
@@ -53,6 +54,7 @@ def show(plan: Plan) -> None:
     if not plan.options.trace or plan.options.artifacts:
         return
     for rank in range(plan.options.count):
-        for file in (log_file(plan.session, rank), server_log_file(plan.session, rank)):
+        servers = [server_log_file(plan.session, rank, n) for n in range(plan.options.cards)]
+        for file in (log_file(plan.session, rank), *servers):
             if file.exists():
                 _copy(file, PrefixedLines(rank, STDERR))

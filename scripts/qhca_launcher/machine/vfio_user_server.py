@@ -8,6 +8,7 @@ from ..builder import vfio_user
 from ..client.session import Session
 from ..network.wires import Wire, mac_of
 from ..options.guest_options import GuestOptions
+from ..options.nics import numbered
 from . import tracing
 from .plan import Plan
 
@@ -15,30 +16,32 @@ from .plan import Plan
 ANSWER_MS = 30_000
 
 
-def device_socket(session: Session, rank: int) -> Path:
-    return session.folder / f"vfio{rank}"
+def device_socket(session: Session, rank: int, card: int = 0) -> Path:
+    return session.folder / numbered(f"vfio{rank}", card)
 
 
-def card_arguments(options: GuestOptions, rank: int) -> list[str]:
-    settings = [f"mac={mac_of(options, rank)}", *options.properties]
+def card_arguments(options: GuestOptions, rank: int, card: int = 0) -> list[str]:
+    settings = [f"mac={mac_of(options, rank, card)}", *options.properties]
     settings += [f"fault={spec}" for spec in options.faults_of(rank)]
     return [f"--device-opt={setting}" for setting in settings]
 
 
-def command(plan: Plan, rank: int, wire: Wire) -> list[str]:
+def command(plan: Plan, rank: int, card: int, wire: Wire) -> list[str]:
     options, session = plan.options, plan.session
     # With --persist the server outlives QEMU, so that its refusal records can still be read.
     words = [str(vfio_user.SERVER), "--persist", f"--netdev={wire.netdev}"]
-    words += [f"--socket={device_socket(session, rank)}"]
-    words += [f"--control={session.server_qmp_socket(rank)}"]
-    words += card_arguments(options, rank)
-    if options.pcap and rank == 0:
+    words += [f"--socket={device_socket(session, rank, card)}"]
+    words += [f"--control={session.server_qmp_socket(rank, card)}"]
+    words += card_arguments(options, rank, card)
+    if options.pcap and rank == 0 and card == 0:
         words.append(f"--pcap={options.pcap}")
-    return words + tracing.server_arguments(plan, rank)
+    return words + tracing.server_arguments(plan, rank, card)
 
 
-def device(session: Session, rank: int) -> str:
+def device(session: Session, rank: int, card: int) -> str:
     """For QEMU's -device, which takes the socket's address only as JSON."""
-    socket = {"type": "unix", "path": str(device_socket(session, rank))}
-    place = {"driver": "vfio-user-pci", "id": "nic", "bus": "nic-slot"}
-    return json.dumps({**place, "socket": socket, "x-msg-timeout": ANSWER_MS})
+    socket = {"type": "unix", "path": str(device_socket(session, rank, card))}
+    place = {"id": numbered("nic", card), "bus": numbered("nic-slot", card)}
+    return json.dumps(
+        {"driver": "vfio-user-pci", **place, "socket": socket, "x-msg-timeout": ANSWER_MS}
+    )

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..options.guest_options import GuestOptions
+from ..options.nics import NATIVE
 from . import wires
 
-NETDEV = "macsec0"
 SALT_BYTES = 12
 
 
@@ -21,13 +21,13 @@ class Channel:
 
 
 def draw_channels(options: GuestOptions) -> tuple[Channel, ...]:
-    """A channel for each guest, by rank; none without MACsec."""
+    """A channel for each card of each guest, by card and then by rank; none without MACsec."""
     if not options.cipher:
         return ()
     key_bytes = int(options.cipher.rpartition("-")[2]) // 8
     return tuple(
         Channel(secrets.token_hex(key_bytes), secrets.token_hex(SALT_BYTES))
-        for _ in range(options.count)
+        for _ in range(options.cards * options.count)
     )
 
 
@@ -36,15 +36,19 @@ def _association(channel: Channel, rank: int, cipher: str) -> str:
     return f"sa 0 {number} on key {rank:02x} {channel.key}"
 
 
-def setup_env(options: GuestOptions, channels: Sequence[Channel], rank: int) -> dict[str, str]:
+def setup_env(
+    options: GuestOptions, all_channels: Sequence[Channel], rank: int, card: int
+) -> dict[str, str]:
     """For the guest's setup script: the interface's options, and lines for `ip -batch`."""
     cipher = options.cipher
     if not cipher:
         return {"MACSEC_LINK": "", "MACSEC_KEYS": ""}
-    lines = [f"macsec offload {NETDEV} mac"] if options.nic_of(rank) == "qhca" else []
-    lines.append(f"macsec add {NETDEV} tx {_association(channels[rank], rank, cipher)}")
+    netdev = f"macsec{card}"
+    channels = all_channels[card * options.count :][: options.count]
+    lines = [f"macsec offload {netdev} mac"] if options.driver_of(rank) == NATIVE else []
+    lines.append(f"macsec add {netdev} tx {_association(channels[rank], rank, cipher)}")
     for peer, channel in enumerate(channels):
         if peer != rank:
-            receive = f"macsec add {NETDEV} rx port 1 address {wires.mac_of(options, peer)}"
+            receive = f"macsec add {netdev} rx port 1 address {wires.mac_of(options, peer, card)}"
             lines += [receive, f"{receive} {_association(channel, peer, cipher)}"]
     return {"MACSEC_LINK": f"cipher {cipher} encrypt on", "MACSEC_KEYS": "\n".join(lines)}

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from ..builder import namespaces
 from ..messages import LauncherError
-from ..options.guest_options import VFIO_USER, GuestOptions
+from ..options.guest_options import GuestOptions
+from ..options.nics import numbered
 
 # RDMA's 4096 bytes, with its headers and MACsec's.
 MTU = 4224
@@ -30,14 +31,9 @@ class Wire:
     netdev: str  # QEMU's back end, without the id
     fds: tuple[int, ...] = ()  # the descriptors that it names
 
-    @property
-    def fd(self) -> int | None:
-        """The socket or TAP device, if the wire is one."""
-        return self.fds[0] if len(self.fds) == 1 else None
-
-    def arguments(self) -> list[str]:
+    def arguments(self, card: int) -> list[str]:
         option = "-device" if self.netdev.startswith(SHARED_MEMORY) else "-netdev"
-        return [option, f"{self.netdev},id=wire"]
+        return [option, f"{self.netdev},id={numbered('wire', card)}"]
 
     def close(self) -> None:
         for fd in self.fds:
@@ -49,8 +45,8 @@ def escape(value: object) -> str:
     return str(value).replace(",", ",,")
 
 
-def mac_of(options: GuestOptions, rank: int) -> str:
-    return "52:54:" + (options.first_address + rank).packed.hex(":")
+def mac_of(options: GuestOptions, rank: int, card: int = 0) -> str:
+    return "52:54:" + options.address_of(rank, card).packed.hex(":")
 
 
 def _socket_pair() -> list[Wire]:
@@ -78,7 +74,7 @@ def _pair(options: GuestOptions) -> list[Wire]:
     # Filters cannot use shared memory: that back end is a device, and QEMU attaches the
     # filters of its command line before it makes any device.
     filtered = options.pcap or options.qemu_arg
-    if options.network == "socket" or filtered or VFIO_USER in options.nic:
+    if options.network == "socket" or filtered or options.has_servers:
         return _socket_pair()
     return _shared_memory()
 
@@ -117,7 +113,7 @@ def prepare(options: GuestOptions) -> None:
 
 
 def connect(options: GuestOptions) -> list[Wire]:
-    """A wire for each guest, by rank."""
+    """Makes one network, and returns each guest's wire to it, by rank."""
     if options.network == "user":
         return [Wire("user")]
     if options.taps:

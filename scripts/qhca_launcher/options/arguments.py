@@ -61,11 +61,11 @@ def say_replaced(option: str, earlier: str, later: str) -> None:
     say(f"{option} {shlex.quote(later)} replaces the earlier {option} {shlex.quote(earlier)}")
 
 
-def add_command(parser: argparse.ArgumentParser, before: str) -> None:
+def add_command(parser: argparse.ArgumentParser, before: str, required: bool = True) -> None:
     """Declares COMMAND. `before` stands for the other arguments in the usage line."""
     parser.usage = f"%(prog)s {before} {COMMAND_USAGE}"
     text = "a program and its arguments, which no shell reads"
-    parser.add_argument("command", nargs="+", metavar="COMMAND", help=text)
+    parser.add_argument("command", nargs="+" if required else "*", metavar="COMMAND", help=text)
 
 
 def path(text: str) -> Path:
@@ -94,6 +94,12 @@ def check_folder(option: str, folder: Path, access: int) -> None:
     require(_exists(option, folder) and folder.is_dir(), f"{option}: {folder} is not a folder")
     verb = "write to" if access & os.W_OK else "read"
     require(os.access(folder, access | os.X_OK), f"{option}: you may not {verb} {folder}")
+
+
+def check_input_file(option: str, file: Path) -> None:
+    require(_exists(option, file), f"{option}: there is no {file}")
+    require(file.is_file(), f"{option}: {file} is not a file")
+    require(os.access(file, os.R_OK), f"{option}: you may not read {file}")
 
 
 def check_output_folder(option: str, folder: Path) -> None:

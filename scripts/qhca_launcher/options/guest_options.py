@@ -1,29 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The options that describe a set of guests, shared by run, up and the tests."""
 
-import argparse
 import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from ..builder.kernel import BOOKWORM, MLX5_CONFIG, OWN_FILES, SUITES, Kernel, missing_options
-from ..messages import say
-from . import arguments
+from ..builder.kernel import BOOKWORM, MLX5_CONFIG, OWN_FILES, Kernel, missing_options
+from . import arguments, places, variables
 from .arguments import require
+from .nics import CARD_KINDS, DRIVERS, MLX5, NATIVE, NIC_KINDS, SERVER_KINDS
+from .places import Mount
 
-VFIO_USER = "vfio-user"
-MLX5 = "mlx5"
-NIC_KINDS = ("qhca", MLX5, "rxe", VFIO_USER)
-NATIVE_KINDS = ("qhca", VFIO_USER)  # those that qhca.ko drives
-CARD_KINDS = (*NATIVE_KINDS, MLX5)
 MACSEC_CIPHERS = ("gcm-aes-128", "gcm-aes-256", "gcm-aes-xpn-128", "gcm-aes-xpn-256")
 FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
+MAX_CARDS = 4
+MAX_MOUNTS = 8
 MAX_CPUS = 64
 MIN_MEMORY_MIB = 256
 KERNEL_MIB = 64  # the least memory that huge pages must leave to the kernel
@@ -36,16 +33,23 @@ FAULT_PROPERTY = "fault="
 
 @dataclass(frozen=True)
 class GuestOptions:
-    """Each field is the option of the same name; add_arguments() describes them."""
+    """Each field is the option of the same name; guest_arguments.py describes them."""
 
     count: int = 2
-    nic: tuple[str, ...] = ("qhca",)
+    nic: tuple[str, ...] = (NATIVE,)
+    cards: int = 1
+    root: str | Path | None = None
+    image: tuple[Path, ...] = ()
     share: Path | None = None
+    mount: tuple[Mount, ...] = ()
+    env: tuple[str, ...] = ()
+    internet: bool = False
     packages: tuple[str, ...] = ()
     device_opt: tuple[str, ...] = ()
     pcap: Path | None = None
     timeout: float | None = None
     cpus: int = 1
+    cpu: str | None = None
     memory: int = 1024
     huge_pages: int = 0
     iommu: bool = False
@@ -66,13 +70,25 @@ class GuestOptions:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "GuestOptions":
-        """Accepts a list or a string for a tuple. With several NICs, count defaults to theirs."""
+        """Takes values as people write them, such as a list or one value for a tuple.
+
+        With several NICs or images, count defaults to theirs.
+        """
         values = dict(given)
-        for name, value in given.items():
+        if isinstance(values.get("env"), Mapping):
+            values["env"] = [f"{name}={value}" for name, value in values["env"].items()]
+        for name, value in values.items():
             if isinstance(getattr(cls, name, None), tuple):
-                values[name] = (value,) if isinstance(value, str) else tuple(value)
-        if len(values.get("nic", ())) > 1:
-            values.setdefault("count", len(values["nic"]))
+                is_one = isinstance(value, str | os.PathLike | Mount)
+                values[name] = (value,) if is_one else tuple(value)
+        values["mount"] = tuple(map(Mount.of, values.get("mount", ())))
+        values["image"] = tuple(arguments.path(os.fspath(each)) for each in values.get("image", ()))
+        if values.get("root") is not None:
+            values["root"] = places.root_choice(values["root"])
+        if values.get("root") or values["image"]:
+            values.setdefault("nic", (MLX5,))  # the face that needs nothing of ours there
+        if (most := max(len(values.get("nic", ())), len(values["image"]))) > 1:
+            values.setdefault("count", most)
         return cls(**values)
 
     def __post_init__(self) -> None:
@@ -80,11 +96,11 @@ class GuestOptions:
         self._check_nics()
         self._check_drivers()
         self._check_network()
+        self._check_cards()
         self._check_debugging()
-        for name in self.packages:
-            require(PACKAGE_NAME.fullmatch(name), f"--packages: {name!r} is no package name")
-        if self.share:
-            arguments.check_folder("--share", self.share, os.R_OK)
+        self._check_system()
+        self._check_folders()
+        variables.check(self.env)
         if self.pcap:
             arguments.check_output_file("--pcap", self.pcap)
         if self.timeout is not None:
@@ -101,6 +117,7 @@ class GuestOptions:
         )
         require(1 <= self.count <= MAX_GUESTS, f"-n must be from 1 to {MAX_GUESTS}")
         require(1 <= self.cpus <= MAX_CPUS, f"--cpus must be from 1 to {MAX_CPUS}")
+        require(self.cpu != "", "--cpu: the model's name is empty")
         require(self.memory >= MIN_MEMORY_MIB, f"--memory must be at least {MIN_MEMORY_MIB}M")
         most = (self.memory - KERNEL_MIB) // 2
         require(
@@ -118,16 +135,15 @@ class GuestOptions:
             require(PROPERTY.fullmatch(setting), f"--device-opt: {setting!r} is no KEY=VALUE")
             key = setting.partition("=")[0]
             require(key not in OWN_PROPERTIES, f"--device-opt: the launcher sets {key} itself")
-        has_card = any(kind in CARD_KINDS for kind in self.nic)
-        require(has_card or not self.device_opt, "--device-opt: no guest has the card")
+        require(self.has_card or not self.device_opt, "--device-opt: no guest has the card")
 
     def _check_drivers(self) -> None:
         require(
-            not (self.kernel == BOOKWORM and self._has_native_card),
+            not (self.kernel == BOOKWORM and NATIVE in self.drivers),
             "--kernel bookworm: qhca's own driver needs Linux 6.12, and this is 6.1: "
             "use --nic mlx5 or --nic rxe",
         )
-        if MLX5 in self.nic and (tree := Kernel(self.kernel).tree):
+        if MLX5 in self.drivers and (tree := Kernel(self.kernel).tree):
             missing = ", ".join(missing_options(tree / ".config", MLX5_CONFIG))
             require(not missing, f"--nic mlx5: the kernel in {tree} lacks {missing}")
 
@@ -160,9 +176,53 @@ class GuestOptions:
             f"--macsec-cipher: {self.macsec_cipher!r} is not one of {', '.join(MACSEC_CIPHERS)}",
         )
         require(
-            not (self.cipher and MLX5 in self.nic),
+            not (self.cipher and MLX5 in self.drivers),
             "--macsec: the card offloads no MACsec with --nic mlx5",
         )
+
+    def _check_cards(self) -> None:
+        require(1 <= self.cards <= MAX_CARDS, f"--cards must be from 1 to {MAX_CARDS}")
+        require(
+            self.cards == 1 or self.network in ("private", "socket"),
+            f"--cards: --network {self.network.partition(':')[0]} is a network for one card",
+        )
+        require(
+            self.first_address.packed[2] + self.cards <= 256,
+            "--first-address: each further card takes the next /24 network, and there is none",
+        )
+
+    def _check_system(self) -> None:
+        for name in self.packages:
+            require(PACKAGE_NAME.fullmatch(name), f"--packages: {name!r} is no package name")
+        require(
+            not (self.packages and (self.root or self.image)),
+            "--packages adds to qhca's own Debian: with --root or --image, "
+            "use --internet and that system's package manager",
+        )
+        if self.root:
+            places.check_root(self.root)
+        for image in self.image:
+            arguments.check_input_file("--image", image)
+        require(
+            len(self.image) in (0, 1, self.count),
+            f"--image names {len(self.image)} files for {self.count} guests: give one, or one each",
+        )
+        for name in ("root", "kernel", "append", "iommu", "gdb") if self.image else ():
+            require(
+                not getattr(self, name),
+                f"--{name} does not go with --image, which boots its own kernel and system",
+            )
+
+    def _check_folders(self) -> None:
+        if self.share:
+            arguments.check_folder("--share", self.share, os.R_OK)
+        require(len(self.mount) <= MAX_MOUNTS, f"--mount can be given up to {MAX_MOUNTS} times")
+        for mount in self.mount:
+            mount.check()
+            require(
+                replace(mount, read_only=not mount.read_only) not in self.mount,
+                f"--mount: {mount.folder} is given both with :ro and without",
+            )
 
     def _check_debugging(self) -> None:
         for rank, spec in map(_split_fault, self.fault):
@@ -178,13 +238,21 @@ class GuestOptions:
             arguments.check_output_folder("--artifacts", self.artifacts)
 
     @property
-    def _has_native_card(self) -> bool:
-        return any(kind in NATIVE_KINDS for kind in self.nic)
+    def drivers(self) -> set[str]:
+        return {DRIVERS[kind] for kind in self.nic}
+
+    @property
+    def has_card(self) -> bool:
+        return any(kind in CARD_KINDS for kind in self.nic)
+
+    @property
+    def has_servers(self) -> bool:
+        return any(kind in SERVER_KINDS for kind in self.nic)
 
     @property
     def chosen_kernel(self) -> Kernel:
         """The kernel to build. With --nic mlx5 it need not be one that qhca.ko builds for."""
-        is_for_mlx5 = self.kernel and MLX5 in self.nic and not self._has_native_card
+        is_for_mlx5 = self.kernel and MLX5 in self.drivers and NATIVE not in self.drivers
         return Kernel(self.kernel, with_module=not (is_for_mlx5 or self.kernel == BOOKWORM))
 
     @property
@@ -215,103 +283,21 @@ class GuestOptions:
     def nic_of(self, rank: int) -> str:
         return self.nic[rank % len(self.nic)]
 
+    def driver_of(self, rank: int) -> str:
+        """NATIVE, MLX5 or RXE."""
+        return DRIVERS[self.nic_of(rank)]
+
+    def image_of(self, rank: int) -> Path:
+        return self.image[rank % len(self.image)]
+
+    def address_of(self, rank: int, card: int = 0) -> IPv4Address:
+        return self.first_address + 256 * card + rank
+
     def has_server(self, rank: int) -> bool:
         """Is this guest's card in qhca-server, and its QEMU a stock one?"""
-        return self.nic_of(rank) == VFIO_USER
+        return self.nic_of(rank) in SERVER_KINDS
 
 
 def _split_fault(text: str) -> tuple[int | None, str]:
     found = re.fullmatch(r"(\d{1,9}):(.*)", text, re.DOTALL)
     return (int(found[1]), found[2]) if found else (None, text)
-
-
-def _words(text: str) -> list[str]:
-    return text.split(",")
-
-
-def kernel_choice(text: str) -> Path:
-    names = {str(name): name for name in SUITES if name}
-    return names.get(text) or arguments.path(text)
-
-
-def _address(text: str) -> IPv4Address:
-    try:
-        return IPv4Address(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is no IPv4 address") from None
-
-
-def _mebibytes(text: str) -> int:
-    found = re.fullmatch(r"(\d{1,9})([MG]?)", text.upper())
-    if not found:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 512M or 4G")
-    return int(found[1]) * (1024 if found[2] == "G" else 1)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("guests", argument_default=argparse.SUPPRESS).add_argument
-    add("-n", dest="count", type=int, metavar="N", help="number of guests (default 2)")
-    add(
-        "--nic",
-        type=_words,
-        metavar="KIND,...",
-        help="per guest: qhca (default), mlx5, rxe or, in a checkout, vfio-user",
-    )
-    add(
-        "--share",
-        type=arguments.path,
-        metavar="DIR",
-        help="a host folder, read-write at /mnt/share",
-    )
-    add("--packages", type=_words, action="extend", metavar="A,B", help="more Debian packages")
-    add("--device-opt", action="append", metavar="KEY=VALUE", help="a property of the card")
-    add("--pcap", type=arguments.path, metavar="FILE", help="capture guest 0's wire")
-    add("--timeout", type=float, metavar="SECONDS", help="stop the guests and exit 124")
-    add("--cpus", type=int, metavar="N", help="CPUs of each guest (default 1)")
-    add("--memory", type=_mebibytes, metavar="SIZE", help="memory of each guest (default 1G)")
-    add("--huge-pages", type=int, metavar="N", help="reserve N pages of 2 MiB in each guest")
-    add("--iommu", action="store_true", help="put the guests' devices behind an IOMMU")
-    add("--network", metavar="KIND", help="private (default), socket, user, or tap:NAME,...")
-    add("--first-address", type=_address, metavar="IPV4", help="guest 0's (default 10.77.0.1)")
-    add("--macsec", action="store_true", help="put the guests' addresses inside MACsec")
-    add("--macsec-cipher", metavar="SUITE", help="the same, with this suite (default gcm-aes-128)")
-    add(
-        "--kernel",
-        type=kernel_choice,
-        metavar="PATH",
-        help="in a checkout: a kernel's build, 'backports' or 'bookworm'",
-    )
-    add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
-    add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")
-    add("--gdb", action="store_true", help="in a checkout: have guest 0 wait for a debugger")
-    add("--fault", action="append", metavar="[N:]SPEC", help="a fault, for guest N or for all")
-    add("--trace", action="append", metavar="PATTERN", help="QEMU trace events, such as 'qhca_*'")
-    add(
-        "--artifacts",
-        type=arguments.path,
-        metavar="DIR",
-        help="save logs, counters and refusals here",
-    )
-    add("--qemu-arg", action="append", metavar="WORD", help="add a word to QEMU's command line")
-    add("--show-command", action="store_true", help="print each QEMU command line")
-    add("--no-build", action="store_true", help="use what was last built, even if it is stale")
-
-
-def _say_what_is_unused(options: GuestOptions) -> None:
-    latest: dict[str, str] = {}
-    for setting in options.properties:
-        key = setting.partition("=")[0]
-        if latest.get(key, setting) != setting:
-            arguments.say_replaced("--device-opt", latest[key], setting)
-        latest[key] = setting
-    if options.network == "user" and options.first_address != FIRST_ADDRESS:
-        say("--network user takes its address from DHCP: --first-address sets only the MAC address")
-    if options.pcap and options.count == 1 and options.nic_of(0) == "rxe":
-        say("--pcap sees no packet that Soft-RoCE sends to itself: those never leave the guest")
-
-
-def from_arguments(args: argparse.Namespace) -> GuestOptions:
-    names = {field.name for field in fields(GuestOptions)}
-    options = GuestOptions.of({name: value for name, value in vars(args).items() if name in names})
-    _say_what_is_unused(options)
-    return options

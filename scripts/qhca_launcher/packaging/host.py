@@ -72,7 +72,8 @@ def _image_files() -> dict[str, Path]:
     built = builder.last_built()
     places = (installed.KERNEL, installed.INITRAMFS, installed.MLX5_INITRAMFS, *installed.DISKS)
     sources = (built.kernel, built.initramfs, built.mlx5_initramfs, *built.disks)
-    return {place.name: source for place, source in zip(places, sources, strict=True)}
+    tools = {f"{installed.TOOLS.name}/{file.name}": file for file in files.below(built.tools)}
+    return tools | {place.name: source for place, source in zip(places, sources, strict=True)}
 
 
 def images(_running: Step, prefix: Path) -> None:

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Running one command in all guests at once, as `qhca run` does."""
+"""Running commands in several guests at once, as `qhca run` does."""
 
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from ..channels.remote_process import RemoteProcess
 from ..guests.cluster import Cluster
-from ..guests.guest import Guest
 from ..messages import QUIET_SECONDS, LauncherError, later, name_guests, say
 from ..terminal.streams import STDERR, STDOUT, PrefixedLines
 
@@ -17,23 +17,27 @@ GRACE_SECONDS = 2.0
 
 
 class Everywhere:
-    def __init__(self, cluster: Cluster, command: Sequence[str], fail_fast: bool) -> None:
+    def __init__(
+        self, cluster: Cluster, commands: Mapping[int, Sequence[str]], fail_fast: bool
+    ) -> None:
+        """The commands are by rank. A guest that has none takes no part in the barrier."""
         self._cluster = cluster
-        self._command = command
+        self._commands = commands
         self._fail_fast = fail_fast
         self._sinks = [
             (PrefixedLines(guest.rank, STDOUT), PrefixedLines(guest.rank, STDERR))
             for guest in cluster.guests
         ]
-        self._running = [guest.rank for guest in cluster.guests]
+        self._running = sorted(commands)
         self._processes: dict[int, RemoteProcess] = {}
         self._status = 0  # of the first command to fail
         self._timers: list[threading.Timer] = []
         self._lock = threading.Lock()
 
     def run(self) -> int:
+        self._cluster.barrier.limit_to(self._commands)
         try:
-            self._cluster.each(self._run_in)
+            self._cluster.gather([partial(self._run_in, rank) for rank in self._commands])
         except _StoppedError:
             pass
         finally:
@@ -49,16 +53,16 @@ class Everywhere:
                 with suppress(OSError, LauncherError):
                     sink.flush()
 
-    def _run_in(self, guest: Guest) -> None:
-        process = self._cluster.session.start_for_user(guest.rank, self._command)
-        self._processes[guest.rank] = process
+    def _run_in(self, rank: int) -> None:
+        process = self._cluster.session.start_for_user(rank, self._commands[rank])
+        self._processes[rank] = process
         process.feed([])
-        status = process.stream(*self._sinks[guest.rank], notice=say)
-        for sink in self._sinks[guest.rank]:
+        status = process.stream(*self._sinks[rank], notice=say)
+        for sink in self._sinks[rank]:
             sink.flush()
         with self._lock:
-            self._note_end(guest.rank, status)
-        self._cluster.barrier.abandon(guest.rank)
+            self._note_end(rank, status)
+        self._cluster.barrier.abandon(rank)
 
     def _note_end(self, rank: int, status: int) -> None:
         self._running.remove(rank)

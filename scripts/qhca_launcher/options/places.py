@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The values of --root and --mount, which name places on the host."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import arguments
+from .arguments import require
+
+HOST = "host"
+# The prefixes by which skopeo knows where an image is.
+IMAGE_TRANSPORTS = (
+    *("docker://", "docker-archive:", "docker-daemon:"),
+    *("oci:", "oci-archive:", "containers-storage:"),
+)
+# A guest does not work with the host's files in place of these.
+GUESTS_OWN = tuple(map(Path, ("/dev", "/proc", "/sys", "/run/qhca", "/usr/lib/qhca")))
+
+
+def root_choice(given: str | os.PathLike[str]) -> str | Path:
+    """HOST or an image's name as text; a folder or a file as a Path."""
+    if isinstance(given, str) and (given == HOST or given.startswith(IMAGE_TRANSPORTS)):
+        return given
+    return arguments.path(os.fspath(given))
+
+
+def check_root(root: str | Path) -> None:
+    if isinstance(root, str):
+        return
+    if os.path.isdir(root):
+        arguments.check_folder("--root", root, os.R_OK)
+    else:
+        arguments.check_input_file("--root", root)
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A host folder that the guests see at the same path."""
+
+    folder: Path
+    read_only: bool = False
+
+    @classmethod
+    def of(cls, given: "str | os.PathLike[str] | Mount") -> "Mount":
+        """Only text can end in :ro or :rw. Links are kept, since the guests need that path."""
+        if isinstance(given, Mount):
+            return given
+        text, read_only = os.fspath(given), False
+        if isinstance(given, str) and text.endswith((":ro", ":rw")):
+            text, read_only = text[:-3], text.endswith(":ro")
+        require(text, "--mount: the path is empty")
+        # abspath() would drop a link that ".." follows, and so name another folder.
+        full = os.path.realpath(text) if os.pardir in Path(text).parts else os.path.abspath(text)
+        return cls(Path("/", full.lstrip("/")), read_only)
+
+    def check(self) -> None:
+        arguments.check_folder("--mount", self.folder, os.R_OK)
+        require(self.folder != Path("/"), "--mount: for the host's whole system, use --root host")
+        for own in GUESTS_OWN:
+            require(
+                not own.is_relative_to(self.folder),
+                f"--mount: {self.folder} would hide the guests' own {own}",
+            )
