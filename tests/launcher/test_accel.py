@@ -101,3 +101,35 @@ def test_missing_device_is_named(host, monkeypatch):
     monkeypatch.setenv("QHCA_ACCEL", "kvm")
     with pytest.raises(LauncherError, match=r"there is no .*KVM's module"):
         accel.choose(IMAGES)
+
+
+def test_auto_tries_kvm_in_a_virtual_machine_and_says_what_it_got(host, monkeypatch, capsys):
+    accel.CPUINFO.write_text("flags: fpu hypervisor vmx\n")
+    monkeypatch.setenv("QHCA_ACCEL", "auto")
+    assert [accel.choose(IMAGES), accel.choose(IMAGES), host.probes] == ["kvm", "kvm", 1]
+    assert capsys.readouterr().err.count("qhca: using KVM\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("hangs", "no guest boot"), ("absent", "there is no")]
+)
+def test_auto_falls_back_to_emulation(host, monkeypatch, capsys, fault, cause):
+    monkeypatch.setenv("QHCA_ACCEL", "auto")
+    monkeypatch.setattr(accel, "PROBE_SECONDS", 0.3)
+    host.qemu_does(HANGS)
+    if fault == "absent":
+        accel.KVM.unlink()
+    assert [accel.choose(IMAGES), accel.choose(IMAGES)] == ["tcg", "tcg"]
+    assert host.probes == (fault == "hangs")
+    assert capsys.readouterr().err.count(f"using emulation, since {cause}") == 2
+
+
+def test_trial_boot_can_be_given_longer(host, monkeypatch):
+    monkeypatch.setenv("QHCA_ACCEL", "auto")
+    monkeypatch.setattr(accel, "PROBE_SECONDS", 0.01)
+    host.qemu_does(f"sleep 0.2; {BOOTS}")
+    monkeypatch.setenv("QHCA_ACCEL_SECONDS", "soon")
+    with pytest.raises(LauncherError, match="QHCA_ACCEL_SECONDS must be from 1 to 9999"):
+        accel.choose(IMAGES)
+    monkeypatch.setenv("QHCA_ACCEL_SECONDS", "60")
+    assert accel.choose(IMAGES) == "kvm"

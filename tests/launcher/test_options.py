@@ -95,6 +95,44 @@ def options_of(words):
         ("--device-opt max-qps=many", "max-qps"),
         ("--device-opt max-qps=0", "max-qps"),
         ("--device-opt loss=200", "percentage"),
+        ("--nic vfio-user-mlx5 --macsec", "offloads no MACsec"),
+        ("--cards 0", "--cards must be from 1 to 4"),
+        ("--cards 5", "--cards must be from 1 to 4"),
+        ("--cards 2 -n 1 --network user", "--network user is a network for one card"),
+        ("--cards 2 --network tap:a,b", "--network tap is a network for one card"),
+        ("--cards 2 --first-address 10.0.255.1", "the next /24 network, and there is none"),
+        ("--cpu ''", "--cpu: the model's name is empty"),
+        ("--cpu Zen9", "--cpu: unable to find CPU model 'Zen9'"),
+        ("--cpu Nehalem,+warp", "warp"),
+        ("--cpu pentium3", "--cpu: pentium3 is no 64-bit CPU"),
+        ("--cpu help", "--cpu: help is no 64-bit CPU"),
+        ("--env =1", "'' is no variable's name"),
+        ("--env 'A = 1'", "'A ' is no variable's name"),
+        ("--env QHCA_RANK=3", "the launcher sets QHCA_RANK itself"),
+        ("--env QHCA_DEV_1", "the launcher sets QHCA_DEV_1 itself"),
+        ("--mount ''", "--mount: the path is empty"),
+        ("--mount :ro", "--mount: the path is empty"),
+        ("--mount /nonexistent:ro", "--mount: /nonexistent is not a folder"),
+        ("--mount /tmp:/data", "each folder keeps its own path"),
+        ("--mount /", "use --root host"),
+        ("--mount /usr", "would hide the guests' own /usr/lib/qhca"),
+        ("--mount /proc", "would hide the guests' own /proc"),
+        ("--mount /tmp --mount /tmp/:ro", "both with :ro and without"),
+        pytest.param("--mount /tmp " * 9, "up to 8 times", id="many-mounts"),
+        ("--root ''", "--root: the path is empty"),
+        ("--root /nonexistent", "--root: there is no /nonexistent"),
+        ("--root /dev/zero", "/dev/zero is not a file"),
+        ("--root host --packages ed", "use --internet and that system's package manager"),
+        ("--image /nonexistent", "--image: there is no /nonexistent"),
+        ("--image /tmp", "/tmp is not a file"),
+        ("--image /bin/sh --root host", "--root does not go with --image"),
+        ("--image /bin/sh --append quiet", "--append does not go with --image"),
+        ("-n 3 --image /bin/sh --image /bin/sh", "2 files for 3 guests"),
+        ("--on 2 true", "--on: there is no guest 2"),
+        ("--on first true", "'first' is not a guest's number"),
+        ("--on 0 ' '", "--on 0: the command is empty"),
+        ("--on 0", "expected 2 arguments"),
+        ("--nic rxe --expect-rdma", "--expect-rdma: no guest has the card"),
     ],
 )
 def test_refusal(arguments, complaint, capsys):
@@ -176,7 +214,8 @@ def test_faults_of_both_options_apply():
 
 
 @pytest.mark.parametrize(
-    ("subcommand", "usage"), [("run", "[OPTIONS]"), ("exec", "[-h] [--session NAME] N")]
+    ("subcommand", "usage"),
+    [("run", "[OPTIONS]"), ("exec", "[-h] [--session NAME] [--env NAME[=VALUE]] N")],
 )
 def test_usage_shows_one_command(subcommand, usage, capsys):
     with pytest.raises(SystemExit):
@@ -192,3 +231,41 @@ def test_comma_in_a_property_starts_no_other():
 
 def test_kinds_of_nic_imply_the_count():
     assert GuestOptions.of({"nic": ["qhca", "rxe", "qhca"]}).count == 3
+
+
+def test_own_system_implies_the_face_that_needs_no_driver():
+    assert options_of("--root host").nic == options_of("--image /bin/sh").nic == ("mlx5",)
+    assert options_of("--root host --nic qhca").nic == options_of("").nic == ("qhca",)
+
+
+def test_images_imply_the_count():
+    assert options_of("--image /bin/sh " * 3).count == 3
+
+
+def test_folder_named_host_is_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "host").mkdir()
+    assert [options_of(f"--root {name}").root for name in ("host", "./host")] == [
+        "host",
+        tmp_path / "host",
+    ]
+
+
+def test_mount_keeps_the_path_that_was_given(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "deep/real").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("deep/real")
+    mounts = options_of("--mount link/:ro --mount link/..:rw").mount
+    assert [(each.folder, each.read_only) for each in mounts] == [
+        (tmp_path / "link", True),
+        (tmp_path / "deep", False),
+    ]
+
+
+def test_variables_that_are_lost_are_named_without_their_values(capsys, monkeypatch):
+    monkeypatch.delenv("UNSET", raising=False)
+    options_of("--env UNSET --env TOKEN=secret --env TOKEN=other --env SAME=1 --env SAME=1")
+    assert capsys.readouterr().err.splitlines() == [
+        "qhca: --env: UNSET is not set here, so it is not passed on",
+        "qhca: --env: TOKEN is given twice, and the last value counts",
+    ]

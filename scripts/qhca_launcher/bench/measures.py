@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -105,9 +105,10 @@ def _loopback(rig: Rig) -> float:
     return _verify("mib_per_s", f"--op write --size {MIB} --loopback", rig.guests("alone"))
 
 
-def _start_up(nic: str, _rig: Rig) -> float:
-    prepare(GuestOptions(nic=(nic,)))  # so that no build and no snapshot is timed
-    command = [sys.executable, str(paths.REPO / "qhca"), "run", "--nic", nic, "--", "true"]
+def _start_up(given: Mapping[str, str], _rig: Rig) -> float:
+    prepare(GuestOptions.of(given))  # so that no build and no snapshot is timed
+    options = [f"--{name}={value}" for name, value in given.items()]
+    command = [sys.executable, str(paths.REPO / "qhca"), "run", *options, "--", "true"]
     started = time.monotonic()
     subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
     return time.monotonic() - started
@@ -188,9 +189,9 @@ MEASURES = (
         "start-up",
         "s",
         "qhca run -- true",
-        partial(_start_up, "qhca"),
+        partial(_start_up, {"nic": "qhca"}),
         "Soft-RoCE",
-        partial(_start_up, "rxe"),
+        partial(_start_up, {"nic": "rxe"}),
     ),
     Measure(
         "mlx5-bw",
@@ -204,9 +205,17 @@ MEASURES = (
         "mlx5-start-up",
         "s",
         "qhca run --nic mlx5 -- true",
-        partial(_start_up, "mlx5"),
+        partial(_start_up, {"nic": "mlx5"}),
         "native face",
-        partial(_start_up, "qhca"),
+        partial(_start_up, {"nic": "qhca"}),
+    ),
+    Measure(
+        "root-start-up",
+        "s",
+        "qhca run --root host -- true",
+        partial(_start_up, {"root": "host"}),
+        "our own root",
+        partial(_start_up, {"nic": "qhca"}),
     ),
 )
 

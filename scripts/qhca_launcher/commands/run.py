@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def commands_of(args: argparse.Namespace, options: GuestOptions) -> dict[int, Sequence[str]]:
     """By rank. With --on and no COMMAND, a guest may have none."""
-    require(args.command or args.on, "give a COMMAND after `--`, or --on; see `qhca run --help`")
+    require(args.command or args.on, "one is required: COMMAND or --on; see `qhca run --help`")
     texts: dict[int, str] = {}
     for number, text in args.on:
         require(re.fullmatch("[0-9]{1,9}", number), f"--on: {number!r} is not a guest's number")

@@ -55,6 +55,10 @@ class Mount:
         return cls(Path("/", full.lstrip("/")), read_only)
 
     def check(self) -> None:
+        require(
+            ":/" not in str(self.folder) or os.path.isdir(self.folder),
+            f"--mount: {self.folder} is not a folder; each folder keeps its own path in the guests",
+        )
         arguments.check_folder("--mount", self.folder, os.R_OK)
         require(self.folder != Path("/"), "--mount: for the host's whole system, use --root host")
         for own in GUESTS_OWN:
