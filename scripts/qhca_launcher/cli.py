@@ -75,9 +75,14 @@ def _parse_installed(argv: list[str]) -> argparse.Namespace:
     return args
 
 
+def parse_possible(argv: list[str]) -> argparse.Namespace:
+    """Like parse(), but an installation refuses what needs a checkout."""
+    return _parse_installed(argv) if paths.INSTALLED else parse(argv)
+
+
 def main(argv: list[str]) -> int:
     def subcommand() -> int:
-        args = _parse_installed(argv) if paths.INSTALLED else parse(argv)
+        args = parse_possible(argv)
         system.require_linux()
         return int(args.main(args))
 

@@ -33,16 +33,19 @@ def _check_kinds(kinds: list[str], rank: int) -> None:
         raise UsageError(f"guest {rank} cannot move while its only peer has --nic vfio-user")
 
 
-def main(args: argparse.Namespace) -> int:
-    if not 1 <= args.downtime <= MAX_DOWNTIME_MS:
+def move(guests: session.Session, rank: int, downtime_ms: int) -> dict[str, float]:
+    if not 1 <= downtime_ms <= MAX_DOWNTIME_MS:
         raise UsageError(f"--downtime must be from 1 to {MAX_DOWNTIME_MS}")
-    guests = session.Session(args.session)
-    _check_kinds([guest["nic"] for guest in guests.guests()], args.rank)
-    result = guests.request("migrate", rank=args.rank, downtime_ms=args.downtime)
+    _check_kinds([guest["nic"] for guest in guests.guests()], rank)
+    return dict(guests.request("migrate", rank=rank, downtime_ms=downtime_ms))
+
+
+def main(args: argparse.Namespace) -> int:
+    result = move(session.Session(args.session), args.rank, args.downtime)
     if args.json:
         print(json.dumps(result))
     else:
-        copied = f"{result['bytes'] >> 20} MiB in {result['seconds']:.1f} s"
+        copied = f"{result['bytes'] // 2**20} MiB in {result['seconds']:.1f} s"
         pause_ms = result["pause_seconds"] * 1000
         say(f"guest {args.rank} has moved: {copied}, with a pause of {pause_ms:.0f} ms")
     return 0

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Turning a job's errors, and the signals that end it, into a message and an exit status."""
 
-import os
 import signal
 import time
 from collections.abc import Callable
 from types import FrameType
 
+from .. import processes
 from ..messages import EXIT_FAILURE, LauncherError, say
 
 SHUTDOWN_SECONDS = 5
@@ -28,8 +28,7 @@ class _ExitOnSignal:
 
 def run(job: Callable[[], int]) -> int:
     """Gives the job's exit status, or turns its failure into a message and a status."""
-    # An ordinary user's PATH lacks ip, depmod and others that need no root.
-    os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
+    processes.extend_path()
     handler = _ExitOnSignal()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
