@@ -8,6 +8,7 @@ from pathlib import Path
 from .. import paths
 from ..processes import Word
 from . import backports, debian, host, sandbox
+from .programs import LIBRARIES, LOADER, on_libraries
 from .steps import Step, fresh_folder, replacing, stamp_of, step
 
 FOLDER = paths.BUILD / "vfio-user"
@@ -16,8 +17,6 @@ OUT = FOLDER / "out"
 SERVER = FOLDER / "bin/qhca-server"
 QEMU_ROOT = FOLDER / "qemu"
 QEMU = QEMU_ROOT / "usr/bin/qemu-system-x86_64"
-LIBRARIES = "usr/lib/x86_64-linux-gnu"
-LOADER = "ld-linux-x86-64.so.2"
 
 TARGET = "hw/vfio-user/qhca-server"
 # The card goes into a program, and code for a shared library would be slower.
@@ -101,11 +100,10 @@ def build(keep_stale: bool = False) -> None:
 
 
 def qemu_words() -> list[str]:
-    """Runs the unmodified binary on Debian 13's C library, which may be newer than the host's."""
     folders = [root / LIBRARIES for root in (QEMU_ROOT, paths.GUEST_ROOT)]
     loader = next((each / LOADER for each in folders if (each / LOADER).exists()), Path(LOADER))
     # Relative, because the list has no way to quote a colon in the checkout's path.
     search = ":".join(f"$ORIGIN/{os.path.relpath(folder, QEMU.parent)}" for folder in folders)
-    words: list[Word] = [loader, "--inhibit-cache", "--library-path", search, QEMU]
+    words: list[Word] = [*on_libraries(loader, QEMU, search)]
     words += ["-L", QEMU_ROOT / "usr/share/qemu", "-L", QEMU_ROOT / "usr/share/seabios"]
     return [str(word) for word in words]
