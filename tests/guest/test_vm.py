@@ -149,7 +149,7 @@ def test_access_finds_the_card_while_another_cpu_moves_a_bar(boot, tmp_path):
     """QEMU needs scripts/qemu-tlb-section.patch for this."""
     [guest] = boot(count=1, cpus=2, share=tmp_path, fresh=True)
     # The share's device is idle, and has a BAR below the doorbell pages.
-    guest.run("cd /; qhca-remapping /sys/bus/virtio/drivers/9pnet_virtio/virtio*/../config")
+    guest.run("cd /; qhca-remapping /sys/bus/virtio/drivers/virtiofs/virtio*/../config")
 
 
 @pytest.mark.slow

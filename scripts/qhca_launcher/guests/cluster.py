@@ -157,6 +157,9 @@ class Cluster:
             report = self._report(f"the guests were not ready after {seconds} s")
             raise LauncherError(report) from None
         self.each(Guest.lower_vcpu_priority)
+        for rank in range(self.options.count):
+            saved = self.plan.snapshots[self.options.nic_of(rank)]
+            snapshot.finish_resuming(saved, self.session.qmp_socket(rank))
 
     def _stop_guests(self) -> None:
         for guest in self.guests:

@@ -19,7 +19,7 @@ KERNEL_ARGUMENTS = (
     # The host may leave a guest without a CPU for a long time.
     "no_timer_check tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1",
     # These save seconds under emulation.
-    "mitigations=off nokaslr cryptomgr.notests audit=0 init_on_alloc=0 rcupdate.rcu_expedited=1",
+    "mitigations=off nokaslr cryptomgr.notests audit=0 rcupdate.rcu_expedited=1",
 )
 # By this serial number, the guest's init and qhca-root tell the disk of --root from ours.
 ROOT_SERIAL = "qhca-root"
@@ -27,7 +27,9 @@ ROOT_SERIAL = "qhca-root"
 
 def kernel_command_line(options: GuestOptions, init: str) -> str:
     iommu = ["intel_iommu=on iommu.strict=1"] if options.iommu else []
-    return " ".join([*KERNEL_ARGUMENTS, init, *iommu, *options.append])
+    return " ".join(
+        [*KERNEL_ARGUMENTS, shares.kernel_argument(options), init, *iommu, *options.append]
+    )
 
 
 def _machine(options: GuestOptions, accelerator: str, stock: bool, is_shared: bool) -> list[str]:

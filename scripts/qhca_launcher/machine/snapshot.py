@@ -5,6 +5,7 @@ Under emulation the kernel's boot is most of a run. The snapshot is of a
 machine without PCI devices, so it holds nothing of the card, our driver or
 the disks, and changes to those leave it valid. A resumed guest scans the bus.
 Guests with --nic mlx5 have a snapshot of their own, with their drivers loaded.
+So have guests with shared folders, whose kernel has another setting.
 """
 
 import subprocess
@@ -23,11 +24,15 @@ from ..network.wires import escape
 from ..options.guest_options import GuestOptions
 from ..options.nics import MLX5, SERVER_KINDS
 from ..processes import tied
+from . import shares
 from .qemu_command import bare_machine
 
 FOLDER = paths.GUEST / "snapshots"
 READY = b"qhca init: ready for the snapshot"
 SECONDS = 240
+FOR_SHARES = "-shares"
+# This format leaves out the empty pages. Merely to look at one allocates it in shared memory.
+SPARSE = "mapped-ram"
 
 
 def _wait_until(condition: Callable[[], bool], process: subprocess.Popen[bytes]) -> None:
@@ -63,9 +68,22 @@ def _boot_and_save(running: Step, command: list[str], file: Path) -> None:
             process.wait()
 
 
+def _format_of(file: Path) -> list[str]:
+    return ["-global", f"migration.{SPARSE}=on"] if file.name.endswith(FOR_SHARES) else []
+
+
 def resume_arguments(file: Path) -> list[str]:
     # QEMU would take this for a migration, and announce the guest on the wire.
-    return ["-incoming", f"file:{file}", "-global", "migration.announce-rounds=0"]
+    silent = ["-global", "migration.announce-rounds=0"]
+    return ["-incoming", f"file:{file}", *silent, *_format_of(file)]
+
+
+def finish_resuming(file: Path | None, monitor: Path) -> None:
+    """Left on, the snapshot's format would forbid a migration through a socket."""
+    if file and _format_of(file):
+        with Qmp(monitor) as qmp:
+            off = {"capability": SPARSE, "state": False}
+            qmp.execute("migrate-set-capabilities", capabilities=[off])
 
 
 def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | None:
@@ -81,8 +99,10 @@ def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | 
     if nic == MLX5:
         name += "-mlx5"
         images = replace(images, initramfs=images.mlx5_initramfs)
+    if shares.are_possible(options):
+        name += FOR_SHARES
     file = FOLDER / name
-    command = bare_machine(options, images, accel, "qhca_snapshot=1")
+    command = bare_machine(options, images, accel, "qhca_snapshot=1") + _format_of(file)
     settings = [word for word in command if not word.startswith(str(paths.REPO))]
     # A checkout goes by QEMU's configuration, so that editing the card keeps the snapshot.
     machine = [paths.QEMU_PREFIX] if paths.INSTALLED else [stamp_of("qemu-configure"), qemu.DEVICES]
