@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .. import CHECKOUT_COMMANDS, builder, paths
-from ..builder import installed, vfio_user
+from ..builder import installed, programs, vfio_user
 from ..builder.steps import Step
 from ..messages import LauncherError, say
 from . import files
@@ -73,6 +73,7 @@ def _image_files() -> dict[str, Path]:
     places = (installed.KERNEL, installed.INITRAMFS, installed.MLX5_INITRAMFS, *installed.DISKS)
     sources = (built.kernel, built.initramfs, built.mlx5_initramfs, *built.disks)
     tools = {f"{installed.TOOLS.name}/{file.name}": file for file in files.below(built.tools)}
+    tools |= programs.shipped()
     return tools | {place.name: source for place, source in zip(places, sources, strict=True)}
 
 
