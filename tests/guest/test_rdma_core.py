@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from qhca_launcher.builder.kernel import BACKPORTS
+from qhca_launcher.options.nics import DRIVERS
 
 EXPECTED = {"qhca": "rdma-core-results.txt", "mlx5": "rdma-core-results-mlx5.txt"}
 
@@ -37,6 +38,6 @@ def run_rdma_core_tests(guests):
 )
 def test_rdma_core(boot, options):
     guests = boot(packages=["python3-pyverbs"], huge_pages=16, **options)
-    face = "mlx5" if options.get("nic") == "mlx5" else "qhca"
+    face = DRIVERS[options.get("nic", "qhca")]
     # The suite skips whatever answers EOPNOTSUPP, so a lost feature shows only by name.
     assert run_rdma_core_tests(guests) == expected_results(face)
