@@ -94,14 +94,20 @@ static void enter_overlay(const char *files)
     check(chdir("/"), "/");
 }
 
-static void bind_ours(const char *ours, const char *source, const char *target,
-                      unsigned long flags)
+static void bind(const char *ours, const char *source, const char *target,
+                 unsigned long flags)
 {
     char path[PATH_MAX];
 
     snprintf(path, sizeof(path), "%s%s", ours, source);
-    make_folders(target);
     check(mount(path, target, NULL, MS_BIND | flags, NULL), target);
+}
+
+static void bind_ours(const char *ours, const char *source, const char *target,
+                      unsigned long flags)
+{
+    make_folders(target);
+    bind(ours, source, target, flags);
 }
 
 static void mount_system(void)
@@ -145,11 +151,14 @@ int main(int argc, char **argv)
     check_architecture();
     mount_system();
     furnish();
-    for (int i = is_share ? 4 : 2; i < argc; i += 2) {
-        bind_ours(SYSTEM, argv[i], argv[i + 1], 0);
+    /* All folders first, while nothing that we do can reach the host's files.
+     */
+    for (int i = 1; i < argc; i += 2) {
+        make_folders(argv[i]);
     }
-    /* As in a container, an image may name a folder that it does not have. */
-    make_folders(argv[1]);
+    for (int i = is_share ? 4 : 2; i < argc; i += 2) {
+        bind(SYSTEM, argv[i], argv[i + 1], 0);
+    }
     keep_namespace(outside);
     return 0;
 }

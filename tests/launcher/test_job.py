@@ -112,3 +112,18 @@ def test_each_card_is_apart(session, tmp_path, options):
         command("down")
     assert "card 1  " in (tmp_path / "guest0/refusals.log").read_text()
     assert {file.name for file in tmp_path.glob("guest0/*.json")} == {"card.json", "card-1.json"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("system", [[], ["--root", "host"]], ids=["ours", "host"])
+def test_mounts_within_mounts_leave_the_users_links(tmp_path, system):
+    outer, elsewhere = tmp_path / "outer", tmp_path / "elsewhere"
+    for folder in (outer / "inner", elsewhere):
+        folder.mkdir(parents=True)
+    (outer / "link").symlink_to(elsewhere)
+    mounts = [f"--mount={each}" for each in (outer / "link", f"{outer}/inner:ro", outer)]
+    script = "touch file link/file && ! touch inner/file"
+    done = qhca("run", *GUESTS, "-n", 1, *system, *mounts, "--on", 0, script, cwd=outer)
+    assert done.returncode == 0, done.stderr
+    assert sorted(tmp_path.rglob("file")) == [elsewhere / "file", outer / "file"]
+    assert (outer / "link").readlink() == elsewhere

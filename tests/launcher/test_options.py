@@ -119,6 +119,7 @@ def options_of(words):
         ("--mount /proc", "would hide the guests' own /proc"),
         ("--mount /tmp --mount /tmp/:ro", "both with :ro and without"),
         pytest.param("--mount /tmp " * 9, "up to 8 times", id="many-mounts"),
+        ("--mount /mnt --share /tmp", "/mnt is in the way of --share"),
         ("--root ''", "--root: the path is empty"),
         ("--root /nonexistent", "--root: there is no /nonexistent"),
         ("--root /dev/zero", "/dev/zero is not a file"),
@@ -269,3 +270,9 @@ def test_variables_that_are_lost_are_named_without_their_values(capsys, monkeypa
         "qhca: --env: UNSET is not set here, so it is not passed on",
         "qhca: --env: TOKEN is given twice, and the last value counts",
     ]
+
+
+def test_host_cannot_start_in_a_folder_that_the_guests_cover(monkeypatch, capsys):
+    monkeypatch.chdir("/dev/shm")
+    assert_refused("run --no-build --root host -- true", "to start in /dev/shm, --mount it", capsys)
+    assert options_of("--root host --mount .").root == "host"

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..machine.folders import SHARE
 from ..machine.plan import Plan
 from ..options import variables
+from ..options.places import SHARE
 
 HOME = "/root"
 OWN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"

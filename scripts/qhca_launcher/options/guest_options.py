@@ -220,9 +220,15 @@ class GuestOptions:
         for mount in self.mount:
             mount.check()
             require(
+                not (self.share and Path(places.SHARE).is_relative_to(mount.folder)),
+                f"--mount: {mount.folder} is in the way of --share, at {places.SHARE}",
+            )
+            require(
                 replace(mount, read_only=not mount.read_only) not in self.mount,
                 f"--mount: {mount.folder} is given both with :ro and without",
             )
+        if self.root == places.HOST and not self.share:
+            places.check_current_folder(self.mount)
 
     def _check_debugging(self) -> None:
         for rank, spec in map(_split_fault, self.fault):

@@ -2,13 +2,16 @@
 """The values of --root and --mount, which name places on the host."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..messages import UsageError
 from . import arguments
 from .arguments import require
 
 HOST = "host"
+SHARE = "/mnt/share"  # where the guests have --share
 # The prefixes by which skopeo knows where an image is.
 IMAGE_TRANSPORTS = (
     *("docker://", "docker-archive:", "docker-daemon:"),
@@ -16,6 +19,8 @@ IMAGE_TRANSPORTS = (
 )
 # A guest does not work with the host's files in place of these.
 GUESTS_OWN = tuple(map(Path, ("/dev", "/proc", "/sys", "/run/qhca", "/usr/lib/qhca")))
+# With --root host, the guest's own file systems cover the host's here.
+COVERED = tuple(map(Path, ("/dev", "/proc", "/sys", "/run")))
 
 
 def root_choice(given: str | os.PathLike[str]) -> str | Path:
@@ -65,4 +70,18 @@ class Mount:
             require(
                 not own.is_relative_to(self.folder),
                 f"--mount: {self.folder} would hide the guests' own {own}",
+            )
+
+
+def check_current_folder(mounts: Sequence[Mount]) -> None:
+    """With --root host, commands start there."""
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("--root host: the current folder has been removed") from None
+    if not any(here.is_relative_to(mount.folder.resolve()) for mount in mounts):
+        for folder in COVERED:
+            require(
+                not here.is_relative_to(folder),
+                f"--root host: the guests have their own {folder}; to start in {here}, --mount it",
             )
