@@ -17,6 +17,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define TOOLS "/usr/local/bin/"
+#define SSH_CONFIG "/run/qhca/ssh/ssh_config"
 #define MAX_FILE_BYTES (1 << 20)
 
 static const char *architecture_name(unsigned machine)
@@ -119,6 +120,21 @@ static void link_tool(const char *source, const char *name)
     check(symlink(source, name), name);
 }
 
+/* For --internet. The script ssh-setup has made the settings. */
+static void furnish_ssh(void)
+{
+    make_folders("/etc/ssh/ssh_config.d");
+    copy(SSH_CONFIG, "/etc/ssh/ssh_config.d/00-qhca.conf");
+    if (!access("/usr/bin/ssh", X_OK)) {
+        /* Not otherwise, or dpkg would stop and ask when ssh is installed. */
+        copy(SSH_CONFIG, "/etc/ssh/ssh_config");
+    } else {
+        link_tool(SYSTEM "/usr/lib/qhca/lend-ssh", TOOLS "ssh");
+        link_tool(SYSTEM "/usr/lib/qhca/lend-ssh", TOOLS "scp");
+        link_tool(SYSTEM "/usr/lib/qhca/lend-ssh", TOOLS "sftp");
+    }
+}
+
 void furnish(void)
 {
     make_folders("/etc");
@@ -141,5 +157,8 @@ void furnish(void)
     /* For --on and `qhca shell`. Our busybox needs no library. */
     if (access("/bin/sh", X_OK) && access("/usr/bin/sh", X_OK)) {
         link_tool(SYSTEM "/usr/bin/busybox", TOOLS "sh");
+    }
+    if (!access(SSH_CONFIG, F_OK)) {
+        furnish_ssh();
     }
 }

@@ -16,7 +16,7 @@ from .cases import Case, Request
 
 LAUNCHER_TESTS = paths.REPO / "tests/launcher"
 GUEST_TESTS = paths.REPO / "tests/guest"
-PACKAGES = ("gdb", "python3-pytest", "python3-yaml", "tshark")
+PACKAGES = ("gdb", "openssh-client", "python3-pytest", "python3-yaml", "rsync", "tshark")
 
 
 def cases_of(report: str) -> Iterator[Case]:

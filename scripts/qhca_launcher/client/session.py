@@ -156,6 +156,11 @@ class Session:
         )
         return RemoteProcess(connection)
 
+    def start_own(self, rank: int, argv: Sequence[str]) -> RemoteProcess:
+        """Starts a command where the launcher's scripts run: outside --root, and without --env."""
+        connection, _ = self._connect("exec-own", rank=rank, argv=list(argv))
+        return RemoteProcess(connection)
+
     def start_for_user(self, rank: int, argv: Sequence[str], **settings: Any) -> RemoteProcess:
         """Like start(), but tells the user if the guest is slow to answer."""
         with if_slow(f"waiting for guest {rank} to answer: it is booting, paused or hung"):

@@ -23,6 +23,18 @@ def of_card(name: str, card: int) -> str:
     return f"{name}_{card}" if card else name
 
 
+def names(plan: Plan) -> list[tuple[str, str]]:
+    """The address and the name of each card of each guest, as in /etc/hosts."""
+    options = plan.options
+    if options.network == "user":
+        return [("127.0.1.1", "guest0")]
+    return [
+        (str(options.address_of(rank, card)), f"guest{rank}{f'-card{card}' if card else ''}")
+        for card in range(options.cards)
+        for rank in range(options.count)
+    ]
+
+
 def _of_system(plan: Plan) -> dict[str, str]:
     if not plan.root:
         return SYSTEM_ENV if plan.options.image else SYSTEM_ENV | {"PATH": OWN_PATH}

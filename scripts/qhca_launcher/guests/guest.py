@@ -20,7 +20,7 @@ from ..messages import LauncherError, quote_tail, say
 from ..network.wires import Wire
 from ..processes import tied
 from . import environment, postmortem, setup
-from .scripts import Scripts
+from .scripts import ENTER, Scripts
 
 CONSOLE_LINES = 120
 STOP_SECONDS = 5
@@ -66,7 +66,7 @@ class Guest:
         """Asks the agent for a user's command, in the user's system."""
         folder = self._folder if self.is_ready else "/"
         if self.plan.root and argv:
-            argv, folder = [setup.ENTER, folder, *argv], "/"
+            argv, folder = [ENTER, folder, *argv], "/"
         return encode_start(argv, {**self.env, **env}, folder, terminal)
 
     def start_qemu(

@@ -8,6 +8,10 @@ from ..messages import LauncherError, UsageError, quote_tail
 from .environment import SYSTEM_ENV
 
 FOLDER = "/usr/lib/qhca"
+ENTER = f"{FOLDER}/qhca-enter"
+# Where a root of the user's sees our own system.
+SYSTEM_IN_ROOT = "/run/qhca/system"
+SHELL_IN_ROOT = (ENTER, "/", f"{SYSTEM_IN_ROOT}/usr/bin/busybox", "sh")
 # A script exits with this when the user's options cannot work, and says why in one sentence.
 EXIT_BAD_OPTION = 64
 

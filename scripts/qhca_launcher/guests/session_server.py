@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.frames import Connection, Kind
-from ..channels.guest_agent import Command
+from ..channels.guest_agent import Command, encode_start
 from ..channels.remote_process import encode_error
 from ..messages import LauncherError
+from .environment import SYSTEM_ENV
 from .guest import Guest
 
 # By name. Each takes a request's arguments, and returns what JSON can hold.
@@ -48,6 +49,8 @@ class SessionServer:
                 operation, arguments = json.loads(frame.data)
                 if operation == "exec":
                     self._exec(client, **arguments)
+                elif operation == "exec-own":
+                    self._exec_own(client, **arguments)
                 else:
                     reply = self._operations[operation](**arguments)
                     client.send(Kind.REPLY, json.dumps(reply).encode())
@@ -68,3 +71,9 @@ class SessionServer:
         start = guest.encode_start(argv, env, terminal)
         client.send(Kind.REPLY, b"null")
         guest.agent.relay(Command(argv, client), start)
+
+    def _exec_own(self, client: Connection, rank: int, argv: list[str]) -> None:
+        agent = self._find_guest(rank).agent
+        start = encode_start(argv, SYSTEM_ENV, "/", None)
+        client.send(Kind.REPLY, b"null")
+        agent.relay(Command(argv, client, is_ours=True), start)

@@ -5,25 +5,11 @@ from ..machine import shares
 from ..machine.plan import Plan
 from ..network import macsec, wires
 from ..options.nics import NATIVE
-from . import environment, internet
-from .scripts import FOLDER, Scripts
+from . import environment, internet, ssh
+from .scripts import FOLDER, SHELL_IN_ROOT, SYSTEM_IN_ROOT, Scripts
 
-ENTER = f"{FOLDER}/qhca-enter"
 # With --root, shares are first mounted here, in our own system.
 STAGED_SHARES = "/run/qhca/shares"
-# Where a root of the user's sees our own system.
-SYSTEM_IN_ROOT = "/run/qhca/system"
-
-
-def _hosts(plan: Plan) -> str:
-    options = plan.options
-    if options.network == "user":
-        return "127.0.1.1 guest0"
-    return "\n".join(
-        f"{options.address_of(rank, card)} guest{rank}{f'-card{card}' if card else ''}"
-        for card in range(options.cards)
-        for rank in range(options.count)
-    )
 
 
 def port_env(plan: Plan, rank: int, card: int) -> dict[str, str]:
@@ -37,7 +23,7 @@ def port_env(plan: Plan, rank: int, card: int) -> dict[str, str]:
         "MAC": wires.mac_of(options, rank, card),
         "ADDRESS": "dhcp" if slirp else f"{options.address_of(rank, card)}/24",
         "MTU": str(wires.SLIRP_MTU if slirp else wires.MTU),
-        "HOSTS": _hosts(plan),
+        "HOSTS": "\n".join(map(" ".join, environment.names(plan))),
         "HUGE_PAGES": str(options.huge_pages),
         "IMAGE": str(options.image_of(rank)) if options.image else "",
         **macsec.setup_env(options, plan.macsec_channels, rank, card),
@@ -70,17 +56,18 @@ def _make_root(plan: Plan, rank: int, scripts: Scripts, places: list[str]) -> No
     words = [environment.start_folder(plan), *(word for pair in pairs for word in pair)]
     scripts.run([f"{FOLDER}/qhca-root", *words], "the system of --root could not be set up")
     if plan.options.driver_of(rank) == NATIVE:
-        shell = [f"{SYSTEM_IN_ROOT}/usr/bin/busybox", "sh"]
         script = f"{SYSTEM_IN_ROOT}{FOLDER}/add-provider"
-        scripts.run([ENTER, "/", *shell, script], "qhca's provider could not be added to --root")
+        scripts.run([*SHELL_IN_ROOT, script], "qhca's provider could not be added to --root")
 
 
 def set_up(plan: Plan, rank: int, scripts: Scripts) -> dict[str, str]:
     """Returns the variables of the user's commands."""
     env = environment.for_user(plan, rank, _bring_ports_up(plan, rank, scripts))
+    if plan.options.internet:
+        internet.set_up(plan, rank, scripts, env)
     places = _mount_shares(plan, scripts)
     if plan.root:
         _make_root(plan, rank, scripts, places)
     if plan.options.internet:
-        internet.set_up(plan, rank, scripts, env)
+        ssh.hide_hosts_settings(plan, scripts, env)
     return env
