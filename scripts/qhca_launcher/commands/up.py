@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from ..channels.frames import Connection, Kind
 from ..channels.remote_process import encode_error, raise_error
-from ..client import session
+from ..client import session, ssh
 from ..guests.cluster import Cluster, prepare
 from ..machine.plan import Plan
 from ..messages import EXIT_FAILURE, LauncherError, say
@@ -90,4 +90,6 @@ def main(args: argparse.Namespace) -> int:
         env = guest["env"]
         say(f"guest {rank} is up: {env['QHCA_DEV']} at {env['QHCA_ADDRS'].split()[rank]}")
     say(f"consoles and QMP sockets are in {plan.session.folder}")
+    if plan.options.internet:
+        say(f"ssh, scp and rsync reach guestN by the settings in {ssh.config_file(plan.session)}")
     return 0
