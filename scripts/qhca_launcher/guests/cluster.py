@@ -26,6 +26,7 @@ from .session_server import Operations, SessionServer
 
 BOOT_SECONDS = 240
 BOOT_SECONDS_PER_GUEST = 30
+BOOT_SECONDS_PER_EMULATED_IMAGE = 180
 
 T = TypeVar("T")
 _unnamed = itertools.count()
@@ -36,6 +37,7 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     unnamed = f"run-{os.getpid()}-{next(_unnamed)}"
     session = Session(unnamed if session_name is None else session_name)
     preflight.check_host(options)
+    cloud_image.check_files(options)
     make = builder.last_built if options.no_build else builder.build
     images = make(options.packages, options.chosen_kernel)
     if options.gdb:
@@ -43,8 +45,7 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     if options.has_servers:
         vfio_user.build(keep_stale=options.no_build)
     preflight.check_built(options)
-    if options.image:
-        cloud_image.check(options)
+    cloud_image.check(options)
     root = user_root.prepare(options.root) if options.root else None
     shared = folders.shares_of(options, root)
     shares.prepare(options, shared)
@@ -133,6 +134,8 @@ class Cluster:
         self._cleanup.callback(server.close)
         if self.options.internet:
             internet.prepare(self.plan)
+        if self.options.image:
+            self._cleanup.enter_context(cloud_image.prepared(self.plan))
         for guest in self.guests:
             self._start(guest)
         if self.options.timeout:
@@ -141,8 +144,6 @@ class Cluster:
             debugger.invite(self.plan)
 
     def _start(self, guest: Guest) -> None:
-        if self.options.image:
-            cloud_image.prepare(self.plan, guest.rank)
         for card in range(self.options.cards) if self.options.has_server(guest.rank) else ():
             guest.start_server(card, self.fail)
         saved = self.plan.snapshots[self.options.nic_of(guest.rank)]
@@ -150,7 +151,9 @@ class Cluster:
         guest.watch(guest.start_qemu(self.plan, lambda command: command + resume), self.fail)
 
     def _await_boot(self) -> None:
-        seconds = BOOT_SECONDS + BOOT_SECONDS_PER_GUEST * len(self.guests)
+        is_slow = self.options.image and self.plan.accel == "tcg"
+        each = BOOT_SECONDS_PER_EMULATED_IMAGE if is_slow else BOOT_SECONDS_PER_GUEST
+        seconds = BOOT_SECONDS + each * len(self.guests)
         try:
             self.each(Guest.set_up, None if self.options.gdb else seconds)
         except TimeoutError:

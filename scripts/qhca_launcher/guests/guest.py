@@ -19,7 +19,8 @@ from ..machine.qemu_command import qemu_command
 from ..messages import LauncherError, quote_tail, say
 from ..network.wires import Wire
 from ..processes import tied
-from . import environment, postmortem, setup
+from . import environment, image_boot, postmortem, setup
+from .console import as_text
 from .scripts import ENTER, Scripts
 
 CONSOLE_LINES = 120
@@ -31,7 +32,7 @@ VCPU_NICENESS = 10
 
 
 def _read(log: Path) -> str:
-    return log.read_text(errors="replace").replace("\r", "") if log.exists() else ""
+    return as_text(log.read_text(errors="replace")) if log.exists() else ""
 
 
 def _describe_status(program: str, status: int) -> str:
@@ -181,9 +182,10 @@ class Guest:
 
     def set_up(self) -> None:
         """Waits for the guest to boot, and then makes it ready for the user's commands."""
-        self.agent.greeted.wait()
-        self.is_ready = False  # after a reboot
-        self.env.update(setup.set_up(self.plan, self.rank, Scripts(self.agent, self.failure)))
+        with image_boot.attended(self.plan, self.rank, self.agent, self.console, self.failure):
+            self.agent.greeted.wait()
+            self.is_ready = False  # after a reboot
+            self.env.update(setup.set_up(self.plan, self.rank, Scripts(self.agent, self.failure)))
         self.is_ready = True
 
     def lower_vcpu_priority(self) -> None:
