@@ -3,6 +3,7 @@
 #include "server.h"
 
 static char *socket_path;
+static char *face;
 static char *netdev;
 static char *control_path;
 static char **settings;
@@ -16,10 +17,12 @@ static gboolean check_only;
 static const GOptionEntry entries[] = {
     { "socket", 0, 0, G_OPTION_ARG_FILENAME, &socket_path,
       "Where to wait for QEMU's vfio-user-pci device", "PATH" },
+    { "face", 0, 0, G_OPTION_ARG_FILENAME, &face,
+      "What the guest sees: native (the default) or mlx5", "NAME" },
     { "netdev", 0, 0, G_OPTION_ARG_FILENAME, &netdev,
       "What the port is plugged into (default: user)", "TYPE,..." },
     { "device-opt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings,
-      "A property of the card; 'help' lists them", "KEY=VALUE" },
+      "A property of the card; 'help' lists the face's", "KEY=VALUE" },
     { "check", 0, 0, G_OPTION_ARG_NONE, &check_only,
       "Only judge the card's properties, and exit", NULL },
     { "control", 0, 0, G_OPTION_ARG_FILENAME, &control_path,
@@ -65,10 +68,13 @@ static void parse_arguments(int argc, char **argv)
 static void configure(QhcaServer *s)
 {
     qhca_config_init(&s->config);
+    if (face) {
+        qhca_props_set_face(s, face);
+    }
     s->first_faults = g_ptr_array_new_with_free_func(g_free);
     for (char **setting = settings; setting && *setting; setting++) {
         if (g_str_equal(*setting, "help")) {
-            qhca_props_print_help();
+            qhca_props_print_help(s);
             exit(EXIT_SUCCESS);
         }
         qhca_props_set(s, *setting);

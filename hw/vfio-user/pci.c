@@ -149,6 +149,15 @@ static bool access_msix(const QhcaServer *s, unsigned bar, uint64_t offset,
     return offset - msix->table_offset < msix->vectors * PCI_MSIX_ENTRY_SIZE;
 }
 
+static bool takes_size(const QhcaPciBar *bar, size_t size)
+{
+    /* The layout gives no sizes for a BAR that only the host serves. */
+    size_t least = bar->reaches_card ? bar->min_access_size : 1;
+    size_t most = bar->reaches_card ? bar->max_access_size : sizeof(uint64_t);
+
+    return size >= least && size <= most && !(size & (size - 1));
+}
+
 static ssize_t access_bar(vfu_ctx_t *context, unsigned bar, char *data,
                           size_t size, uint64_t offset, bool is_write)
 {
@@ -157,8 +166,7 @@ static ssize_t access_bar(vfu_ctx_t *context, unsigned bar, char *data,
     uint64_t value = 0;
     bool to_card = !access_msix(s, bar, offset, &value) && layout->reaches_card;
 
-    if (size < layout->min_access_size || size > layout->max_access_size ||
-        (size & (size - 1))) {
+    if (!takes_size(layout, size)) {
         errno = EINVAL;
         return -1;
     }

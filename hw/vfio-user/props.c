@@ -1,7 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* --device-opt: the card's properties. qhca_config_check() checks them. */
+/* --face and --device-opt. qhca_config_check() checks the properties. */
 #include "properties.h"
 #include "server.h"
+
+static const char *const face_names[] = {
+    [QHCA_FACE_NATIVE] = "native",
+    [QHCA_FACE_MLX5] = "mlx5",
+};
+
+void qhca_props_set_face(QhcaServer *s, const char *name)
+{
+    for (size_t face = 0; face < G_N_ELEMENTS(face_names); face++) {
+        if (g_str_equal(name, face_names[face])) {
+            s->config.face = face;
+            return;
+        }
+    }
+    qhca_die("--face must be native or mlx5, not '%s'", name);
+}
 
 static uint32_t parse_percent(const char *name, const char *text)
 {
@@ -68,14 +84,21 @@ void qhca_props_set(QhcaServer *s, const char *setting)
         qhca_die("the card has no property '%s'; see --device-opt help",
                  parts[0]);
     }
+    if (!qhca_property_applies(property, s->config.face)) {
+        qhca_die("the card has no property '%s' with --face %s; see "
+                 "--device-opt help",
+                 parts[0], face_names[s->config.face]);
+    }
     set_property(s, property, parts[1]);
 }
 
-void qhca_props_print_help(void)
+void qhca_props_print_help(const QhcaServer *s)
 {
     for (unsigned i = 0; qhca_property_at(i); i++) {
         const QhcaProperty *property = qhca_property_at(i);
 
-        printf("%-20s%s\n", property->name, property->help);
+        if (qhca_property_applies(property, s->config.face)) {
+            printf("%-20s%s\n", property->name, property->help);
+        }
     }
 }

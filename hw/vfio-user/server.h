@@ -160,8 +160,10 @@ void qhca_control_dispatch(QhcaServer *s, const QhcaWait *wait);
 char *qhca_monitor_execute(QhcaServer *s, json_object *request, GError **error);
 
 /* props.c */
+/* Comes first: the face decides which properties there are. */
+void qhca_props_set_face(QhcaServer *s, const char *name);
 void qhca_props_set(QhcaServer *s, const char *setting);
-void qhca_props_print_help(void);
+void qhca_props_print_help(const QhcaServer *s);
 
 /* trace.c */
 void qhca_trace_enable(QhcaServer *s, const char *pattern);

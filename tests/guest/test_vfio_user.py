@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""--nic vfio-user: the card in qhca-server, under Debian's own QEMU."""
+"""--nic vfio-user and vfio-user-mlx5: the card in qhca-server, under Debian's own QEMU."""
 
 import json
 import re
@@ -8,19 +8,23 @@ import subprocess
 
 import pytest
 
+import test_mlx5_life
 import test_rdma_core
 import test_tools
 from driver_support import SYSFS, KernelLog, by_reset, restart_guest, rping, wait_until_ready
 from manual_support import from_manual
+from mlx5_support import DRIVER, FUNCTION, objects_in_card
 from programs_support import eventually, verify
 from qhca_launcher.builder import vfio_user
 from qhca_launcher.channels.qmp import Qmp
-from qhca_launcher.client.card import monitor_of
+from qhca_launcher.client.card import monitor_of, open_card
 from qhca_launcher.paths import REPO
 
 pytestmark = pytest.mark.slow
 
 MIXED = ("vfio-user", "qhca")
+MLX5_PAIR = ("vfio-user-mlx5", "mlx5")
+both_faces = pytest.mark.parametrize("nic", [MIXED, MLX5_PAIR], ids=["native", "mlx5"])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -48,7 +52,7 @@ def test_qemu_is_debians(guests):
 
 
 def test_recipe_of_the_manual(guests, tmp_path):
-    recipe = from_manual("vfio-user.md", "vfio-user-pci")
+    recipe = from_manual("vfio-user.md", "card0.qmp")
     functions = f"""
         qhca-server() {{ {shlex.quote(str(vfio_user.SERVER))} "$@" </dev/null; }}
         qemu-system-x86_64() {{ {shlex.join(vfio_user.qemu_words())} "$@"; }}
@@ -85,7 +89,24 @@ def test_traffic_with_a_built_in_card(guests, rank):
         verify(guests, f"--op {operation} --size 100000 --count 200", rank)
 
 
-def test_inspection_faults_and_why(guests):
+@pytest.mark.parametrize("peer", ["qhca", "mlx5"])
+def test_mlx5_traffic_with_a_built_in_card(boot, peer):
+    guests = boot(nic=("vfio-user-mlx5", peer))
+    for rank in (0, 1):
+        test_traffic_with_a_built_in_card(guests, rank)
+    guest = guests[0]
+    assert guest.device == "mlx5_0"
+    assert "qhca" not in guest.run("ls /sys/module").stdout.split()
+    assert guest.run("cat /proc/sys/kernel/tainted").stdout == "0\n"
+    test_mlx5_life.assert_clean(guest)
+    assert not guest.machine.qemu_output()
+
+
+@both_faces
+def test_inspection_faults_and_why(boot, nic):
+    guests = boot(nic=nic)
+    guests.discard()
+
     def ask(*words):
         done = qhca(*words, session=guests.session)
         assert done.returncode == 0, done.stderr
@@ -118,7 +139,40 @@ def test_function_level_reset(guests):
     rping(guests, guests[0].address)
 
 
-def test_machine_reset(guests):
+def test_mlx5_rebinding_and_function_level_reset(boot):
+    guests = boot(nic=MLX5_PAIR, cpus=2, fresh=True)
+    guest = guests[0]
+    reset = f"cd /sys/bus/pci/devices/{FUNCTION}; echo flr >reset_method; echo 1 >reset"
+    for meanwhile in ("true", reset):
+        guest.run(f"echo {FUNCTION} >{DRIVER}/unbind")
+        assert objects_in_card(guest) == {}
+        guest.run(f"{meanwhile}; echo {FUNCTION} >{DRIVER}/bind")
+        guest.machine.set_up()
+        test_mlx5_life.move_data(guests)
+    test_mlx5_life.assert_clean(guest)
+    assert not guest.machine.qemu_output()
+
+
+def test_two_mlx5_cards_have_a_server_each(boot):
+    guests = boot(nic=MLX5_PAIR, cards=2, fresh=True)
+
+    def writes_taken():
+        def of(number):
+            with open_card(guests.session, 0, number) as card:
+                counters = {row["name"]: row["value"] for row in card.table("counters")}
+            return counters["rx_write_requests"]
+
+        return [of(0), of(1)]
+
+    assert len(guests[0].machine.servers) == 2
+    for variable, taken in (("QHCA_ADDRS", [3, 0]), ("QHCA_ADDRS_1", [3, 3])):
+        rping(guests, guests[1].env[variable].split()[1], server_rank=1)
+        assert writes_taken() == taken
+
+
+@both_faces
+def test_machine_reset(boot, nic):
+    guests = boot(nic=nic)
     restart_guest(guests[0], by_reset)
     rping(guests, guests[0].address)
 
@@ -149,16 +203,22 @@ def test_qemu_is_killed(boot):
     eventually(lambda: "qhca-server: QEMU has disconnected" in machine.qemu_output(), True)
 
 
-def test_bad_property():
-    done = qhca(
-        "run", "--no-build", "--nic", "vfio-user", "--device-opt", "max-qps=0", "--", "true"
-    )
-    assert done.returncode
-    assert "--device-opt: property 'max-qps' must be from 1" in done.stderr
+@pytest.mark.parametrize(
+    ("nic", "setting", "complaint"),
+    [
+        ("vfio-user", "max-qps=0", "property 'max-qps' must be from 1"),
+        ("vfio-user-mlx5", "dm=off", "the card has no property 'dm'"),
+    ],
+)
+def test_bad_property(nic, setting, complaint):
+    done = qhca("run", "--no-build", "--nic", nic, "--device-opt", setting, "--", "true")
+    assert done.returncode == 2
+    assert f"--device-opt: {complaint}" in done.stderr
 
 
-def test_rdma_core_gives_the_same_results(boot):
-    test_rdma_core.test_rdma_core(boot, {"nic": "vfio-user"})
+@pytest.mark.parametrize("nic", ["vfio-user", "vfio-user-mlx5"])
+def test_rdma_core_gives_the_same_results(boot, nic):
+    test_rdma_core.test_rdma_core(boot, {"nic": nic})
 
 
 def test_user_network(boot):
@@ -171,9 +231,11 @@ def test_tap_and_macsec_with_every_kind(boot):
         rping(guests, guests[rank].address, rank)
 
 
-def test_iommu(boot):
-    guests = boot(nic=MIXED, iommu=True, fresh=True)
-    assert guests[0].run(f"cat {SYSFS}/device/iommu_group/type").stdout == "DMA\n"
+@both_faces
+def test_iommu(boot, nic):
+    guests = boot(nic=nic, iommu=True, fresh=True)
+    group = f"/sys/class/infiniband/{guests[0].device}/device/iommu_group"
+    assert guests[0].run(f"cat {group}/type").stdout == "DMA\n"
     for operation in ("write", "read"):
         verify(guests, f"--op {operation} --size 100000 --count 50")
     assert not guests[0].machine.qemu_output()

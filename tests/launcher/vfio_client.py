@@ -10,6 +10,7 @@ from programs_support import eventually
 
 VERSION, DMA_MAP, DMA_UNMAP, SET_IRQS, REGION_READ, REGION_WRITE, RESET = 1, 2, 3, 8, 9, 10, 13
 HEADER = struct.Struct("<HHIII")
+NO_REPLY = 0x10
 READ, WRITE = 1, 2
 REGS, CONFIG = 0, 7
 MSIX_IRQS, TRIGGER_BY_EVENTFD = 2, 0x24
@@ -38,7 +39,9 @@ def new_file(size):
     return os.fdopen(fd, "r+b")
 
 
-class Client:
+class Connection:
+    """The protocol, and RAM at address 0."""
+
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(20)
@@ -48,7 +51,6 @@ class Client:
         with new_file(RAM_BYTES) as file:
             self.ram = mmap.mmap(file.fileno(), RAM_BYTES)
             self.map(0, RAM_BYTES, file)
-        self._commands = self._sent = 0
 
     def request(self, command, body=b"", fds=()):
         message = HEADER.pack(1, command, HEADER.size + len(body), 0, 0) + body
@@ -77,6 +79,13 @@ class Client:
         body = struct.pack("<QII", offset, region, size) + value.to_bytes(size, "little")
         self.request(REGION_WRITE, body)
 
+    def post(self, region, offset, data):
+        """Writes as QEMU does to a BAR: it asks for no reply."""
+        body = struct.pack("<QII", offset, region, len(data)) + data
+        self.socket.sendall(
+            HEADER.pack(1, REGION_WRITE, HEADER.size + len(body), NO_REPLY, 0) + body
+        )
+
     def connect_vector(self, vector, fd):
         self.request(
             SET_IRQS, struct.pack("<5I", 20, TRIGGER_BY_EVENTFD, MSIX_IRQS, vector, 1), [fd]
@@ -87,6 +96,10 @@ class Client:
 
     def put(self, address, data):
         self.ram[address : address + len(data)] = data
+
+
+class Client(Connection):
+    """Drives the native face."""
 
     def start(self):
         self.write(CONFIG, COMMAND, BUS_MASTER, 2)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""--nic vfio-user: the command line of qhca-server, and QEMU's device that connects to it."""
+"""The command line of qhca-server, and QEMU's device that connects to it."""
 
 import json
 from pathlib import Path
@@ -8,12 +8,13 @@ from ..builder import vfio_user
 from ..client.session import Session
 from ..network.wires import Wire, mac_of
 from ..options.guest_options import GuestOptions
-from ..options.nics import numbered
+from ..options.nics import VFIO_USER, VFIO_USER_MLX5, numbered
 from . import tracing
 from .plan import Plan
 
 # QEMU gives the device up after 5 s without an answer. A busy host can take longer.
 ANSWER_MS = 30_000
+FACES = {VFIO_USER: "native", VFIO_USER_MLX5: "mlx5"}
 
 
 def device_socket(session: Session, rank: int, card: int = 0) -> Path:
@@ -23,7 +24,8 @@ def device_socket(session: Session, rank: int, card: int = 0) -> Path:
 def card_arguments(options: GuestOptions, rank: int, card: int = 0) -> list[str]:
     settings = [f"mac={mac_of(options, rank, card)}", *options.properties]
     settings += [f"fault={spec}" for spec in options.faults_of(rank)]
-    return [f"--device-opt={setting}" for setting in settings]
+    face = FACES[options.nic_of(rank)]
+    return [f"--face={face}", *(f"--device-opt={setting}" for setting in settings)]
 
 
 def command(plan: Plan, rank: int, card: int, wire: Wire) -> list[str]:
