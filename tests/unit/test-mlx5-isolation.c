@@ -118,6 +118,24 @@ static void test_page_list_passes_the_key_check(void)
     DRV_REFUSED(mlx_umr(qp, umr), KEY_WRONG_PD);
 }
 
+/* Linux 5.10 registers memory so. */
+static void test_only_umr_qp_takes_any_physical_key(void)
+{
+    g_autoptr(Pair) p = mlx_neighbours_new();
+    const DrvBuf *buf = p->a.mr->buf;
+    End kernel = p->a;
+    MlxUmr umr;
+
+    mlx_connect_to_kernel(&kernel, &p->a);
+    umr = mlx_umr_register(
+        kernel.pd, mlx_key_make(mlx_free_key_cmd(kernel.pd, buf->count)), buf,
+        0);
+    umr.list_key = mlx_key_make(mlx_physical_key_cmd(
+        mlx_pd_new(kernel.drv, kernel.drv->mlx->uar), QHCA_ACCESS_LOCAL_WRITE));
+    DRV_REFUSED(mlx_umr(kernel.qp, umr), KEY_WRONG_PD);
+    DRV_OK(mlx_umr(mlx_umr_qp(kernel.drv), umr));
+}
+
 static void test_physical_key_is_of_the_kernels_pd(void)
 {
     g_autoptr(Pair) p = mlx_neighbours_new();
@@ -268,6 +286,8 @@ int main(int argc, char **argv)
                     test_kernels_user_stays_in_its_pd);
     g_test_add_func("/mlx5-isolation/page-list-passes-the-key-check",
                     test_page_list_passes_the_key_check);
+    g_test_add_func("/mlx5-isolation/only-umr-qp-takes-any-physical-key",
+                    test_only_umr_qp_takes_any_physical_key);
     g_test_add_func("/mlx5-isolation/physical-key-is-of-the-kernels-pd",
                     test_physical_key_is_of_the_kernels_pd);
     g_test_add_func("/mlx5-isolation/physical-key-needs-privilege",

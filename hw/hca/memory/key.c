@@ -29,12 +29,22 @@ QhcaMpt *qhca_key_find_anywhere(QhcaCard *card, const QhcaAccessor *who,
     return mpt;
 }
 
+/*
+ * Linux 5.10 puts its QP for keys in one PD, and names that QP's page lists by
+ * the physical key of another. Both are the kernel's own.
+ */
+static bool may_cross_pds(const QhcaAccessor *who, const QhcaMpt *mpt)
+{
+    return who->qp && who->qp->type == QHCA_QP_KEYS &&
+           mpt->kind == QHCA_MR_PHYSICAL;
+}
+
 QhcaMpt *qhca_key_find_any_tag(QhcaCard *card, const QhcaAccessor *who,
                                uint32_t key, QhcaReason *reason)
 {
     QhcaMpt *mpt = qhca_key_find_anywhere(card, who, key, reason);
 
-    if (mpt && mpt->pd->object.number != who->pd) {
+    if (mpt && mpt->pd->object.number != who->pd && !may_cross_pds(who, mpt)) {
         *reason = qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_PD,
                                   "%s 0x%x is in PD 0x%x, not in PD 0x%x",
                                   qhca_mpt_name(mpt), key,
