@@ -37,9 +37,10 @@ def mac_of(rank: int) -> str:
 def arguments(plan: Plan, rank: int) -> list[str]:
     options = plan.options
     addresses = f"net={_network(options)},host={host_address(options)},dns={dns_address(options)}"
-    # In a slot after the cards', so that Linux finds it last, and their interfaces keep their names.
+    nic = f"virtio-net-pci,bus=internet-slot,netdev=internet,mac={mac_of(rank)},romfile="
+    # In a slot after the cards', so that Linux finds it last, and they keep their names.
     return [
         *("-netdev", f"user,id=internet,ipv6=off,{addresses}"),
         *("-device", f"pcie-root-port,id=internet-slot,chassis={MAX_CARDS + 1}"),
-        *("-device", f"virtio-net-pci,bus=internet-slot,netdev=internet,mac={mac_of(rank)},romfile="),
+        *("-device", nic),
     ]
