@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The fixtures of the guest tests."""
+"""The fixtures of the guest tests: those of qhca's pytest plugin, with our own defaults."""
 
 import os
 from pathlib import Path
@@ -7,16 +7,10 @@ from pathlib import Path
 import pytest
 
 from harness import Pool
-from qhca_launcher.options.guest_options import GuestOptions
 
-FAILED = pytest.StashKey[bool]()
+pytest_plugins = ["qhca.pytest_plugin"]
+
 MACHINE = {"iommu": True, "cpus": 2} if os.environ.get("QHCA_TEST_IOMMU") else {}
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
-    if (yield).get_result().failed:
-        item.stash[FAILED] = True
 
 
 @pytest.fixture(scope="session")
@@ -28,41 +22,24 @@ def pool():
     pool.close()
 
 
-@pytest.fixture
-def boot(pool, request):
-    """boot(**options) gives Guests; the options are GuestOptions' fields.
+@pytest.fixture(scope="session")
+def _qhca_pool(pool):
+    return pool
 
-    An earlier test's guests are reused if their options were the same. With
-    fresh=True they are new, and no later test gets them.
+
+@pytest.fixture
+def boot(qhca_boot):
+    """qhca_boot(), but an earlier test's guests are reused if their options were the same.
+
+    With fresh=True they are new, and no later test gets them.
     """
-    taken = []
 
     def take(fresh=False, **given):
         if kernel := os.environ.get("QHCA_TEST_KERNEL"):
-            given.setdefault("kernel", Path(kernel))
-        options = GuestOptions.of(MACHINE | given)
-        guests = pool.take(options, fresh)
-        if fresh:
-            guests.discard()
-        taken.append((options, guests))
-        return guests
+            given.setdefault("kernel", kernel)
+        return qhca_boot(reuse=not fresh, **MACHINE | given)
 
-    yield take
-
-    troubles = []
-    failed = request.node.stash.get(FAILED, False)
-    for options, guests in taken:
-        if failed:
-            print(guests.describe())
-        troubles += guests.end_test()
-        if troubles or failed:
-            guests.discard()
-            for guest in guests:
-                print(f"Guest {guest.rank}'s console:\n{guest.machine.console()[-4000:]}")
-                print(guest.machine.qemu_output()[-4000:])
-        pool.give_back(options, guests)
-    if troubles:
-        pytest.fail("\n".join(troubles), pytrace=False)
+    return take
 
 
 @pytest.fixture

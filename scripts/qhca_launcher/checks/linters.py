@@ -54,7 +54,7 @@ def ruff(request: Request) -> Iterator[Case]:
 
 
 def mypy(_request: Request) -> Iterator[Case]:
-    host.install(["python3-mypy"])
+    host.install(["python3-mypy", "python3-pytest"])
     files = _scripts(Request([paths.SCRIPTS, paths.REPO / "qhca"]), ".py", b"python3")
     yield Case("mypy", *capture([paths.SYSTEM_PYTHON, "-m", "mypy", *files]))
 
