@@ -64,11 +64,16 @@ def manual_page() -> str:
 def completion(shell: str) -> str:
     shtab = _generator("shtab")
     parser = cli.make_parser(installed=True)
-    kinds: dict[object, object] = {"DIR": shtab.DIRECTORY, "FILE": shtab.FILE}
+    kinds: dict[object, object] = {"DIR": shtab.DIRECTORY, "DIR[:ro]": shtab.DIRECTORY}
+    kinds |= {"FILE": shtab.FILE, "PATH": shtab.FILE}
     for subparser in _subparsers(parser):
         for action in subparser._actions:
             if action.metavar in kinds:
                 vars(action)["complete"] = kinds[action.metavar]
+            elif isinstance(action.metavar, tuple):
+                # shtab tells zsh of only one value for an option, such as --on, that has more.
+                others = "".join(f":{name}: " for name in action.metavar[1:])
+                vars(action)["complete"] = {"zsh": f" {others}", "bash": ""}
     return str(shtab.complete(parser, shell))
 
 

@@ -4,6 +4,7 @@
 PREFIX/lib/qhca is laid out as a checkout is, with QEMU and the guests ready made.
 """
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,11 +13,12 @@ from .. import CHECKOUT_COMMANDS, builder, paths
 from ..builder import installed, programs, vfio_user
 from ..builder.steps import Step
 from ..messages import LauncherError, say
-from . import files
+from . import files, python
 
 HOME = "lib/qhca"
 QEMU_NAME = "qemu-system-x86_64-qhca"
 PROGRAMS = f"{HOME}/qemu/bin"
+PYTHON_PATH = "lib/python3/dist-packages"
 
 LAUNCHER = paths.SCRIPTS / "qhca_launcher"
 CHECKOUT_FOLDERS = ("bench", "checks", "fuzzing", "packaging")
@@ -36,10 +38,17 @@ def launcher_files() -> list[Path]:
     return [*filter(is_needed, files.below(LAUNCHER)), *(paths.REPO / name for name in others)]
 
 
+def add_python_package(prefix: Path) -> None:
+    home = os.path.relpath(HOME, f"{PYTHON_PATH}/{python.PACKAGE.name}")
+    for name, content in (python.package({"home": home}) | python.metadata()).items():
+        files.write(prefix / PYTHON_PATH / name, content)
+
+
 def launcher(running: Step, prefix: Path) -> None:
     files.copy_from_checkout(launcher_files(), prefix / HOME)
     files.make_folder(prefix / HOME / "build")  # sandbox.sh mounts the cache here
     files.link(prefix / "bin/qhca", prefix / HOME / "qhca")
+    add_python_package(prefix)
     running.run([sys.executable, paths.SCRIPTS / "cli_references.py", prefix / "share"])
     manual = [file for folder in DOCUMENTS for file in files.below(folder)]
     files.copy_from_checkout([*TOP_DOCUMENTS, *manual], prefix / "share/doc/qhca")
