@@ -185,7 +185,7 @@ def test_boot_that_stops_is_named_and_no_file_is_written(tmp_path):
     before = {file: file.read_bytes() for file in folder.iterdir()}
     done = qhca(*RUN, "--image", image, "--", "true")
     assert done.returncode == 125, done.stderr
-    assert done.stderr.startswith(f"qhca: guest 0: {image} does not boot: GRUB did not find its")
+    assert f"qhca: guest 0: {image} does not boot: GRUB did not find its own files" in done.stderr
     assert "\x1b" not in done.stderr
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
 

@@ -11,7 +11,7 @@ COMPLAINT = re.compile(
 )
 # A BIOS, GRUB and systemd clear the screen, move the cursor and ask the terminal questions.
 TERMINAL_CODES = re.compile(
-    r"\x1b(\[[0-?]*[ -/]*[@-~]|[]P][^\a\x1b\n]*\a?|[ -/]*[0-~])|[\0-\x08\x0b-\x1f\x7f]"
+    r"\x1b(\[[0-?]*[ -/]*[@-~]|[]P][^\a\x1b\n]*\a?|[ -/]*[0-~])|[\0-\x08\x0b-\x1f\x7f-\x9f]"
 )
 
 BIOS_BANNER = "SeaBIOS (version"

@@ -4,13 +4,13 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from ..channels.guest_agent import Agent
 from ..channels.qmp import Qmp
 from ..machine.plan import Plan
-from ..messages import LauncherError
+from ..messages import LauncherError, if_slow
 from . import console
 
 POLL_SECONDS = 0.5
@@ -88,6 +88,10 @@ def attended(
         yield
         return
     image = plan.options.image_of(rank)
-    with _watched(image, read_console, agent.greeted, lambda why: agent.close(failure(why))):
+    note = f"waiting for the image to boot: {plan.session.console_log(rank)} shows how far it is"
+    with (
+        _watched(image, read_console, agent.greeted, lambda why: agent.close(failure(why))),
+        if_slow(note) if rank == 0 else nullcontext(),
+    ):
         _await_agent_offline(plan, rank, agent.greeted)
         yield
