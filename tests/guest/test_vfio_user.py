@@ -27,6 +27,14 @@ MLX5_PAIR = ("vfio-user-mlx5", "mlx5")
 both_faces = pytest.mark.parametrize("nic", [MIXED, MLX5_PAIR], ids=["native", "mlx5"])
 
 
+def stock_programs():
+    """Shell functions for the manual's commands, which expect both to be installed."""
+    return f"""
+        qhca-server() {{ {shlex.quote(str(vfio_user.SERVER))} "$@" </dev/null; }}
+        qemu-system-x86_64() {{ {shlex.join(vfio_user.qemu_words())} "$@"; }}
+    """
+
+
 @pytest.fixture(scope="module", autouse=True)
 def built(pool):
     vfio_user.build_server()
@@ -53,13 +61,9 @@ def test_qemu_is_debians(guests):
 
 def test_recipe_of_the_manual(guests, tmp_path):
     recipe = from_manual("vfio-user.md", "card0.qmp")
-    functions = f"""
-        qhca-server() {{ {shlex.quote(str(vfio_user.SERVER))} "$@" </dev/null; }}
-        qemu-system-x86_64() {{ {shlex.join(vfio_user.qemu_words())} "$@"; }}
-    """
     options = ["-S", "-nodefaults", "-display", "none", "-monitor", "stdio"]
     done = subprocess.run(
-        ["bash", "-ec", f"{functions}\n{recipe}wait $!", "bash", *options],
+        ["bash", "-ec", f"{stock_programs()}\n{recipe}wait $!", "bash", *options],
         input="info pci\nquit\n",
         cwd=tmp_path,
         capture_output=True,
