@@ -154,8 +154,10 @@ class Cluster:
         is_slow = self.options.image and self.plan.accel == "tcg"
         each = BOOT_SECONDS_PER_EMULATED_IMAGE if is_slow else BOOT_SECONDS_PER_GUEST
         seconds = BOOT_SECONDS + each * len(self.guests)
+        # An image may need longer than we guess, so there --timeout decides.
+        is_open_ended = self.options.gdb or (self.options.image and self.options.timeout)
         try:
-            self.each(Guest.set_up, None if self.options.gdb else seconds)
+            self.each(Guest.set_up, None if is_open_ended else seconds)
         except TimeoutError:
             report = self._report(f"the guests were not ready after {seconds} s")
             raise LauncherError(report) from None
