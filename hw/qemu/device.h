@@ -78,7 +78,6 @@ struct QhcaDevice {
     int64_t deadline_ns; /* the card's; the timer may be set for earlier */
     VMChangeStateEntry *vm_state;
     OnOffAuto keep_macsec_keys;
-    Error *migration_blocker;
 
     char *waiting_faults; /* a fault list, to add when the VM runs */
     uint32_t inspect_offset;
@@ -135,9 +134,6 @@ void qhca_net_release_frames(QhcaDevice *s);
 
 /* migration.c */
 extern const VMStateDescription qhca_vmstate;
-/* These block migration and snapshots while a card has no saved state. */
-bool qhca_migration_realize(QhcaDevice *s, Error **errp);
-void qhca_migration_unrealize(QhcaDevice *s);
 
 /* monitor.c */
 void qhca_monitor_class_init(ObjectClass *oc);

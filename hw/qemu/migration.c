@@ -2,7 +2,6 @@
 /* Migration and snapshots: the card's own stream, inside QEMU's. */
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
-#include "migration/blocker.h"
 #include "migration/qemu-file-types.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
@@ -123,6 +122,7 @@ static const VMStateInfo qhca_vmstate_card = {
     .put = qhca_migration_put,
 };
 
+/* Both faces have one name here, so that a mix-up gets the card's sentence. */
 const VMStateDescription qhca_vmstate = {
     .name = TYPE_QHCA_NATIVE,
     .version_id = 1,
@@ -140,24 +140,3 @@ const VMStateDescription qhca_vmstate = {
             VMSTATE_END_OF_LIST(),
         },
 };
-
-/*
- * A blocker, unlike an unmigratable vmsd, gives a reason, and lets the VM load
- * a stream that was saved without the card.
- */
-bool qhca_migration_realize(QhcaDevice *s, Error **errp)
-{
-    if (DEVICE_GET_CLASS(s)->vmsd) {
-        return true;
-    }
-    error_setg(&s->migration_blocker,
-               "a VM with %s cannot be migrated or saved: "
-               "this face of the card has no saved state",
-               object_get_typename(OBJECT(s)));
-    return migrate_add_blocker(&s->migration_blocker, errp) == 0;
-}
-
-void qhca_migration_unrealize(QhcaDevice *s)
-{
-    migrate_del_blocker(&s->migration_blocker);
-}

@@ -111,11 +111,7 @@ static void qhca_pci_realize(PCIDevice *pci, Error **errp)
 {
     QhcaDevice *s = QHCA(pci);
 
-    if (!qhca_migration_realize(s, errp)) {
-        return;
-    }
     if (!qhca_host_realize(s, errp)) {
-        qhca_migration_unrealize(s);
         return;
     }
     for (unsigned index = 0; index < QHCA_PCI_NUM_BARS; index++) {
@@ -125,7 +121,6 @@ static void qhca_pci_realize(PCIDevice *pci, Error **errp)
     }
     if (!qhca_pci_init_capabilities(s, errp)) {
         qhca_host_unrealize(s);
-        qhca_migration_unrealize(s);
     }
 }
 
@@ -134,7 +129,6 @@ static void qhca_pci_exit(PCIDevice *pci)
     QhcaDevice *s = QHCA(pci);
 
     qhca_host_unrealize(s);
-    qhca_migration_unrealize(s);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
     msix_uninit(pci, qhca_pci_msix_region(s), qhca_pci_msix_region(s));
@@ -192,6 +186,7 @@ static void qhca_class_init(ObjectClass *oc, QhcaClassData *data)
 
     RESETTABLE_CLASS(oc)->phases.hold = qhca_pci_reset_hold;
 
+    dc->vmsd = &qhca_vmstate;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     qhca_monitor_class_init(oc);
 }
@@ -205,10 +200,7 @@ static void qhca_class_set_face(ObjectClass *oc, QhcaFaceKind face)
 
 static void qhca_native_class_init(ObjectClass *oc, QhcaClassData *data)
 {
-    DeviceClass *dc = DEVICE_CLASS(oc);
-
-    dc->desc = "RDMA NIC (RoCEv2)";
-    dc->vmsd = &qhca_vmstate;
+    DEVICE_CLASS(oc)->desc = "RDMA NIC (RoCEv2)";
     qhca_class_set_face(oc, QHCA_FACE_NATIVE);
 }
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 import pytest
 
 from launch import qhca
-from qhca_launcher.cli import main
-from qhca_launcher.client.session import Session
 from qhca_launcher.guests.cluster import Cluster, prepare
 from qhca_launcher.machine.qemu_command import nic_device
 from qhca_launcher.options.guest_options import GuestOptions
@@ -21,13 +19,6 @@ def test_each_guest_gets_the_device_of_its_kind():
     devices = [nic_device(options, rank).split(",") for rank in range(3)]
     assert [words[0] for words in devices] == ["qhca-mlx5", "qhca", "virtio-net-pci"]
     assert ["seed=1" in words for words in devices] == [True, True, False]
-
-
-def test_migration_is_refused(monkeypatch, capsys):
-    monkeypatch.setattr(Session, "guests", lambda _: [{"nic": "qhca"}, {"nic": "mlx5"}])
-    assert main(["migrate", "1"]) == 2
-    [line] = capsys.readouterr().err.splitlines()
-    assert line.endswith("guest 1 cannot move: the card has no saved state with --nic mlx5")
 
 
 @pytest.mark.parametrize(("nic", "expected"), [("mlx5", DRIVERS), ("qhca", set())])

@@ -13,12 +13,13 @@ qhca_test_driver_sources = files(
   'work.c',
 )
 
-# These need the card.
-qhca_test_sim_sources = files(
-  'link.c',
+# These also need the card's headers, for the layouts of the mlx5 face.
+qhca_test_mlx5_sources = files(
   'mlx5.c',
   'mlx5-keys.c',
   'mlx5-objects.c',
   'mlx5-work.c',
-  'sim.c',
 )
+
+# These need the card.
+qhca_test_sim_sources = [qhca_test_mlx5_sources, files('link.c', 'sim.c')]

@@ -123,12 +123,13 @@ void card_route_vector(Card *card, unsigned vector, uint64_t addr,
                        uint32_t data)
 {
     Machine *machine = card->machine;
-    uint64_t entry = card_bar(card, QHCA_BAR_REGS) + QHCA_MSIX_TABLE_OFFSET +
+    uint64_t msix = card_capability(card, PCI_CAP_ID_MSIX);
+    uint32_t table = machine_read(machine, msix + PCI_MSIX_TABLE, 4);
+    uint64_t entry = card_bar(card, table & PCI_MSIX_TABLE_BIR) +
+                     (table & PCI_MSIX_TABLE_OFFSET) +
                      (uint64_t)vector * PCI_MSIX_ENTRY_SIZE;
 
-    machine_write(machine,
-                  card_capability(card, PCI_CAP_ID_MSIX) + PCI_MSIX_FLAGS,
-                  PCI_MSIX_FLAGS_ENABLE, 2);
+    machine_write(machine, msix + PCI_MSIX_FLAGS, PCI_MSIX_FLAGS_ENABLE, 2);
     machine_write(machine, entry + PCI_MSIX_ENTRY_LOWER_ADDR, addr, 8);
     machine_write(machine, entry + PCI_MSIX_ENTRY_DATA, data, 4);
     machine_write(machine, entry + PCI_MSIX_ENTRY_VECTOR_CTRL, 0, 4);

@@ -11,8 +11,6 @@
 
 #include "machine.h"
 
-#define LOW_RAM_BYTES (128L << 20)
-
 static void die_with_parent(void *unused)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -109,9 +107,9 @@ static int share_ram(Machine *machine)
 {
     int fd = memfd_create("guest", 0);
 
-    g_assert_no_errno(ftruncate(fd, LOW_RAM_BYTES + MACHINE_RAM_BYTES));
+    g_assert_no_errno(ftruncate(fd, MACHINE_LOW_RAM_BYTES + MACHINE_RAM_BYTES));
     machine->ram = mmap(NULL, MACHINE_RAM_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_SHARED, fd, LOW_RAM_BYTES);
+                        MAP_SHARED, fd, MACHINE_LOW_RAM_BYTES);
     g_assert_true(machine->ram != MAP_FAILED);
     return fd;
 }
@@ -125,8 +123,8 @@ static void spawn(Machine *machine, const char *arguments)
         "memory-backend-file,id=ram,size=%ld,share=on,mem-path=/proc/self/fd/%d"
         " -chardev socket,id=test,fd=%d -qtest chardev:test -qtest-log none"
         " -chardev socket,id=qmp,fd=%d -mon qmp,mode=control %s",
-        LOW_RAM_BYTES, LOW_RAM_BYTES + MACHINE_RAM_BYTES, fds[0], fds[1],
-        fds[2], arguments);
+        MACHINE_LOW_RAM_BYTES, MACHINE_LOW_RAM_BYTES + MACHINE_RAM_BYTES,
+        fds[0], fds[1], fds[2], arguments);
     g_auto(GStrv) argv = command_line(all);
 
     g_assert_true(g_spawn_async(NULL, argv, NULL,

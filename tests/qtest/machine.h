@@ -11,6 +11,7 @@
 #include "driver.h"
 
 #define MACHINE_SLOTS 2
+#define MACHINE_LOW_RAM_BYTES (128L << 20)
 #define MACHINE_RAM_BASE (UINT64_C(1) << 32)
 #define MACHINE_RAM_BYTES (128L << 20)
 #define MACHINE_NO_MEMORY UINT64_C(0x80000000)

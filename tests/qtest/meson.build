@@ -2,15 +2,16 @@
 
 qhca_qtest_dep = declare_dependency(
   link_with: static_library('qhca-qtest', qhca_test_driver_sources,
+    qhca_test_mlx5_sources,
                             files('card.c', 'flood.c', 'machine.c',
                                   'traffic.c'),
                             c_args: '-DDEFAULT_QEMU="@0@"'.format(
                               meson.project_source_root() /
                               'build/qemu/bin/qemu-system-x86_64'),
                             include_directories: qhca_test_includes,
-                            dependencies: [qhca_interface_dep, glib]),
+                            dependencies: qhca_hca_headers_dep),
   include_directories: qhca_test_includes,
-  dependencies: [qhca_interface_dep, glib])
+  dependencies: qhca_hca_headers_dep)
 
 foreach name : ['dma', 'lifecycle', 'migration', 'monitor', 'net', 'pci',
                 'props', 'shm']

@@ -3,6 +3,7 @@
 #include <glib/gstdio.h>
 
 #include "machine.h"
+#include "mlx5.h"
 #include "qhca/macsec.h"
 
 static void install_key(Drv *drv)
@@ -105,49 +106,69 @@ static void test_route(const void *data)
     g_assert_false(key_is_spent(drv));
 }
 
-static const char *query_migrate(Machine *machine)
+#define MLX5_CARD0 " -device qhca-mlx5,id=nic0,bus=slot0"
+#define MESSAGE_DATA 0x4321
+
+/* A SEND waits for its receive, and an armed CQ for that, while the card moves.
+ */
+static void test_mlx5_moves_with_work(const void *scheme)
 {
-    return machine_qmp(machine, "{'execute':'query-migrate'}");
+    g_autoptr(Machine) source = machine_new(MLX5_CARD0);
+    g_autoptr(Machine) destination = machine_new("-incoming defer" MLX5_CARD0);
+    Drv *drv = source->card[0].drv;
+    uint64_t message = drv_mem_alloc(drv, sizeof(uint32_t), sizeof(uint32_t));
+    Pair pair;
+
+    mlx_start(drv, 1);
+    pair = pair_new(drv, drv);
+    pair_exercise(&pair);
+    card_route_vector(&source->card[0], MLX_COMPLETION_VECTOR, message,
+                      MESSAGE_DATA);
+    mlx_cq_arm(pair.qp[1]->recv_cq, QHCA_ARM_ANY);
+    drv_fill(pair.mr[0]->buf, 0, PAIR_BYTES, 7);
+    MLX_POST(pair.qp[0], SEND, .id = 7,
+             .sge = drv_sge(pair.mr[0], 0, PAIR_BYTES));
+    DRV_EXPECT_NONE(pair.qp[0]->send_cq);
+    transfer(source, destination, scheme);
+
+    drv->opaque = &destination->card[0];
+    destination->ram_used = source->ram_used;
+    g_assert_cmphex(machine_read(destination, message, 4), ==, 0);
+    mlx_post_recv(pair.qp[1], 7, drv_sge(pair.mr[1], 0, PAIR_BYTES));
+    pair_expect_write(&pair, 7);
+    DRV_EXPECT(pair.qp[1]->recv_cq, 7, SUCCESS);
+    g_assert_cmphex(machine_read(destination, message, 4), ==, MESSAGE_DATA);
+    pair = pair_new(drv, drv);
+    pair_exercise(&pair);
 }
 
-static void test_mlx5_blocks_while_plugged(void)
+static void test_other_face_is_refused(void)
 {
-    static const char reason[] =
-        "a VM with qhca-mlx5 cannot be migrated or saved";
-    g_autoptr(Machine) machine =
-        machine_new("-device qhca-mlx5,id=nic0,bus=slot0" CARD1);
+    g_autoptr(Machine) source = machine_new(MLX5_CARD0);
+    g_autofree char *folder = g_dir_make_tmp("qhca-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(folder, "state", NULL);
+    g_autofree char *uri = g_strconcat("file:", path, NULL);
+    g_autofree char *arguments = g_strdup_printf(
+        "-M memory-backend=ram -object memory-backend-ram,id=ram,size=%ld"
+        " -incoming %s" CARD0,
+        MACHINE_LOW_RAM_BYTES + MACHINE_RAM_BYTES, uri);
+    g_autofree char *complaint = NULL;
 
-    EXPECT_TEXT(machine_qmp(machine, "{'execute':'migrate','arguments':"
-                                     "{'uri':'file:/dev/null'}}"),
-                reason);
-    EXPECT_TEXT(machine_qmp(machine,
-                            "{'execute':'human-monitor-command','arguments':"
-                            "{'command-line':'savevm'}}"),
-                reason);
-    EXPECT_TEXT(query_migrate(machine), reason);
-
-    card_set_power(&machine->card[0], true);
-    card_set_power(&machine->card[0], false);
-    AWAIT(!strstr(query_migrate(machine), reason));
-}
-
-static void test_refused_mlx5_blocks_nothing(void)
-{
-    g_autoptr(Machine) machine = machine_new(CARD1);
-
-    EXPECT_TEXT(machine_qmp(machine,
-                            "{'execute':'device_add','arguments':{'driver':"
-                            "'qhca-mlx5','bus':'slot0','max-qps':0}}"),
-                "max-qps");
-    g_assert_null(strstr(query_migrate(machine), "qhca-mlx5"));
+    start(source, "migrate", uri);
+    await(source, "query-migrate", "completed");
+    complaint = machine_refusal(arguments);
+    EXPECT_TEXT(complaint,
+                "nic0: the state was saved by a card with another face");
+    g_unlink(path);
+    g_rmdir(folder);
 }
 
 /* The launcher's guests resume from such a stream. */
 static void test_mlx5_joins_a_stream_without_it(void)
 {
     g_autoptr(Machine) source = machine_new(CARD1);
-    g_autoptr(Machine) destination = machine_new(
-        "-incoming defer" CARD1 " -device qhca-mlx5,id=nic0,bus=slot0");
+    g_autoptr(Machine) destination =
+        machine_new("-incoming defer" CARD1 MLX5_CARD0);
 
     transfer(source, destination, "file:");
     EXPECT_TEXT(card_get(&destination->card[0], "inspect-card"),
@@ -168,9 +189,11 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         g_test_add_data_func(routes[i].name, &routes[i], test_route);
     }
-    g_test_add_func("/migration/mlx5/blocks", test_mlx5_blocks_while_plugged);
-    g_test_add_func("/migration/mlx5/refused",
-                    test_refused_mlx5_blocks_nothing);
+    g_test_add_data_func("/migration/mlx5/socket",
+                         "unix:", test_mlx5_moves_with_work);
+    g_test_add_data_func("/migration/mlx5/file",
+                         "file:", test_mlx5_moves_with_work);
+    g_test_add_func("/migration/other-face", test_other_face_is_refused);
     g_test_add_func("/migration/mlx5/incoming",
                     test_mlx5_joins_a_stream_without_it);
     return g_test_run();

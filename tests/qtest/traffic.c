@@ -5,18 +5,23 @@
 /* So that no region starts or ends on a page boundary. */
 #define REGION_OFFSET 1000
 
+#define POST(pair, NAME, ...)      \
+    (pair)->qp[0]->drv->ops->post( \
+        (pair)->qp[0], &(DrvWr){ .opcode = QHCA_WQE_##NAME, __VA_ARGS__ })
+
 Pair pair_new(Drv *a, Drv *b)
 {
     Drv *drivers[] = { a, b };
     Pair pair;
 
     for (int side = 0; side < 2; side++) {
-        DrvPd *pd = drv_context_new(drivers[side]);
+        const DrvOps *ops = drivers[side]->ops;
+        DrvPd *pd = ops->context_new(drivers[side]);
         DrvBuf *buf = drv_buf_new(drivers[side], PAIR_BYTES, REGION_OFFSET);
 
         /* A ring of 128 KiB spans several pages of any size. */
-        pair.qp[side] = drv_qp_new(pd, (DrvQpInit){ .log_entries = 7 });
-        pair.mr[side] = drv_mr_register(pd, buf, DRV_ACCESS_ALL);
+        pair.qp[side] = ops->qp_new(pd, (DrvQpInit){ .log_entries = 7 });
+        pair.mr[side] = ops->mr_register(pd, buf, DRV_ACCESS_ALL);
     }
     drv_connect(pair.qp[0], pair.qp[1], drv_default_attr());
     return pair;
@@ -25,9 +30,8 @@ Pair pair_new(Drv *a, Drv *b)
 void pair_post_write(const Pair *pair, unsigned id)
 {
     drv_fill(pair->mr[0]->buf, 0, PAIR_BYTES, id);
-    DRV_POST(pair->qp[0], WRITE, .id = id,
-             .sge = drv_sge(pair->mr[0], 0, PAIR_BYTES),
-             .remote = drv_remote(pair->mr[1], 0));
+    POST(pair, WRITE, .id = id, .sge = drv_sge(pair->mr[0], 0, PAIR_BYTES),
+         .remote = drv_remote(pair->mr[1], 0));
 }
 
 void pair_expect_write(const Pair *pair, unsigned id)
@@ -43,8 +47,8 @@ static void exercise_atomic(const Pair *pair)
 
     drv_buf_write(pair->mr[1]->buf, 0, &value, sizeof(value));
     remote.swap_add = 2;
-    DRV_POST(pair->qp[0], FETCH_ADD, .id = 4,
-             .sge = drv_sge(pair->mr[0], 0, sizeof(value)), .remote = remote);
+    POST(pair, FETCH_ADD, .id = 4,
+         .sge = drv_sge(pair->mr[0], 0, sizeof(value)), .remote = remote);
     DRV_EXPECT(pair->qp[0]->send_cq, 4, SUCCESS);
     drv_buf_read(pair->mr[0]->buf, 0, &value, sizeof(value));
     g_assert_cmphex(value, ==, UINT32_MAX);
@@ -60,15 +64,15 @@ void pair_exercise(const Pair *pair)
     pair_expect_write(pair, 1);
 
     drv_fill(pair->mr[0]->buf, 0, PAIR_BYTES, 2);
-    drv_post_recv(pair->qp[1], 2, drv_sge(pair->mr[1], 0, PAIR_BYTES));
-    DRV_POST(pair->qp[0], SEND, .id = 2, .sge = all);
+    pair->qp[1]->drv->ops->post_recv(pair->qp[1], 2,
+                                     drv_sge(pair->mr[1], 0, PAIR_BYTES));
+    POST(pair, SEND, .id = 2, .sge = all);
     DRV_EXPECT(pair->qp[0]->send_cq, 2, SUCCESS);
     DRV_EXPECT(pair->qp[1]->recv_cq, 2, SUCCESS);
     DRV_EXPECT_BYTES(pair->mr[1]->buf, 0, PAIR_BYTES, 2);
 
     drv_fill(pair->mr[1]->buf, 0, PAIR_BYTES, 3);
-    DRV_POST(pair->qp[0], READ, .id = 3, .sge = all,
-             .remote = drv_remote(pair->mr[1], 0));
+    POST(pair, READ, .id = 3, .sge = all, .remote = drv_remote(pair->mr[1], 0));
     DRV_EXPECT(pair->qp[0]->send_cq, 3, SUCCESS);
     DRV_EXPECT_BYTES(pair->mr[0]->buf, 0, PAIR_BYTES, 3);
 

@@ -7,16 +7,11 @@
 #define LOG_RQ_STRIDE 6
 #define LOG_TABLE_SIZE 16
 
-Nic *nic_new_with(QhcaConfig config)
+void nic_open(Nic *nic, SimHost *host)
 {
-    Nic *nic = g_new0(Nic, 1);
     MlxCmd *tis;
 
-    nic->sim = sim_new(1, &config, 1);
-    sim_start(nic->sim);
-    nic->host = &nic->sim->host[0];
-    nic->host->tx.capturing = true;
-    nic->drv = nic->host->drv;
+    *nic = (Nic){ host->sim, host, host->drv };
     nic->pd = mlx_kernel_pd(nic->drv);
     nic->domain = MLX_ALLOC(nic->drv, ALLOC_TRANSPORT_DOMAIN);
     nic->counter_set = MLX_ALLOC(nic->drv, ALLOC_Q_COUNTER);
@@ -27,6 +22,16 @@ Nic *nic_new_with(QhcaConfig config)
     nic->sq = nic_sq_new(nic, nic->pd, nic->tis);
     nic->rq = nic_rq_new(nic, nic->pd);
     nic->table = nic_steer_all(nic, nic->rq.tir);
+}
+
+Nic *nic_new_with(QhcaConfig config)
+{
+    Sim *sim = sim_new(1, &config, 1);
+    Nic *nic = g_new(Nic, 1);
+
+    sim_start(sim);
+    sim->host[0].tx.capturing = true;
+    nic_open(nic, &sim->host[0]);
     return nic;
 }
 
@@ -135,6 +140,41 @@ MlxCmd *nic_tir_cmd(Nic *nic, uint32_t rq)
 
     MLX5_SET(tirc, NIC_CONTEXT(cmd), inline_rqn, rq);
     MLX5_SET(tirc, NIC_CONTEXT(cmd), transport_domain, nic->domain);
+    return cmd;
+}
+
+MlxCmd *nic_rqt_cmd(Nic *nic, uint32_t room, uint32_t count,
+                    const NicQueue *rqs, unsigned num_rqs)
+{
+    MlxCmd *cmd = mlx_cmd(nic->drv, MLX5_CMD_OP_CREATE_RQT,
+                          MLX5_BYTES(create_rqt_in) + count * 4, 0);
+    uint8_t *list = cmd->in + MLX5_BYTES(create_rqt_in);
+
+    MLX5_SET(rqtc, NIC_CONTEXT(cmd), rqt_max_size, room);
+    MLX5_SET(rqtc, NIC_CONTEXT(cmd), rqt_actual_size, count);
+    for (uint32_t i = 0; i < count; i++) {
+        list = qhca_put_be32(list, rqs[i % num_rqs].number);
+    }
+    return cmd;
+}
+
+MlxCmd *nic_list_cmd(Nic *nic, unsigned type, uint32_t count)
+{
+    MlxCmd *cmd =
+        mlx_cmd(nic->drv, MLX5_CMD_OP_MODIFY_NIC_VPORT_CONTEXT,
+                MLX5_BYTES(modify_nic_vport_context_in) + count * 8, 0);
+    uint8_t *vport =
+        MLX5_AT(modify_nic_vport_context_in, cmd->in, nic_vport_context);
+    uint8_t *at = MLX5_AT(nic_vport_context, vport, current_uc_mac_address);
+
+    MLX5_SET(modify_nic_vport_field_select,
+             MLX5_AT(modify_nic_vport_context_in, cmd->in, field_select),
+             addresses_list, 1);
+    MLX5_SET(nic_vport_context, vport, allowed_list_type, type);
+    MLX5_SET(nic_vport_context, vport, allowed_list_size, count);
+    for (uint32_t i = 0; i < count; i++) {
+        at = qhca_put_be64(at, UINT64_C(0x020000000100) + i);
+    }
     return cmd;
 }
 

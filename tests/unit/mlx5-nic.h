@@ -33,6 +33,8 @@ typedef struct Nic {
     NicQueue rq;
 } Nic;
 
+/* On a started card, of any station. nic_free() is not for this one. */
+void nic_open(Nic *nic, SimHost *host);
 Nic *nic_new_with(QhcaConfig config);
 Nic *nic_new(void);
 void nic_free(Nic *nic);
@@ -59,6 +61,11 @@ MlxCmd *nic_move_cmd(Nic *nic, unsigned opcode, uint32_t number, unsigned from,
 NicQueue nic_sq_new(Nic *nic, DrvPd *pd, uint32_t tis);
 NicQueue nic_rq_new(Nic *nic, DrvPd *pd);
 MlxCmd *nic_tir_cmd(Nic *nic, uint32_t rq);
+/* Its @count entries go round the @rqs. */
+MlxCmd *nic_rqt_cmd(Nic *nic, uint32_t room, uint32_t count,
+                    const NicQueue *rqs, unsigned num_rqs);
+/* Sets a list of the vport to 02:00:00:00:01:00 and the addresses after it. */
+MlxCmd *nic_list_cmd(Nic *nic, unsigned type, uint32_t count);
 
 /* Of 2^16 entries. @on_miss may be 0. */
 MlxCmd *nic_table_cmd(Nic *nic, unsigned level, uint32_t on_miss);

@@ -2,8 +2,7 @@
 #include "scene.h"
 
 #include "fault.h"
-#include "memory/mpt.h"
-#include "queue/qp.h"
+#include "inspect/inspect.h"
 #include "wire.h"
 
 #define ROUNDS 4
@@ -169,6 +168,93 @@ void state_migrate(SimHost *host, QhcaLoadMode mode)
     qhca_set_paused(host->card, false);
 }
 
+static char *inspect_all(QhcaCard *card)
+{
+    GString *all = g_string_new(NULL);
+
+    for (unsigned table = 0; qhca_inspect_name(table); table++) {
+        g_autofree char *json = qhca_inspect(card, table, 0);
+
+        g_string_append(all, json);
+    }
+    return g_string_free(all, false);
+}
+
+void state_check_round_trip(SimHost *host)
+{
+    bool paused = host->card->paused;
+    g_autoptr(GBytes) stream = state_save(host->card);
+    g_autofree char *before = inspect_all(host->card);
+    g_autofree char *after = NULL;
+    g_autoptr(GBytes) again = NULL;
+    uint64_t dma_count = host->dma_count;
+    uint64_t sent = host->tx.sent;
+
+    replace_card(host);
+    state_must_load(host->card, stream, QHCA_LOAD_HANDOVER);
+    g_assert_cmpuint(host->dma_count, ==, dma_count);
+    g_assert_cmpuint(host->tx.sent, ==, sent);
+    again = state_save(host->card);
+    g_assert_true(g_bytes_equal(again, stream));
+    qhca_set_paused(host->card, paused);
+    after = inspect_all(host->card);
+    g_assert_cmpstr(after, ==, before);
+}
+
+void state_check_refused(const char *what, SimHost *host, const char *complaint)
+{
+    g_autoptr(GBytes) stream = state_save(host->card);
+    g_autoptr(GError) error = NULL;
+    QhcaCard *other = qhca_new(&host->config, &sim_host_ops, host, NULL);
+
+    if (state_load(other, stream, QHCA_LOAD_HANDOVER, &error) ||
+        !strstr(error->message, complaint)) {
+        g_error("%s: %s", what, error ? error->message : "it was taken");
+    }
+    g_assert_cmpuint(other->memory_used, ==, 0);
+    qhca_free(other);
+}
+
+GBytes *state_read_stored(const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    size_t length;
+    char *bytes;
+
+    g_file_get_contents(g_test_get_filename(G_TEST_DIST, name, NULL), &bytes,
+                        &length, &error);
+    g_assert_no_error(error);
+    return g_bytes_new_take(bytes, length);
+}
+
+void state_check_format(QhcaCard *card, const char *name)
+{
+    const char *path = g_getenv("QHCA_WRITE_STATE");
+    g_autoptr(GBytes) stored =
+        path ? state_save(card) : state_read_stored(name);
+    g_autoptr(GBytes) again = NULL;
+
+    g_assert_true(!path ||
+                  g_file_set_contents(path, g_bytes_get_data(stored, NULL),
+                                      (gssize)g_bytes_get_size(stored), NULL));
+    state_must_load(card, stored, QHCA_LOAD_HANDOVER);
+    again = state_save(card);
+    g_assert_true(g_bytes_equal(again, stored));
+}
+
+void *scene_find(const QhcaCard *card, QhcaKind kind, size_t offset,
+                 uint8_t value)
+{
+    g_autoptr(GPtrArray) objects = qhca_table_list(card, kind);
+
+    for (unsigned i = 0; i < objects->len; i++) {
+        if (G_STRUCT_MEMBER(uint8_t, objects->pdata[i], offset) == value) {
+            return objects->pdata[i];
+        }
+    }
+    g_assert_not_reached();
+}
+
 static void send_to(Peer *scene, const QhcaQp *qp, unsigned operation,
                     uint64_t psn, size_t length, const QhcaMpt *mpt)
 {
@@ -241,13 +327,16 @@ static void check_reloads(QhcaCard *card)
     g_assert_no_error(error);
 }
 
-static void put_to_work(Peer *scene)
+static void put_to_work(Peer *scene, SceneProd *prod_face)
 {
     SimHost *host = scene->card.host;
     g_autoptr(GPtrArray) qps = qhca_table_list(host->card, QHCA_OBJECT_QP);
 
     qhca_set_paused(host->card, false);
     for (unsigned round = 0; round < ROUNDS; round++) {
+        if (prod_face) {
+            prod_face(scene, round);
+        }
         for (unsigned i = 0; i < qps->len; i++) {
             prod(scene, qps->pdata[i], round);
         }
@@ -271,7 +360,8 @@ static bool pretend_to_send(void *host, const uint8_t *frame, size_t length)
     return true;
 }
 
-bool scene_try(Peer *scene, const void *stream, size_t length)
+bool scene_try_with(Peer *scene, const void *stream, size_t length,
+                    SceneProd *prod_face)
 {
     SimHost *host = scene->card.host;
     QhcaCard *original = host->card;
@@ -289,7 +379,7 @@ bool scene_try(Peer *scene, const void *stream, size_t length)
         length % 2 ? QHCA_LOAD_SNAPSHOT : QHCA_LOAD_HANDOVER, &error);
     g_assert_true(taken == !error);
     if (taken) {
-        put_to_work(scene);
+        put_to_work(scene, prod_face);
     } else {
         g_assert_cmpuint(host->card->memory_used, ==, 0);
         check_reloads(host->card);
@@ -298,4 +388,24 @@ bool scene_try(Peer *scene, const void *stream, size_t length)
     host->card = original;
     scene->sim->now_ns = now_ns;
     return taken;
+}
+
+bool scene_try(Peer *scene, const void *stream, size_t length)
+{
+    return scene_try_with(scene, stream, length, NULL);
+}
+
+void scene_check_truncated(Peer *scene, size_t stride, SceneProd *prod_face)
+{
+    g_autoptr(GByteArray) stream =
+        g_bytes_unref_to_array(state_save(scene->card.host->card));
+
+    g_assert_true(scene_try_with(scene, stream->data, stream->len, prod_face));
+    for (size_t length = 0; length < stream->len; length += stride) {
+        g_autofree void *part = g_memdup2(stream->data, length);
+
+        g_assert_false(scene_try(scene, part, length));
+    }
+    g_byte_array_append(stream, (const uint8_t *)"", 1);
+    g_assert_false(scene_try(scene, stream->data, stream->len));
 }

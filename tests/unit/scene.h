@@ -4,6 +4,8 @@
 #define QHCA_TEST_SCENE_H
 
 #include "fixture.h"
+#include "memory/mpt.h"
+#include "queue/qp.h"
 #include "state.h"
 
 /*
@@ -15,6 +17,16 @@
 
 Peer *scene_new(void);
 
+/* The first object that has this byte at this offset. */
+void *scene_find(const QhcaCard *card, QhcaKind kind, size_t offset,
+                 uint8_t value);
+#define SCENE_MPT(card, table, which)                                          \
+    ((QhcaMpt *)scene_find(card, QHCA_OBJECT_##table, offsetof(QhcaMpt, kind), \
+                           which))
+#define SCENE_QP(card, which)                                           \
+    ((QhcaQp *)scene_find(card, QHCA_OBJECT_QP, offsetof(QhcaQp, type), \
+                          QHCA_QP_##which))
+
 GBytes *state_save(QhcaCard *card);
 /* Leaves the card paused. */
 bool state_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode,
@@ -23,6 +35,26 @@ void state_must_load(QhcaCard *card, GBytes *stream, QhcaLoadMode mode);
 void replace_card(SimHost *host);
 /* Saves the card, and goes on with a new one that has loaded that. */
 void state_migrate(SimHost *host, QhcaLoadMode mode);
+/* The same. The new card must have the same tables, and save the same bytes. */
+void state_check_round_trip(SimHost *host);
+
+/* Saving checks nothing, so a card that is tampered with gives a bad stream. */
+void state_check_refused(const char *what, SimHost *host,
+                         const char *complaint);
+#define STATE_REFUSED(host, field, value, complaint)               \
+    do {                                                           \
+        __auto_type kept = (field);                                \
+        (field) = (value);                                         \
+        state_check_refused(#field " = " #value, host, complaint); \
+        (field) = kept;                                            \
+    } while (0)
+
+GBytes *state_read_stored(const char *name);
+/*
+ * Loads the stored stream, and must save the same: a change of the format needs
+ * a new version. QHCA_WRITE_STATE=PATH first stores the card's own stream.
+ */
+void state_check_format(QhcaCard *card, const char *name);
 
 /*
  * Loads any bytes into a second card, which sees the scene's RAM but cannot
@@ -30,5 +62,11 @@ void state_migrate(SimHost *host, QhcaLoadMode mode);
  * load again. Returns whether it took them.
  */
 bool scene_try(Peer *scene, const void *stream, size_t length);
+/* The same, with work for the face's own parts in each of a few rounds. */
+typedef void SceneProd(Peer *scene, unsigned round);
+bool scene_try_with(Peer *scene, const void *stream, size_t length,
+                    SceneProd *prod_face);
+/* The scene's stream loads only whole. Tries each @stride-th shorter length. */
+void scene_check_truncated(Peer *scene, size_t stride, SceneProd *prod_face);
 
 #endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The mlx5 face as a whole: its init segment, its life, and its tables. */
 #include "mlx5-fixture.h"
-#include "state.h"
 
 #define READ(drv, field) mlx_reg_read(drv, MLX5_OFFSET(init_seg, field))
 #define HEALTH_SYNDROME 0x23d
@@ -249,26 +248,6 @@ static void test_fatal(void)
     g_assert_cmpuint(qhca_bar_read(card, 0, HEALTH_SYNDROME, 1), ==, 0);
 }
 
-static void test_no_saved_state(void)
-{
-    g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
-    g_autoptr(Pair) native = pair_new_rc();
-    g_autoptr(GBytes) stream = qhca_state_save(native->a.host->card, NULL);
-    QhcaCard *card = p->a.host->card;
-    g_autoptr(GError) error = NULL;
-
-    qhca_set_paused(card, true);
-    g_assert_null(qhca_state_save(card, &error));
-    g_assert_error(error, QHCA_ERROR, QHCA_ERROR_INVALID);
-    g_clear_error(&error);
-    g_assert_false(qhca_state_load(card, g_bytes_get_data(stream, NULL),
-                                   g_bytes_get_size(stream), QHCA_LOAD_HANDOVER,
-                                   &error));
-    g_assert_nonnull(strstr(error->message, "no saved state"));
-    qhca_set_paused(card, false);
-    pair_check_works(p);
-}
-
 static void test_tables(void)
 {
     g_autoptr(Pair) p = busy_pair_new();
@@ -318,7 +297,6 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-function/resets", test_resets);
     g_test_add_func("/mlx5-function/new-queue-resets", test_new_queue_resets);
     g_test_add_func("/mlx5-function/fatal", test_fatal);
-    g_test_add_func("/mlx5-function/no-saved-state", test_no_saved_state);
     g_test_add_func("/mlx5-function/tables", test_tables);
     g_test_add_func("/mlx5-function/traces", test_traces);
     return g_test_run();

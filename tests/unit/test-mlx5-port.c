@@ -133,31 +133,13 @@ static void test_firmware(void)
         ==, revision << 24 | (revision & 0xff0000));
 }
 
-/* Of @count addresses, 02:00:00:00:01:00 and up. */
-static MlxCmd *list_cmd(Nic *nic, unsigned type, uint32_t count)
-{
-    MlxCmd *cmd =
-        mlx_cmd(nic->drv, MLX5_CMD_OP_MODIFY_NIC_VPORT_CONTEXT,
-                MLX5_BYTES(modify_nic_vport_context_in) + count * 8, 0);
-    uint8_t *at =
-        MLX5_AT(nic_vport_context, VPORT(cmd), current_uc_mac_address);
-
-    SELECT(cmd, addresses_list);
-    MLX5_SET(nic_vport_context, VPORT(cmd), allowed_list_type, type);
-    MLX5_SET(nic_vport_context, VPORT(cmd), allowed_list_size, count);
-    for (uint32_t i = 0; i < count; i++) {
-        at = qhca_put_be64(at, UINT64_C(0x020000000100) + i);
-    }
-    return cmd;
-}
-
 static void test_lists(void)
 {
     g_autoptr(Nic) nic = nic_new();
     size_t fixed = MLX5_BYTES(query_nic_vport_context_out);
     MlxCmd *query =
         mlx_cmd(nic->drv, MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT, 0, fixed + 16);
-    MlxCmd *cmd = list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 2048);
+    MlxCmd *cmd = nic_list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 2048);
     uint64_t before = nic_memory_used(nic);
 
     DRV_OK(mlx_run(cmd));
@@ -167,16 +149,16 @@ static void test_lists(void)
 
     MLX5_SET(nic_vport_context, VPORT(cmd), allowed_list_size, 2049);
     NIC_REFUSED(nic, cmd, CMD_BAD_LENGTH);
-    NIC_REFUSED(nic, list_cmd(nic, 3, 1), CMD_BAD_PARAMETER);
+    NIC_REFUSED(nic, nic_list_cmd(nic, 3, 1), CMD_BAD_PARAMETER);
     MLX5_SET(query_nic_vport_context_in, query->in, allowed_list_type, 3);
     NIC_REFUSED(nic, query, CMD_BAD_PARAMETER);
 
-    cmd = list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 0);
+    cmd = nic_list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 0);
     SELECT(cmd, mtu);
     NIC_REFUSED(nic, cmd, CMD_BAD_PARAMETER);
     MLX5_SET(query_nic_vport_context_in, cmd->in, other_vport, 1);
     NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
-    DRV_OK(mlx_run(list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 0)));
+    DRV_OK(mlx_run(nic_list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 0)));
     g_assert_cmpuint(nic_memory_used(nic), ==, before);
 }
 
@@ -188,7 +170,7 @@ static void test_first_address_is_own(void)
 
     qhca_put_bytes(frame.bytes, "\xff\xff\xff\xff\xff\xff\2\0\0\0\1\0", 12);
     nic_receive(nic, &nic->rq, &frame);
-    DRV_OK(mlx_run(list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 2)));
+    DRV_OK(mlx_run(nic_list_cmd(nic, MLX5_NVPRT_LIST_TYPE_UC, 2)));
     nic_inject(nic, &frame);
     g_assert_cmpuint(SIM_REFUSALS(nic->host, OWN_ECHO), ==, 1);
 }

@@ -7,9 +7,11 @@
 
 #include "inspect/inspect.h"
 #include "mlx5-fixture.h"
+#include "scene.h"
 
 #define STEPS 1500
 #define LAST_STEPS 100 /* in which it may also stop the card */
+#define STEPS_PER_MIGRATION 250
 #define MEMORY_MIB 2
 #define LONGEST_INPUT 2048
 #define NUM_QPS 8
@@ -394,6 +396,10 @@ static void check_seed(uint32_t seed)
         for (unsigned t = 0; i == STEPS - LAST_STEPS && qhca_inspect_name(t);
              t++) {
             g_free(qhca_inspect(g->host->card, t, 0));
+        }
+        /* The loader must take every state that a guest can bring about. */
+        if (i % STEPS_PER_MIGRATION == seed % STEPS_PER_MIGRATION) {
+            state_check_round_trip(g->host);
         }
         if (i % 100 == 0) {
             g_assert_cmpuint(__sanitizer_get_current_allocated_bytes(), <,

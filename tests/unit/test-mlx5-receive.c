@@ -157,29 +157,13 @@ static void test_loopback(void)
     g_assert_cmpuint(nic->host->tx.sent, ==, 3);
 }
 
-/* Lists the RQs in turn. */
-static MlxCmd *rqt_cmd(Nic *nic, uint32_t room, uint32_t count,
-                       const NicQueue rqs[NUM_RQS])
-{
-    MlxCmd *cmd = mlx_cmd(nic->drv, MLX5_CMD_OP_CREATE_RQT,
-                          MLX5_BYTES(create_rqt_in) + count * 4, 0);
-    uint8_t *list = cmd->in + MLX5_BYTES(create_rqt_in);
-
-    MLX5_SET(rqtc, NIC_CONTEXT(cmd), rqt_max_size, room);
-    MLX5_SET(rqtc, NIC_CONTEXT(cmd), rqt_actual_size, count);
-    for (uint32_t i = 0; i < count; i++) {
-        list = qhca_put_be32(list, rqs[i % NUM_RQS].number);
-    }
-    return cmd;
-}
-
 static uint32_t rqt_new(Nic *nic, NicQueue rqs[NUM_RQS])
 {
     for (unsigned i = 0; i < NUM_RQS; i++) {
         rqs[i] = nic_rq_new(nic, nic->pd);
         DRV_OK(MLX_ON(nic->drv, DESTROY_TIR, rqs[i].tir));
     }
-    return mlx_make(rqt_cmd(nic, NUM_RQS, NUM_RQS, rqs));
+    return mlx_make(nic_rqt_cmd(nic, NUM_RQS, NUM_RQS, rqs, NUM_RQS));
 }
 
 /* For TCP. Its key is that of the examples in Microsoft's description of RSS.
@@ -302,12 +286,13 @@ static void test_bad_tables(void)
     uint32_t rqt = rqt_new(nic, rqs);
     MlxCmd *cmd = hash_cmd(nic, rqt, false, 0x20);
 
-    NIC_REFUSED(nic, rqt_cmd(nic, 512, 512, rqs), CMD_BAD_PARAMETER);
-    NIC_REFUSED(nic, rqt_cmd(nic, 4, 8, rqs), CMD_BAD_PARAMETER);
-    NIC_REFUSED(nic, rqt_cmd(nic, 4, 3, rqs), CMD_BAD_PARAMETER);
-    NIC_REFUSED(nic, rqt_cmd(nic, 4, 0, rqs), CMD_BAD_PARAMETER);
+    NIC_REFUSED(nic, nic_rqt_cmd(nic, 512, 512, rqs, NUM_RQS),
+                CMD_BAD_PARAMETER);
+    NIC_REFUSED(nic, nic_rqt_cmd(nic, 4, 8, rqs, NUM_RQS), CMD_BAD_PARAMETER);
+    NIC_REFUSED(nic, nic_rqt_cmd(nic, 4, 3, rqs, NUM_RQS), CMD_BAD_PARAMETER);
+    NIC_REFUSED(nic, nic_rqt_cmd(nic, 4, 0, rqs, NUM_RQS), CMD_BAD_PARAMETER);
     rqs[3] = nic->sq;
-    NIC_REFUSED(nic, rqt_cmd(nic, 4, 4, rqs), CMD_NO_SUCH_OBJECT);
+    NIC_REFUSED(nic, nic_rqt_cmd(nic, 4, 4, rqs, NUM_RQS), CMD_NO_SUCH_OBJECT);
 
     NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
     NIC_REFUSED(nic, hash_cmd(nic, rqt + 1, false, 0), CMD_NO_SUCH_OBJECT);
@@ -322,7 +307,7 @@ static void test_parts_are_held(void)
     NicQueue rqs[NUM_RQS];
     uint32_t rqt = rqt_new(nic, rqs);
     uint32_t tir = mlx_make(hash_cmd(nic, rqt, false, 0));
-    MlxCmd *shrink = rqt_cmd(nic, 0, 2, rqs);
+    MlxCmd *shrink = nic_rqt_cmd(nic, 0, 2, rqs, NUM_RQS);
 
     DRV_REFUSED(MLX_ON(nic->drv, DESTROY_RQ, nic->rq.number), CMD_OBJECT_BUSY);
     DRV_REFUSED(MLX_ON(nic->drv, DESTROY_RQ, rqs[3].number), CMD_OBJECT_BUSY);
@@ -361,9 +346,9 @@ static void test_kernel_keeps_half(void)
 
     g_assert_cmpuint(exhaust(nic_rq_prepare(nic, pd, &spare)), ==, 510);
     g_assert_cmpuint(exhaust(nic_rq_prepare(nic, nic->pd, &spare)), ==, 512);
-    g_assert_cmpuint(exhaust(rqt_cmd(nic, 1, 1, rqs)), ==, 512);
+    g_assert_cmpuint(exhaust(nic_rqt_cmd(nic, 1, 1, rqs, NUM_RQS)), ==, 512);
     rqs[0] = nic->rq;
-    g_assert_cmpuint(exhaust(rqt_cmd(nic, 1, 1, rqs)), ==, 512);
+    g_assert_cmpuint(exhaust(nic_rqt_cmd(nic, 1, 1, rqs, NUM_RQS)), ==, 512);
 }
 
 int main(int argc, char **argv)

@@ -15,47 +15,10 @@ typedef struct Stage {
     QhcaCard *card;
 } Stage;
 
-static void check_refused(const char *what, const Stage *s,
-                          const char *complaint)
-{
-    SimHost *host = s->scene->card.host;
-    g_autoptr(GBytes) stream = state_save(s->card);
-    g_autoptr(GError) error = NULL;
-    QhcaCard *other = qhca_new(&host->config, &sim_host_ops, host, NULL);
-
-    if (state_load(other, stream, QHCA_LOAD_HANDOVER, &error) ||
-        !strstr(error->message, complaint)) {
-        g_error("%s: %s", what, error ? error->message : "it was taken");
-    }
-    g_assert_cmpuint(other->memory_used, ==, 0);
-    qhca_free(other);
-}
-
-#define REFUSED(field, value, complaint)                  \
-    do {                                                  \
-        __auto_type kept = (field);                       \
-        (field) = (value);                                \
-        check_refused(#field " = " #value, s, complaint); \
-        (field) = kept;                                   \
-    } while (0)
-
-static void *first(const Stage *s, QhcaKind kind, size_t offset, uint8_t value)
-{
-    g_autoptr(GPtrArray) objects = qhca_table_list(s->card, kind);
-
-    for (unsigned i = 0; i < objects->len; i++) {
-        if (G_STRUCT_MEMBER(uint8_t, objects->pdata[i], offset) == value) {
-            return objects->pdata[i];
-        }
-    }
-    g_assert_not_reached();
-}
-
-#define MPT(table, which) \
-    ((QhcaMpt *)first(s, QHCA_OBJECT_##table, offsetof(QhcaMpt, kind), which))
-#define QP(which)                                               \
-    ((QhcaQp *)first(s, QHCA_OBJECT_QP, offsetof(QhcaQp, type), \
-                     QHCA_QP_##which))
+#define REFUSED(field, value, complaint) \
+    STATE_REFUSED(s->scene->card.host, field, value, complaint)
+#define MPT(table, which) SCENE_MPT(s->card, table, which)
+#define QP(which) SCENE_QP(s->card, which)
 
 static QhcaQp *receiving_qp(const Stage *s)
 {

@@ -66,40 +66,16 @@ static void test_changes_no_result(void)
     }
 }
 
-static char *inspect_all(QhcaCard *card)
-{
-    GString *all = g_string_new(NULL);
-
-    for (unsigned table = 0; qhca_inspect_name(table); table++) {
-        g_autofree char *json = qhca_inspect(card, table, 0);
-
-        g_string_append(all, json);
-    }
-    return g_string_free(all, false);
-}
-
 static void test_every_object(void)
 {
     g_autoptr(Peer) scene = scene_new();
     SimHost *host = scene->card.host;
-    g_autofree char *before = inspect_all(host->card);
-    g_autofree char *after = NULL;
-    g_autoptr(GBytes) stream = state_save(host->card);
-    g_autoptr(GBytes) again = NULL;
-    uint64_t dma_count = host->dma_count;
 
     for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         g_assert_cmpuint(qhca_table_count(host->card, kind), >, 0);
     }
-    replace_card(host);
-    state_must_load(host->card, stream, QHCA_LOAD_HANDOVER);
-    g_assert_cmpuint(host->dma_count, ==, dma_count);
+    state_check_round_trip(host);
     PEER_EXPECT_SILENCE(scene);
-    qhca_set_paused(host->card, false);
-    after = inspect_all(host->card);
-    again = state_save(host->card);
-    g_assert_cmpstr(after, ==, before);
-    g_assert_true(g_bytes_equal(again, stream));
 }
 
 static void test_timers_follow_the_clock(void)
@@ -255,17 +231,8 @@ static void test_other_cards(void)
 static void test_truncated(void)
 {
     g_autoptr(Peer) scene = scene_new();
-    g_autoptr(GByteArray) stream =
-        g_bytes_unref_to_array(state_save(scene->card.host->card));
 
-    g_assert_true(scene_try(scene, stream->data, stream->len));
-    for (size_t length = 0; length < stream->len; length += STRIDE) {
-        g_autofree void *part = g_memdup2(stream->data, length);
-
-        g_assert_false(scene_try(scene, part, length));
-    }
-    g_byte_array_append(stream, (const uint8_t *)"", 1);
-    g_assert_false(scene_try(scene, stream->data, stream->len));
+    scene_check_truncated(scene, STRIDE, NULL);
 }
 
 static void test_corrupted(void)
@@ -288,18 +255,6 @@ static void test_corrupted(void)
     g_assert_true(outcomes[false] && outcomes[true]);
 }
 
-static GBytes *read_stored(const char *name)
-{
-    g_autoptr(GError) error = NULL;
-    size_t length;
-    char *bytes;
-
-    g_file_get_contents(g_test_get_filename(G_TEST_DIST, name, NULL), &bytes,
-                        &length, &error);
-    g_assert_no_error(error);
-    return g_bytes_new_take(bytes, length);
-}
-
 static uint64_t memory_of_contexts(QhcaCard *card)
 {
     uint64_t bytes = 0;
@@ -317,7 +272,7 @@ static void test_earlier_version(const void *name)
 {
     const uint32_t qpn = 0x2ff1d1, dm_key = 0xb96f6da9;
     g_autoptr(Peer) peer = peer_new_rc();
-    g_autoptr(GBytes) stream = read_stored(name);
+    g_autoptr(GBytes) stream = state_read_stored(name);
     QhcaCard *card = peer->card.host->card;
     RocePacket add = peer_packet(peer, ROCE_RC | ROCE_FETCH_ADD, DRV_PSN, 0);
     RocePacket resent;
@@ -347,21 +302,11 @@ static void test_earlier_version(const void *name)
     g_assert_cmpuint(resent.psn, ==, DRV_PSN);
 }
 
-/* A change of the format needs a new version, and a stored stream of that. */
 static void test_format_is_unchanged(void)
 {
     g_autoptr(Peer) peer = scene_new();
-    const char *path = g_getenv("QHCA_WRITE_STATE");
-    g_autoptr(GBytes) stored =
-        path ? state_save(peer->card.host->card) : read_stored(STORED_STREAM);
-    g_autoptr(GBytes) again = NULL;
 
-    g_assert_true(!path ||
-                  g_file_set_contents(path, g_bytes_get_data(stored, NULL),
-                                      (gssize)g_bytes_get_size(stored), NULL));
-    state_must_load(peer->card.host->card, stored, QHCA_LOAD_HANDOVER);
-    again = state_save(peer->card.host->card);
-    g_assert_true(g_bytes_equal(again, stored));
+    state_check_format(peer->card.host->card, STORED_STREAM);
 }
 
 int main(int argc, char **argv)

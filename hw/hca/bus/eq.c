@@ -134,6 +134,12 @@ QhcaReason qhca_eq_check_exists(QhcaCard *card, uint32_t index)
     return reason;
 }
 
+QhcaReason qhca_eq_check_vector(QhcaCard *card, uint32_t vector)
+{
+    return qhca_check_range(card, "an EQ's vector", vector, 0,
+                            card->face->num_vectors - 1);
+}
+
 QhcaReason qhca_eq_create(QhcaCard *card, const QhcaEqInit *init)
 {
     uint32_t index = init->index;
@@ -141,8 +147,7 @@ QhcaReason qhca_eq_create(QhcaCard *card, const QhcaEqInit *init)
     QhcaEq *eq;
 
     if (!reason) {
-        reason = qhca_check_range(card, "an EQ's vector", init->vector, 0,
-                                  card->face->num_vectors - 1);
+        reason = qhca_eq_check_vector(card, init->vector);
     }
     if (reason) {
         return reason;

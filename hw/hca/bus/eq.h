@@ -70,6 +70,7 @@ QhcaReason qhca_eq_create(QhcaCard *card, const QhcaEqInit *init);
 QhcaReason qhca_eq_destroy(QhcaCard *card, uint32_t index);
 /* Refuses an EQ that has not been created. Any index is safe. */
 QhcaReason qhca_eq_check_exists(QhcaCard *card, uint32_t index);
+QhcaReason qhca_eq_check_vector(QhcaCard *card, uint32_t vector);
 /* Takes the driver's consumer index, if it is possible, and may @arm the EQ. */
 void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer,
                           bool arm);

@@ -45,6 +45,7 @@ typedef struct QhcaCommandName {
 
 #define QHCA_MAX_EQS 32
 #define QHCA_STATE_MAGIC_BYTES 8
+#define QHCA_STATE_MAGIC_PREFIX "qhca" /* of every face's */
 
 typedef struct QhcaFace {
     /* The size of the face's own struct, which starts with the QhcaCard. */
@@ -64,6 +65,12 @@ typedef struct QhcaFace {
     uint8_t max_srq_sges; /* that a slot of an SRQ can hold */
     /* Whether it has QHCA_WQE_NOP, QHCA_WQE_CHANGE_KEY and QHCA_QP_KEYS. */
     bool changes_keys;
+    /*
+     * Only its size limits a WQE: max-sges does not, and inline bytes may come
+     * before its SGEs.
+     */
+    bool free_form_wqes;
+    bool destroys_eqs; /* so a CQ may outlive its EQ */
 
     /*
      * Two promises of isolation, which only some interfaces can keep. Without
@@ -163,9 +170,11 @@ typedef struct QhcaFace {
 
     /* Starts the stream, so that no face loads another's. */
     char state_magic[QHCA_STATE_MAGIC_BYTES + 1];
-    /* Its registers and own objects. They come before the engine's objects. */
+    /* Its registers, and its side of the port. The engine's objects follow. */
     void (*code_function)(QhcaCodec *c);
     void (*code_ethernet)(QhcaCodec *c);
+    /* May be NULL. What depends on the engine's objects, and so comes last. */
+    void (*code_objects)(QhcaCodec *c);
     /* Gives @ring when saving, and else a new one; NULL after an error. */
     QhcaRing *(*code_ring)(QhcaCodec *c, QhcaRingUse use, QhcaRing *ring);
 } QhcaFace;

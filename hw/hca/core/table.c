@@ -134,6 +134,12 @@ static bool number_is_free(const QhcaCard *card, QhcaKind kind, uint32_t number)
     return !qhca_table_find(card, kind, number);
 }
 
+bool qhca_number_can_be_drawn(const QhcaCard *card, uint32_t number)
+{
+    return number > QHCA_GSI_QPN && number >= card->face->first_number &&
+           number < QHCA_MULTICAST_QPN;
+}
+
 /*
  * Contexts get small numbers, and all else numbers that a peer cannot guess.
  * The table is below its limit, so a free number exists.
@@ -151,8 +157,7 @@ static uint32_t draw_number(QhcaCard *card, QhcaKind kind)
         } else {
             number = qhca_random_permute(&card->random,
                                          QHCA_STREAM_NUMBERS + kind, index);
-            if (number <= QHCA_GSI_QPN || number < card->face->first_number ||
-                number == QHCA_MULTICAST_QPN) {
+            if (!qhca_number_can_be_drawn(card, number)) {
                 continue;
             }
         }

@@ -75,6 +75,8 @@ static inline void qhca_stop_using(void *object)
 QhcaReason qhca_table_check_room(QhcaCard *card, QhcaKind kind);
 
 #define QHCA_ANY_NUMBER UINT32_MAX
+/* Whether an object that is no context may get @number for QHCA_ANY_NUMBER. */
+bool qhca_number_can_be_drawn(const QhcaCard *card, uint32_t number);
 
 /*
  * Makes a zeroed object of @size bytes, and @extra bytes after it that are

@@ -128,6 +128,15 @@ static QhcaReason check_valid(QhcaCard *card, const QhcaAccessor *who,
                                  next->access);
 }
 
+QhcaReason qhca_key_check_restored(QhcaCard *card, QhcaMpt *region)
+{
+    QhcaAccessor who = { .queue_kind = "key",
+                         .queue_number = qhca_mpt_key(region),
+                         .action = "loading" };
+
+    return region->valid ? check_valid(card, &who, region) : QHCA_OK;
+}
+
 static QhcaReason read_list(QhcaCard *card, const QhcaAccessor *who,
                             const QhcaSendWqe *wqe, uint64_t *addrs)
 {

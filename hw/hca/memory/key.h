@@ -76,5 +76,7 @@ QhcaReason qhca_key_remap(QhcaCard *card, const QhcaAccessor *who,
 /* Carries out a CHANGE_KEY, wholly or not at all. */
 QhcaReason qhca_key_change(QhcaCard *card, const QhcaAccessor *who,
                            const QhcaSendWqe *wqe);
+/* Refuses a changeable region that no CHANGE_KEY would have made valid. */
+QhcaReason qhca_key_check_restored(QhcaCard *card, QhcaMpt *region);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * What an Ethernet MAC counts, since the last reset. Only the mlx5 face shows
- * these, so they are no part of the saved state.
+ * these, so only its saved state has them.
  */
 #ifndef QHCA_HCA_PORT_STATISTICS_H
 #define QHCA_HCA_PORT_STATISTICS_H

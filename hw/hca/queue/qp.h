@@ -191,6 +191,17 @@ struct QhcaQp {
     GList task_links[QHCA_NUM_TASKS];
 };
 
+/* The types of QP that the card has are those from QHCA_QP_RC to this. */
+static inline uint32_t qhca_qp_last_type(const QhcaCard *card)
+{
+    return card->face->changes_keys ? QHCA_QP_KEYS : QHCA_QP_XRC_TARGET;
+}
+
+static inline bool qhca_qp_type_only_sends(unsigned type)
+{
+    return type == QHCA_QP_XRC_INITIATOR || type == QHCA_QP_KEYS;
+}
+
 static inline bool qhca_qp_is_datagram(const QhcaQp *qp)
 {
     return qp->type == QHCA_QP_UD || qp->type == QHCA_QP_GSI;

@@ -129,8 +129,7 @@ QhcaReason qhca_wqe_set_opcode(QhcaCard *card, const QhcaQp *qp,
 QhcaReason qhca_wqe_set_flags(QhcaCard *card, const QhcaQp *qp,
                               QhcaSendWqe *wqe, uint8_t flags)
 {
-    bool registers =
-        wqe->opcode == QHCA_WQE_REG_MR || wqe->opcode == QHCA_WQE_CHANGE_KEY;
+    bool registers = qhca_wqe_registers_pages(wqe);
 
     if (!qp->privileged &&
         (registers ||
@@ -249,6 +248,7 @@ void qhca_wqe_accept(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe)
     }
     if (reason) {
         wqe->num_sge = 0;
+        wqe->header_bytes = 0;
         qhca_wqe_fail(wqe,
                       reason == QHCA_REASON_WQE_TOO_LONG ?
                           QHCA_WC_LOC_LEN_ERR :

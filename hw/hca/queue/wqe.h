@@ -122,6 +122,12 @@ static inline bool qhca_wqe_has(const QhcaSendWqe *wqe, unsigned traits)
     return qhca_wqe_kind(wqe->opcode)->traits & traits;
 }
 
+/* Only a privileged QP may run such a WQE. */
+static inline bool qhca_wqe_registers_pages(const QhcaSendWqe *wqe)
+{
+    return wqe->opcode == QHCA_WQE_REG_MR || wqe->opcode == QHCA_WQE_CHANGE_KEY;
+}
+
 /* Marks a WQE to complete in error, unless it already is. */
 void qhca_wqe_fail(QhcaSendWqe *wqe, enum qhca_cqe_status status,
                    QhcaReason reason);

@@ -7,6 +7,7 @@
 #define QHCA_HCA_STATE_CODEC_H
 
 #include "memory/pages.h"
+#include "port/statistics.h"
 #include "queue/qp.h"
 #include "state.h"
 
@@ -103,6 +104,8 @@ void *qhca_codec_name(QhcaCodec *c, QhcaKind kind, void *object,
 /* The same, but loading also counts a user of the object. */
 void *qhca_codec_use(QhcaCodec *c, QhcaKind kind, void *object,
                      const QhcaContext *context);
+/* Only counts that user. Gives @object, which may be NULL. */
+void *qhca_codec_count_user(QhcaCodec *c, void *object);
 /* Gives @object when saving, else a new one; NULL after an error. */
 void *qhca_codec_object(QhcaCodec *c, QhcaKind kind, QhcaContext *context,
                         uint32_t number, void *object, size_t bytes);
@@ -116,9 +119,14 @@ void qhca_codec_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
 QhcaObjectCoder qhca_codec_dm;
 QhcaObjectCoder qhca_codec_mr;
 QhcaObjectCoder qhca_codec_mw;
+/* Comes after all else that takes card memory. */
+void qhca_codec_changeable_pages(QhcaCodec *c);
 
 /* queues.c */
 
+/* Of a work queue that has its ring, unless the load has failed. */
+void qhca_codec_work_indexes(QhcaCodec *c, QhcaWorkQueue *work);
+/* Its ring, and then those indexes. */
 void qhca_codec_work_queue(QhcaCodec *c, QhcaRingKind kind,
                            const QhcaObject *object, QhcaWorkQueue *work);
 void qhca_codec_eq(QhcaCodec *c, QhcaEq *eq);
@@ -142,6 +150,9 @@ void qhca_codec_responder(QhcaCodec *c, QhcaQp *qp);
 /* port.c, macsec.c and history.c */
 
 void qhca_codec_port(QhcaCodec *c);
+/* These two are for a face that shows such counters to its guest. */
+void qhca_codec_traffic(QhcaCodec *c, QhcaTraffic *traffic, size_t count);
+void qhca_codec_port_statistics(QhcaCodec *c);
 /* After a load: tells the driver of a changed link, and of exhausted keys. */
 void qhca_codec_announce_changes(QhcaCodec *c);
 void qhca_codec_exhaust_keys(QhcaCard *card);

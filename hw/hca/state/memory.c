@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Page lists, device memory, regions and windows. */
-#include "memory/mpt.h"
+#include "memory/key.h"
 #include "state/codec.h"
 
 #define DM_UNIT (1U << QHCA_MIN_PAGE_SHIFT)
@@ -35,7 +35,10 @@ static void allocate_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
     }
 }
 
-/* @flags are the low bits that an address may have. */
+/*
+ * @flags are the low bits that an address may have. A face that decodes its own
+ * lists aligns them only to the smallest page.
+ */
 static void code_addresses(QhcaCodec *c, uint64_t *addrs, uint32_t count,
                            unsigned shift, uint64_t flags)
 {
@@ -43,6 +46,9 @@ static void code_addresses(QhcaCodec *c, uint64_t *addrs, uint32_t count,
 
     if (!qhca_codec_ok(c)) {
         return;
+    }
+    if (c->card->face->decode_addresses) {
+        shift = QHCA_MIN_PAGE_SHIFT;
     }
     qhca_codec_u64s(c, addrs, count);
     for (uint32_t i = 0; c->loading && i < count; i++) {
@@ -98,6 +104,12 @@ void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
     }
 }
 
+/* Until it is made valid, such a region may have any range and rights. */
+static bool is_changeable(const QhcaCodec *c, unsigned kind)
+{
+    return kind == QHCA_MPT_CHANGEABLE && c->card->face->changes_keys;
+}
+
 /* What regions and windows share. The entry has no kind yet when loading. */
 static QhcaMpt *code_entry(QhcaCodec *c, QhcaKind table, uint32_t number,
                            QhcaMpt *mpt, uint8_t *kind)
@@ -119,9 +131,10 @@ static QhcaMpt *code_entry(QhcaCodec *c, QhcaKind table, uint32_t number,
     qhca_codec_u32(c, &mpt->access);
     qhca_codec_u64(c, &mpt->iova);
     qhca_codec_u64(c, &mpt->length);
-    return qhca_codec_require(
-               c, !mpt->length || mpt->length - 1 <= UINT64_MAX - mpt->iova,
-               "its range wraps around") ?
+    return qhca_codec_require(c,
+                              is_changeable(c, *kind) || !mpt->length ||
+                                  mpt->length - 1 <= UINT64_MAX - mpt->iova,
+                              "its range wraps around") ?
                mpt :
                NULL;
 }
@@ -201,12 +214,72 @@ static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
     g_free(loaded);
 }
 
+static void code_changeable(QhcaCodec *c, QhcaMpt *mpt)
+{
+    mpt->kind = QHCA_MPT_CHANGEABLE;
+    mpt->max_pages =
+        qhca_codec_count(c, mpt->max_pages, c->card->config.max_list_pages);
+    qhca_codec_bool(c, &mpt->peer_may_invalidate);
+    qhca_codec_u8(c, &mpt->pages.shift);
+}
+
+static void code_changeable_pages(QhcaCodec *c, QhcaMpt *mpt)
+{
+    QhcaContext *context = mpt->object.context;
+    uint32_t count = qhca_codec_count(c, mpt->pages.count, mpt->max_pages);
+    uint64_t bytes = count * sizeof(uint64_t);
+
+    if (qhca_codec_holds(c, bytes) && c->loading && count &&
+        qhca_codec_accept(
+            c, qhca_memory_exchange(c->card, context, 0, context, bytes))) {
+        mpt->pages.addrs = g_new0(uint64_t, count);
+        mpt->pages.count = count;
+    }
+    code_addresses(c, mpt->pages.addrs, count, QHCA_MIN_PAGE_SHIFT, 0);
+    qhca_codec_bool(c, &mpt->valid);
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_key_check_restored(c->card, mpt));
+    }
+}
+
+static void code_changeable_pages_of(QhcaCodec *c, const GPtrArray *regions,
+                                     bool kernel)
+{
+    for (unsigned i = 0; i < regions->len && qhca_codec_ok(c); i++) {
+        QhcaMpt *mpt = regions->pdata[i];
+
+        if (mpt->kind == QHCA_MPT_CHANGEABLE &&
+            mpt->object.context->kernel == kernel) {
+            qhca_codec_enter(c, "MR", mpt->object.number);
+            code_changeable_pages(c, mpt);
+        }
+    }
+}
+
+/*
+ * The kernel's lists may have taken the card's reserve. Nothing else could be
+ * paid for after that, so they come last.
+ */
+void qhca_codec_changeable_pages(QhcaCodec *c)
+{
+    if (c->card->face->changes_keys) {
+        g_autoptr(GPtrArray) regions = qhca_table_list(c->card, QHCA_OBJECT_MR);
+
+        code_changeable_pages_of(c, regions, false);
+        code_changeable_pages_of(c, regions, true);
+    }
+}
+
 /* The entry gets its kind as soon as it can be released as one of that kind. */
 void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
 {
     uint8_t kind = 0;
     QhcaMpt *mpt = code_entry(c, QHCA_OBJECT_MR, number, object, &kind);
 
+    if (mpt && is_changeable(c, kind)) {
+        code_changeable(c, mpt);
+        return;
+    }
     if (!mpt ||
         !qhca_codec_require(c, qhca_region_access_valid(kind, mpt->access),
                             "its rights are impossible")) {

@@ -100,6 +100,32 @@ void qhca_codec_port(QhcaCodec *c)
     code_gids(c);
 }
 
+void qhca_codec_traffic(QhcaCodec *c, QhcaTraffic *traffic, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        qhca_codec_u64(c, &traffic[i].frames);
+        qhca_codec_u64(c, &traffic[i].bytes);
+    }
+}
+
+static void code_wire_statistics(QhcaCodec *c, QhcaWireStatistics *wire)
+{
+    qhca_codec_traffic(c, wire->all, QHCA_NUM_CASTS);
+    qhca_codec_traffic(c, wire->priorities, QHCA_NUM_PRIORITIES);
+    qhca_codec_u64s(c, wire->sizes, QHCA_NUM_FRAME_SIZES);
+    qhca_codec_traffic(c, wire->roce, QHCA_NUM_CASTS);
+}
+
+void qhca_codec_port_statistics(QhcaCodec *c)
+{
+    QhcaPortStatistics *statistics = &c->card->port->statistics;
+
+    code_wire_statistics(c, &statistics->sent);
+    code_wire_statistics(c, &statistics->received);
+    qhca_codec_u64(c, &statistics->too_short);
+    qhca_codec_u64(c, &statistics->too_long);
+}
+
 void qhca_codec_announce_changes(QhcaCodec *c)
 {
     QhcaCard *card = c->card;

@@ -71,10 +71,12 @@ static void code_parts(QhcaCodec *c, QhcaQp *qp)
         qp->xrcd = qhca_codec_use(c, QHCA_OBJECT_XRCD, qp->xrcd, NULL);
         return;
     }
-    qp->pd = qhca_codec_use(c, QHCA_OBJECT_PD, qp->pd, context);
+    if (qp->type != QHCA_QP_KEYS || qhca_codec_present(c, qp->pd)) {
+        qp->pd = qhca_codec_use(c, QHCA_OBJECT_PD, qp->pd, context);
+    }
     qp->send_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->send_cq, context);
     qhca_codec_work_queue(c, QHCA_RING_SQ, &qp->object, &qp->sq.work);
-    if (qp->type == QHCA_QP_XRC_INITIATOR) {
+    if (qhca_qp_type_only_sends(qp->type)) {
         return;
     }
     qp->recv_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->recv_cq, context);
@@ -106,7 +108,14 @@ static void check_connection(QhcaCodec *c, QhcaQp *qp)
     qhca_codec_accept(c, qhca_qp_check_attrs(c->card, attr, connected));
     qhca_codec_require(c, connected || !attr->path_mtu,
                        "it has a path MTU, but no peer");
-    if (!qhca_qp_is_datagram(qp) && qp->state != QHCA_QPS_ERR) {
+    if (qp->type == QHCA_QP_KEYS) {
+        qhca_codec_require(c, !connected,
+                           "it only changes keys, but has a peer");
+        qhca_codec_require(c,
+                           qp->pd || qp->state == QHCA_QPS_RESET ||
+                               qp->state == QHCA_QPS_ERR,
+                           "it has left RESET without a PD");
+    } else if (!qhca_qp_is_datagram(qp) && qp->state != QHCA_QPS_ERR) {
         qhca_codec_require(c, connected == qhca_qp_is_receiving(qp),
                            "its path does not fit its state");
     }
@@ -197,11 +206,11 @@ static void code_pending_work(QhcaCodec *c, QhcaQp *qp)
     qhca_codec_turns(c, qp);
 }
 
-static bool has_possible_type(const QhcaQp *qp)
+static bool has_possible_type(const QhcaCard *card, const QhcaQp *qp)
 {
     bool gsi = qp->type == QHCA_QP_GSI;
 
-    return qp->type >= QHCA_QP_RC && qp->type <= QHCA_QP_XRC_TARGET &&
+    return qp->type >= QHCA_QP_RC && qp->type <= qhca_qp_last_type(card) &&
            gsi == (qp->object.number == QHCA_GSI_QPN) &&
            (!gsi || qp->privileged);
 }
@@ -220,7 +229,8 @@ void qhca_codec_qp(QhcaCodec *c, uint32_t number, void *object)
     qhca_codec_bool(c, &qp->privileged);
     qhca_codec_bool(c, &qp->signal_all);
     qhca_codec_u32(c, &qp->handle);
-    qhca_codec_require(c, has_possible_type(qp), "its type is impossible");
+    qhca_codec_require(c, has_possible_type(c->card, qp),
+                       "its type is impossible");
     code_parts(c, qp);
     if (qhca_codec_builds(c)) {
         prepare(c, qp);

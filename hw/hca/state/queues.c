@@ -19,14 +19,19 @@ static void code_indexes(QhcaCodec *c, const QhcaRing *ring, uint32_t *producer,
     }
 }
 
-void qhca_codec_work_queue(QhcaCodec *c, QhcaRingKind kind,
-                           const QhcaObject *object, QhcaWorkQueue *work)
+void qhca_codec_work_indexes(QhcaCodec *c, QhcaWorkQueue *work)
 {
     uint32_t producer = work->fetched + work->posted;
 
-    work->ring = code_ring(c, kind, object, work->ring);
     code_indexes(c, work->ring, &producer, &work->fetched);
     work->posted = producer - work->fetched;
+}
+
+void qhca_codec_work_queue(QhcaCodec *c, QhcaRingKind kind,
+                           const QhcaObject *object, QhcaWorkQueue *work)
+{
+    work->ring = code_ring(c, kind, object, work->ring);
+    qhca_codec_work_indexes(c, work);
 }
 
 void qhca_codec_eq(QhcaCodec *c, QhcaEq *eq)
@@ -60,8 +65,11 @@ void qhca_codec_cq(QhcaCodec *c, uint32_t number, void *object)
     uint8_t eq = cq ? cq->completion_events.eq : 0;
 
     qhca_codec_u8(c, &eq);
-    qhca_codec_require(c, eq < c->card->face->num_eqs && c->card->eqs[eq].ring,
-                       "its EQ does not exist");
+    qhca_codec_require(
+        c,
+        eq < c->card->face->num_eqs &&
+            (c->card->eqs[eq].ring || c->card->face->destroys_eqs),
+        "its EQ does not exist");
     cq = qhca_codec_object(c, QHCA_OBJECT_CQ, context, number, cq, sizeof(*cq));
     if (!cq) {
         return;

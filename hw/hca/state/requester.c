@@ -12,10 +12,13 @@
 uint64_t qhca_codec_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
                          size_t room)
 {
+    uint32_t limit = room / sizeof(*sges);
     uint64_t length = 0;
 
-    *count = qhca_codec_count(
-        c, *count, MIN(c->card->config.max_sges, room / sizeof(*sges)));
+    if (!c->card->face->free_form_wqes) {
+        limit = MIN(limit, c->card->config.max_sges);
+    }
+    *count = qhca_codec_count(c, *count, limit);
     for (unsigned i = 0; i < *count; i++) {
         qhca_codec_u64(c, &sges[i].addr);
         qhca_codec_u32(c, &sges[i].length);
@@ -25,11 +28,32 @@ uint64_t qhca_codec_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
     return length;
 }
 
+/* Any values are safe: memory/change.c checks them when the WQE runs. */
+static void code_key_change(QhcaCodec *c, QhcaKeyChange *change)
+{
+    qhca_codec_u64(c, &change->iova);
+    qhca_codec_u64(c, &change->length);
+    qhca_codec_u32(c, &change->key);
+    qhca_codec_u32(c, &change->pd);
+    qhca_codec_u32(c, &change->first_page);
+    qhca_codec_u8(c, &change->fields);
+    qhca_codec_u8(c, &change->access);
+    qhca_codec_u8(c, &change->access_mask);
+    qhca_codec_u8(c, &change->page_shift);
+    qhca_codec_u8(c, &change->tag);
+    qhca_codec_bool(c, &change->valid);
+    qhca_codec_bool(c, &change->peer_may_invalidate);
+    qhca_codec_bool(c, &change->must_be_valid);
+    qhca_codec_bool(c, &change->must_be_invalid);
+}
+
 static void code_segment(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
 {
     if (qhca_qp_is_datagram(qp)) {
         qhca_codec_u32(c, &wqe->datagram.dest_qpn);
         qhca_codec_u32(c, &wqe->datagram.qkey);
+    } else if (wqe->opcode == QHCA_WQE_CHANGE_KEY) {
+        code_key_change(c, &wqe->change);
     } else if (qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL)) {
         qhca_codec_u64(c, &wqe->mapping.addr);
         qhca_codec_u64(c, &wqe->mapping.length);
@@ -49,6 +73,26 @@ static void code_segment(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     }
 }
 
+/* The list of a CHANGE_KEY is the start of its one SGE. */
+static void code_page_list(QhcaCodec *c, QhcaSendWqe *wqe, size_t room)
+{
+    uint64_t reach = qhca_codec_sges(c, wqe->sges, &wqe->num_sge,
+                                     MIN(room, sizeof(QhcaSge)));
+
+    wqe->length = qhca_codec_count(c, wqe->length, reach);
+}
+
+/* Gives how many inline bytes are sent before those of the SGEs. */
+static uint32_t code_header_bytes(QhcaCodec *c, QhcaSendWqe *wqe, size_t room)
+{
+    if (c->card->face->free_form_wqes && qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
+        wqe->header_bytes = qhca_codec_count(
+            c, wqe->header_bytes, room - wqe->num_sge * sizeof(QhcaSge));
+        qhca_codec_bytes(c, &wqe->sges[wqe->num_sge], wqe->header_bytes);
+    }
+    return wqe->header_bytes;
+}
+
 static void code_data(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
 {
     size_t room = qp->sq.slot_bytes - sizeof(*wqe);
@@ -58,9 +102,12 @@ static void code_data(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     if (qhca_wqe_has(wqe, QHCA_WQE_GATHERS) && wqe->flags & QHCA_WQE_INLINE) {
         wqe->length = qhca_codec_count(c, wqe->length, room);
         qhca_codec_bytes(c, wqe->sges, wqe->length);
+    } else if (wqe->opcode == QHCA_WQE_CHANGE_KEY) {
+        code_page_list(c, wqe, room);
     } else if (qhca_wqe_has(wqe, QHCA_WQE_GATHERS | QHCA_WQE_SCATTERS)) {
         uint64_t length = qhca_codec_sges(c, wqe->sges, &wqe->num_sge, room);
 
+        length += code_header_bytes(c, wqe, room);
         qhca_codec_require(c, length <= limit, "a send WQE is too long");
         wqe->length = length;
     }
@@ -70,7 +117,7 @@ static bool can_run(const QhcaCard *card, const QhcaQp *qp,
                     const QhcaSendWqe *wqe)
 {
     return qhca_wqe_kind_on(card, wqe->opcode)->qp_types & 1U << qp->type &&
-           (wqe->opcode != QHCA_WQE_REG_MR || qp->privileged) &&
+           (!qhca_wqe_registers_pages(wqe) || qp->privileged) &&
            (wqe->opcode != QHCA_WQE_READ_INV || wqe->num_sge) &&
            (!qhca_wqe_has(wqe, QHCA_WQE_IS_ATOMIC) ||
             wqe->length == sizeof(uint64_t));
@@ -130,7 +177,7 @@ static bool has_right_packets(const QhcaQp *qp, const QhcaSendWqe *wqe)
     if (!wqe->packets) {
         return wqe->status || qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL);
     }
-    return !qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL) &&
+    return !qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL) && qp->type != QHCA_QP_KEYS &&
            wqe->packets == (qhca_qp_is_datagram(qp) ?
                                 1 :
                                 qhca_packets_for(qp, wqe->length));

@@ -15,8 +15,14 @@ static void code_header(QhcaCodec *c)
     qhca_codec_enter(c, "header", 0);
     memcpy(magic, expected, sizeof(magic));
     qhca_codec_bytes(c, magic, sizeof(magic));
-    qhca_codec_require(c, memcmp(magic, expected, sizeof(magic)) == 0,
+    qhca_codec_require(c,
+                       memcmp(magic, QHCA_STATE_MAGIC_PREFIX,
+                              strlen(QHCA_STATE_MAGIC_PREFIX)) == 0,
                        "this is not the state of a qhca card");
+    if (qhca_codec_builds(c) && memcmp(magic, expected, sizeof(magic)) != 0) {
+        g_set_error(&c->error, QHCA_ERROR, QHCA_ERROR_INVALID,
+                    "the state was saved by a card with another face");
+    }
     c->version = QHCA_STATE_VERSION;
     qhca_codec_u32(c, &c->version);
     if (qhca_codec_builds(c) &&
@@ -48,7 +54,9 @@ static void code_function(QhcaCodec *c)
         qhca_codec_enter(c, "EQ", i);
         qhca_codec_eq(c, &card->eqs[i]);
         /* Not in the stream: a face whose guests choose it saves it itself. */
-        card->eqs[i].vector = i;
+        if (c->loading) {
+            card->eqs[i].vector = i;
+        }
     }
 }
 
@@ -60,6 +68,10 @@ static void code_card(QhcaCodec *c)
     qhca_codec_port(c);
     qhca_codec_tables(c);
     qhca_codec_groups(c);
+    if (c->card->face->code_objects && qhca_codec_ok(c)) {
+        c->card->face->code_objects(c);
+    }
+    qhca_codec_changeable_pages(c);
     qhca_codec_history(c);
 }
 
@@ -156,6 +168,8 @@ bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
                        qhca_state_max_length(card));
     if (qhca_codec_ok(&c)) {
         forget_all(card);
+        /* The loader asks the rules of commands, whose sentences name one. */
+        card->command.name = "the stream";
         qhca_codec_begin_places(&c);
         code_card(&c);
         qhca_codec_require(&c, c.position == length,

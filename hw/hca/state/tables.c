@@ -16,15 +16,18 @@ void *qhca_codec_name(QhcaCodec *c, QhcaKind kind, void *object,
     return qhca_codec_accept(c, reason) ? object : NULL;
 }
 
+void *qhca_codec_count_user(QhcaCodec *c, void *object)
+{
+    if (object && c->loading) {
+        ((QhcaObject *)object)->users++;
+    }
+    return object;
+}
+
 void *qhca_codec_use(QhcaCodec *c, QhcaKind kind, void *object,
                      const QhcaContext *context)
 {
-    QhcaObject *used = qhca_codec_name(c, kind, object, context);
-
-    if (used && c->loading) {
-        used->users++;
-    }
-    return used;
+    return qhca_codec_count_user(c, qhca_codec_name(c, kind, object, context));
 }
 
 void *qhca_codec_object(QhcaCodec *c, QhcaKind kind, QhcaContext *context,
@@ -88,9 +91,9 @@ static bool number_is_possible(const QhcaCard *card, QhcaKind kind,
     case QHCA_OBJECT_DM:
         return number < qhca_dm_size(&card->config);
     case QHCA_OBJECT_QP:
-        return number >= QHCA_GSI_QPN && number < QHCA_MULTICAST_QPN;
+        return number == QHCA_GSI_QPN || qhca_number_can_be_drawn(card, number);
     default:
-        return number > QHCA_GSI_QPN && number < QHCA_MULTICAST_QPN;
+        return qhca_number_can_be_drawn(card, number);
     }
 }
 

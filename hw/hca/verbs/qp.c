@@ -22,11 +22,6 @@ static uint64_t features_of_type(unsigned type)
     }
 }
 
-static bool only_sends(unsigned type)
-{
-    return type == QHCA_QP_XRC_INITIATOR || type == QHCA_QP_KEYS;
-}
-
 /* NULL if @init has no part that a QP of this type lacks. */
 static const char *stray_part(const QhcaQpInit *init, uint32_t type)
 {
@@ -37,7 +32,7 @@ static const char *stray_part(const QhcaQpInit *init, uint32_t type)
     if (target && sends) {
         return "a PD, a send CQ or a send queue";
     }
-    if ((target || only_sends(type)) && receives) {
+    if ((target || qhca_qp_type_only_sends(type)) && receives) {
         return "a receive CQ, a receive queue or an SRQ";
     }
     if (!target && init->xrcd) {
@@ -48,8 +43,7 @@ static const char *stray_part(const QhcaQpInit *init, uint32_t type)
 
 static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
 {
-    uint32_t last =
-        card->face->changes_keys ? QHCA_QP_KEYS : QHCA_QP_XRC_TARGET;
+    uint32_t last = qhca_qp_last_type(card);
     uint32_t type = init->type;
     QhcaReason reason;
 
@@ -136,7 +130,7 @@ static QhcaReason add_parts(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
         return reason;
     }
     reason = add_send_side(card, qp, init);
-    if (reason || only_sends(qp->type)) {
+    if (reason || qhca_qp_type_only_sends(qp->type)) {
         return reason;
     }
     return add_receive_side(card, qp, init);

@@ -10,7 +10,7 @@ import json
 from ..client import session
 from ..guests.migration import MAX_DOWNTIME_MS
 from ..messages import UsageError, say
-from ..options.nics import MLX5, SERVER_KINDS
+from ..options.nics import SERVER_KINDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +27,6 @@ def _check_kinds(kinds: list[str], rank: int) -> None:
         raise session.no_such_guest(rank, len(kinds))
     if kinds[rank] in SERVER_KINDS:
         raise UsageError(f"guest {rank} cannot move: QEMU cannot migrate a vfio-user device")
-    if kinds[rank] == MLX5:
-        raise UsageError(f"guest {rank} cannot move: the card has no saved state with --nic mlx5")
     if len(kinds) == 2 and kinds[1 - rank] in SERVER_KINDS:
         raise UsageError(f"guest {rank} cannot move while its only peer has --nic vfio-user")
 

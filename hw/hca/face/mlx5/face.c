@@ -5,6 +5,7 @@
 #include "face/mlx5/layout/commands.h"
 #include "face/mlx5/operations.h"
 #include "face/mlx5/ring.h"
+#include "face/mlx5/state/state.h"
 #include "verbs/qp.h"
 
 G_STATIC_ASSERT(QHCA_MLX5_NUM_EQS <= QHCA_MAX_EQS);
@@ -67,7 +68,7 @@ static QhcaReason report_fetched(QhcaCard *card, const QhcaWorkQueue *work)
 
 /*
  * It leaves out read_addresses and withdraw_completion, which serve what it
- * never asks of the engine, and the operations for saved state.
+ * never asks of the engine.
  */
 const QhcaFace qhca_mlx5_face = {
     .card_size = sizeof(QhcaMlx5Card),
@@ -82,6 +83,8 @@ const QhcaFace qhca_mlx5_face = {
     .first_number = QHCA_MLX5_FIRST_ENGINE_NUMBER,
     .max_srq_sges = (1 << QHCA_MLX5_MAX_LOG_RQ_STRIDE) / MLX5_SEND_WQE_DS - 1,
     .changes_keys = true,
+    .free_form_wqes = true,
+    .destroys_eqs = true,
 
     .pci_layout = qhca_mlx5_pci_layout,
     .is_send_doorbell = qhca_mlx5_is_send_doorbell,
@@ -113,4 +116,10 @@ const QhcaFace qhca_mlx5_face = {
     .write_event = qhca_mlx5_write_event,
 
     .inspect = qhca_mlx5_inspect,
+
+    .state_magic = QHCA_STATE_MAGIC_PREFIX "mlx5",
+    .code_function = qhca_mlx5_code_function,
+    .code_ethernet = qhca_mlx5_code_port,
+    .code_objects = qhca_mlx5_code_objects,
+    .code_ring = qhca_mlx5_code_ring,
 };

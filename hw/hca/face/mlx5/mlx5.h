@@ -11,6 +11,14 @@
 /* One for commands and events, and one for each of up to 16 CPUs. */
 #define QHCA_MLX5_NUM_VECTORS 17
 #define QHCA_MLX5_UAR_BYTES 4096
+#define QHCA_MLX5_ISSI 1 /* the only step of the interface that it has */
+/* The engine's features that this face can reach. */
+#define QHCA_MLX5_FEATURES                                                   \
+    (QHCA_FEATURE_UC | QHCA_FEATURE_SRQ | QHCA_FEATURE_XRC |                 \
+     QHCA_FEATURE_ATOMICS | QHCA_FEATURE_FAST_REG | QHCA_FEATURE_MULTICAST | \
+     QHCA_FEATURE_RESIZE | QHCA_FEATURE_CHECKSUM |                           \
+     QHCA_FEATURE_CQ_MODERATION | QHCA_FEATURE_CQ_IGNORE_OVERRUN |           \
+     QHCA_FEATURE_GLOBAL_RKEY)
 
 /* A version that no firmware of NVIDIA's has. */
 #define QHCA_MLX5_FIRMWARE_MAJOR 99

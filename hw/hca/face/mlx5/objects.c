@@ -6,19 +6,20 @@
 
 static const struct {
     const char *name;
+    uint32_t price; /* as in core/price.h, it must never rise */
     uint32_t first;
     uint32_t limit; /* of UARs, a property */
 } kinds[QHCA_MLX5_NUM_KINDS] = {
-    [QHCA_MLX5_UAR] = { "UAR", QHCA_MLX5_FIRST_UAR },
+    [QHCA_MLX5_UAR] = { "UAR", 24, QHCA_MLX5_FIRST_UAR },
     /* Its number has 8 bits, and 0 means none. */
-    [QHCA_MLX5_COUNTER_SET] = { "counter set", 1, 255 },
-    [QHCA_MLX5_TRANSPORT_DOMAIN] = { "transport domain", 1, 65536 },
-    [QHCA_MLX5_TIS] = { "TIS", 1, 1024 },
-    [QHCA_MLX5_SQ] = { "SQ", 0x1000, 1024 },
-    [QHCA_MLX5_RQ] = { "RQ", 0x1800, 1024 },
-    [QHCA_MLX5_RQT] = { "RQT", 1, 1024 },
-    [QHCA_MLX5_TIR] = { "TIR", 1, 1024 },
-    [QHCA_MLX5_FLOW_TABLE] = { "flow table", 1, 256 },
+    [QHCA_MLX5_COUNTER_SET] = { "counter set", 64, 1, 255 },
+    [QHCA_MLX5_TRANSPORT_DOMAIN] = { "transport domain", 24, 1, 65536 },
+    [QHCA_MLX5_TIS] = { "TIS", 32, 1, 1024 },
+    [QHCA_MLX5_SQ] = { "SQ", 2208, 0x1000, 1024 },
+    [QHCA_MLX5_RQ] = { "RQ", 80, 0x1800, 1024 },
+    [QHCA_MLX5_RQT] = { "RQT", 32, 1, 1024 },
+    [QHCA_MLX5_TIR] = { "TIR", 104, 1, 1024 },
+    [QHCA_MLX5_FLOW_TABLE] = { "flow table", 48, 1, 256 },
 };
 
 uint32_t qhca_mlx5_limit(const QhcaCard *card, QhcaMlx5Kind kind)
@@ -110,9 +111,17 @@ static uint32_t draw_number(QhcaCard *card, QhcaMlx5Kind kind)
     return number;
 }
 
-void *qhca_mlx5_new(QhcaCard *card, QhcaMlx5Kind kind, size_t size,
-                    QhcaReason *reason)
+bool qhca_mlx5_number_is_free(const QhcaCard *card, QhcaMlx5Kind kind,
+                              uint32_t number)
 {
+    return number - kinds[kind].first < qhca_mlx5_limit(card, kind) &&
+           !qhca_mlx5_find(card, kind, number);
+}
+
+void *qhca_mlx5_new_at(QhcaCard *card, QhcaMlx5Kind kind, uint32_t number,
+                       size_t size, size_t extra, QhcaReason *reason)
+{
+    uint32_t price = kinds[kind].price + extra;
     QhcaMlx5Table *table = &qhca_mlx5(card)->tables[kind];
     QhcaObject *object;
 
@@ -123,7 +132,7 @@ void *qhca_mlx5_new(QhcaCard *card, QhcaMlx5Kind kind, size_t size,
             kind == QHCA_MLX5_UAR ? ": the limit is max-uars" : "");
         return NULL;
     }
-    *reason = qhca_memory_charge(card, NULL, size);
+    *reason = qhca_memory_charge(card, NULL, price);
     if (*reason) {
         return NULL;
     }
@@ -131,11 +140,18 @@ void *qhca_mlx5_new(QhcaCard *card, QhcaMlx5Kind kind, size_t size,
         table->objects =
             g_tree_new_full(qhca_compare_numbers, NULL, NULL, g_free);
     }
-    object = g_malloc0(size);
-    object->number = draw_number(card, kind);
-    object->price = size;
+    object = g_malloc0(size + extra);
+    object->number =
+        number == QHCA_ANY_NUMBER ? draw_number(card, kind) : number;
+    object->price = price;
     g_tree_insert(table->objects, GUINT_TO_POINTER(object->number), object);
     return object;
+}
+
+void *qhca_mlx5_new(QhcaCard *card, QhcaMlx5Kind kind, size_t size,
+                    QhcaReason *reason)
+{
+    return qhca_mlx5_new_at(card, kind, QHCA_ANY_NUMBER, size, 0, reason);
 }
 
 void qhca_mlx5_free(QhcaCard *card, QhcaMlx5Kind kind, void *object)

@@ -32,6 +32,13 @@ typedef struct QhcaMlx5Table {
 uint32_t qhca_mlx5_limit(const QhcaCard *card, QhcaMlx5Kind kind);
 const char *qhca_mlx5_kind_name(QhcaMlx5Kind kind);
 
+/* Whether it is one of the kind's numbers, and no object has it. */
+bool qhca_mlx5_number_is_free(const QhcaCard *card, QhcaMlx5Kind kind,
+                              uint32_t number);
+/* As qhca_object_new(). */
+void *qhca_mlx5_new_at(QhcaCard *card, QhcaMlx5Kind kind, uint32_t number,
+                       size_t size, size_t extra, QhcaReason *reason);
+
 /* As their namesakes in core/table.h. Each object starts with a QhcaObject. */
 void *qhca_mlx5_new(QhcaCard *card, QhcaMlx5Kind kind, size_t size,
                     QhcaReason *reason);

@@ -56,6 +56,13 @@ static void look_for_receives(QhcaCard *card, QhcaTimer *timer)
     }
 }
 
+bool qhca_mlx5_restore_watch(QhcaMlx5Ring *ring)
+{
+    ring->watch.expired = look_for_receives;
+    return ring->watch_period_ns >= FIRST_WATCH_PERIOD_NS &&
+           ring->watch_period_ns <= LONGEST_WATCH_PERIOD_NS;
+}
+
 /*
  * Receives have no doorbell, and Linux drains a QP by posting one in ERR and
  * waiting for its flush. So the card looks, ever less often while none comes.

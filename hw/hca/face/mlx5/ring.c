@@ -98,8 +98,8 @@ static void describe_entries(QhcaRing *ring, unsigned log_entries,
                        (ring->use.kind == QHCA_RING_RQ ? 0 : MLX5_SEND_WQE_DS);
 }
 
-static QhcaReason fill_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
-                            const QhcaRing *replaced, QhcaMlx5Ring *ring)
+QhcaReason qhca_mlx5_shape_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
+                                const QhcaRing *replaced, QhcaMlx5Ring *ring)
 {
     Limits limits = limits_of(card, ring->ring.use.kind);
     QhcaReason reason;
@@ -116,7 +116,15 @@ static QhcaReason fill_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
     ring->log_stride = init->log_stride;
     ring->record = init->record;
     ring->uar = init->uar;
-    return load_pages(card, init, ring);
+    return QHCA_OK;
+}
+
+static QhcaReason fill_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
+                            const QhcaRing *replaced, QhcaMlx5Ring *ring)
+{
+    QhcaReason reason = qhca_mlx5_shape_ring(card, init, replaced, ring);
+
+    return reason ? reason : load_pages(card, init, ring);
 }
 
 QhcaRing *qhca_mlx5_open_ring(QhcaCard *card, QhcaRingUse use,

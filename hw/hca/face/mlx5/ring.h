@@ -47,6 +47,9 @@ QhcaRing *qhca_mlx5_open_ring(QhcaCard *card, QhcaRingUse use,
                               const void *description, const QhcaRing *replaced,
                               QhcaReason *reason);
 void qhca_mlx5_close_ring(QhcaCard *card, QhcaRing *ring);
+/* Gives an empty ring all that @init says of it, except for its pages. */
+QhcaReason qhca_mlx5_shape_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
+                                const QhcaRing *replaced, QhcaMlx5Ring *ring);
 
 /* Copies from the start of a slot, and on through the next ones. */
 QhcaReason qhca_mlx5_ring_read(QhcaCard *card, const QhcaRing *ring,

@@ -95,23 +95,30 @@ QhcaReason qhca_mlx5_check_wqe(QhcaCard *card, const QhcaWorkQueue *work,
     return QHCA_OK;
 }
 
+static const uint8_t opcodes[] = {
+    [MLX5_OPCODE_NOP] = QHCA_WQE_NOP,
+    [MLX5_OPCODE_SEND_INVAL] = QHCA_WQE_SEND_INV,
+    [MLX5_OPCODE_RDMA_WRITE] = QHCA_WQE_WRITE,
+    [MLX5_OPCODE_RDMA_WRITE_IMM] = QHCA_WQE_WRITE_IMM,
+    [MLX5_OPCODE_SEND] = QHCA_WQE_SEND,
+    [MLX5_OPCODE_SEND_IMM] = QHCA_WQE_SEND_IMM,
+    [MLX5_OPCODE_RDMA_READ] = QHCA_WQE_READ,
+    [MLX5_OPCODE_ATOMIC_CS] = QHCA_WQE_COMPARE_SWAP,
+    [MLX5_OPCODE_ATOMIC_FA] = QHCA_WQE_FETCH_ADD,
+    [MLX5_OPCODE_UMR] = QHCA_WQE_CHANGE_KEY,
+};
+
 /* 0 for one that the card lacks. */
 static uint8_t engine_opcode(uint8_t opcode)
 {
-    static const uint8_t opcodes[] = {
-        [MLX5_OPCODE_NOP] = QHCA_WQE_NOP,
-        [MLX5_OPCODE_SEND_INVAL] = QHCA_WQE_SEND_INV,
-        [MLX5_OPCODE_RDMA_WRITE] = QHCA_WQE_WRITE,
-        [MLX5_OPCODE_RDMA_WRITE_IMM] = QHCA_WQE_WRITE_IMM,
-        [MLX5_OPCODE_SEND] = QHCA_WQE_SEND,
-        [MLX5_OPCODE_SEND_IMM] = QHCA_WQE_SEND_IMM,
-        [MLX5_OPCODE_RDMA_READ] = QHCA_WQE_READ,
-        [MLX5_OPCODE_ATOMIC_CS] = QHCA_WQE_COMPARE_SWAP,
-        [MLX5_OPCODE_ATOMIC_FA] = QHCA_WQE_FETCH_ADD,
-        [MLX5_OPCODE_UMR] = QHCA_WQE_CHANGE_KEY,
-    };
-
     return opcode < G_N_ELEMENTS(opcodes) ? opcodes[opcode] : 0;
+}
+
+bool qhca_mlx5_has_opcode(uint8_t opcode)
+{
+    /* It has no opcode of its own, but is one form of UMR. */
+    return opcode == QHCA_WQE_LOCAL_INV ||
+           memchr(opcodes, opcode, sizeof(opcodes));
 }
 
 /* A small fence waits only for work on keys, which is done when it starts. */

@@ -55,6 +55,11 @@ QhcaReason qhca_mlx5_parse_umr(QhcaCard *card, const QhcaQp *qp,
 /* The rights that an mkc gives. */
 uint32_t qhca_mlx5_key_rights(const uint8_t *mkc);
 
+/* Whether a send WQE of this face can decode to this opcode of the engine. */
+bool qhca_mlx5_has_opcode(uint8_t opcode);
+/* Readies a watch that has been loaded. False if its period is impossible. */
+bool qhca_mlx5_restore_watch(QhcaMlx5Ring *ring);
+
 /* A wr_id holds what the CQE must repeat: the opcode, and the WQE's place. */
 #define QHCA_MLX5_WR_ID_OPCODE_SHIFT 16
 

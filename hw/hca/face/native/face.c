@@ -78,7 +78,7 @@ const QhcaFace qhca_native_face = {
     .withdraw_completion = qhca_native_withdraw_completion,
     .write_event = qhca_native_write_event,
 
-    .state_magic = "qhcastat",
+    .state_magic = QHCA_STATE_MAGIC_PREFIX "stat",
     .code_function = qhca_native_code_function,
     .code_ethernet = qhca_native_code_ethernet,
     .code_ring = qhca_native_code_ring,

@@ -2,18 +2,9 @@
 /* Commands that start and stop the function. */
 #include "face/mlx5/cmd/command.h"
 
-#define ISSI 1
 #define IEEE_VENDOR_ID 0x02c9 /* rdma-core knows an mlx5 device by this */
 #define PCI_VENDOR_ID 0x15b3
 #define BOARD_ID "QHCA"
-
-/* The engine's features that this face can reach. */
-#define FEATURES                                                             \
-    (QHCA_FEATURE_UC | QHCA_FEATURE_SRQ | QHCA_FEATURE_XRC |                 \
-     QHCA_FEATURE_ATOMICS | QHCA_FEATURE_FAST_REG | QHCA_FEATURE_MULTICAST | \
-     QHCA_FEATURE_RESIZE | QHCA_FEATURE_CHECKSUM |                           \
-     QHCA_FEATURE_CQ_MODERATION | QHCA_FEATURE_CQ_IGNORE_OVERRUN |           \
-     QHCA_FEATURE_GLOBAL_RKEY)
 
 static QhcaReason check_own_function(QhcaCard *card, const QhcaMlx5Call *call)
 {
@@ -28,7 +19,7 @@ static QhcaReason enable_hca(QhcaCard *card, const QhcaMlx5Call *call)
 
     if (!reason) {
         card->enabled = true;
-        card->features = card->config.features & FEATURES;
+        card->features = card->config.features & QHCA_MLX5_FEATURES;
     }
     return reason;
 }
@@ -104,7 +95,8 @@ static QhcaReason teardown_hca(QhcaCard *card, const QhcaMlx5Call *call)
 static QhcaReason query_issi(QhcaCard *card, const QhcaMlx5Call *call)
 {
     MLX5_SET(query_issi_out, call->out, current_issi, qhca_mlx5(card)->issi);
-    MLX5_SET(query_issi_out, call->out, supported_issi_dw0, 1 << ISSI);
+    MLX5_SET(query_issi_out, call->out, supported_issi_dw0,
+             1 << QHCA_MLX5_ISSI);
     return QHCA_OK;
 }
 
@@ -112,10 +104,10 @@ static QhcaReason set_issi(QhcaCard *card, const QhcaMlx5Call *call)
 {
     uint32_t issi = MLX5_GET(set_issi_in, call->in, current_issi);
 
-    if (issi != ISSI) {
+    if (issi != QHCA_MLX5_ISSI) {
         return qhca_refuse(card, QHCA_REASON_CMD_BAD_VERSION,
                            "SET_ISSI asks for %u, but the card has only %d",
-                           issi, ISSI);
+                           issi, QHCA_MLX5_ISSI);
     }
     qhca_mlx5(card)->issi = issi;
     return QHCA_OK;

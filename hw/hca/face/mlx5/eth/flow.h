@@ -60,6 +60,8 @@ int qhca_mlx5_compare_entries(const void *a, const void *b);
 
 /* flow_table.c */
 
+QhcaReason qhca_mlx5_check_table(QhcaCard *card, uint32_t level,
+                                 uint32_t log_size);
 /* The table that a command names. */
 QhcaMlx5FlowTable *qhca_mlx5_named_table(QhcaCard *card,
                                          const QhcaMlx5Call *call,
@@ -68,7 +70,17 @@ QhcaMlx5FlowTable *qhca_mlx5_named_table(QhcaCard *card,
 QhcaMlx5FlowTable *qhca_mlx5_next_table(QhcaCard *card, uint8_t level,
                                         uint32_t number, QhcaReason *reason);
 
-/* flow_entry.c: for a reset, which no count of users outlives. */
+/* flow_entry.c */
+
+/* @mask is as in a QhcaMlx5Match; with NULL, every frame matches. */
+QhcaMlx5FlowGroup *qhca_mlx5_group_new(QhcaCard *card, QhcaMlx5FlowTable *table,
+                                       uint32_t first, uint32_t last,
+                                       const uint8_t *mask, QhcaReason *reason);
+/* The caller has found the entry's destination. Its value is masked here. */
+QhcaReason qhca_mlx5_entry_set(QhcaCard *card, const QhcaMlx5FlowTable *table,
+                               QhcaMlx5FlowGroup *group,
+                               QhcaMlx5FlowEntry entry, bool replaces);
+/* For a reset, which no count of users outlives. */
 void qhca_mlx5_table_clear(QhcaCard *card, QhcaMlx5FlowTable *table);
 
 #endif

@@ -56,14 +56,9 @@ static int compare_groups(const void *a, const void *b)
            (int)((const QhcaMlx5FlowGroup *)b)->first;
 }
 
-static QhcaReason decode_group(QhcaCard *card, const uint8_t *in,
-                               const QhcaMlx5FlowTable *table,
-                               QhcaMlx5FlowGroup *group)
+static QhcaReason check_indexes(QhcaCard *card, const QhcaMlx5FlowTable *table,
+                                const QhcaMlx5FlowGroup *group)
 {
-    uint32_t parts = MLX5_GET(create_flow_group_in, in, match_criteria_enable);
-
-    group->first = MLX5_GET(create_flow_group_in, in, start_flow_index);
-    group->last = MLX5_GET(create_flow_group_in, in, end_flow_index);
     if (group->first > group->last || group->last >> table->log_size ||
         group_over(table, group->first, group->last)) {
         return QHCA_BAD_PARAMETER(
@@ -72,6 +67,47 @@ static QhcaReason decode_group(QhcaCard *card, const uint8_t *in,
             group->first, group->last, 1U << table->log_size,
             table->object.number);
     }
+    return QHCA_OK;
+}
+
+QhcaMlx5FlowGroup *qhca_mlx5_group_new(QhcaCard *card, QhcaMlx5FlowTable *table,
+                                       uint32_t first, uint32_t last,
+                                       const uint8_t *mask, QhcaReason *reason)
+{
+    QhcaMlx5FlowGroup model = { .first = first, .last = last };
+    QhcaMlx5FlowGroup *group;
+
+    *reason = check_indexes(card, table, &model);
+    if (!*reason && mask) {
+        *reason = qhca_mlx5_decode_mask(card, mask, &model.mask);
+    }
+    if (!*reason) {
+        *reason =
+            acquire(card, "flow groups", &qhca_mlx5(card)->eth.flow_groups,
+                    QHCA_MLX5_MAX_FLOW_GROUPS, GROUP_PRICE);
+    }
+    if (*reason) {
+        return NULL;
+    }
+    group = g_memdup2(&model, sizeof(model));
+    group->by_index = g_tree_new_full(qhca_compare_numbers, NULL, NULL, g_free);
+    group->by_value = g_tree_new(qhca_mlx5_compare_entries);
+    table->groups = g_list_insert_sorted(table->groups, group, compare_groups);
+    table->object.users++;
+    return group;
+}
+
+static QhcaReason create_group(QhcaCard *card, const QhcaMlx5Call *call)
+{
+    const uint8_t *in = call->in;
+    uint32_t parts = MLX5_GET(create_flow_group_in, in, match_criteria_enable);
+    QhcaReason reason = QHCA_OK;
+    QhcaMlx5FlowTable *table = qhca_mlx5_named_table(card, call, &reason);
+    const QhcaMlx5FlowGroup *group;
+
+    if (!table) {
+        return reason;
+    }
     if (MLX5_GET(create_flow_group_in, in, group_type)) {
         return qhca_mlx5_lacks(card, "a group that chooses entries by a hash");
     }
@@ -79,36 +115,15 @@ static QhcaReason decode_group(QhcaCard *card, const uint8_t *in,
         return qhca_mlx5_lacks(
             card, "a match beyond the outer headers, on the parts 0x%x", parts);
     }
-    return parts ? qhca_mlx5_decode_mask(
-                       card, MLX5_AT(create_flow_group_in, in, match_criteria),
-                       &group->mask) :
-                   QHCA_OK;
-}
-
-static QhcaReason create_group(QhcaCard *card, const QhcaMlx5Call *call)
-{
-    QhcaReason reason = QHCA_OK;
-    QhcaMlx5FlowTable *table = qhca_mlx5_named_table(card, call, &reason);
-    QhcaMlx5FlowGroup group = { 0 };
-
-    if (!table) {
-        return reason;
+    group = qhca_mlx5_group_new(
+        card, table, MLX5_GET(create_flow_group_in, in, start_flow_index),
+        MLX5_GET(create_flow_group_in, in, end_flow_index),
+        parts ? MLX5_AT(create_flow_group_in, in, match_criteria) : NULL,
+        &reason);
+    if (group) {
+        MLX5_SET(create_flow_group_out, call->out, group_id, group->first);
     }
-    reason = decode_group(card, call->in, table, &group);
-    if (!reason) {
-        reason = acquire(card, "flow groups", &qhca_mlx5(card)->eth.flow_groups,
-                         QHCA_MLX5_MAX_FLOW_GROUPS, GROUP_PRICE);
-    }
-    if (reason) {
-        return reason;
-    }
-    group.by_index = g_tree_new_full(qhca_compare_numbers, NULL, NULL, g_free);
-    group.by_value = g_tree_new(qhca_mlx5_compare_entries);
-    table->groups = g_list_insert_sorted(
-        table->groups, g_memdup2(&group, sizeof(group)), compare_groups);
-    table->object.users++;
-    MLX5_SET(create_flow_group_out, call->out, group_id, group.first);
-    return QHCA_OK;
+    return reason;
 }
 
 static void free_group(QhcaCard *card, QhcaMlx5FlowTable *table,
@@ -250,6 +265,19 @@ static QhcaReason make_room(QhcaCard *card, const QhcaMlx5FlowTable *table,
     return QHCA_OK;
 }
 
+QhcaReason qhca_mlx5_entry_set(QhcaCard *card, const QhcaMlx5FlowTable *table,
+                               QhcaMlx5FlowGroup *group,
+                               QhcaMlx5FlowEntry entry, bool replaces)
+{
+    QhcaReason reason = make_room(card, table, group, entry.index, replaces);
+
+    if (!reason) {
+        entry.value = qhca_mlx5_masked(entry.value.bytes, &group->mask);
+        insert_entry(group, &entry);
+    }
+    return reason;
+}
+
 static QhcaReason set_entry(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *context = MLX5_AT(set_fte_in, call->in, flow_context);
@@ -271,17 +299,12 @@ static QhcaReason set_entry(QhcaCard *card, const QhcaMlx5Call *call)
     if (!group) {
         return reason;
     }
-    entry.value = qhca_mlx5_masked(MLX5_AT(flow_context, context, match_value),
-                                   &group->mask);
+    memcpy(entry.value.bytes, MLX5_AT(flow_context, context, match_value),
+           sizeof(entry.value.bytes));
     reason = decode_action(card, context, table, &entry);
-    if (!reason) {
-        reason = make_room(card, table, group, entry.index,
-                           call->op_mod == REPLACE_ENTRY);
-    }
-    if (!reason) {
-        insert_entry(group, &entry);
-    }
-    return reason;
+    return reason ? reason :
+                    qhca_mlx5_entry_set(card, table, group, entry,
+                                        call->op_mod == REPLACE_ENTRY);
 }
 
 static QhcaReason delete_entry(QhcaCard *card, const QhcaMlx5Call *call)

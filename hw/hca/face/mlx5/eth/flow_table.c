@@ -71,26 +71,31 @@ static QhcaReason set_miss(QhcaCard *card, QhcaMlx5FlowTable *table,
     return QHCA_OK;
 }
 
-static QhcaReason check_context(QhcaCard *card, const uint8_t *context)
+QhcaReason qhca_mlx5_check_table(QhcaCard *card, uint32_t level,
+                                 uint32_t log_size)
 {
-    QhcaReason reason =
-        qhca_check_range(card, "a flow table's level",
-                         MLX5_GET(flow_table_context, context, level), 0,
-                         QHCA_MLX5_FLOW_LEVELS - 1);
+    QhcaReason reason = qhca_check_range(card, "a flow table's level", level, 0,
+                                         QHCA_MLX5_FLOW_LEVELS - 1);
 
-    if (!reason && (MLX5_GET(flow_table_context, context, reformat_en) ||
-                    MLX5_GET(flow_table_context, context, decap_en) ||
-                    MLX5_GET(flow_table_context, context, sw_owner) ||
-                    MLX5_GET(flow_table_context, context, termination_table))) {
-        reason = qhca_mlx5_lacks(
-            card,
-            "a flow table that changes frames, terminates or is owned by software");
-    }
     return reason ?
                reason :
                qhca_check_range(card, "the logarithm of a flow table's size",
-                                MLX5_GET(flow_table_context, context, log_size),
-                                0, QHCA_MLX5_LOG_MAX_TABLE_SIZE);
+                                log_size, 0, QHCA_MLX5_LOG_MAX_TABLE_SIZE);
+}
+
+static QhcaReason check_context(QhcaCard *card, const uint8_t *context)
+{
+    if (MLX5_GET(flow_table_context, context, reformat_en) ||
+        MLX5_GET(flow_table_context, context, decap_en) ||
+        MLX5_GET(flow_table_context, context, sw_owner) ||
+        MLX5_GET(flow_table_context, context, termination_table)) {
+        return qhca_mlx5_lacks(
+            card,
+            "a flow table that changes frames, terminates or is owned by software");
+    }
+    return qhca_mlx5_check_table(
+        card, MLX5_GET(flow_table_context, context, level),
+        MLX5_GET(flow_table_context, context, log_size));
 }
 
 static QhcaReason create_table(QhcaCard *card, const QhcaMlx5Call *call)

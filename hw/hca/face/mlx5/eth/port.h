@@ -12,9 +12,13 @@
     (QHCA_ETH_HEADER_BYTES + QHCA_VLAN_TAG_BYTES + QHCA_FCS_BYTES)
 /* The longest lists that a command's 12 bits can count. */
 #define QHCA_MLX5_LOG_LIST_ENTRIES 11
+#define QHCA_MLX5_LIST_ENTRY_BYTES MLX5_BYTES(mac_address_layout)
 
 /* vport.c */
 QhcaReason qhca_mlx5_check_own_vport(QhcaCard *card, const QhcaMlx5Call *call);
+/* Replaces the list's entries by a copy of these. */
+QhcaReason qhca_mlx5_list_set(QhcaCard *card, QhcaMlx5List *list,
+                              const uint8_t *entries, uint32_t count);
 void qhca_mlx5_vport_clear(QhcaCard *card);
 void qhca_mlx5_port_enable(QhcaCard *card, bool enabled);
 QhcaReason qhca_mlx5_port_set_mtu(QhcaCard *card, uint32_t mtu);

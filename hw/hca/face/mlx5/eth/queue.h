@@ -108,10 +108,22 @@ void qhca_mlx5_queue_complete(QhcaCard *card, QhcaMlx5Queue *queue,
 /* Lets go of the ring, and of the engine's objects. */
 void qhca_mlx5_queue_release(QhcaCard *card, QhcaMlx5Queue *queue);
 
-/* send.c: after any change of its state or its work. */
+/* send.c */
+/* Call after any change of its state or its work. */
 void qhca_mlx5_sq_schedule(QhcaCard *card, QhcaMlx5Sq *sq);
+/* Decodes sq->send.raw into the rest of sq->send. It looks at no key. */
+QhcaReason qhca_mlx5_sq_parse(QhcaCard *card, QhcaMlx5Sq *sq);
 
-/* rss.c: fills in all but the flow tag. */
+/* rss.c */
+/* An empty RQT, which must be filled before any use. */
+QhcaMlx5Rqt *qhca_mlx5_rqt_new(QhcaCard *card, uint32_t number, uint32_t room,
+                               QhcaReason *reason);
+/* @list has @count big-endian numbers of RQs, if they fit the RQT. */
+QhcaReason qhca_mlx5_rqt_fill(QhcaCard *card, QhcaMlx5Rqt *rqt,
+                              const uint8_t *list, uint32_t count);
+QhcaReason qhca_mlx5_check_hash(QhcaCard *card, uint32_t function,
+                                uint32_t fields);
+/* Fills in all but the flow tag. */
 void qhca_mlx5_tir_choose(const QhcaMlx5Tir *tir, const QhcaFrame *frame,
                           QhcaMlx5Delivery *delivery);
 

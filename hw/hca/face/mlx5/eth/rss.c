@@ -76,11 +76,9 @@ static void empty_rqt(QhcaMlx5Rqt *rqt)
     }
 }
 
-static QhcaReason fill_rqt(QhcaCard *card, QhcaMlx5Rqt *rqt,
-                           const uint8_t *rqtc)
+QhcaReason qhca_mlx5_rqt_fill(QhcaCard *card, QhcaMlx5Rqt *rqt,
+                              const uint8_t *list, uint32_t count)
 {
-    const uint8_t *list = rqtc + MLX5_BYTES(rqtc);
-    uint32_t count = MLX5_GET(rqtc, rqtc, rqt_actual_size);
     QhcaMlx5Rq *rqs[MAX_RQT_ENTRIES];
     QhcaReason reason = QHCA_OK;
 
@@ -105,21 +103,39 @@ static QhcaReason fill_rqt(QhcaCard *card, QhcaMlx5Rqt *rqt,
     return QHCA_OK;
 }
 
+static QhcaReason fill_rqt(QhcaCard *card, QhcaMlx5Rqt *rqt,
+                           const uint8_t *rqtc)
+{
+    return qhca_mlx5_rqt_fill(card, rqt, rqtc + MLX5_BYTES(rqtc),
+                              MLX5_GET(rqtc, rqtc, rqt_actual_size));
+}
+
+QhcaMlx5Rqt *qhca_mlx5_rqt_new(QhcaCard *card, uint32_t number, uint32_t room,
+                               QhcaReason *reason)
+{
+    QhcaMlx5Rqt *rqt = NULL;
+
+    *reason = qhca_check_range(card, "an RQT's size", room, 1, MAX_RQT_ENTRIES);
+    if (!*reason) {
+        rqt = qhca_mlx5_new_at(card, QHCA_MLX5_RQT, number, sizeof(*rqt),
+                               room * sizeof(void *), reason);
+    }
+    if (rqt) {
+        rqt->room = room;
+    }
+    return rqt;
+}
+
 static QhcaReason create_rqt(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *rqtc = MLX5_AT(create_rqt_in, call->in, rqt_context);
-    uint32_t room = MLX5_GET(rqtc, rqtc, rqt_max_size);
-    QhcaReason reason =
-        qhca_check_range(card, "an RQT's size", room, 1, MAX_RQT_ENTRIES);
-    QhcaMlx5Rqt *rqt =
-        reason ? NULL :
-                 qhca_mlx5_new(card, QHCA_MLX5_RQT,
-                               sizeof(*rqt) + room * sizeof(void *), &reason);
+    QhcaReason reason = QHCA_OK;
+    QhcaMlx5Rqt *rqt = qhca_mlx5_rqt_new(
+        card, QHCA_ANY_NUMBER, MLX5_GET(rqtc, rqtc, rqt_max_size), &reason);
 
     if (!rqt) {
         return reason;
     }
-    rqt->room = room;
     reason = fill_rqt(card, rqt, rqtc);
     if (!reason) {
         reason =
@@ -171,16 +187,26 @@ static QhcaReason check_offloads(QhcaCard *card, const uint8_t *tirc)
     return QHCA_OK;
 }
 
+QhcaReason qhca_mlx5_check_hash(QhcaCard *card, uint32_t function,
+                                uint32_t fields)
+{
+    if (function > MLX5_RX_HASH_FN_TOEPLITZ || fields & ~HASH_FIELDS) {
+        return qhca_mlx5_lacks(card, "hash function %u over the fields 0x%x",
+                               function, fields);
+    }
+    return QHCA_OK;
+}
+
 static QhcaReason decode_hash(QhcaCard *card, const uint8_t *tirc,
                               QhcaMlx5Hash *hash)
 {
     const uint8_t *select = MLX5_AT(tirc, tirc, rx_hash_field_selector_outer);
     uint32_t function = MLX5_GET(tirc, tirc, rx_hash_fn);
     uint32_t fields = MLX5_GET(rx_hash_field_select, select, selected_fields);
+    QhcaReason reason = qhca_mlx5_check_hash(card, function, fields);
 
-    if (function > MLX5_RX_HASH_FN_TOEPLITZ || fields & ~HASH_FIELDS) {
-        return qhca_mlx5_lacks(card, "hash function %u over the fields 0x%x",
-                               function, fields);
+    if (reason) {
+        return reason;
     }
     hash->function = function;
     hash->fields = fields;

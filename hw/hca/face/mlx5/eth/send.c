@@ -133,11 +133,9 @@ static QhcaReason parse_buffers(QhcaCard *card, QhcaMlx5Sq *sq)
     return QHCA_OK;
 }
 
-/* A bad key must not show only after some segments have left. */
 static QhcaReason check_large_send(QhcaCard *card, const QhcaMlx5Sq *sq)
 {
     const QhcaMlx5Send *send = &sq->send;
-    QhcaBuffers buffers = buffers_of(sq);
 
     if (!send->mss) {
         return refuse_wqe(card, sq, QHCA_REASON_WQE_MALFORMED,
@@ -149,10 +147,21 @@ static QhcaReason check_large_send(QhcaCard *card, const QhcaMlx5Sq *sq)
             "the opcode LSO, but its %u inline bytes are not just the headers of a TCP or UDP packet",
             send->header_bytes);
     }
-    return qhca_buffers_check(card, &buffers, 0, send->payload_bytes, 0);
+    return QHCA_OK;
 }
 
-static QhcaReason parse(QhcaCard *card, QhcaMlx5Sq *sq)
+/* A bad key must not show only after some segments have left. */
+static QhcaReason check_keys(QhcaCard *card, const QhcaMlx5Sq *sq)
+{
+    QhcaBuffers buffers = buffers_of(sq);
+
+    return sq->send.raw.opcode == MLX5_OPCODE_LSO ?
+               qhca_buffers_check(card, &buffers, 0, sq->send.payload_bytes,
+                                  0) :
+               QHCA_OK;
+}
+
+QhcaReason qhca_mlx5_sq_parse(QhcaCard *card, QhcaMlx5Sq *sq)
 {
     uint8_t opcode = sq->send.raw.opcode;
     QhcaReason reason =
@@ -290,7 +299,10 @@ static void start_next_wqe(QhcaCard *card, QhcaMlx5Sq *sq)
     }
     sq->sending = true;
     if (sq->queue.state == MLX5_SQC_STATE_RDY) {
-        reason = parse(card, sq);
+        reason = qhca_mlx5_sq_parse(card, sq);
+        if (!reason) {
+            reason = check_keys(card, sq);
+        }
         if (reason || sq->send.raw.opcode == MLX5_OPCODE_NOP) {
             complete(card, sq, reason);
         }

@@ -4,7 +4,6 @@
 #include "port/link.h"
 #include "verbs/port.h"
 
-#define LIST_ENTRY_BYTES MLX5_BYTES(mac_address_layout)
 #define VPORT_STATE_UP 1
 
 bool qhca_mlx5_port_is_up(const QhcaCard *card)
@@ -49,9 +48,23 @@ QhcaReason qhca_mlx5_check_own_vport(QhcaCard *card, const QhcaMlx5Call *call)
 
 static void clear_list(QhcaCard *card, QhcaMlx5List *list)
 {
-    qhca_memory_refund(card, NULL, (uint64_t)list->count * LIST_ENTRY_BYTES);
+    qhca_memory_refund(card, NULL,
+                       (uint64_t)list->count * QHCA_MLX5_LIST_ENTRY_BYTES);
     g_free(list->entries);
     *list = (QhcaMlx5List){ 0 };
+}
+
+QhcaReason qhca_mlx5_list_set(QhcaCard *card, QhcaMlx5List *list,
+                              const uint8_t *entries, uint32_t count)
+{
+    size_t bytes = (size_t)count * QHCA_MLX5_LIST_ENTRY_BYTES;
+    QhcaReason reason = qhca_memory_charge(card, NULL, bytes);
+
+    if (!reason) {
+        clear_list(card, list);
+        *list = (QhcaMlx5List){ g_memdup2(entries, bytes), count };
+    }
+    return reason;
 }
 
 void qhca_mlx5_vport_clear(QhcaCard *card)
@@ -86,9 +99,8 @@ static QhcaReason set_list(QhcaCard *card, const QhcaMlx5Call *call,
         MLX5_AT(nic_vport_context, context, current_uc_mac_address);
     uint32_t type = MLX5_GET(nic_vport_context, context, allowed_list_type);
     uint32_t count = MLX5_GET(nic_vport_context, context, allowed_list_size);
-    size_t bytes = (size_t)count * LIST_ENTRY_BYTES;
+    QhcaMlx5List *lists = qhca_mlx5(card)->eth.vport.lists;
     QhcaReason reason = check_list_type(card, type);
-    QhcaMlx5List *list;
 
     if (!reason && count > qhca_mlx5_list_length(call, entries)) {
         reason = qhca_refuse(
@@ -97,18 +109,12 @@ static QhcaReason set_list(QhcaCard *card, const QhcaMlx5Call *call,
             card->command.name, count, qhca_mlx5_list_length(call, entries));
     }
     if (!reason) {
-        reason = qhca_memory_charge(card, NULL, bytes);
+        reason = qhca_mlx5_list_set(card, &lists[type], entries, count);
     }
-    if (reason) {
-        return reason;
+    if (!reason && type == MLX5_NVPRT_LIST_TYPE_UC) {
+        adopt_address(card, &lists[type]);
     }
-    list = &qhca_mlx5(card)->eth.vport.lists[type];
-    clear_list(card, list);
-    *list = (QhcaMlx5List){ g_memdup2(entries, bytes), count };
-    if (type == MLX5_NVPRT_LIST_TYPE_UC) {
-        adopt_address(card, list);
-    }
-    return QHCA_OK;
+    return reason;
 }
 
 static uint32_t changeable_fields(void)
@@ -178,7 +184,7 @@ static void encode_list(const QhcaMlx5Call *call, uint8_t *context,
     MLX5_SET(nic_vport_context, context, allowed_list_size, list->count);
     if (list->count) {
         memcpy(entries, list->entries,
-               MIN(room, (size_t)list->count * LIST_ENTRY_BYTES));
+               MIN(room, (size_t)list->count * QHCA_MLX5_LIST_ENTRY_BYTES));
     }
 }
 

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What this face adds to the engine's objects, and what it rules out. The
+ * engine loads all that it can do itself, but the face has no operations or
+ * events for the part that its commands cannot ask for.
+ */
+#include "face/mlx5/operations.h"
+#include "face/mlx5/state/state.h"
+#include "face/mlx5/wqe.h"
+#include "memory/mpt.h"
+#include "port/state.h"
+
+static uint32_t possible_events(void)
+{
+    return qhca_mlx5_events_in(UINT64_MAX) | 1U << QHCA_EVENT_COMPLETION;
+}
+
+static void code_eq(QhcaCodec *c, QhcaEq *eq)
+{
+    uint32_t wanted = ~eq->ignored;
+
+    qhca_codec_u8(c, &eq->vector);
+    qhca_codec_u32(c, &wanted);
+    eq->ignored = ~wanted;
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_eq_check_vector(c->card, eq->vector));
+    }
+    qhca_codec_require(c, !(wanted & ~possible_events()),
+                       "it takes events that this face lacks");
+}
+
+static void check_absent(QhcaCodec *c, void *object)
+{
+    qhca_codec_require(c, false, "this face has no such objects");
+}
+
+/* DEALLOC_PD destroys the PD's context too. */
+static void check_pds(QhcaCodec *c)
+{
+    g_autoptr(GPtrArray) pds = qhca_table_list(c->card, QHCA_OBJECT_PD);
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+
+    g_hash_table_add(taken, qhca_mlx5(c->card)->common);
+    for (unsigned i = 0; i < pds->len; i++) {
+        const QhcaObject *pd = pds->pdata[i];
+
+        qhca_codec_enter(c, "PD", pd->number);
+        qhca_codec_require(c, g_hash_table_add(taken, pd->context),
+                           "its context is not its own");
+    }
+}
+
+static void check_region(QhcaCodec *c, void *object)
+{
+    const QhcaMpt *mpt = object;
+
+    qhca_codec_require(c,
+                       mpt->kind == QHCA_MR_PAGES ||
+                           mpt->kind == QHCA_MR_PHYSICAL ||
+                           mpt->kind == QHCA_MPT_CHANGEABLE,
+                       "this face has no regions of its kind");
+}
+
+static void restore_cq(QhcaCodec *c, void *object)
+{
+    QhcaCq *cq = object;
+
+    cq->untracked = cq->ignores_overrun;
+}
+
+static bool posts_without_ring(const QhcaWorkQueue *work)
+{
+    return work->posted && !qhca_mlx5_ring(work->ring)->pages.count;
+}
+
+static void check_work(QhcaCodec *c, const QhcaQp *qp)
+{
+    qhca_codec_require(
+        c, !posts_without_ring(&qp->sq.work) && !posts_without_ring(&qp->rq),
+        "work is posted to a queue that it lacks");
+    for (uint32_t i = qp->sq.completed; i != qp->sq.work.fetched; i++) {
+        qhca_codec_require(
+            c, qhca_mlx5_has_opcode(qhca_sq_wqe(&qp->sq, i)->opcode),
+            "it holds a WQE that this face lacks");
+    }
+}
+
+static void code_qp(QhcaCodec *c, void *object)
+{
+    QhcaQp *qp = object;
+
+    qhca_codec_bool(c, &qp->skips_own_multicast);
+    qp->counter_set =
+        qhca_mlx5_code_optional(c, QHCA_MLX5_COUNTER_SET, qp->counter_set);
+    qhca_codec_require(c, qp->state != QHCA_QPS_SQD,
+                       "this face has no state SQD");
+    qhca_codec_require(c, !(qp->events.pending & ~possible_events()),
+                       "it has events that this face lacks");
+    check_work(c, qp);
+}
+
+static void visit(QhcaCodec *c, QhcaKind kind,
+                  void (*visitor)(QhcaCodec *c, void *object))
+{
+    g_autoptr(GPtrArray) objects = qhca_table_list(c->card, kind);
+
+    for (unsigned i = 0; i < objects->len && qhca_codec_ok(c); i++) {
+        QhcaObject *object = objects->pdata[i];
+
+        qhca_codec_enter(c, qhca_kind_name(c->card, kind), object->number);
+        visitor(c, object);
+    }
+}
+
+static void check_loaded(QhcaCodec *c)
+{
+    for (unsigned i = 0; i < c->card->config.max_secys; i++) {
+        qhca_codec_enter(c, "SecY", i);
+        qhca_codec_require(c, !qhca_secy_find(c->card, i),
+                           "this face has no MACsec");
+    }
+    check_pds(c);
+    visit(c, QHCA_OBJECT_AH, check_absent);
+    visit(c, QHCA_OBJECT_DM, check_absent);
+    visit(c, QHCA_OBJECT_MW, check_absent);
+    visit(c, QHCA_OBJECT_MR, check_region);
+}
+
+void qhca_mlx5_code_engine(QhcaCodec *c)
+{
+    QhcaMlx5Card *mlx5 = qhca_mlx5(c->card);
+
+    qhca_codec_enter(c, "function", 0);
+    if (qhca_codec_present(c, mlx5->common)) {
+        mlx5->common =
+            qhca_codec_name(c, QHCA_OBJECT_CONTEXT, mlx5->common, NULL);
+    }
+    for (unsigned i = 0; i < QHCA_MLX5_NUM_EQS; i++) {
+        if (c->card->eqs[i].ring) {
+            qhca_codec_enter(c, "EQ", i);
+            code_eq(c, &c->card->eqs[i]);
+        }
+    }
+    visit(c, QHCA_OBJECT_QP, code_qp);
+    if (qhca_codec_builds(c)) {
+        visit(c, QHCA_OBJECT_CQ, restore_cq);
+        check_loaded(c);
+    }
+}

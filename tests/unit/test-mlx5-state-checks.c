@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The loader refuses each state that an mlx5 card could not have reached. */
+#include "face/mlx5/eth/flow.h"
+#include "face/mlx5/mlx5.h"
+#include "mlx5-scene.h"
+#include "port/state.h"
+#include "verbs/memory.h"
+#include "verbs/object.h"
+
+typedef struct Stage {
+    MlxScene *scene;
+    SimHost *host;
+    QhcaCard *card;
+} Stage;
+
+#define REFUSED(field, value, complaint) \
+    STATE_REFUSED(s->host, field, value, complaint)
+#define FIRST(KIND) qhca_mlx5_next(s->card, QHCA_MLX5_##KIND, NULL)
+
+static QhcaQp *qp_of(const Stage *s, const DrvQp *qp)
+{
+    return qhca_table_find(s->card, QHCA_OBJECT_QP, qp->number);
+}
+
+static void test_function(Stage *s, const void *unused)
+{
+    QhcaMlx5Card *mlx5 = qhca_mlx5(s->card);
+    QhcaEq *eq = &s->card->eqs[QHCA_DEFAULT_EQ];
+    QhcaObject *uar = FIRST(UAR);
+
+    REFUSED(s->card->features, s->card->features | QHCA_FEATURE_ODP,
+            "its features");
+    REFUSED(mlx5->issi, 2, "exceeds its limit");
+    REFUSED(mlx5->cmdq.addr, 8, "not aligned");
+    REFUSED(mlx5->cmdq.next_slot, 32, "exceeds its limit");
+    REFUSED(mlx5->cmdq.events.eq, 9, "EQ 9 has not been created");
+    REFUSED(mlx5->cmdq.events.eq, 200, "there is no EQ 200");
+    REFUSED(eq->vector, QHCA_MLX5_NUM_VECTORS, "an EQ's vector");
+    REFUSED(eq->ignored, 0, "takes events");
+    REFUSED(mlx5->common, qp_of(s, s->scene->sending)->object.context,
+            "context is not its own");
+    REFUSED(mlx5->tables[QHCA_MLX5_UAR].next_index, s->card->config.max_uars,
+            "exceeds its limit");
+    REFUSED(uar->number, QHCA_MLX5_FIRST_UAR + s->card->config.max_uars,
+            "its number");
+}
+
+/* No card could save this, so the stream itself is edited. */
+static void test_number_twice(Stage *s, const void *unused)
+{
+    static const uint8_t uars[] = { 4, 0, 0, 0, 5, 0, 0, 0, 6, 0, 0, 0 };
+    g_autoptr(GByteArray) stream = g_bytes_unref_to_array(state_save(s->card));
+    size_t at = 0;
+
+    while (memcmp(stream->data + at, uars, sizeof(uars)) != 0) {
+        g_assert_cmpuint(++at + sizeof(uars), <=, stream->len);
+    }
+    stream->data[at + 4] = 4;
+    g_assert_false(scene_try(&s->scene->peer, stream->data, stream->len));
+}
+
+static void test_rings(Stage *s, const void *unused)
+{
+    QhcaQp *draining = qp_of(s, s->scene->draining);
+    QhcaQp *empty = qp_of(s, s->scene->empty);
+    QhcaMlx5Ring *rq = qhca_mlx5_ring(draining->rq.ring);
+    QhcaSrq *srq = qhca_table_first(s->card, QHCA_OBJECT_SRQ);
+
+    REFUSED(rq->log_stride, 3, "a ring's slots");
+    REFUSED(rq->record, 4, "doorbell record");
+    REFUSED(rq->pages.addrs[0], 8, "not aligned");
+    REFUSED(rq->watch_period_ns, 0, "impossible period");
+    REFUSED(qhca_mlx5_ring(srq->work.ring)->head, srq->work.ring->entries,
+            "exceeds its limit");
+    REFUSED(empty->rq.posted, 1, "queue that it lacks");
+    REFUSED(empty->sq.work.posted, 1, "queue that it lacks");
+    REFUSED(srq->object.number, 0x1000, "its number");
+    REFUSED(draining->send_cq->completion_events.eq, QHCA_MLX5_NUM_EQS,
+            "its EQ");
+}
+
+static void test_keys(Stage *s, const void *unused)
+{
+    QhcaMpt *valid = qhca_mpt_find(s->card, s->scene->peer.card.mr->key);
+
+    REFUSED(valid->max_pages, valid->pages.count - 1, "exceeds its limit");
+    REFUSED(valid->max_pages, s->card->config.max_list_pages + 1,
+            "exceeds its limit");
+    REFUSED(valid->length, 2 * valid->length, "bytes take");
+    REFUSED(valid->pages.shift, 64, "pages have");
+    REFUSED(valid->iova, UINT64_MAX - DRV_PAGE + 1, "past the last address");
+    REFUSED(valid->access, QHCA_ACCESS_REMOTE_WRITE, "without LOCAL_WRITE");
+    REFUSED(valid->pages.addrs[0], 8, "not aligned");
+}
+
+static void test_qp(Stage *s, const void *unused)
+{
+    QhcaQp *keys = SCENE_QP(s->card, KEYS);
+    QhcaQp *qp = qp_of(s, s->scene->peer.card.qp);
+
+    REFUSED(keys->pd, NULL, "without a PD");
+    REFUSED(keys->responder.has_wqe, true, "no queue for one");
+    keys->attr.path_mtu = MTU;
+    REFUSED(keys->attr.path, qp->attr.path, "has a peer");
+    keys->attr.path_mtu = 0;
+    REFUSED(qp->state, QHCA_QPS_SQD, "no state SQD");
+    qhca_event_raise(s->card, &qp->events, QHCA_EVENT_QP_FATAL);
+    REFUSED(qp->events.pending, 1U << QHCA_EVENT_REQUESTER_PAGE_FAULT,
+            "has events");
+}
+
+static void test_wqes(Stage *s, const void *unused)
+{
+    QhcaQp *qp = qp_of(s, s->scene->sending);
+    QhcaSendWqe *write = qhca_sq_wqe(&qp->sq, qp->sq.completed);
+    QhcaSendWqe *nop = qhca_sq_wqe(&qp->sq, qp->sq.completed + 1);
+    QhcaSendWqe *umr = qhca_sq_wqe(&qp->sq, qp->requester.started);
+
+    REFUSED(write->header_bytes, qp->sq.work.ring->data_bytes,
+            "exceeds its limit");
+    REFUSED(nop->opcode, QHCA_WQE_REG_MR, "WQE that this face lacks");
+    REFUSED(qp->privileged, false, "cannot run");
+    REFUSED(umr->num_sge, 0, "exceeds its limit");
+    REFUSED(umr->length, umr->sges[0].length + 8, "exceeds its limit");
+}
+
+/* It has no path MTU, by which to count a message's packets. */
+static void test_umr_qp_with_packets(Stage *s, const void *unused)
+{
+    QhcaQp *keys = SCENE_QP(s->card, KEYS);
+    QhcaSendWqe *wqe = qhca_sq_wqe(&keys->sq, keys->sq.work.fetched++);
+
+    *wqe = (QhcaSendWqe){ .opcode = QHCA_WQE_SEND,
+                          .status = QHCA_WC_LOC_QP_OP_ERR,
+                          .num_sge = 1,
+                          .first_psn = keys->requester.next_psn++ };
+    wqe->sges[0].length = 1;
+    keys->requester.started++;
+    REFUSED(wqe->packets, 1, "its PSNs");
+}
+
+/* The engine could make these, but no command of this face asks for them. */
+static void test_foreign_objects(Stage *s, const void *unused)
+{
+    QhcaCard *card = s->card;
+    QhcaMrInit fast = { .kind = QHCA_MR_FAST,
+                        .pd = s->scene->nic.pd->number,
+                        .max_pages = 1 };
+    QhcaReason reason = QHCA_OK;
+    QhcaSecy *secy;
+    void *object;
+
+    object = qhca_mr_create(card, &fast, NULL, &reason);
+    state_check_refused("a fast region", s->host, "no regions of its kind");
+    qhca_object_destroy(card, QHCA_OBJECT_MR, object);
+    object = qhca_mw_create(card, fast.pd, 2, &reason);
+    state_check_refused("a window", s->host, "no such objects");
+    qhca_object_destroy(card, QHCA_OBJECT_MW, object);
+    secy = qhca_secy_new(card, 0);
+    REFUSED(secy->key_length, 16, "no MACsec");
+}
+
+static void test_native_face_lacks_them(void)
+{
+    g_autoptr(Peer) scene = scene_new();
+    SimHost *host = scene->card.host;
+    QhcaMpt *region = SCENE_MPT(host->card, MR, QHCA_MR_PAGES);
+    QhcaQp *qp = SCENE_QP(host->card, XRC_INITIATOR);
+
+    STATE_REFUSED(host, region->kind, QHCA_MPT_CHANGEABLE, "kind is unknown");
+    STATE_REFUSED(host, qp->type, QHCA_QP_KEYS, "its type");
+}
+
+static void test_ethernet_queues(Stage *s, const void *unused)
+{
+    QhcaMlx5Eth *eth = &qhca_mlx5(s->card)->eth;
+    QhcaMlx5Sq *sq = FIRST(SQ);
+    QhcaMlx5Rq *rq = FIRST(RQ);
+    QhcaMlx5Wqe *raw = &sq->send.raw;
+
+    REFUSED(rq->queue.state, 2, "its state");
+    REFUSED(rq->queue.work.posted, rq->queue.work.ring->entries + 1,
+            "holds more");
+    REFUSED(sq->tis, NULL, "without a TIS");
+    REFUSED(raw->index, raw->index + 1, "says that it is at");
+    REFUSED(raw->length, sizeof(raw->bytes) + 1, "exceeds its limit");
+    REFUSED(raw->length, 8, "no frame to send");
+    REFUSED(raw->bytes[3], MLX5_OPCODE_NOP, "no frame to send");
+    REFUSED(sq->send.next.index, SCENE_SEGMENTS, "sent more");
+    REFUSED(eth->ready, (GQueue){ 0 }, "no turn");
+    REFUSED(eth->next_hops[2].mac[0], 1, "its MAC");
+}
+
+/* A turn with nothing posted would take blocks that are not there. */
+static void test_idle_sq_gets_no_turn(Stage *s, const void *unused)
+{
+    QhcaMlx5Sq *sq = FIRST(SQ);
+
+    sq->sending = false;
+    sq->queue.work.posted = 0;
+    state_migrate(s->host, QHCA_LOAD_HANDOVER);
+    g_assert_false(qhca_mlx5_eth_has_work(s->host->card));
+}
+
+static void test_share(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    NicQueue rq;
+    MlxCmd *cmd = nic_rq_prepare(nic, nic->pd, &rq);
+    QhcaPd *pd =
+        qhca_table_find(nic->host->card, QHCA_OBJECT_PD, nic->pd->number);
+
+    for (uint32_t i = qhca_mlx5_limit(nic->host->card, QHCA_MLX5_RQ) / 2; i;
+         i--) {
+        mlx_make(cmd);
+    }
+    STATE_REFUSED(nic->host, pd->object.context->kernel, false,
+                  "the rest are the kernel's");
+}
+
+static void test_steering(Stage *s, const void *unused)
+{
+    QhcaMlx5FlowTable *root = qhca_mlx5(s->card)->eth.root;
+    QhcaMlx5FlowGroup *group = root->groups->data;
+    QhcaMlx5FlowEntry *entry =
+        g_tree_lookup(group->by_index, GUINT_TO_POINTER(5));
+    QhcaMlx5Rqt *rqt = FIRST(RQT);
+    QhcaMlx5Tir *tir = FIRST(TIR);
+
+    REFUSED(rqt->count, 3, "not a power of two");
+    REFUSED(rqt->count, 0, "not a power of two");
+    REFUSED(rqt->room, 2, "not a power of two up to 2");
+    REFUSED(rqt->room, 257, "an RQT's size");
+    REFUSED(tir->rq, NULL, "there is no RQ");
+    REFUSED(tir->hash.function, 3, "hash function");
+    REFUSED(tir->hash.fields, 0x100, "hash function");
+    REFUSED(root->level, QHCA_MLX5_FLOW_LEVELS, "level");
+    REFUSED(root->log_size, 32, "flow table's size");
+    REFUSED(root->on_miss, root, "is not higher");
+    REFUSED(entry->table, root, "is not higher");
+    REFUSED(entry->index, 4, "already has an entry");
+    REFUSED(entry->index, 10, "outside its group");
+    REFUSED(group->last, 10, "no free range");
+    REFUSED(group->mask.bytes[24], 1, "a match on bits");
+}
+
+static void set_up(Stage *s, const void *unused)
+{
+    s->scene = mlx_scene_new();
+    s->host = s->scene->nic.host;
+    s->card = s->host->card;
+}
+
+static void tear_down(Stage *s, const void *unused)
+{
+    mlx_scene_free(s->scene);
+}
+
+#define ADD(name, test) \
+    g_test_add("/mlx5-state-checks/" name, Stage, NULL, set_up, test, tear_down)
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    ADD("function", test_function);
+    ADD("number-twice", test_number_twice);
+    ADD("rings", test_rings);
+    ADD("keys", test_keys);
+    ADD("qp", test_qp);
+    ADD("wqes", test_wqes);
+    ADD("umr-qp-with-packets", test_umr_qp_with_packets);
+    ADD("foreign-objects", test_foreign_objects);
+    ADD("ethernet-queues", test_ethernet_queues);
+    ADD("idle-sq-gets-no-turn", test_idle_sq_gets_no_turn);
+    ADD("steering", test_steering);
+    g_test_add_func("/mlx5-state-checks/share", test_share);
+    g_test_add_func("/mlx5-state-checks/native-face-lacks-them",
+                    test_native_face_lacks_them);
+    return g_test_run();
+}
