@@ -11,11 +11,18 @@ import threading
 import pytest
 
 from manual_support import from_manual
+from mlx5_support import FROM_THE_DRIVERS
 from programs_support import eventually, verify
 from qhca_launcher.messages import LauncherError
 from qhca_launcher.paths import REPO
 from software_support import EXAMPLES, counters
-from vm_support import await_growth, await_migration, migrate, verified_traffic
+from vm_support import (
+    await_growth,
+    await_migration,
+    migrate,
+    migrate_under_all_traffic,
+    verified_traffic,
+)
 
 SLOW = pytest.mark.slow
 
@@ -38,9 +45,27 @@ def test_migration_under_traffic(boot, options, times):
 
 
 @SLOW
-@pytest.mark.parametrize("times", [1, 10])
-def test_migration_under_nvme(boot, times):
-    guests = target, host = boot(packages=["nvme-cli", "nfs-kernel-server"], fresh=True)
+@pytest.mark.parametrize(
+    ("options", "ranks"),
+    [
+        pytest.param({}, [0], id="once"),
+        pytest.param({"cpus": 2, "iommu": True}, [0, 1] * 3, id="iommu-6"),
+    ],
+)
+def test_mlx5_migration_under_rdma_and_tcp(boot, options, ranks):
+    guests = boot(nic=("mlx5",), **options)
+    for guest in guests:
+        guest.run("dmesg --clear")
+    migrate_under_all_traffic(guests, ranks)
+    for guest in guests:
+        assert not FROM_THE_DRIVERS.search(guest.run("dmesg").stdout)
+
+
+@SLOW
+@pytest.mark.parametrize(("nic", "times"), [("qhca", 1), ("qhca", 10), ("mlx5", 3)])
+def test_migration_under_nvme(boot, nic, times):
+    packages = ["nvme-cli", "nfs-kernel-server"]
+    guests = target, host = boot(nic=(nic,), packages=packages, fresh=True)
     for guest in guests:
         for name in ("common.sh", "nvme.sh"):
             guest.run(f"cat >/tmp/{name}", stdin=(EXAMPLES / name).read_bytes())
@@ -147,4 +172,18 @@ def test_snapshot_keeps_objects_and_spends_keys(boot, tmp_path):
     guest.run("\n".join(on_the_guest), env=env)
     application.kill(signal.SIGUSR1)
     application.wait_for("written")
+    verify(guests, "--op write --count 200")
+
+
+@SLOW
+def test_mlx5_guest_goes_back_to_a_snapshot(boot, tmp_path):
+    guests = guest, _ = boot(nic=("mlx5",), fresh=True)
+    snapshot = add_snapshot_disk(guest, tmp_path / "snapshots.qcow2")
+    run_job(guest, "snapshot-save", **snapshot)
+    saved = counters(guest).get("tx_roce_bytes", 0)
+    verify(guests, "--op write --count 200")
+    assert counters(guest)["tx_roce_bytes"] > saved
+
+    run_job(guest, "snapshot-load", **snapshot)
+    assert counters(guest).get("tx_roce_bytes", 0) == saved
     verify(guests, "--op write --count 200")

@@ -40,12 +40,12 @@ def await_migration(guest, status):
 
 
 @contextmanager
-def verified_traffic(guests):
+def verified_traffic(guests, options=""):
     """Each guest WRITEs, READs, SENDs and adds to the other. Gives a wait for some of each."""
     initiators, targets = [], []
     for rank, op in itertools.product((0, 1), ("write", "read", "send", "fetch-add")):
         run = f"qhca-verify --op {op} --from {rank} --port {next(_ports)} --events --seconds 3"
-        run += "" if op == "fetch-add" else " --size 1:20000"
+        run += f" {options}" + ("" if op == "fetch-add" else " --size 1:20000")
         targets.append(guests[1 - rank].start(f"while :; do {run}; done"))
         initiators.append(guests[rank].start(f"{run}; until [ -e /tmp/stop ]; do {run}; done"))
 
@@ -62,6 +62,36 @@ def verified_traffic(guests):
         target.kill()
     guests.run_all("rm /tmp/stop")
     assert [error_completions(guest) for guest in guests] == before
+
+
+@contextmanager
+def verified_tcp(guests):
+    """One connection that is busy both ways. Gives a wait for more of its bytes."""
+    run = f"qhca-tcp-check --port {next(_ports)} --until /tmp/stop-tcp"
+    server = guests[0].start(run)
+    server.wait_listening()
+    client = guests[1].start(f"{run} {guests[0].address}")
+
+    def flows(guest):
+        goal = counters(guest).get("rx_eth_bytes", 0) + 100_000
+        eventually(lambda: counters(guest).get("rx_eth_bytes", 0) > goal, True, seconds=60)
+
+    yield flows
+    guests[1].run("touch /tmp/stop-tcp")
+    assert "verified" in client.wait().stdout
+    server.wait()
+    guests[1].run("rm /tmp/stop-tcp")
+
+
+def migrate_under_all_traffic(guests, ranks, options=""):
+    """Moves these guests in turn. RDMA and TCP must flow before and after each move."""
+    with verified_traffic(guests, options) as rdma_flows, verified_tcp(guests) as tcp_flows:
+        for guest in (guests[rank] for rank in ranks):
+            rdma_flows(guest)
+            tcp_flows(guest)
+            migrate(guest)
+            rdma_flows(guest)
+            tcp_flows(guest)
 
 
 def error_completions(guest):
