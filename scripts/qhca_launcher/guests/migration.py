@@ -21,6 +21,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..channels.qmp import Qmp, QmpError
+from ..machine import virtiofsd
 from ..messages import LauncherError, UsageError, quote_tail
 from ..network import wires
 from ..options.guest_options import GuestOptions
@@ -253,8 +254,9 @@ class Migration:
                 return self._move(source, process, downtime_ms)
             except (LauncherError, OSError, queue.Empty) as error:
                 self._give_up(source)
-                said = quote_tail(self._guest.qemu_output()[self._log_start :], 10)
-                raise LauncherError(f"guest {rank} did not move: {error}\n{said}".strip()) from None
+                output = self._guest.qemu_output()[self._log_start :]
+                why = virtiofsd.why_not_moved(output) or f"{error}\n{quote_tail(output, 10)}"
+                raise LauncherError(f"guest {rank} did not move: {why}".strip()) from None
 
 
 def check_options(options: GuestOptions, rank: int) -> None:

@@ -2,6 +2,7 @@
 """virtiofsd, which serves one folder to one QEMU and ends when that hangs up."""
 
 import os
+import re
 import resource
 import socket
 import subprocess
@@ -53,6 +54,13 @@ def descriptor_limit() -> int:
     """It needs a descriptor for each file that the guest has open or in its cache."""
     most = int(Path("/proc/sys/fs/nr_open").read_text())
     return min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], most)
+
+
+def why_not_moved(log: str) -> str | None:
+    """The server of a new QEMU opens each of the guest's files again, by its path."""
+    if found := re.search(r"Inode deleted \((.*)\)$", log, re.MULTILINE):
+        return f"it still uses a file that has been removed from a shared folder, {found[1]!r}"
+    return None
 
 
 def _has_all_users() -> bool:
