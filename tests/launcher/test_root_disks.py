@@ -264,7 +264,8 @@ OWNED = [
 ]
 
 
-@pytest.mark.parametrize("kind", ["image", pytest.param("tar", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["image", "tar"])
 def test_guest_sees_owners_modes_and_links(write, kind):
     base = busybox("stat")
     image = Image(tar_of(base), tar_of(OWNED), Env=["A=b c"], WorkingDir="/home")

@@ -79,6 +79,7 @@ def test_programs_run_from_pages_that_held_other_programs(up):
     up.run(0, "for p in $(seq 4 | xargs -I. echo sort sed grep tar find); do ./$p --version; done")
 
 
+@pytest.mark.slow
 def test_mappings_links_and_archives(up):
     mapped = "import mmap; f = open('mapped', 'r+b'); mmap.mmap(f.fileno(), 0)[:5] = b'guest'"
     (up.share / "mapped").write_text("host's file")

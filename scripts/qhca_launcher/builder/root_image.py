@@ -4,12 +4,13 @@
 import json
 import os
 import re
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..messages import if_slow, say
 from ..processes import Word
-from . import root_tar, root_tools
+from . import namespaces, root_tar, root_tools
 from .root_cache import Settings
 from .root_tools import RootError, run
 
@@ -103,19 +104,30 @@ def _copy(source: Source, work: Path) -> None:
     run([*copy, *trust, name, "oci:image:given"], UNREADABLE, work, patience)
 
 
+def _with_all_rights() -> list[str]:
+    """An ordinary user can give an attribute to a read-only file only in a user namespace."""
+    if os.geteuid() == 0:
+        return []
+    trial = subprocess.run([*namespaces.UNSHARE, "true"], capture_output=True, check=False)
+    if trial.returncode:
+        say("warning: without a user namespace, root will own all the image's read-only files")
+    return [] if trial.returncode else list(namespaces.UNSHARE)
+
+
 def _merge(work: Path) -> Path:
     """Returns one tar file. In between, umoci keeps each file's owner in an attribute."""
     try:
         os.setxattr(work, "user.qhca", b"")
     except OSError:
         say(f"warning: {work.parent} keeps no extended attributes, so root will own all files")
+    umoci = [*_with_all_rights(), "umoci", "--log=error"]
     for words in (
         ["raw", "unpack", "--rootless", "--image=image:given", "files"],
         ["init", "--layout=merged"],
         ["new", "--image=merged:all"],
         ["insert", "--rootless", "--image=merged:all", "files", "/"],
     ):
-        run(["umoci", "--log=error", *words], "has layers that could not be unpacked", work)
+        run([*umoci, *words], "has layers that could not be unpacked", work)
     manifest = json.loads(run([*SKOPEO, "inspect", "--raw", "oci:merged:all"], UNREADABLE, work))
     return work.joinpath("merged/blobs", *manifest["layers"][0]["digest"].split(":"))
 
