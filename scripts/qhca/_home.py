@@ -83,6 +83,8 @@ def find() -> Path:
 
 def load_launcher() -> None:
     """Imports the launcher, and leaves the user's sys.path as it is."""
+    if sys.version_info < (3, 11):  # noqa: UP036 (PYTHONPATH gives any Python this package)
+        raise Error("Python 3.11 or later is needed")
     if LAUNCHER not in sys.modules:
         spec = PathFinder.find_spec(LAUNCHER, [str(find() / "scripts")])
         assert spec and spec.loader
