@@ -27,6 +27,7 @@ for device in full null random tty urandom zero; do
     mount --bind /dev/$device $root/dev/$device
 done
 ln -s /proc/self/fd $root/dev/fd
+ln -s fd/0 $root/dev/stdin
 home="/home/a user"
 install -d -o "$5" "$root$home"
 
