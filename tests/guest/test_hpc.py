@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""UCX, libfabric and MPI, with their default settings."""
+"""UCX, libfabric and MPI, with their default settings, and beside the NIC of --internet."""
 
 import re
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 from qhca_launcher import paths
 from qhca_launcher.builder.steps import step
-from software_support import EXAMPLES, MIB, ending_cleanly, on_both_faces, over_rdma
+from software_support import EXAMPLES, MIB, counters, ending_cleanly, on_both_faces, over_rdma
 
 PACKAGES = ["ucx-utils", "libfabric-bin", "openmpi-bin", "python3-mpi4py"]
 CONDA_UCX = paths.BUILD / "conda-ucx"
@@ -30,7 +30,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def guests(boot, face):
-    return boot(share=EXAMPLES, packages=PACKAGES, nic=face)
+    return boot(share=EXAMPLES, packages=PACKAGES, nic=face, internet=True)
 
 
 def ping_pong(guests, transport, program="ucx_perftest"):
@@ -104,7 +104,25 @@ def test_all_reduce_by_datagrams(guests, transport):
 
 @on_both_faces
 def test_all_reduce_on_four_guests(boot, face):
-    all_reduce(boot(count=4, share=EXAMPLES, packages=PACKAGES, nic=face, fresh=True))
+    guests = boot(count=4, share=EXAMPLES, packages=PACKAGES, nic=face, internet=True, fresh=True)
+    all_reduce(guests)
+    for guest in guests[1:]:
+        log = guest.run(["cat", "/run/qhca/ssh/sshd.log"]).stdout
+        assert f"Accepted publickey for root from {guests[0].address} " in log
+
+
+@pytest.mark.parametrize("face", ["qhca"])
+@pytest.mark.parametrize(
+    "choice", ["--mca pml ob1 --mca btl tcp,self", "--mca pml ucx -x UCX_TLS=tcp,self"]
+)
+def test_tcp_is_not_misled_by_the_nic_of_internet(guests, choice):
+    """With an address there, each guest would offer one at which the other cannot reach it."""
+    any_device = "--mca opal_common_ucx_devices any --mca opal_common_ucx_tls any"
+    command = f"mpirun --allow-run-as-root --host guest0,guest1 {any_device} {choice}"
+    before = counters(guests[1])["rx_eth_bytes"]
+    output = guests[0].run(f"{command} python3 allreduce.py", timeout=240).stdout
+    assert output.count("of 2 verified 65536 sums") == 2
+    assert counters(guests[1])["rx_eth_bytes"] - before > MIB // 4
 
 
 def install_ucx(running):

@@ -15,6 +15,7 @@ from cloud_images import DEBIAN_12
 from driver_support import by_reset, restart_guest
 from internet_support import from_host, web_server
 from manual_support import from_manual
+from qhca_launcher.builder import vfio_user
 from qhca_launcher.client import ssh
 from qhca_launcher.guests import ssh as guests_ssh
 from qhca_launcher.guests.scripts import Scripts
@@ -187,6 +188,8 @@ def works(guests, fetch, name=None):
     ],
 )
 def test_with_other_options(boot, fetch, options, name, host):
+    if options.get("nic") == "vfio-user":
+        vfio_user.build_server()
     guests = boot(internet=True, fresh=True, **options)
     works(guests, fetch, name)
     fetch(guests[-1], host)
