@@ -163,3 +163,17 @@ def test_face_that_cannot_work_names_the_other(debian_12):
     done = qhca("run", *GUESTS, "-n", 1, "--root", debian_12, "--nic", "qhca", "--", "true")
     assert done.returncode == 2
     assert done.stderr.endswith("has rdma-core 44 and not one from 45 to 56; use --nic mlx5\n")
+
+
+@pytest.mark.slow
+def test_debian_12_as_an_oci_archive(debian_12, tmp_path):
+    """umoci and skopeo make it, so it is not only what our own tests take an image to be."""
+    host.install(["skopeo", "umoci"])
+    succeed(["umoci", "init", "--layout", "layout"], cwd=tmp_path)
+    for step in (
+        ["umoci", "new", "--image", "layout:12"],
+        ["umoci", "insert", "--rootless", "--image", "layout:12", debian_12, "/"],
+        ["skopeo", "--insecure-policy", "copy", "oci:layout:12", "oci-archive:debian.tar"],
+    ):
+        succeed(step, cwd=tmp_path)
+    assert "[1] 12." in run("--root", tmp_path / "debian.tar", *RPING)
