@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .. import paths
 from ..builder import Images, vfio_user
-from ..network.wires import Wire, escape, mac_of
+from ..network.wires import VIRTIO_NIC, Wire, escape, mac_of
 from ..options.guest_options import GuestOptions
 from ..options.nics import MLX5, RXE, numbered
 from . import accel, cloud_image, shares, slirp, tracing, vfio_user_server
@@ -100,7 +100,7 @@ def nic_device(options: GuestOptions, rank: int, card: int = 0) -> str:
     nic, slot, wire = (numbered(name, card) for name in ("nic", "nic-slot", "wire"))
     common = f"id={nic},bus={slot},netdev={wire},mac={mac_of(options, rank, card)}"
     if options.nic_of(rank) == RXE:
-        return f"virtio-net-pci,{common},romfile="
+        return f"{VIRTIO_NIC},{common}"
     return card_device(options, rank, common)
 
 

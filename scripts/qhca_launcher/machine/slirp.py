@@ -3,6 +3,7 @@
 
 from ipaddress import IPv4Address, IPv4Network
 
+from ..network.wires import VIRTIO_NIC
 from ..options.guest_options import MAX_CARDS, GuestOptions
 from .plan import Plan
 
@@ -37,7 +38,7 @@ def mac_of(rank: int) -> str:
 def arguments(plan: Plan, rank: int) -> list[str]:
     options = plan.options
     addresses = f"net={_network(options)},host={host_address(options)},dns={dns_address(options)}"
-    nic = f"virtio-net-pci,bus=internet-slot,netdev=internet,mac={mac_of(rank)},romfile="
+    nic = f"{VIRTIO_NIC},bus=internet-slot,netdev=internet,mac={mac_of(rank)}"
     # In a slot after the cards', so that Linux finds it last, and they keep their names.
     return [
         *("-netdev", f"user,id=internet,ipv6=off,{addresses}"),
