@@ -74,7 +74,8 @@ def test_each_is_its_own_system_and_fully_up(guests):
         result = json.loads(guest.run("cat /run/cloud-init/result.json").stdout)["v1"]
         assert result["datasource"].startswith("DataSourceNoCloud ")
         assert result["errors"] == []
-        assert guest.run("systemctl list-units --failed --no-legend 'cloud*' '*network*'").stdout == ""
+        failed = guest.run("systemctl list-units --failed --no-legend 'cloud*' '*network*'")
+        assert failed.stdout == ""
         assert int(guest.run("df --output=avail -BG / | tr -dc 0-9").stdout) >= 15
         assert guest.run("ls /sys/class/infiniband").stdout.split() == ["mlx5_0", "mlx5_1"]
         assert (guest.device, guest.env["QHCA_DEV_1"]) == ("mlx5_0", "mlx5_1")
@@ -103,16 +104,17 @@ def test_link_to_the_internet_has_come_up(guests):
 
 
 def test_migration_keeps_the_disk(guests):
-    guest = guests[1]
+    guest = guests[0]
     guest.run("head -c 8M /dev/urandom >/root/data; cd /root; md5sum data >/run/sum; sync")
-    before = guests.session.guests()[1]["pid"]
-    guests.session.request("migrate", rank=1, downtime_ms=300)
-    assert guests.session.guests()[1]["pid"] != before
+    before = guests.session.guests()[0]["pid"]
+    guests.session.request("migrate", rank=0, downtime_ms=300)
+    assert guests.session.guests()[0]["pid"] != before
     guest.run("cd /root; echo 3 >/proc/sys/vm/drop_caches; md5sum -c /run/sum; cp data more; sync")
-    rping(guests, 1, 2)
+    rping(guests, 0, 2)
 
 
 def test_guest_comes_back_after_a_reset(guests):
+    """It is the one that has migrated, since QEMU's virtio-net can crash at that."""
     guest = guests[0]
     boot_id = guest.run(f"echo kept >/root/note; sync; {BOOT_ID}").stdout
     guest.machine.agent.greeted.clear()
