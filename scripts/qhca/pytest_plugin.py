@@ -42,7 +42,6 @@ def _in_use() -> "list[Guests]":
 
 
 def _fail_on(troubles: list[str]) -> None:
-    __tracebackhide__ = True
     if troubles:
         pytest.fail("\n".join(troubles), pytrace=False)
 
@@ -50,7 +49,6 @@ def _fail_on(troubles: list[str]) -> None:
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call() -> None:
     """Runs after the test's function, unless that has raised."""
-    __tracebackhide__ = True
     _fail_on([trouble for guests in _in_use() for trouble in guests._troubles()])
 
 
