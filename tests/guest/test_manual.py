@@ -27,6 +27,7 @@ SOURCES = {
     "The provider": (paths.REPO / "guest-driver/provider", "*.c"),
     "libibverbs": (paths.RDMA_CORE / "libibverbs", "*.c"),
     "The launcher": (paths.SCRIPTS / "qhca_launcher", "*.py"),
+    "A guest's set-up": (paths.SCRIPTS / "guest/files/usr/lib/qhca", "*"),
 }
 
 TRANSCRIPT = """\

@@ -37,6 +37,7 @@ static void test_function(Stage *s, const void *unused)
     REFUSED(mlx5->cmdq.events.eq, 200, "there is no EQ 200");
     REFUSED(eq->vector, QHCA_MLX5_NUM_VECTORS, "an EQ's vector");
     REFUSED(eq->ignored, 0, "takes events");
+    REFUSED(eq->ignored, UINT32_MAX, "no completion events");
     REFUSED(mlx5->common, qp_of(s, s->scene->sending)->object.context,
             "context is not its own");
     REFUSED(mlx5->tables[QHCA_MLX5_UAR].next_index, s->card->config.max_uars,
@@ -104,6 +105,9 @@ static void test_qp(Stage *s, const void *unused)
     REFUSED(keys->attr.path, qp->attr.path, "has a peer");
     keys->attr.path_mtu = 0;
     REFUSED(qp->state, QHCA_QPS_SQD, "no state SQD");
+    REFUSED(qp->signal_all, true, "cannot signal all");
+    REFUSED(qp->page_faults[QHCA_REQUESTER].waiting, true, "no page faults");
+    REFUSED(qp->page_faults[QHCA_RESPONDER].waiting, true, "no page faults");
     qhca_event_raise(s->card, &qp->events, QHCA_EVENT_QP_FATAL);
     REFUSED(qp->events.pending, 1U << QHCA_EVENT_REQUESTER_PAGE_FAULT,
             "has events");
@@ -147,15 +151,21 @@ static void test_foreign_objects(Stage *s, const void *unused)
                         .pd = s->scene->nic.pd->number,
                         .max_pages = 1 };
     QhcaReason reason = QHCA_OK;
+    QhcaAv av = qp_of(s, s->scene->peer.card.qp)->attr.path;
     QhcaSecy *secy;
     void *object;
 
+    REFUSED(SCENE_MPT(card, MR, QHCA_MR_PHYSICAL)->object.context->kernel,
+            false, "physical memory to a process");
     object = qhca_mr_create(card, &fast, NULL, &reason);
     state_check_refused("a fast region", s->host, "no regions of its kind");
     qhca_object_destroy(card, QHCA_OBJECT_MR, object);
     object = qhca_mw_create(card, fast.pd, 2, &reason);
     state_check_refused("a window", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_MW, object);
+    object = qhca_ah_create(card, fast.pd, &av, &reason);
+    state_check_refused("an AH", s->host, "no such objects");
+    qhca_object_destroy(card, QHCA_OBJECT_AH, object);
     secy = qhca_secy_new(card, 0);
     REFUSED(secy->key_length, 16, "no MACsec");
 }

@@ -73,6 +73,8 @@ static void test_memory(Stage *s, const void *unused)
     REFUSED(physical->access, DRV_ACCESS_ALL, "rights");
     physical->access |= QHCA_ACCESS_REMOTE_READ;
     REFUSED(physical->object.context->kernel, false, "opens all memory");
+    REFUSED(s->card->features, s->card->features & ~QHCA_FEATURE_GLOBAL_RKEY,
+            "global-rkey is off");
     REFUSED(physical->kind, 9, "kind is unknown");
     REFUSED(MPT(MR, QHCA_MR_FAST)->pages.count, 1, "no room");
     REFUSED(device->dm.offset, 1, "exceeds its block");

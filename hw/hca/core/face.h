@@ -163,10 +163,7 @@ typedef struct QhcaFace {
     /* May be NULL. Lists the objects that only the face knows. */
     void (*inspect)(QhcaRows *rows, const QhcaCard *card);
 
-    /*
-     * Saved state. Each of these both saves and loads: see state/codec.h. They
-     * are NULL for a face that has none.
-     */
+    /* Saved state. Each of these both saves and loads: see state/codec.h. */
 
     /* Starts the stream, so that no face loads another's. */
     char state_magic[QHCA_STATE_MAGIC_BYTES + 1];

@@ -299,6 +299,10 @@ void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
                            !qhca_is_global_rkey(kind, mpt->access) ||
                                mpt->object.context->kernel,
                            "it opens all memory to a process's peers");
+        qhca_codec_require(c,
+                           !qhca_is_global_rkey(kind, mpt->access) ||
+                               c->card->features & QHCA_FEATURE_GLOBAL_RKEY,
+                           "it opens all memory, and global-rkey is off");
         break;
     case QHCA_MR_FAST:
         mpt->kind = kind;

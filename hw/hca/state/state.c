@@ -95,15 +95,6 @@ static void wipe(void *data)
     g_free(secret);
 }
 
-static bool has_saved_state(const QhcaCard *card, GError **error)
-{
-    if (!card->face->code_function) {
-        g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID,
-                    "this face of the card has no saved state");
-    }
-    return card->face->code_function;
-}
-
 /* It measures first, since a growing buffer would leave copies of the keys. */
 GBytes *qhca_state_save(QhcaCard *card, GError **error)
 {
@@ -111,9 +102,6 @@ GBytes *qhca_state_save(QhcaCard *card, GError **error)
     QhcaCodec c = { .card = card, .now_ns = qhca_now_ns(card), .ranks = ranks };
     Secret *secret;
 
-    if (!has_saved_state(card, error)) {
-        return NULL;
-    }
     qhca_finish_reset(card);
     qhca_codec_rank_all(&c);
     code_header(&c);
@@ -160,9 +148,6 @@ bool qhca_state_load(QhcaCard *card, const void *stream, size_t length,
     };
 
     g_assert(card->paused);
-    if (!has_saved_state(card, error)) {
-        return false;
-    }
     code_header(&c);
     qhca_codec_at_most(&c, "the stream's length", length,
                        qhca_state_max_length(card));

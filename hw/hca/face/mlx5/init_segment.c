@@ -10,7 +10,7 @@
 /* In cmdq_addr_l_sz, below the address. */
 #define STATE_SHIFT 8
 #define STATE_MASK 0x7
-#define ADDRESS_MASK 0xfffff000U
+#define ADDRESS_MASK (~(QHCA_MLX5_COMMAND_QUEUE_ALIGNMENT - 1))
 
 #define HEALTH_SYNDROME_WORD (MLX5_OFFSET(init_seg, health) + 60)
 #define HEALTH_FIRMWARE_ERROR (1 << 16)

@@ -44,6 +44,12 @@ static inline QhcaMlx5Card *qhca_mlx5(const QhcaCard *card)
     return QHCA_CONTAINER_OF(card, QhcaMlx5Card, card);
 }
 
+/* The features of an enabled card. Its driver cannot choose among them. */
+static inline uint64_t qhca_mlx5_features(const QhcaCard *card)
+{
+    return card->config.features & QHCA_MLX5_FEATURES;
+}
+
 /*
  * Only the kernel can make a key for physical memory, and it makes one in each
  * PD of its own. Queues that have no flag for it are privileged in such a PD.

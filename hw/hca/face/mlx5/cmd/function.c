@@ -19,7 +19,7 @@ static QhcaReason enable_hca(QhcaCard *card, const QhcaMlx5Call *call)
 
     if (!reason) {
         card->enabled = true;
-        card->features = card->config.features & QHCA_MLX5_FEATURES;
+        card->features = qhca_mlx5_features(card);
     }
     return reason;
 }

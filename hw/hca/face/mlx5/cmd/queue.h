@@ -7,6 +7,7 @@
 
 #define QHCA_MLX5_LOG_COMMAND_SLOTS 5
 #define QHCA_MLX5_LOG_SLOT_BYTES 6
+#define QHCA_MLX5_COMMAND_QUEUE_ALIGNMENT 4096U
 
 typedef struct QhcaMlx5CommandQueue {
     uint64_t addr;

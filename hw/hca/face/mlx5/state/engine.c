@@ -27,6 +27,8 @@ static void code_eq(QhcaCodec *c, QhcaEq *eq)
     }
     qhca_codec_require(c, !(wanted & ~possible_events()),
                        "it takes events that this face lacks");
+    qhca_codec_require(c, wanted & 1U << QHCA_EVENT_COMPLETION,
+                       "it takes no completion events");
 }
 
 static void check_absent(QhcaCodec *c, void *object)
@@ -59,6 +61,9 @@ static void check_region(QhcaCodec *c, void *object)
                            mpt->kind == QHCA_MR_PHYSICAL ||
                            mpt->kind == QHCA_MPT_CHANGEABLE,
                        "this face has no regions of its kind");
+    qhca_codec_require(
+        c, mpt->kind != QHCA_MR_PHYSICAL || qhca_mlx5_is_kernel_pd(mpt->pd),
+        "it gives physical memory to a process");
 }
 
 static void restore_cq(QhcaCodec *c, void *object)
@@ -94,6 +99,11 @@ static void code_qp(QhcaCodec *c, void *object)
         qhca_mlx5_code_optional(c, QHCA_MLX5_COUNTER_SET, qp->counter_set);
     qhca_codec_require(c, qp->state != QHCA_QPS_SQD,
                        "this face has no state SQD");
+    qhca_codec_require(c, !qp->signal_all, "this face cannot signal all WQEs");
+    qhca_codec_require(c,
+                       !qp->page_faults[QHCA_REQUESTER].waiting &&
+                           !qp->page_faults[QHCA_RESPONDER].waiting,
+                       "this face has no page faults");
     qhca_codec_require(c, !(qp->events.pending & ~possible_events()),
                        "it has events that this face lacks");
     check_work(c, qp);

@@ -3,8 +3,6 @@
  */
 #include "face/mlx5/state/state.h"
 
-#define QUEUE_ALIGNMENT 4096
-
 /*
  * A command runs to its end once it has begun, and is in the guest's memory
  * until then. So its bit in `waiting` is all that the card has of it.
@@ -17,7 +15,7 @@ static void code_command_queue(QhcaCodec *c, QhcaMlx5CommandQueue *cmdq)
         return;
     }
     qhca_codec_u64(c, &cmdq->addr);
-    qhca_codec_require(c, cmdq->addr % QUEUE_ALIGNMENT == 0,
+    qhca_codec_require(c, cmdq->addr % QHCA_MLX5_COMMAND_QUEUE_ALIGNMENT == 0,
                        "the command queue is not aligned");
     qhca_codec_bool(c, &cmdq->hung);
     qhca_codec_u32(c, &cmdq->waiting);
@@ -31,9 +29,7 @@ void qhca_mlx5_code_function(QhcaCodec *c)
     QhcaMlx5Card *mlx5 = qhca_mlx5(card);
 
     qhca_codec_require(
-        c,
-        card->features ==
-            (card->enabled ? card->config.features & QHCA_MLX5_FEATURES : 0),
+        c, card->features == (card->enabled ? qhca_mlx5_features(card) : 0),
         "its features are not those of this face");
     mlx5->issi = qhca_codec_count(c, mlx5->issi, QHCA_MLX5_ISSI);
     code_command_queue(c, &mlx5->cmdq);
