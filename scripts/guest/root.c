@@ -151,8 +151,7 @@ int main(int argc, char **argv)
     check_architecture();
     mount_system();
     furnish();
-    /* All folders first, while nothing that we do can reach the host's files.
-     */
+    /* All folders first, so that none is made within a share. */
     for (int i = 1; i < argc; i += 2) {
         make_folders(argv[i]);
     }

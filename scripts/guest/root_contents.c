@@ -135,10 +135,24 @@ static void furnish_ssh(void)
     }
 }
 
+static void make_home(void)
+{
+    int fd;
+
+    make_folders("/root");
+    fd = open("/root", O_RDONLY);
+    if (fd >= 0) {
+        close(fd);
+    } else {
+        /* It is root's on the host too, and an ordinary user serves it. */
+        mount_at("tmpfs", "/root", "tmpfs", 0, "mode=700");
+    }
+}
+
 void furnish(void)
 {
     make_folders("/etc");
-    make_folders("/root");
+    make_home();
     make_folders(TOOLS);
     make_folders("/tmp");
     check(chmod("/tmp", 01777), "/tmp");
@@ -155,8 +169,9 @@ void furnish(void)
     link_tool(SYSTEM "/usr/lib/qhca/qhca-wait-listen",
               TOOLS "qhca-wait-listen");
     /* For --on and `qhca shell`. Our busybox needs no library. */
-    if (access("/bin/sh", X_OK) && access("/usr/bin/sh", X_OK)) {
-        link_tool(SYSTEM "/usr/bin/busybox", TOOLS "sh");
+    if (access("/bin/sh", X_OK)) {
+        make_folders("/bin");
+        link_tool(SYSTEM "/usr/bin/busybox", "/bin/sh");
     }
     if (!access(SSH_CONFIG, F_OK)) {
         furnish_ssh();

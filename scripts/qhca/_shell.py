@@ -12,5 +12,5 @@ exec sh -e -c -- "$1"
 def command_for(script: str, has_users_system: bool) -> list[str]:
     """has_users_system is true with --root and --image."""
     if has_users_system:
-        return ["sh", "-c", _CHOOSE, "sh", script]
+        return ["/bin/sh", "-c", _CHOOSE, "sh", script]
     return ["bash", "-e", "-o", "pipefail", "-c", "--", script]

@@ -127,3 +127,9 @@ def test_mounts_within_mounts_leave_the_users_links(tmp_path, system):
     assert done.returncode == 0, done.stderr
     assert sorted(tmp_path.rglob("file")) == [elsewhere / "file", outer / "file"]
     assert (outer / "link").readlink() == elsewhere
+
+
+@pytest.mark.slow
+def test_on_needs_no_shell_on_the_path():
+    done = qhca("run", *GUESTS, "-n", 1, "--env", "PATH=/opt/bin", "--on", 0, "echo $PATH")
+    assert lines_of(done, 0) == ["/opt/bin"]

@@ -4,6 +4,7 @@
 import os
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from qhca_launcher.guests import cluster
 from qhca_launcher.machine.qemu_command import nic_device
 from qhca_launcher.options import guest_arguments
 from qhca_launcher.options.guest_options import GuestOptions
+from qhca_launcher.options.places import SHARE, Mount
 
 
 @pytest.fixture(autouse=True)
@@ -276,3 +278,8 @@ def test_host_cannot_start_in_a_folder_that_the_guests_cover(monkeypatch, capsys
     monkeypatch.chdir("/dev/shm")
     assert_refused("run --no-build --root host -- true", "to start in /dev/shm, --mount it", capsys)
     assert options_of("--root host --mount .").root == "host"
+
+
+def test_mount_cannot_lie_within_the_share():
+    assert Mount(Path("/mnt/share/data")).overlaps(Path(SHARE))
+    assert not Mount(Path("/mnt/shared")).overlaps(Path(SHARE))

@@ -65,7 +65,7 @@ def test_root_of_only_busybox(busybox_root, tmp_path):
     call = "qhca-barrier && nc guest0 7 >answer && rm /bin/busybox && ls /sys/class/infiniband"
     on = ["--on", 0, f"{serve} && ls /bin", "--on", 1, call]
     output = run("--root", busybox_root, "--share", share, "--nic", "qhca,mlx5", *on)
-    assert sorted(output.splitlines()) == ["[0] busybox", "[1] mlx5_0"]
+    assert sorted(output.splitlines()) == ["[0] busybox", "[0] sh", "[1] mlx5_0"]
     assert (share / "answer").read_text() == "guest0\n"
     assert state_of(busybox_root) == before
 
@@ -104,7 +104,7 @@ def test_links_of_a_root_lead_nowhere_else(busybox_root, tmp_path):
     (busybox_root / "root").write_text("no folder")
     script = "grep -c guest0 /etc/hosts; touch /tmp/file /root/file; ls /bin; pwd; no-such-program"
     done = qhca("run", *GUESTS, "-n", 1, "--root", busybox_root, "--on", 0, script)
-    assert done.stdout == "[0] 1\n[0] busybox\n[0] modules\n[0] /root\n"
+    assert done.stdout == "[0] 1\n[0] busybox\n[0] modules\n[0] sh\n[0] /root\n"
     assert (done.returncode, outside.read_text()) == (127, "untouched")
 
 
@@ -128,7 +128,10 @@ def test_exec_and_shell_enter_the_root(busybox_root, session):
     try:
         assert up.returncode == 0, up.stderr
         assert not qhca("exec", *name, 0, "--", "busybox", "mkdir", "/made").returncode
-        assert qhca("shell", *name, 0, input="ls -d /made /bin/*").stdout == "/bin/busybox\n/made\n"
+        assert (
+            qhca("shell", *name, 0, input="ls -d /made /bin/*").stdout
+            == "/bin/busybox\n/bin/sh\n/made\n"
+        )
         missing = qhca("exec", *name, 0, "--", "python3")
         assert (missing.returncode, missing.stderr) == (127, "python3: command not found\n")
     finally:

@@ -2,12 +2,15 @@
 """--root with tar files and container images: the disk that each becomes, and the cache."""
 
 import gzip
+import json
 import os
+import shutil
 import socket
 import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -279,3 +282,27 @@ def test_guest_sees_owners_modes_and_links(write, kind):
         *("drwxr-xr-x 0:0", "dr-x------ 1000:100", "---------- 1000:100", "prw------- 0:0"),
         "-rws--x--x 2",
     ]
+
+
+@pytest.mark.parametrize("key", ["urls", "URLs"])
+def test_local_image_fetches_nothing(write, tmp_path, key):
+    with registry() as server:
+        image = Image(tar_of(system()))
+        manifest = json.loads(image.manifest)
+        manifest["config"][key] = [f"http://127.0.0.1:{server.server_port}/v2/"]
+        image.descriptor = image._add("manifest.v1+json", json.dumps(manifest).encode())
+        for form in (write(image.oci_archive()), image.write_layout(tmp_path / "layout")):
+            assert "names a part of itself by a URL" in refusal(form)
+        assert server.requests == []
+
+
+def test_unpacking_stops_at_what_is_no_tar_file(write, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=64 << 20))
+    endless = through("zstd", bytes(16 << 20)) * 1000
+    assert "is no OCI image or tar file" in refusal(write(endless))
+
+
+def test_unpacking_stops_before_the_disk_is_full(write, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4 << 20))
+    archive = gzip.compress(tar_of([entry("etc/large", bytes(3 << 20))]))
+    assert "holds over 2 MiB" in refusal(write(archive))

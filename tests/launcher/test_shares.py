@@ -180,3 +180,15 @@ def test_other_machines(tmp_path, options, chosen, kind):
     done = qhca("run", "-n", 1, *options, "--share", tmp_path, "--", "sh", "-c", script, env=env)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "kind").read_text() == f"{kind}\n"
+
+
+@pytest.mark.slow
+def test_guest_stays_at_once_if_its_folder_is_gone(tmp_path, session):
+    (folder := tmp_path / "folder").mkdir()
+    name = ("--session", session.name)
+    assert not qhca("up", *name, *GUESTS, "-n", 1, "--share", folder).returncode
+    try:
+        folder.rename(tmp_path / "moved")
+        assert f"{folder} cannot be shared" in qhca("migrate", *name, 0).stderr
+    finally:
+        qhca("down", *name)

@@ -13,10 +13,12 @@ from fuse_client import OPEN, RENAME, ROOT, SYMLINK, UNLINK, Client
 from qhca_launcher import paths
 from qhca_launcher.builder.kernel import Kernel
 from qhca_launcher.builder.programs import VIRTIOFSD
+from qhca_launcher.guests import migration
 from qhca_launcher.machine import landlock, shares, virtiofsd
-from qhca_launcher.machine.folders import Share
+from qhca_launcher.machine.folders import Share, shares_of
 from qhca_launcher.messages import UsageError
 from qhca_launcher.options.guest_options import GuestOptions
+from test_shares import servers_of
 
 
 @pytest.fixture
@@ -112,3 +114,30 @@ def test_path_that_is_not_utf_8_needs_9p():
     assert shares.protocol(GuestOptions(), share) == "9p"
     with pytest.raises(UsageError, match="only paths in UTF-8"):
         shares.prepare(SimpleNamespace(image=True), [share])
+
+
+def test_server_has_none_of_our_variables(connect, inside, monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret")
+    connect()
+    [server] = servers_of(inside)
+    assert b"secret" not in Path(f"/proc/{server}/environ").read_bytes()
+
+
+def plan_of(**given):
+    options = GuestOptions.of(given)
+    return SimpleNamespace(options=options, shares=shares_of(options, None))
+
+
+def test_folder_that_a_guest_could_replace_is_not_opened_again(tmp_path):
+    (inner := tmp_path / "inner").mkdir()
+    for given in ({"mount": [tmp_path, f"{inner}:ro"]}, {"share": tmp_path, "mount": inner}):
+        with pytest.raises(UsageError, match=f"cannot safely open {inner}"):
+            migration.check_plan(plan_of(**given), 0)
+    for mounts in ([tmp_path, inner], [f"{tmp_path}:ro", inner]):
+        migration.check_plan(plan_of(mount=mounts), 0)
+
+
+def test_writable_folder_within_a_read_only_one_is_served(tmp_path):
+    (inner := tmp_path / "a/b").mkdir(parents=True)
+    plan = plan_of(mount=[inner, f"{inner.parent}:ro", tmp_path])
+    assert [share.read_only for share in plan.shares] == [False, True, False]

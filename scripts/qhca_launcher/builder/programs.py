@@ -72,12 +72,13 @@ def _needed_by(file: Path) -> list[str]:
 VIRTIOFSD = Program("usr/libexec/virtiofsd", ("virtiofsd",))
 # Debian 12's cannot read a tar file.
 MKFS_EROFS = Program("usr/bin/mkfs.erofs", ("erofs-utils", "libdeflate0"))
+ALL = (VIRTIOFSD, MKFS_EROFS)
 
 
 def shipped() -> dict[str, Path]:
     """Fetches all that an installation needs, and lists it by its place below paths.IMAGES."""
     files: list[Path] = []
-    for program in (VIRTIOFSD, MKFS_EROFS):
+    for program in ALL:
         program.fetch()
         files += sorted(program.file.parent.iterdir())
     return {str(file.relative_to(FOLDER.parent)): file for file in files}

@@ -17,6 +17,8 @@ from .root_tools import RootError, run
 ANSWER_SECONDS = 30
 # As Docker does, we take plain HTTP from a registry on this host.
 ON_LOOPBACK = re.compile(r"docker://(localhost|127(\.\d+){3})(:\d+)?/")
+DIGEST = re.compile(r"[a-z0-9]+:[0-9a-f]{32,128}")
+MAX_MANIFEST_BYTES = 16 << 20
 ARCHITECTURES = ("amd64", "386")
 SKOPEO = ("skopeo", "--override-os=linux", "--override-arch=amd64")
 UNREADABLE = "could not be read as an image"
@@ -76,6 +78,39 @@ def _image_of(config: bytes) -> Image:
     return Image(layers, Settings(env, start or None))
 
 
+def _local_layout(source: Source) -> Path | None:
+    transport, _, rest = source.name.partition(":")
+    return (source.folder or Path.cwd()) / rest.partition(":")[0] if transport == "oci" else None
+
+
+def _check_is_whole(source: Source) -> None:
+    """skopeo would fetch any URL that the index or a manifest of a local image names."""
+    folder = _local_layout(source)
+    if not folder:
+        return
+    files = [folder / "index.json"]
+
+    def look_at(pairs: list[tuple[str, object]]) -> None:
+        for key, value in pairs:  # Go, unlike JSON, takes a key in any case
+            if key.casefold() == "urls" and value:
+                raise RootError("names a part of itself by a URL, which is not fetched")
+            if key.casefold() == "digest" and isinstance(value, str) and DIGEST.fullmatch(value):
+                files.append(folder.joinpath("blobs", *value.split(":")))
+
+    seen = set()
+    while files:
+        file = files.pop()
+        if file not in seen and file.is_file():
+            seen.add(file)
+            with file.open("rb") as content:
+                text = content.read(MAX_MANIFEST_BYTES).decode(errors="replace")
+            if text.lstrip().startswith("{"):  # and so no layer
+                try:
+                    json.loads(text, object_pairs_hook=look_at)
+                except (ValueError, RecursionError):
+                    raise RootError(f"{UNREADABLE}: its {file.name[:12]} is damaged") from None
+
+
 def _trust(source: Source, option: str) -> list[str]:
     return [f"{option}=false"] if ON_LOOPBACK.match(source.name) else []
 
@@ -83,6 +118,7 @@ def _trust(source: Source, option: str) -> list[str]:
 def inspect(source: Source) -> Image:
     """Fetches no layer from a registry."""
     root_tools.need("skopeo", "umoci")
+    _check_is_whole(source)
     # A daemon must first export the whole image.
     limit = [f"--command-timeout={ANSWER_SECONDS}s"] if source.name.startswith("docker://") else []
     command = [*SKOPEO, *limit, "inspect", "--config", *_trust(source, "--tls-verify"), source.name]
@@ -95,9 +131,9 @@ def _copy(source: Source, work: Path) -> None:
     copy: list[Word] = [*SKOPEO, f"--tmpdir={work}", "copy", "--quiet", "--remove-signatures"]
     copy += ["--dest-compress-format=gzip", "--dest-compress-level=1"]
     name = source.name
-    if name.startswith("oci:"):
-        path, _, reference = name.removeprefix("oci:").partition(":")
-        (work / "source").symlink_to((source.folder or Path.cwd()) / path)
+    if folder := _local_layout(source):
+        (work / "source").symlink_to(folder)
+        reference = name.removeprefix("oci:").partition(":")[2]
         name = f"oci:source:{reference}".rstrip(":")
     patience = ANSWER_SECONDS if name.startswith("docker://") else None
     trust = _trust(source, "--src-tls-verify")
@@ -134,6 +170,7 @@ def _merge(work: Path) -> Path:
 
 def flatten(source: Source, work: Path, disk: Path) -> Image:
     root_tools.need("skopeo", "umoci")
+    _check_is_whole(source)
     _copy(source, work)
     image = inspect(layout(work / "image"))
     with root_tar.opened(_merge(work), work, is_ours=True) as archive:

@@ -33,6 +33,7 @@ DAMAGED = "is cut short or damaged"
 # A folder that has one of these is the top of a system or of an OCI layout.
 LANDMARKS = (("etc",), ("usr",), ("bin", "sh"), ("bin", "busybox"), ("oci-layout",))
 XATTR = "SCHILY.xattr."
+CHUNK_BYTES = 1 << 20
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 4095
 
@@ -167,6 +168,25 @@ class Archive:
                 raise RootError(f"could not be made into a disk: {reason}")
 
 
+def _check_first_header(block: bytes) -> None:
+    try:
+        tarfile.TarInfo.frombuf(block[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        raise RootError(NO_ARCHIVE) from None
+
+
+def _save_tar(stream: IO[bytes], file: Path) -> None:
+    """Stops early, since a small file can unpack to more than any disk holds."""
+    room = shutil.disk_usage(file.parent).free // 2  # the rest is for the disk that is made of it
+    with file.open("wb") as output:
+        while chunk := stream.read(CHUNK_BYTES):
+            if not output.tell():
+                _check_first_header(chunk)
+            if output.tell() + len(chunk) > room:
+                raise RootError(f"holds over {room >> 20} MiB, and {file.parents[1]} has no room")
+            output.write(chunk)
+
+
 def _decompressed(file: Path, work: Path) -> Path:
     with file.open("rb") as content:
         start = content.read(tarfile.BLOCKSIZE)
@@ -178,17 +198,17 @@ def _decompressed(file: Path, work: Path) -> Path:
     root_tools.need(program)
     plain = work / "plain.tar"
     options = ["--long=31"] if program == "zstd" else []
-    with file.open("rb") as packed, plain.open("wb") as output:
-        done = subprocess.run(
-            tied([program, "--decompress", *options]),
-            stdin=packed,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            check=False,
-        )
-    if done.returncode:
-        reason = root_tools.reason(done.stderr, done.returncode)
-        raise RootError(f"could not be decompressed: {reason}")
+    command = tied([program, "--decompress", *options])
+    with (
+        file.open("rb") as packed,
+        tempfile.TemporaryFile(dir=work) as log,
+        subprocess.Popen(command, stdin=packed, stdout=subprocess.PIPE, stderr=log) as process,
+    ):
+        assert process.stdout
+        _save_tar(process.stdout, plain)
+        if status := process.wait():
+            log.seek(0)
+            raise RootError(f"could not be decompressed: {root_tools.reason(log.read(), status)}")
     return plain
 
 
@@ -199,10 +219,7 @@ def opened(file: Path, work: Path, is_ours: bool = False) -> Iterator[Archive]:
     if is_ours:
         os.truncate(plain, plain.stat().st_size + tarfile.RECORDSIZE)
     with plain.open("rb") as content:
-        try:
-            tarfile.TarInfo.frombuf(content.read(tarfile.BLOCKSIZE), "utf-8", "surrogateescape")
-        except tarfile.HeaderError:
-            raise RootError(NO_ARCHIVE) from None
+        _check_first_header(content.read(tarfile.BLOCKSIZE))
         content.seek(0)
         try:
             with tarfile.open(fileobj=content, mode="r:") as tar:

@@ -26,6 +26,8 @@ class RootError(Exception):
 
 def need(*programs: str) -> None:
     if missing := [name for name in programs if not shutil.which(name)]:
+        if not shutil.which("apt-get"):
+            raise RootError(f"needs {' and '.join(missing)}, which this host lacks")
         host.install([PACKAGES.get(name, name) for name in missing])
 
 

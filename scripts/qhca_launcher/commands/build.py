@@ -4,6 +4,7 @@
 import argparse
 
 from .. import builder
+from ..builder import programs
 
 
 def add_arguments(_parser: argparse.ArgumentParser) -> None:
@@ -12,4 +13,6 @@ def add_arguments(_parser: argparse.ArgumentParser) -> None:
 
 def main(_args: argparse.Namespace) -> int:
     builder.build()
+    for program in programs.ALL:  # so that later runs need no mirror
+        program.fetch()
     return 0

@@ -54,7 +54,7 @@ def commands_of(args: argparse.Namespace, options: GuestOptions) -> dict[int, Se
             arguments.say_replaced(f"--on {rank}", texts[rank], text)
         texts[rank] = text
     everywhere = dict.fromkeys(range(options.count), args.command) if args.command else {}
-    return everywhere | {rank: ["sh", "-c", "--", text] for rank, text in texts.items()}
+    return everywhere | {rank: ["/bin/sh", "-c", "--", text] for rank, text in texts.items()}
 
 
 def _show_warnings(guest: Guest) -> None:

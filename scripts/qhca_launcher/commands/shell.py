@@ -14,7 +14,7 @@ from ..client import session
 from ..terminal.streams import STDERR, STDOUT, input_chunks, write
 
 # The system of --root or --image may have no bash.
-SHELL = ["sh", "-c", "command -v bash >/dev/null && exec bash --login; exec sh -l"]
+SHELL = ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash --login; exec /bin/sh -l"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -104,7 +104,7 @@ class Cluster:
         ]
 
     def _migrate(self, rank: int, downtime_ms: int) -> dict[str, Any]:
-        migration.check_options(self.options, rank)
+        migration.check_plan(self.plan, rank)
         return migration.migrate(self.guest(rank), self.guests, self.fail, downtime_ms)
 
     def _release(self, rank: int, ticket: int, complaint: str) -> None:

@@ -7,7 +7,6 @@ streams, so most of the work is in keeping each from reading the other's bytes.
 
 import fcntl
 import os
-import queue
 import signal
 import socket
 import struct
@@ -16,15 +15,17 @@ import termios
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from ..channels.qmp import Qmp, QmpError
+from ..cloud import layers
 from ..machine import virtiofsd
+from ..machine.plan import Plan
 from ..messages import LauncherError, UsageError, quote_tail
 from ..network import wires
-from ..options.guest_options import GuestOptions
 from ..options.nics import numbered
 from .guest import Guest
 
@@ -120,16 +121,21 @@ class Migration:
 
     def _spawn(self) -> Process:
         """Starts the new QEMU from a thread that outlives it: it dies when that thread ends."""
-        started: queue.Queue[Process] = queue.Queue()
+        started: Future[Process] = Future()
         # The card's saved state has the faults that are still set, so none is given again.
         plan = replace(self._guest.plan, options=self._guest.plan.options.without_faults())
 
         def keep() -> None:
-            started.put(process := self._guest.start_qemu(plan, self._as_destination))
-            process.wait()
+            try:
+                process = self._guest.start_qemu(plan, self._as_destination)
+            except (LauncherError, OSError) as error:
+                started.set_exception(error)
+            else:
+                started.set_result(process)
+                process.wait()
 
         threading.Thread(target=keep, daemon=True).start()
-        return started.get(timeout=PATIENCE_SECONDS)
+        return started.result(PATIENCE_SECONDS)
 
     def _start_destination(self) -> None:
         self._destination = process = self._spawn()
@@ -252,15 +258,29 @@ class Migration:
                 raise LauncherError(f"guest {rank} cannot move: {'; '.join(obstacles)}")
             try:
                 return self._move(source, process, downtime_ms)
-            except (LauncherError, OSError, queue.Empty) as error:
+            except (LauncherError, OSError) as error:
                 self._give_up(source)
                 output = self._guest.qemu_output()[self._log_start :]
                 why = virtiofsd.why_not_moved(output) or f"{error}\n{quote_tail(output, 10)}"
                 raise LauncherError(f"guest {rank} did not move: {why}".strip()) from None
 
 
-def check_options(options: GuestOptions, rank: int) -> None:
+def _check_paths(plan: Plan) -> None:
+    """The new QEMU opens them again, and must not get whatever a guest has put in their place."""
+    disks = [layer.file for image in plan.options.image for layer in layers.of_image(image)]
+    for place in (*disks, *(share.folder for share in plan.shares)):
+        for share in plan.shares:
+            if share.can_replace(place):
+                raise UsageError(
+                    f"a new QEMU cannot safely open {place}, since guests can write to "
+                    f"{share.folder}: keep the one outside the other"
+                )
+
+
+def check_plan(plan: Plan, rank: int) -> None:
     """Refuses to move a guest whose files or devices two QEMUs cannot share."""
+    _check_paths(plan)
+    options = plan.options
     for option, is_obstacle in (
         ("--pcap", options.pcap and rank == 0),
         ("--gdb", options.gdb and rank == 0),

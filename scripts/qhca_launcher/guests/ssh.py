@@ -75,11 +75,13 @@ def prepare(plan: Plan) -> None:
 def _hosts_own_folders(plan: Plan, env: Mapping[str, str]) -> list[str]:
     """The guest's .ssh folders that are the host's, unless --mount names just that folder."""
     places = {Path(home, ".ssh") for home in (environment.HOME, env["HOME"])}
-    mirrored = [share.folder for share in plan.shares if share.folder == Path(share.target)]
+    targets = {Path(share.target): share.folder for share in plan.shares}
+    mirrored = [target for target, folder in targets.items() if target.resolve() == folder]
+    named = [mount.folder for mount in plan.options.mount]
     return sorted(
         str(place)
         for place in places
-        if place not in mirrored and any(map(place.is_relative_to, mirrored))
+        if place not in named and any(map(place.is_relative_to, mirrored))
     )
 
 

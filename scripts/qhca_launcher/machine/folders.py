@@ -12,7 +12,7 @@ from ..options.places import SHARE, Mount
 
 @dataclass(frozen=True)
 class Share:
-    folder: Path
+    folder: Path  # with no link in it
     target: str  # where the user's commands see it
     read_only: bool = False
 
@@ -20,6 +20,10 @@ class Share:
     def is_root(self) -> bool:
         """The files of --root, which an overlay covers. The guest may cache them for good."""
         return self.target == "/"
+
+    def can_replace(self, place: Path) -> bool:
+        """Whether a guest could put a link to any other file of the host in that place."""
+        return not self.read_only and self.folder in place.parents
 
 
 def _target_of(mount: Mount, mounts: Sequence[Mount]) -> Path:
@@ -32,14 +36,27 @@ def _target_of(mount: Mount, mounts: Sequence[Mount]) -> Path:
     return mount.folder
 
 
+def _is_redundant(share: Share, earlier: Sequence[Share]) -> bool:
+    """Whether the guest has this folder, writable and in this place, through the one around it."""
+    target = Path(share.target)
+    outer = next((each for each in reversed(earlier) if target.is_relative_to(each.target)), None)
+    if not outer or outer.read_only or share.read_only:
+        return False
+    return share.folder == outer.folder / target.relative_to(outer.target)
+
+
 def shares_of(options: GuestOptions, root: UserRoot | None) -> tuple[Share, ...]:
     """In the order of mounting: each comes after those that it lies within."""
     shares = {
-        Share(mount.folder, str(_target_of(mount, options.mount)), mount.read_only)
+        Share(mount.folder.resolve(), str(_target_of(mount, options.mount)), mount.read_only)
         for mount in options.mount
     }
     if options.share:
         shares.add(Share(options.share, SHARE))
     if root and root.folder:
         shares.add(Share(root.folder, "/", read_only=True))
-    return tuple(sorted(shares, key=lambda share: (Path(share.target), share.folder)))
+    needed: list[Share] = []
+    for share in sorted(shares, key=lambda share: (Path(share.target), share.folder)):
+        if not _is_redundant(share, needed):
+            needed.append(share)
+    return tuple(needed)

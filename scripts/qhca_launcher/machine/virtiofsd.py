@@ -91,6 +91,8 @@ def _serve(share: Share, listener: int, log: IO[bytes], started: Future[None]) -
                 landlock.confine_thread(None if share.read_only else share.folder)
             process = subprocess.Popen(
                 tied(command(share, listener)),
+                # Through the /proc of --root host, a guest could read these.
+                env={"PATH": os.environ.get("PATH", os.defpath)},
                 stdin=nothing,
                 stdout=log,
                 stderr=log,

@@ -220,7 +220,7 @@ class GuestOptions:
         for mount in self.mount:
             mount.check()
             require(
-                not (self.share and Path(places.SHARE).is_relative_to(mount.folder)),
+                not (self.share and mount.overlaps(Path(places.SHARE))),
                 f"--mount: {mount.folder} is in the way of --share, at {places.SHARE}",
             )
             require(

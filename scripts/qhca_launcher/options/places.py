@@ -59,6 +59,9 @@ class Mount:
         full = os.path.realpath(text) if os.pardir in Path(text).parts else os.path.abspath(text)
         return cls(Path("/", full.lstrip("/")), read_only)
 
+    def overlaps(self, other: Path) -> bool:
+        return other.is_relative_to(self.folder) or self.folder.is_relative_to(other)
+
     def check(self) -> None:
         require(
             ":/" not in str(self.folder) or os.path.isdir(self.folder),

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from .. import VERSION
 from ..builder import host as host_packages
+from ..builder.programs import LOADER
 from ..builder.steps import Step, replacing, step
 from . import files, host
 
 NAME = f"qhca-{VERSION}"
 ARCHIVE = files.OUTPUT / f"{NAME}-x86_64.tar.gz"
-LOADER = "ld-linux-x86-64.so.2"
 
 
 def _libraries_of(program: Path) -> list[Path]:
