@@ -123,9 +123,10 @@ def test_command_moves_a_guest_with_its_faults(guests):
 
 def test_guest_stays_when_the_destination_refuses(guests, monkeypatch):
     machine = guests[0].machine
-    spawn, old = machine.spawn, machine.process
+    start, old = machine.start_qemu, machine.process
+    other_card = ["-global", "qhca.max-qps=7"]
     monkeypatch.setattr(
-        machine, "spawn", lambda words: spawn([*words, "-global", "qhca.max-qps=7"])
+        machine, "start_qemu", lambda plan, adapt: start(plan, lambda w: adapt(w) + other_card)
     )
     sentence = from_manual("migration.md", "max-qps=7").strip()
     with verified_traffic(guests) as flows:

@@ -116,10 +116,10 @@ def test_path_that_is_not_utf_8_needs_9p():
         shares.prepare(SimpleNamespace(image=True), [share])
 
 
-def test_server_has_none_of_our_variables(connect, inside, monkeypatch):
+def test_server_has_none_of_our_variables(connect, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKEN", "secret")
     connect()
-    [server] = servers_of(inside)
+    [server] = servers_of(tmp_path)
     assert b"secret" not in Path(f"/proc/{server}/environ").read_bytes()
 
 
