@@ -28,16 +28,6 @@ void mlx_post_fenced_umr(DrvQp *qp, MlxUmr umr)
     mlx_post_wqe(qp, wqe, MLX_UMR_ID);
 }
 
-static DrvQp *start_qp(DrvPd *pd, DrvQpInit init, uint32_t dest_qpn)
-{
-    DrvQp *qp;
-
-    init.log_entries = 3;
-    qp = mlx_qp_new(pd, init);
-    mlx_qp_start(qp, drv_attr_to(drv_default_attr(), 2, dest_qpn));
-    return qp;
-}
-
 static void add_receiving(MlxScene *scene)
 {
     Peer *peer = &scene->peer;
@@ -45,7 +35,7 @@ static void add_receiving(MlxScene *scene)
     struct qhca_sge sges[RECEIVE_SGES];
     MlxCmd *count;
 
-    end->qp = start_qp(end->pd, (DrvQpInit){ 0 }, PEER_QPN);
+    end->qp = scene_qp_new(end->pd, (DrvQpInit){ 0 }, PEER_QPN);
     count = mlx_modify_cmd(end->qp, MLX5_CMD_OP_RTS2RTS_QP, drv_default_attr());
     MLX5_SET(rst2init_qp_in, count->in, opt_param_mask,
              MLX5_QP_OPTPAR_COUNTER_SET_ID);
@@ -63,8 +53,8 @@ static void add_receiving(MlxScene *scene)
 static void add_sending(MlxScene *scene)
 {
     Nic *nic = &scene->nic;
-    DrvQp *qp = start_qp(nic->pd, (DrvQpInit){ .flags = QHCA_QUEUE_PRIVILEGED },
-                         PEER_QPN + 1);
+    DrvQp *qp = scene_qp_new(
+        nic->pd, (DrvQpInit){ .flags = QHCA_QUEUE_PRIVILEGED }, PEER_QPN + 1);
     struct qhca_wqe_remote remote = drv_remote(scene->peer.card.mr, 0);
     struct qhca_sge sge = nic_sge(nic, scene->peer.payload, 100);
     DrvBuf *buf = drv_buf_new(nic->drv, 5000, 8);
@@ -99,7 +89,7 @@ static void add_other_kinds(MlxScene *scene)
     DrvPd *pd = mlx_context_new(drv);
     DrvQpInit shared = { .srq = mlx_srq_new(pd, 2, 0, NULL) };
     DrvQpInit target = { QHCA_QP_XRC_TARGET, .xrcd = mlx_xrcd_new(drv) };
-    DrvQp *ud = start_qp(pd, (DrvQpInit){ QHCA_QP_UD }, 0);
+    DrvQp *ud = scene_qp_new(pd, (DrvQpInit){ QHCA_QP_UD }, 0);
     MlxCmd *join = mlx_cmd_for(drv, MLX5_CMD_OP_ATTACH_TO_MCG, ud->number,
                                MLX5_BYTES(attach_to_mcg_in), 0);
     DrvCq *cq = drv_own(drv, sizeof(*cq));
@@ -113,13 +103,13 @@ static void add_other_kinds(MlxScene *scene)
     mlx_cq_arm(cq, QHCA_ARM_SOLICITED);
     mlx_srq_new(pd, 2, target.xrcd, cq);
     mlx_post_srq(shared.srq, 1, drv_sge(scene->peer.card.mr, 0, 8));
-    start_qp(pd, target, PEER_QPN + 2);
-    start_qp(pd, (DrvQpInit){ QHCA_QP_XRC_INITIATOR }, PEER_QPN + 3);
-    start_qp(pd, shared, PEER_QPN + 4);
-    start_qp(scene->nic.pd, (DrvQpInit){ QHCA_QP_GSI }, 0);
+    scene_qp_new(pd, target, PEER_QPN + 2);
+    scene_qp_new(pd, (DrvQpInit){ QHCA_QP_XRC_INITIATOR }, PEER_QPN + 3);
+    scene_qp_new(pd, shared, PEER_QPN + 4);
+    scene_qp_new(scene->nic.pd, (DrvQpInit){ QHCA_QP_GSI }, 0);
     mlx_make(mlx_filled_key_cmd(pd, drv_buf_new(drv, 5000, 8), DRV_ACCESS_ALL));
     scene->empty = empty_qp_new(pd);
-    scene->draining = start_qp(pd, (DrvQpInit){ QHCA_QP_UC }, PEER_QPN + 5);
+    scene->draining = scene_qp_new(pd, (DrvQpInit){ QHCA_QP_UC }, PEER_QPN + 5);
     DRV_OK(MLX_ON(drv, 2ERR_QP, scene->draining->number));
 }
 

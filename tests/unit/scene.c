@@ -8,13 +8,13 @@
 #define ROUNDS 4
 #define STEPS_PER_ROUND 8
 
-static DrvQp *start_qp(DrvPd *pd, DrvQpInit init, uint32_t dest_qpn)
+DrvQp *scene_qp_new(DrvPd *pd, DrvQpInit init, uint32_t dest_qpn)
 {
     DrvQp *qp;
 
     init.log_entries = 3;
-    qp = drv_qp_new(pd, init);
-    drv_qp_start(qp, drv_attr_to(drv_default_attr(), 2, dest_qpn));
+    qp = pd->drv->ops->qp_new(pd, init);
+    pd->drv->ops->qp_start(qp, drv_attr_to(drv_default_attr(), 2, dest_qpn));
     return qp;
 }
 
@@ -44,8 +44,8 @@ static void add_receiving(Peer *peer)
 /* The peer acknowledges none of it. */
 static void add_sending(const End *end)
 {
-    DrvQp *qp = start_qp(end->pd, (DrvQpInit){ .flags = QHCA_QUEUE_PRIVILEGED },
-                         PEER_QPN + 1);
+    DrvQp *qp = scene_qp_new(
+        end->pd, (DrvQpInit){ .flags = QHCA_QUEUE_PRIVILEGED }, PEER_QPN + 1);
     struct qhca_wqe_remote remote = drv_remote(end->mr, 0);
     uint32_t fast_key = drv_fast_mr_new(end->pd, 4);
     struct qhca_wqe_bind bind = {
@@ -71,7 +71,7 @@ static void add_page_fault(const End *end)
 {
     DrvMr *mr = drv_on_demand_mr_new(end->pd, MR_BYTES, DRV_ACCESS_ALL);
     DrvQp *qp =
-        start_qp(end->pd, (DrvQpInit){ .type = QHCA_QP_UC }, PEER_QPN + 2);
+        scene_qp_new(end->pd, (DrvQpInit){ .type = QHCA_QP_UC }, PEER_QPN + 2);
 
     DRV_OK(drv_map_pages(mr, mr->iova, DRV_PAGE, QHCA_PAGE_PRESENT));
     DRV_POST(qp, SEND, .sge = drv_sge(mr, 0, 2 * DRV_PAGE));
@@ -85,16 +85,17 @@ static void add_other_kinds(Drv *drv)
     DrvQpInit target = { .type = QHCA_QP_XRC_TARGET,
                          .xrcd = drv_xrcd_new(drv) };
     struct qhca_cmd_mcast join = {
-        .qpn = start_qp(pd, (DrvQpInit){ .type = QHCA_QP_UD }, 0)->number,
+        .qpn = scene_qp_new(pd, (DrvQpInit){ .type = QHCA_QP_UD }, 0)->number,
         .group = { 0xff, 0x0e, [15] = 1 },
     };
 
     DRV_OK(DRV_CMD(drv, ATTACH_MCAST, &join));
     drv_srq_new(pd, 2, target.xrcd, cq);
-    start_qp(pd, target, PEER_QPN + 3);
-    start_qp(pd, (DrvQpInit){ .type = QHCA_QP_XRC_INITIATOR }, PEER_QPN + 4);
-    start_qp(pd, (DrvQpInit){ .type = QHCA_QP_GSI }, 0);
-    DRV_OK(drv_qp_move(start_qp(pd, shared, PEER_QPN + 5), QHCA_QPS_ERR));
+    scene_qp_new(pd, target, PEER_QPN + 3);
+    scene_qp_new(pd, (DrvQpInit){ .type = QHCA_QP_XRC_INITIATOR },
+                 PEER_QPN + 4);
+    scene_qp_new(pd, (DrvQpInit){ .type = QHCA_QP_GSI }, 0);
+    DRV_OK(drv_qp_move(scene_qp_new(pd, shared, PEER_QPN + 5), QHCA_QPS_ERR));
     drv_qp_new(pd, (DrvQpInit){ .log_entries = 1 });
     drv_ah_new(pd, drv_av(2, DRV_GID_IPV6));
     drv_physical_mr_new(pd);

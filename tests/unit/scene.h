@@ -16,6 +16,8 @@
 #define SCENE_ADDED 5
 
 Peer *scene_new(void);
+/* A small QP of either face, in RTS, whose peer is station 2. */
+DrvQp *scene_qp_new(DrvPd *pd, DrvQpInit init, uint32_t dest_qpn);
 
 /* The first object that has this byte at this offset. */
 void *scene_find(const QhcaCard *card, QhcaKind kind, size_t offset,
