@@ -10,6 +10,9 @@ from programs_support import eventually
 from qhca_launcher.paths import KERNEL_TREE
 from software_support import counters
 
+# Guests under KVM in an emulated host are the slowest that wait here.
+FLOW_SECONDS = 240
+
 _ports = itertools.count(19000)
 
 
@@ -31,7 +34,7 @@ def await_growth(guest, *names):
     eventually(
         lambda: [name for name in names if counters(guest).get(name, 0) <= before.get(name, 0)],
         [],
-        seconds=60,
+        seconds=FLOW_SECONDS,
     )
 
 
@@ -69,12 +72,12 @@ def verified_tcp(guests):
     """One connection that is busy both ways. Gives a wait for more of its bytes."""
     run = f"qhca-tcp-check --port {next(_ports)} --until /tmp/stop-tcp"
     server = guests[0].start(run)
-    server.wait_listening()
+    server.wait_listening(FLOW_SECONDS)
     client = guests[1].start(f"{run} {guests[0].address}")
 
     def flows(guest):
         goal = counters(guest).get("rx_eth_bytes", 0) + 100_000
-        eventually(lambda: counters(guest).get("rx_eth_bytes", 0) > goal, True, seconds=60)
+        eventually(lambda: counters(guest).get("rx_eth_bytes", 0) > goal, seconds=FLOW_SECONDS)
 
     yield flows
     guests[1].run("touch /tmp/stop-tcp")
