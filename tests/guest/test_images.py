@@ -40,8 +40,7 @@ def images():
 @pytest.fixture
 def guests(boot, images):
     """All tests share the one set, which takes minutes to boot."""
-    # The timeout replaces the launcher's own limit for a boot, which a busy host can pass.
-    return boot(image=images, nic="mlx5", share=EXAMPLES, cards=2, internet=True, timeout=3600)
+    return boot(image=images, nic="mlx5", share=EXAMPLES, cards=2, internet=True)
 
 
 def rping(guests, server, client, address=None):
