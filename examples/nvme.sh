@@ -6,16 +6,20 @@
 # shellcheck source=examples/common.sh
 . "${0%/*}/common.sh"
 
+# The highest number. With a lower one, a Linux 5.10 target gives counts that
+# newer hosts refuse with "Invalid MNAN value".
+NSID=1024
+
 serve() {
     modprobe brd rd_nr=1 rd_size=65536
     modprobe nvmet-rdma
     mount_configfs
     cd /sys/kernel/config/nvmet
     [ ! -d ports/1 ] || return 0
-    mkdir subsystems/demo subsystems/demo/namespaces/1 ports/1
+    mkdir subsystems/demo subsystems/demo/namespaces/$NSID ports/1
     echo 1 >subsystems/demo/attr_allow_any_host
-    echo /dev/ram0 >subsystems/demo/namespaces/1/device_path
-    echo 1 >subsystems/demo/namespaces/1/enable
+    echo /dev/ram0 >subsystems/demo/namespaces/$NSID/device_path
+    echo 1 >subsystems/demo/namespaces/$NSID/enable
     echo rdma >ports/1/addr_trtype
     echo ipv4 >ports/1/addr_adrfam
     # A listener on one address would end with a reset of the card.
