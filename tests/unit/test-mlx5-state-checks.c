@@ -151,7 +151,10 @@ static void test_foreign_objects(Stage *s, const void *unused)
                         .pd = s->scene->nic.pd->number,
                         .max_pages = 1 };
     QhcaReason reason = QHCA_OK;
-    QhcaAv av = qp_of(s, s->scene->peer.card.qp)->attr.path;
+    const QhcaPath *path = &qp_of(s, s->scene->peer.card.qp)->attr.path;
+    QhcaAv av = { .type = QHCA_AV_ROCE,
+                  .hop_limit = 1,
+                  .gid_index = path->source.index };
     QhcaSecy *secy;
     void *object;
 
@@ -163,6 +166,8 @@ static void test_foreign_objects(Stage *s, const void *unused)
     object = qhca_mw_create(card, fast.pd, 2, &reason);
     state_check_refused("a window", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_MW, object);
+    memcpy(av.dmac, path->dmac, sizeof(av.dmac));
+    memcpy(av.dgid, path->dgid, sizeof(av.dgid));
     object = qhca_ah_create(card, fast.pd, &av, &reason);
     state_check_refused("an AH", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_AH, object);
@@ -224,6 +229,9 @@ static void test_share(void)
          i--) {
         mlx_make(cmd);
     }
+    /* A process's PD cannot have this key either. */
+    qhca_object_destroy(nic->host->card, QHCA_OBJECT_MR,
+                        SCENE_MPT(nic->host->card, MR, QHCA_MR_PHYSICAL));
     STATE_REFUSED(nic->host, pd->object.context->kernel, false,
                   "the rest are the kernel's");
 }

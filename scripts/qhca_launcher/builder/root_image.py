@@ -88,14 +88,14 @@ def _check_is_whole(source: Source) -> None:
     folder = _local_layout(source)
     if not folder:
         return
-    files = [folder / "index.json"]
+    files, blobs = [folder / "index.json"], folder / "blobs"
 
     def look_at(pairs: list[tuple[str, object]]) -> None:
         for key, value in pairs:  # Go, unlike JSON, takes a key in any case
             if key.casefold() == "urls" and value:
                 raise RootError("names a part of itself by a URL, which is not fetched")
             if key.casefold() == "digest" and isinstance(value, str) and DIGEST.fullmatch(value):
-                files.append(folder.joinpath("blobs", *value.split(":")))
+                files.append(blobs.joinpath(*value.split(":")))
 
     seen = set()
     while files:
