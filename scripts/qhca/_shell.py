@@ -4,8 +4,9 @@
 # A user's system may lack bash, and its sh may lack pipefail.
 _CHOOSE = """\
 if command -v bash >/dev/null; then exec bash -e -o pipefail -c -- "$1"; fi
-if (set -o pipefail) 2>/dev/null; then exec sh -e -o pipefail -c -- "$1"; fi
-exec sh -e -c -- "$1"
+sh=$(command -v sh) || sh=/bin/sh
+if "$sh" -o pipefail -c : 2>/dev/null; then exec "$sh" -e -o pipefail -c -- "$1" "$0"; fi
+exec "$sh" -e -c -- "$1" "$0"
 """
 
 
