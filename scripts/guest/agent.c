@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/reboot.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -125,6 +126,8 @@ int main(void)
 
     setrlimit(RLIMIT_MEMLOCK, &unlimited);
     setrlimit(RLIMIT_NOFILE, &files);
+    /* We still run while the kernel shuts down, when our disk has gone. */
+    mlockall(MCL_CURRENT);
     sigemptyset(&mask);
     sigaddset(&mask, SIGCHLD);
     signals = signalfd(-1, &mask, SFD_CLOEXEC);

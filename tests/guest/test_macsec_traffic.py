@@ -194,6 +194,7 @@ def test_traffic_is_hidden_and_counted(boot, tmp_path):
     assert any(RPING_MARKER.encode() in frame for frame in frames_in(capture))
 
 
+@pytest.mark.slow
 def test_against_software_macsec(boot):
     guests = boot(nic=("qhca", "rxe"), fresh=True)
     prepare_traffic(guests)

@@ -3,6 +3,8 @@
 
 import subprocess
 
+import pytest
+
 from qhca_launcher.paths import REPO
 
 # An overlay makes a copy of the built checkout in no time. The inner
@@ -32,6 +34,7 @@ touch hw/hca/hca.c
 """
 
 
+@pytest.mark.slow
 def test_only_what_was_edited_is_rebuilt(tmp_path):
     namespace = ["unshare", "--mount", "--map-root-user", "sh", "-ec", AS_USER_IN_A_COPY, "sh"]
     done = subprocess.run(

@@ -34,6 +34,7 @@ def test_job_gets_its_commands_variables_folder_and_cpu(tmp_path):
     assert lines_of(done, 1) == ["x86-64-v3", "x86-64-v2"]
 
 
+@pytest.mark.slow
 def test_on_fails_fast_and_leaves_out_a_guest_without_a_command():
     on = ["--on", 0, "qhca-barrier; exec rping -s", "--on", 2, "qhca-barrier; exit 3"]
     done = qhca("run", *GUESTS, "-n", 3, *on)
@@ -43,6 +44,7 @@ def test_on_fails_fast_and_leaves_out_a_guest_without_a_command():
     )
 
 
+@pytest.mark.slow
 def test_tcp_does_not_pass_for_rdma():
     serve = "busybox nc -l -p 7 -e echo hello & qhca-wait-listen $! && qhca-barrier && wait $!"
     on = ["--on", 0, serve, "--on", 1, "qhca-barrier && busybox nc guest0 7"]

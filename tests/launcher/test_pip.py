@@ -75,6 +75,7 @@ def checkout(tmp_path):
     return (tmp_path / python.NAME).rename(tmp_path / "a, checkout")
 
 
+@pytest.mark.slow
 def test_sample_project_passes_and_failures_are_explained(venv, tmp_path):
     assert sum(len(file.read_text().splitlines()) for file in SAMPLE.glob("*.[pi][yn]*")) < 20
     assert_is_reported(venv.pytest(make_project(tmp_path / "a project"), NO_BUILD))

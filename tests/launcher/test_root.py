@@ -70,6 +70,7 @@ def test_root_of_only_busybox(busybox_root, tmp_path):
     assert state_of(busybox_root) == before
 
 
+@pytest.mark.slow
 def test_root_for_another_architecture(busybox_root):
     with (busybox_root / "bin/busybox").open("r+b") as program:
         program.seek(18)

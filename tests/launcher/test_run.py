@@ -172,3 +172,9 @@ def test_unknown_package_names_the_cause_and_the_log():
     assert done.returncode == 125
     assert "Unable to locate package qhca-no-such-package" in done.stderr
     assert Path(done.stderr.rpartition("The whole log is ")[2].strip()).is_file()
+
+
+def test_agent_needs_no_disk():
+    """It would otherwise crash the kernel, if it ran after a shutdown had stopped the disks."""
+    done = qhca("run", *GUESTS, "-n", 1, "--", "grep", "VmLck", "/proc/1/status")
+    assert int(done.stdout.split()[2]) > 0

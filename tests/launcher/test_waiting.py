@@ -6,6 +6,8 @@ import queue
 import re
 import socket
 
+import pytest
+
 from launch import GUESTS, qhca, start
 from programs_support import eventually
 from qhca_launcher.channels import barrier
@@ -91,6 +93,7 @@ def test_notice_may_come_before_a_command_has_started():
     assert RemoteProcess(client).pid == 77
 
 
+@pytest.mark.slow
 def test_exec_explains_a_barrier_and_a_paused_guest():
     session = Session(f"test-waiting-{os.getpid()}")
     named = ("--session", session.name)
