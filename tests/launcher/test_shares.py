@@ -189,6 +189,6 @@ def test_guest_stays_at_once_if_its_folder_is_gone(tmp_path, session):
     assert not qhca("up", *name, *GUESTS, "-n", 1, "--share", folder).returncode
     try:
         folder.rename(tmp_path / "moved")
-        assert f"{folder} cannot be shared" in qhca("migrate", *name, 0).stderr
+        assert f"{folder} is not a folder" in qhca("migrate", *name, 0).stderr
     finally:
         qhca("down", *name)
