@@ -141,7 +141,7 @@ def test_ssh_in_a_root_of_only_busybox(bare_root, session, tmp_path):
         script = f"scp by-* guest1: && ssh guest1 '{there}'"
         output = from_host(session, "ssh", "guest0", script).stdout
         missing = qhca("ssh", 2, "--session", session.name, "--", "true")
-    assert output == "busybox\ncontent\ncontent\na b 1\nunlimited\n"
+    assert output == "busybox\nsh\ncontent\ncontent\na b 1\nunlimited\n"
     assert missing.stderr == "qhca: there is no guest 2: they are numbered from 0 to 1\n"
 
 
