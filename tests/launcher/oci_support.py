@@ -50,10 +50,6 @@ def tar_of(entries, style=tarfile.PAX_FORMAT):
     return output.getvalue()
 
 
-def tar_of_folder(root):
-    return subprocess.check_output(["tar", "-c", "-C", root, "."])
-
-
 def busybox(*commands):
     """The entries of a system that has a shell and these commands."""
     program = (paths.GUEST_ROOT / "usr/bin/busybox").read_bytes()
