@@ -111,17 +111,20 @@ class Agent:
             del self._commands[channel]
         self._port.send(Kind.CLOSE, channel=channel)
 
+    def relay_own(self, client: Connection, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        """Like relay(), for a command of the launcher's, which runs outside --root."""
+        self.relay(Command(argv, client, is_ours=True), encode_start(argv, env, "/", None))
+
     def start_own(
         self, argv: Sequence[str], env: Mapping[str, str], patience: float | None = None
     ) -> RemoteProcess:
         """Starts a command of the launcher's. It counts as lost after `patience` silent seconds."""
         ours, theirs = socket.socketpair()
         ours.settimeout(patience)
-        start = encode_start(argv, env, "/", None)
 
         def relay() -> None:
             with theirs:
-                self.relay(Command(argv, Connection(theirs), is_ours=True), start)
+                self.relay_own(Connection(theirs), argv, env)
 
         threading.Thread(target=relay, daemon=True).start()
         return RemoteProcess(Connection(ours))

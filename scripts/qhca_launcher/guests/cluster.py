@@ -49,12 +49,13 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     root = user_root.prepare(options.root) if options.root else None
     shared = folders.shares_of(options, root)
     shares.prepare(options, shared)
+    start = folders.start_of(options, root)
     wires.prepare(options)
     accelerator = accel.choose(images)
     preflight.check_cpu(options, accelerator)
     saved = {nic: snapshot.take(options, images, accelerator, nic) for nic in set(options.nic)}
     keys = macsec.draw_channels(options)
-    return Plan(options, images, session, accelerator, saved, keys, root, shared)
+    return Plan(options, images, session, accelerator, saved, keys, root, shared, start)
 
 
 class Cluster:

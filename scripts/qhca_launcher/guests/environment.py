@@ -1,16 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The variables that commands get in a guest, and the folder that they start in."""
+"""The variables that commands get in a guest."""
 
-import os
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
 
 from ..machine.plan import Plan
 from ..options import variables
-from ..options.places import SHARE
+from ..options.places import HOME
 
-HOME = "/root"
 OWN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 # For the launcher's own commands. Other systems may keep /bin apart from /usr/bin.
 SYSTEM_ENV = {"PATH": f"{OWN_PATH}:/sbin:/bin", "HOME": HOME, "USER": "root", "LANG": "C.UTF-8"}
@@ -52,18 +48,3 @@ def for_user(plan: Plan, rank: int, found: Mapping[str, str]) -> dict[str, str]:
         addresses = (options.address_of(each, card) for each in range(options.count))
         ours[of_card("QHCA_ADDRS", card)] = " ".join(map(str, addresses))
     return {**_of_system(plan), **variables.values_of(options.env), **ours, **found}
-
-
-def _mounted_current_folder(plan: Plan) -> str | None:
-    with suppress(FileNotFoundError):  # the current folder has been removed
-        here = Path.cwd()
-        for mount in plan.options.mount:
-            if here.is_relative_to(real := os.path.realpath(mount.folder)):
-                return str(mount.folder / here.relative_to(real))
-    return None
-
-
-def start_folder(plan: Plan) -> str:
-    if plan.options.share:
-        return SHARE
-    return _mounted_current_folder(plan) or (plan.root and plan.root.start) or HOME

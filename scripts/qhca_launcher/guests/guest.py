@@ -57,7 +57,6 @@ class Guest:
         self.agent = agent
         self.process: subprocess.Popen[bytes] | None = None
         self.servers: list[subprocess.Popen[bytes]] = []  # with --nic vfio-user, by card
-        self._folder = environment.start_folder(plan)
         self.env = environment.for_user(plan, rank, {})
         self.is_ready = False
 
@@ -65,7 +64,7 @@ class Guest:
         self, argv: Sequence[str], env: Mapping[str, str], terminal: Sequence[int] | None
     ) -> bytes:
         """Asks the agent for a user's command, in the user's system."""
-        folder = self._folder if self.is_ready else "/"
+        folder = self.plan.start_folder if self.is_ready else "/"
         if self.plan.root and argv:
             argv, folder = [ENTER, folder, *argv], "/"
         return encode_start(argv, {**self.env, **env}, folder, terminal)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.frames import Connection, Kind
-from ..channels.guest_agent import Command, encode_start
+from ..channels.guest_agent import Command
 from ..channels.remote_process import encode_error
 from ..messages import LauncherError
 from .environment import SYSTEM_ENV
@@ -74,6 +74,5 @@ class SessionServer:
 
     def _exec_own(self, client: Connection, rank: int, argv: list[str]) -> None:
         agent = self._find_guest(rank).agent
-        start = encode_start(argv, SYSTEM_ENV, "/", None)
         client.send(Kind.REPLY, b"null")
-        agent.relay(Command(argv, client, is_ours=True), start)
+        agent.relay_own(client, argv, SYSTEM_ENV)

@@ -53,7 +53,7 @@ def _mount_shares(plan: Plan, scripts: Scripts) -> list[str]:
 
 def _make_root(plan: Plan, rank: int, scripts: Scripts, places: list[str]) -> None:
     pairs = zip(places, (share.target for share in plan.shares), strict=True)
-    words = [environment.start_folder(plan), *(word for pair in pairs for word in pair)]
+    words = [plan.start_folder, *(word for pair in pairs for word in pair)]
     scripts.run([f"{FOLDER}/qhca-root", *words], "the system of --root could not be set up")
     if plan.options.driver_of(rank) == NATIVE:
         script = f"{SYSTEM_IN_ROOT}{FOLDER}/add-provider"

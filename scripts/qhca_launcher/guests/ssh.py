@@ -16,6 +16,7 @@ from ..client import ssh
 from ..machine.plan import Plan
 from ..messages import say
 from ..network import ssh_keys
+from ..options.places import HOME
 from . import environment
 from .scripts import FOLDER, SHELL_IN_ROOT, SYSTEM_IN_ROOT, Scripts
 
@@ -74,7 +75,7 @@ def prepare(plan: Plan) -> None:
 
 def _hosts_own_folders(plan: Plan, env: Mapping[str, str]) -> list[str]:
     """The guest's .ssh folders that are the host's, unless --mount names just that folder."""
-    places = {Path(home, ".ssh") for home in (environment.HOME, env["HOME"])}
+    places = {Path(home, ".ssh") for home in (HOME, env["HOME"])}
     targets = {Path(share.target): share.folder for share in plan.shares}
     mirrored = [target for target, folder in targets.items() if target.resolve() == folder]
     named = [mount.folder for mount in plan.options.mount]

@@ -21,6 +21,7 @@ CPUINFO = Path("/proc/cpuinfo")
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 VERDICT = paths.STAMPS / "kvm"
 PROBE_SECONDS = 10.0
+FAILED_EARLIER = f"no guest booted with {KVM} when that was tried"
 # The features of x86-64-v3 on an old model: QEMU warns that it cannot emulate all of a newer
 # one. A guest that resumes from a snapshot needs RDRAND to reseed its random numbers.
 EMULATED_CPU = "Westmere,+rdrand,+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+abm,+movbe"
@@ -105,27 +106,28 @@ def _insist_on_kvm(images: Images) -> None:
         raise LauncherError(f"QHCA_ACCEL is kvm, but {obstacle}")
 
 
+def _obstacle(images: Images) -> str | None:
+    """Why KVM cannot be used. The trial boot runs only once for each boot of the host."""
+    if obstacle := _access_obstacle():
+        return obstacle
+    verdict = _last_verdict()
+    if verdict is None:
+        return _probe(images)
+    return None if verdict else FAILED_EARLIER
+
+
 def _has_usable_kvm(images: Images) -> bool:
     if re.search(r"\bhypervisor\b", CPUINFO.read_text()) or not KVM.exists():
         return False
-    obstacle = _access_obstacle()
-    if not obstacle:
-        verdict = _last_verdict()
-        if verdict is not None:
-            return verdict
-        obstacle = _probe(images)
-    if obstacle:
+    obstacle = _obstacle(images)
+    if obstacle and obstacle != FAILED_EARLIER:
         say(f"using emulation, since {obstacle}")
     return not obstacle
 
 
 def _try_kvm(images: Images) -> str:
     """Tries it inside a virtual machine too, and always says what came of that."""
-    obstacle = _access_obstacle()
-    if not obstacle and _last_verdict() is None:
-        obstacle = _probe(images)
-    elif not obstacle and not _last_verdict():
-        obstacle = f"no guest booted with {KVM} when that was tried"
+    obstacle = _obstacle(images)
     say(f"using emulation, since {obstacle}" if obstacle else "using KVM")
     return "tcg" if obstacle else "kvm"
 

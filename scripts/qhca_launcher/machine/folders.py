@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Which host folders the guests get, for --share, --mount and --root."""
+"""Which host folders the guests get, for --share, --mount and --root, and where they start."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..builder.user_root import UserRoot
 from ..options.guest_options import GuestOptions
-from ..options.places import SHARE, Mount
+from ..options.places import HOME, SHARE, Mount
 
 
 @dataclass(frozen=True)
@@ -60,3 +61,18 @@ def shares_of(options: GuestOptions, root: UserRoot | None) -> tuple[Share, ...]
         if not _is_redundant(share, needed):
             needed.append(share)
     return tuple(needed)
+
+
+def _mounted_current_folder(mounts: Sequence[Mount]) -> str | None:
+    with suppress(FileNotFoundError):  # the current folder has been removed
+        here = Path.cwd()
+        for mount in mounts:
+            if here.is_relative_to(real := mount.folder.resolve()):
+                return str(mount.folder / here.relative_to(real))
+    return None
+
+
+def start_of(options: GuestOptions, root: UserRoot | None) -> str:
+    if options.share:
+        return SHARE
+    return _mounted_current_folder(options.mount) or (root and root.start) or HOME

@@ -23,3 +23,4 @@ class Plan:
     macsec_channels: tuple[Channel, ...]  # every guest must be given the same keys
     root: UserRoot | None  # for --root
     shares: tuple[Share, ...]
+    start_folder: str  # of the user's commands, in the guests

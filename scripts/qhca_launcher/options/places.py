@@ -11,6 +11,7 @@ from . import arguments
 from .arguments import require
 
 HOST = "host"
+HOME = "/root"
 SHARE = "/mnt/share"  # where the guests have --share
 # The prefixes by which skopeo knows where an image is.
 IMAGE_TRANSPORTS = (
