@@ -2,6 +2,7 @@
 /* The loader refuses each state that an mlx5 card could not have reached. */
 #include "face/mlx5/eth/flow.h"
 #include "face/mlx5/mlx5.h"
+#include "memory/dm.h"
 #include "mlx5-scene.h"
 #include "port/state.h"
 #include "verbs/memory.h"
@@ -171,6 +172,10 @@ static void test_foreign_objects(Stage *s, const void *unused)
     object = qhca_ah_create(card, fast.pd, &av, &reason);
     state_check_refused("an AH", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_AH, object);
+    object = qhca_dm_new_at(card, qhca_mlx5(card)->common, 0, DRV_PAGE,
+                            DRV_PAGE, &reason);
+    state_check_refused("device memory", s->host, "its number");
+    qhca_object_destroy(card, QHCA_OBJECT_DM, object);
     secy = qhca_secy_new(card, 0);
     REFUSED(secy->key_length, 16, "no MACsec");
 }
