@@ -174,7 +174,7 @@ static void test_foreign_objects(Stage *s, const void *unused)
     qhca_object_destroy(card, QHCA_OBJECT_AH, object);
     object = qhca_dm_new_at(card, qhca_mlx5(card)->common, 0, DRV_PAGE,
                             DRV_PAGE, &reason);
-    state_check_refused("device memory", s->host, "its number");
+    state_check_refused("device memory", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_DM, object);
     secy = qhca_secy_new(card, 0);
     REFUSED(secy->key_length, 16, "no MACsec");
