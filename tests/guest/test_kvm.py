@@ -18,8 +18,10 @@ INSIDE = {
 
 
 def test_both_faces_move_under_traffic(boot):
+    # With a second CPU this guest crashes now and then. Whenever that one restores its FPU, QEMU's
+    # cpu_clear_ignne() rewrites, with no lock, the word that holds the first one's SVM flags.
+    machine = {"count": 1, "cpu": "EPYC,+svm,+npt", "memory": 3072, "cpus": 1, "iommu": False}
     # The inner launcher and its QEMU are this checkout's, and need the host's libraries.
-    machine = {"count": 1, "cpu": "EPYC,+svm,+npt", "memory": 3072, "cpus": 2, "iommu": False}
     (host,) = boot(root="host", nic=("rxe",), fresh=True, **machine)
     host.run(["chroot", "/run/qhca/system", "modprobe", "kvm-amd"])
     tests = [sys.executable, "-m", "pytest", "-s", str(REPO / "tests/guest/kvm_inside.py")]
