@@ -72,7 +72,7 @@ class Root:
         command += [f"--aptopt={setting}" for setting in settings]
         command += [f"--customize-hook={hook}" for hook in HOOKS]
         source = f"deb {debian.mirror()} {debian.SUITE} main"
-        self.out.mkdir(exist_ok=True)
+        self.out.mkdir(parents=True, exist_ok=True)
 
         def make(name):
             as_root(*command, debian.SUITE, name, source, cwd=self.folder)

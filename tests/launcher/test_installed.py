@@ -18,6 +18,7 @@ from manual_support import from_manual
 from python_projects import assert_is_reported, make_project
 from qhca_launcher import VERSION, cli
 from qhca_launcher.builder import host as host_packages
+from qhca_launcher.builder import vfio_user
 from qhca_launcher.packaging import files, host
 from qhca_launcher.paths import REPO, SYSTEM_PYTHON
 from test_checkout import AS_USER_IN_A_COPY
@@ -126,7 +127,7 @@ def test_completion_in_bash(typed, offered):
 
 @pytest.mark.slow
 def test_meson_install(tmp_path):
-    host_packages.install(["meson"])
+    vfio_user.fetch_library()  # with Meson and libjson-c, which the copy's user cannot install
     prefix, scratch = tmp_path / "a prefix", tmp_path / "scratch"
     scratch.mkdir()
     script = from_manual("install.md", "meson install")
