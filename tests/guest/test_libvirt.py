@@ -2,6 +2,7 @@
 """examples/libvirt.xml, under a libvirt that is embedded in the test's own namespaces."""
 
 import re
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,23 +11,24 @@ from xml.etree import ElementTree
 import pytest
 
 from manual_support import from_manual
-from qhca_launcher import builder, paths
+from qhca_launcher import paths
 from qhca_launcher.builder import host
+from qhca_launcher.guests.cluster import prepare
+from qhca_launcher.guests.setup import port_env
 from qhca_launcher.machine.qemu_command import KERNEL_ARGUMENTS
+from qhca_launcher.options.guest_options import GuestOptions
 from qhca_launcher.processes import tied
 
 EXAMPLE = paths.REPO / "examples/libvirt.xml"
-MAC = "02:00:00:00:00:01"
 DONE = "the script has ended"
 
 # In place of the agent, whose launcher is not there.
-GUEST_SCRIPT = f"""#!/bin/sh
+GUEST_SCRIPT = """#!/bin/sh
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin QHCA_RANK=0 QHCA_ADDRS=10.0.2.15
-export $(NIC=qhca MAC={MAC} ADDRESS=dhcp MTU=1500 HOSTS= HUGE_PAGES=0 SHARE= MACSEC_LINK= \\
-    /usr/lib/qhca/setup)
+export $(env {port} /usr/lib/qhca/setup)
 ibv_devinfo -v | grep max_qp:
 qhca-verify --loopback --count 100
-echo {DONE}
+echo {done}
 exec sleep infinity
 """
 
@@ -52,16 +54,17 @@ def test_example_is_valid():
     subprocess.run(["virt-xml-validate", EXAMPLE, "domain"], check=True)
 
 
-def script_disk(folder):
+def script_disk(folder, port):
     agent = folder / "disk/usr/lib/qhca/qhca-agent"
     agent.parent.mkdir(parents=True)
-    agent.write_text(GUEST_SCRIPT)
+    variables = shlex.join(f"{name}={value}" for name, value in port.items())
+    agent.write_text(GUEST_SCRIPT.format(port=variables, done=DONE))
     agent.chmod(0o755)
     subprocess.run(["mkfs.erofs", "--quiet", folder / "disk.img", folder / "disk"], check=True)
     return folder / "disk.img"
 
 
-def example_for_here(images, disks):
+def example_for_here(images, disks, mac):
     """The example with the launcher's guest, no KVM, and a network that needs no privilege."""
     add = ElementTree.SubElement
     domain = ElementTree.parse(EXAMPLE).getroot()
@@ -83,19 +86,20 @@ def example_for_here(images, disks):
     interface = devices.find("interface")
     interface.set("type", "user")
     interface.remove(interface.find("source"))
-    add(interface, "mac", address=MAC)
+    add(interface, "mac", address=mac)
     return ElementTree.tostring(domain)
 
 
 @pytest.mark.slow
 def test_example_starts_a_guest():
     host.install(["libvirt-clients", "libvirt-daemon"])
-    images = builder.last_built()
+    plan = prepare(GuestOptions(count=1, network="user", no_build=True))
+    images, port = plan.images, port_env(plan, rank=0, card=0)
     # libvirt's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        disks = [script_disk(folder), *images.disks]
-        (folder / "libvirt.xml").write_bytes(example_for_here(images, disks))
+        disks = [script_disk(folder, port), *images.disks]
+        (folder / "libvirt.xml").write_bytes(example_for_here(images, disks, port["MAC"]))
         (folder / "root/etc").mkdir(parents=True)
         (folder / "root/etc/qemu.conf").write_text('stdio_handler = "file"\n')
         namespaces = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc"]
