@@ -15,6 +15,7 @@ from programs_support import verify
 from qhca_launcher import builder, paths
 from qhca_launcher.builder import payload
 from qhca_launcher.builder.kernel import Kernel
+from qhca_launcher.machine import accel, qemu_command
 from qhca_launcher.messages import LauncherError
 from test_migration import add_snapshot_disk, run_job
 from test_verbs import TRANSFERS
@@ -36,13 +37,21 @@ def built():
     released.build()
 
 
+def use_released_machine(patch):
+    """A stream loads only into hardware that has all that the guest was told of."""
+    patch.setattr(paths, "QEMU", released.QEMU)
+    patch.setattr(accel, "EMULATED_CPU", "Westmere,+rdrand")
+    patch.setattr(qemu_command, "VIRTIO_NIC", "virtio-net-pci,romfile=")
+
+
 @pytest.fixture
 def boot_with(built, boot, pool, monkeypatch):
     """Guests that start with the card and the driver of these builds. Later QEMUs are new."""
 
     def take(card, driver, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(paths, "QEMU", QEMUS[card])
+            if card == OLD:
+                use_released_machine(patch)
             patch.setattr(pool, "top_disks", (released.DISK,) if driver == OLD else ())
             guests = boot(fresh=True, kernel=None, **options)
         for guest in guests:
@@ -100,6 +109,17 @@ def test_guests_move_here_under_traffic(boot_with, macsec):
     for guest in guests:
         assert_runs(guest, card=NEW, driver=OLD, provider=OLD)
     rping(guests, guests[0].address)
+
+
+@SLOW
+def test_soft_roce_guest_moves_here(built, boot, monkeypatch):
+    with monkeypatch.context() as patch:
+        use_released_machine(patch)
+        guests = boot(fresh=True, kernel=None, nic=("rxe",))
+    migrate(guests[0])
+    rping(guests, guests[0].address)
+    # This resets the NIC, which QEMU survives only with scripts/qemu-announce-timer.patch.
+    guests[0].run("cd /sys/bus/virtio/drivers/virtio_net && echo virtio* >unbind")
 
 
 @SLOW

@@ -12,7 +12,14 @@ from . import backports, debian, sandbox
 from .steps import Step, fresh_folder, replacing, stamp_of, step
 
 DEVICES = paths.SCRIPTS / "qemu-devices.mak"
-TLB_PATCH = paths.SCRIPTS / "qemu-tlb-section.patch"
+# Each mends a fault of QEMU's, and is applied while this file has this text.
+OWN_PATCHES = {
+    paths.SCRIPTS / "qemu-tlb-section.patch": ("accel/tcg/cputlb.c", "iotlb_to_section"),
+    paths.SCRIPTS / "qemu-announce-timer.patch": (
+        "hw/net/virtio-net.c",
+        "} else {\n            qemu_announce_timer_del(",
+    ),
+}
 MESON = paths.TOOLS / "meson"
 MESON_ENV = {"PYTHONPATH": str(sandbox.inside(MESON / "usr/lib/python3/dist-packages"))}
 
@@ -123,9 +130,9 @@ def _fetch(running: Step, release: Release) -> None:
     debian.unpack_tarball(running, next(tarballs.glob("*.debian.tar.*")), source, strip=0)
     for patch in release.patches:
         running.run(["patch", "-p1", f"--input=debian/patches/{patch}"], cwd=source)
-    # Later releases have mended this, and have no such function.
-    if "iotlb_to_section" in (source / "accel/tcg/cputlb.c").read_text():
-        running.run(["patch", "-p1", f"--input={TLB_PATCH}"], cwd=source)
+    for own, (file, faulty_text) in OWN_PATCHES.items():
+        if faulty_text in (source / file).read_text():
+            running.run(["patch", "-p1", f"--input={own}"], cwd=source)
     _drop_test_tools(source)
     _add_overlay(source)
     # QEMU needs a newer Meson than Debian 12 has.
@@ -165,7 +172,7 @@ def _build(release: Release) -> None:
         fetched,
         f"fetching {release.title}'s source",
         lambda running: _fetch(running, release),
-        inputs=[TLB_PATCH],
+        inputs=list(OWN_PATCHES),
         outputs=[release.source, MESON],
     )
     step(

@@ -22,9 +22,7 @@ SOCKET_BUFFER = 4 << 20
 RING_HEADER_BYTES = 4096
 RING_BYTES = 2 << 20
 SHARED_MEMORY = "qhca-shm"
-
-# With guest_announce, QEMU crashes at the next reset of a NIC that has migrated unannounced.
-VIRTIO_NIC = "virtio-net-pci,romfile=,guest_announce=off"
+VIRTIO_NIC = "virtio-net-pci,romfile="
 
 
 @dataclass(frozen=True)
