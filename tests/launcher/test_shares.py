@@ -192,3 +192,23 @@ def test_guest_stays_at_once_if_its_folder_is_gone(tmp_path, session):
         assert f"{folder} is not a folder" in qhca("migrate", *name, 0).stderr
     finally:
         qhca("down", *name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("link", ["logs", "logs/guest0", "logs/guest0/console.log"])
+def test_guests_link_does_not_lead_the_artifacts_out_of_the_share(tmp_path, link):
+    share, other = tmp_path / "share", tmp_path / "other"
+    (share / link).parent.mkdir(parents=True)
+    other.mkdir()
+    (other / "console.log").write_text("the user's")
+    target = other / "console.log" if link.endswith(".log") else other
+    options = ("--no-build", "-n", 1, "--share", share, "--artifacts", share / "logs")
+    done = qhca("run", *options, "--", "ln", "-s", target, link)
+    assert done.returncode == 0, done.stderr
+    assert [(file.name, file.read_text()) for file in other.iterdir()] == [
+        ("console.log", "the user's")
+    ]
+    if target == other:
+        assert f"artifacts in {share / 'logs'}: {share / link} is a link" in done.stderr
+    else:
+        assert "qhca setup: done" in (share / link).read_text()

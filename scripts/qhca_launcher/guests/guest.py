@@ -19,7 +19,7 @@ from ..machine.qemu_command import qemu_command
 from ..messages import LauncherError, quote_tail, say
 from ..network.wires import Wire
 from ..processes import tied
-from . import environment, image_boot, postmortem, setup
+from . import artifacts, environment, image_boot, postmortem, setup
 from .console import as_text
 from .scripts import ENTER, Scripts
 
@@ -202,7 +202,7 @@ class Guest:
         if process:
             can_answer = process.poll() is None and self.agent.greeted.is_set()
             agent = self.agent if can_answer else None
-            postmortem.save_artifacts(self.plan, self.rank, agent)
+            artifacts.save(self.plan, self.rank, agent)
             _end(process)
         servers, self.servers = self.servers, []
         for server in servers:
