@@ -84,6 +84,19 @@ def refusal(file):
     return sentence
 
 
+@pytest.mark.parametrize(
+    ("option", "given", "capture"),
+    [("--image", "top", "top"), ("--image", "top", "base"), ("--root", "base", "base")],
+)
+def test_capture_does_not_replace_the_system(tmp_path, option, given, capture):
+    (tmp_path / "base").write_bytes(printing(b"hello"))
+    make_qcow2(tmp_path / "top", "base")
+    before = (tmp_path / capture).read_bytes()
+    done = qhca(*RUN, option, tmp_path / given, "--pcap", tmp_path / capture, "--", "true")
+    assert done.stderr == f"qhca: --pcap would overwrite {tmp_path / capture}, of {option}\n"
+    assert (done.returncode, (tmp_path / capture).read_bytes()) == (2, before)
+
+
 UNBOOTABLE = {
     "is empty": b"",
     "is too small to be a disk": b"<html>404</html>",

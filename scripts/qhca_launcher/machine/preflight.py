@@ -12,6 +12,7 @@ from pathlib import Path
 
 from .. import paths
 from ..builder import vfio_user
+from ..cloud import layers
 from ..messages import LauncherError, UsageError, quote_tail
 from ..options.arguments import require
 from ..options.guest_options import GuestOptions
@@ -46,6 +47,15 @@ def _check_creatable(option: str, place: Path) -> None:
         raise UsageError(f"{option}: no file can be made in {folder}") from None
 
 
+def _check_capture(options: GuestOptions, capture: Path) -> None:
+    """The capture replaces its file, which must not be one that the guests are made of."""
+    sources = {each.file: "--image" for image in options.image for each in layers.of_image(image)}
+    if isinstance(options.root, Path):
+        sources[options.root] = "--root"
+    for file, option in sources.items():
+        require(not capture.samefile(file), f"--pcap would overwrite {file}, of {option}")
+
+
 def check_host(options: GuestOptions) -> None:
     """The checks that can run before anything is built."""
     accel.wanted()
@@ -53,6 +63,8 @@ def check_host(options: GuestOptions) -> None:
     for option, place in (("--pcap", options.pcap), ("--artifacts", options.artifacts)):
         if place:
             _check_creatable(option, place)
+    if options.pcap and options.pcap.exists():
+        _check_capture(options, options.pcap)
     # QEMU would create a missing TAP device, connected to nothing.
     for name in options.taps:
         known = (each for _, each in socket.if_nameindex())
