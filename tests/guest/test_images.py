@@ -8,9 +8,11 @@ import subprocess
 
 import pytest
 
+import qhca
 from cloud_images import DEBIAN_11, DEBIAN_12, FORKY, ROOT_OFFSET
 from driver_support import by_reset
 from mlx5_support import table
+from programs_support import eventually
 from qhca_launcher.messages import UsageError
 from qhca_launcher.paths import REPO
 from software_support import EXAMPLES, MIB, over_rdma
@@ -160,6 +162,18 @@ def test_run_with_a_backing_file_and_artifacts(tmp_path):
     done = run(folder / "top", *options, "--on", "0", 'echo "$WORD $QHCA_DEV $QHCA_ADDRS"; exit 7')
     assert (done.returncode, done.stdout) == (7, "[0] a b mlx5_0 10.0.2.15\n"), done.stderr
     assert "Linux version 5.10" in (tmp_path / "saved/guest0/dmesg.log").read_text()
+
+
+def test_warning_of_a_quiet_kernel_is_noticed(tmp_path):
+    (tmp_path / "quiet.conf").write_text("kernel.printk = 3\n")
+    image = changed(tmp_path, "cd /etc/sysctl.d", "write quiet.conf quiet.conf")
+    with (
+        pytest.raises(qhca.Error, match=r"guest 0's kernel warned:\n.*WARNING: made up"),
+        qhca.boot(image=image, count=1, no_build=True) as guests,
+    ):
+        guests[0].run("echo '<4>WARNING: made up' >/dev/kmsg; echo '<1>the end' >/dev/kmsg")
+        eventually(lambda: "the end" in guests[0].console())
+    image.unlink()
 
 
 def test_native_face_is_refused_without_its_driver():
