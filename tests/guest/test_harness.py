@@ -36,7 +36,17 @@ def test_command_gives_up_on_a_frozen_guest(boot):
     guest = boot(count=1, fresh=True)[0]
     guest.qmp("stop")
     with pytest.raises(AssertionError, match="the guest did not start it"):
-        guest.run("true", timeout=0.5)
+        guest.run(["sleep", 600], timeout=0.5)
+    guest.qmp("cont")
+    assert guest.run("echo $((6 * 7))").stdout == "42\n"
+    eventually(lambda: guest.run(["pgrep", "-fx", "sleep 600"], check=False).status, 1)
+
+
+def test_run_all_names_the_guest_that_failed_first(guests):
+    with pytest.raises(qhca.CommandError, match=r"(?s)^guest 1: .*exited with status 3"):
+        guests.run_all("test $QHCA_RANK = 0 || exit 3; sleep 600", timeout=30)
+    with pytest.raises(qhca.CommandError, match=r"(?s)^guest 1: .*did not end within 3 s"):
+        guests.run_all("test $QHCA_RANK = 0 || sleep 600", timeout=3)
 
 
 def test_failed_waits_say_what_happened(guests):

@@ -7,12 +7,15 @@ import shlex
 import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
+from qhca_launcher.channels.remote_process import RemoteProcess
 from qhca_launcher.guests.environment import SYSTEM_ENV
 from qhca_launcher.guests.guest import Guest as Machine
-from qhca_launcher.messages import LauncherError, later
+from qhca_launcher.messages import LauncherError
 from qhca_launcher.options import variables
 from qhca_launcher.options.arguments import require
 
@@ -57,6 +60,29 @@ def _check(words: Sequence[str], env: Mapping[str, str]) -> None:
         require(variables.NAME.fullmatch(name) and "=" not in name, f"{name!r} is no variable")
 
 
+def _start(
+    machine: Machine, words: Sequence[str], env: Mapping[str, str], timeout: float
+) -> RemoteProcess | None:
+    """None if the guest does not answer in time. The command is then killed once it does."""
+    started: futures.Future[RemoteProcess] = futures.Future()
+
+    def start() -> None:
+        try:
+            started.set_result(machine.plan.session.start(machine.rank, words, env))
+        except Exception as error:  # noqa: BLE001 - result() raises it in the caller's thread
+            started.set_exception(error)
+
+    def kill(late: futures.Future[RemoteProcess]) -> None:
+        if not late.exception():
+            late.result().close()
+
+    threading.Thread(target=start, daemon=True).start()
+    if futures.wait([started], min(timeout, threading.TIMEOUT_MAX)).done:
+        return started.result()
+    started.add_done_callback(kill)
+    return None
+
+
 class Command:
     """A command that runs in the background. Guest.start() makes it."""
 
@@ -71,14 +97,11 @@ class Command:
         self._stdout, self._stderr = bytearray(), bytearray()
         self._outcome: int | LauncherError | None = None
         self._changed = threading.Condition()
-        frozen = LauncherError(f"the guest did not start it within {timeout} s")
-        watchdog = later(timeout, lambda: machine.agent.close(frozen))
-        try:
-            with PublicErrors():
-                _check(words, values)
-                self._process = machine.plan.session.start(machine.rank, words, values)
-        finally:
-            watchdog.cancel()
+        self._ended: futures.Future[Command] = futures.Future()
+        with PublicErrors():
+            _check(words, values)
+            process = _start(machine, words, values, timeout)
+        self._process = process or self._fail(f"the guest did not start it within {timeout:g} s")
         self._process.feed([stdin.encode() if isinstance(stdin, str) else stdin])
         self.pid: int = self._process.pid
         threading.Thread(target=self._collect, daemon=True).start()
@@ -103,6 +126,7 @@ class Command:
         with self._changed:
             self._outcome = outcome
             self._changed.notify_all()
+        self._ended.set_result(self)
 
     @property
     def running(self) -> bool:
@@ -164,10 +188,14 @@ class Command:
         """Waits until the command, or a descendant, listens on a TCP port or an rdma_cm address."""
         __tracebackhide__ = True
         env = {"PATH": SYSTEM_ENV["PATH"]}  # the user's own may lack the program
-        waiter = Command(self._machine, ["qhca-wait-listen", self.pid], b"", env, timeout)
+        too_late = f"did not listen within {timeout:g} s"
+        try:
+            waiter = Command(self._machine, ["qhca-wait-listen", self.pid], b"", env, timeout)
+        except CommandError:
+            self._fail(too_late)
         if not waiter._await(lambda: False, timeout):
             waiter.kill()
-            self._fail(f"did not listen within {timeout:g} s")
+            self._fail(too_late)
         if waiter.wait(check=False).status:
             self._await(lambda: False, LAST_OUTPUT_SECONDS)
             self._fail("ended without listening")
@@ -175,3 +203,23 @@ class Command:
     def kill(self, number: int = signal.SIGKILL) -> None:
         """Sends a signal to the command and its children."""
         self._process.signal(number)
+
+
+def wait_for_all(commands: Sequence[Command], timeout: float, check: bool) -> list[Result]:
+    """For one command in each guest. The error is that of the first to fail."""
+    __tracebackhide__ = True
+    ends = [each._ended for each in commands]
+    try:
+        with suppress(TimeoutError):
+            for end in futures.as_completed(ends, min(timeout, threading.TIMEOUT_MAX)):
+                awaited = end.result()
+                awaited.wait(check=check)
+        for awaited in commands:
+            if awaited.running:
+                awaited._fail(f"did not end within {timeout:g} s")
+    except CommandError as error:
+        for rank, other in enumerate(commands):
+            if other is not awaited and other.output:
+                error.add_note(f"Guest {rank}'s output:\n{other.output[-IN_ERROR:]}")
+        raise
+    return [each.wait(check=check) for each in commands]

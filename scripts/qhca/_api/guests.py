@@ -14,7 +14,7 @@ from qhca_launcher.messages import LauncherError, quote_tail
 from qhca_launcher.options.guest_options import GuestOptions
 
 from .._errors import CommandError, Error
-from .command import IN_ERROR, TIMEOUT, Command, Env, Line, Result
+from .command import IN_ERROR, TIMEOUT, Command, Env, Line, Result, wait_for_all
 from .errors import PublicErrors
 from .guest import Guest
 from .options import Options, combine, from_keywords
@@ -87,19 +87,10 @@ class Guests(Sequence[Guest]):
     def run_all(
         self, command: Line, timeout: float = TIMEOUT, check: bool = True, env: Env = None
     ) -> list[Result]:
-        """Runs the command in all guests at once, as `qhca run` does."""
+        """Runs the command in all guests at once. With check, the first to fail ends the wait."""
         __tracebackhide__ = True
         started = [guest.start(command, env=env, timeout=timeout) for guest in self]
-        results = []
-        for each in started:
-            try:
-                results.append(each.wait(timeout, check))
-            except CommandError as error:
-                for rank, other in enumerate(started):
-                    if other is not each and other.output:
-                        error.add_note(f"Guest {rank}'s output:\n{other.output[-IN_ERROR:]}")
-                raise
-        return results
+        return wait_for_all(started, timeout, check)
 
     def pair(
         self,
