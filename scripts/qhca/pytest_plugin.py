@@ -28,7 +28,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         help="options for all guests, as in --qhca-options='--nic mlx5 --memory 2G'",
     )
     add("--qhca-artifacts", metavar="DIR", help="save the guests' logs, in a folder for each test")
-    parser.addini("qhca_options", "options of `qhca up` for all guests")
+    parser.addini("qhca_options", "options of `qhca up` for all guests", "args")
     parser.addini("qhca_reuse", "let tests with equal options share guests", "bool", default=False)
 
 

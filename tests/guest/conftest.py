@@ -35,8 +35,8 @@ def boot(qhca_boot):
     """
 
     def take(fresh=False, **given):
-        if kernel := os.environ.get("QHCA_TEST_KERNEL"):
-            given.setdefault("kernel", kernel)
+        if kernel := given.get("kernel", os.environ.get("QHCA_TEST_KERNEL")):
+            given["kernel"] = str(kernel)  # as a Path, BACKPORTS would be a folder's name
         return qhca_boot(reuse=not fresh, **MACHINE | given)
 
     return take

@@ -58,6 +58,7 @@ def test_path_is_only_a_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("host", "a, b:ro"):
         Path(name).mkdir()
+    assert options.from_keywords({"kernel": Path("bookworm")}) == {"kernel": tmp_path / "bookworm"}
     chosen = of_keywords(root=Path("host"), mount=Path("a, b:ro"))
     assert (chosen.root, chosen.mount) == (tmp_path / "host", (Mount(tmp_path / "a, b:ro"),))
 
@@ -95,6 +96,12 @@ def test_wrong_value_gets_the_launchers_sentence(given, words):
 def test_what_no_command_line_can_say_is_refused(given, sentence):
     with pytest.raises(qhca.OptionError, match=sentence):
         qhca.boot(**given)
+
+
+def test_failure_of_the_host_is_the_packages_error(monkeypatch):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", os.devnull)
+    with pytest.raises(qhca.Error, match="Not a directory"):
+        qhca.boot(no_build=True)
 
 
 def test_guests_are_not_shared_if_they_would_differ(tmp_path, monkeypatch):
@@ -148,21 +155,49 @@ def test_reuse(qhca_boot):
 """
 
 
+def run_plugin(project, tests, *arguments):
+    (project / "tests").mkdir()
+    (project / "tests/conftest.py").write_text(STAND_IN_POOL)
+    (project / "tests/test_settings.py").write_text(tests)
+    command = [SYSTEM_PYTHON, "-m", "pytest", "-p", "qhca.pytest_plugin", "--strict-markers"]
+    env = {**os.environ, "PYTHONPATH": str(SCRIPTS), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(
+        [*command, *arguments],
+        cwd=project / "tests",
+        env=env,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return done.stdout + done.stderr
+
+
 def test_settings_of_the_plugin(tmp_path):
     (tmp_path / "pytest.ini").write_text(
         "[pytest]\nqhca_reuse = true\nqhca_options = --share . --mount . --memory 512M\n"
         "  --nic rxe --cpus 2 --iommu --env A=1\n"
     )
-    (tmp_path / "tests").mkdir()
-    (tmp_path / "tests/conftest.py").write_text(STAND_IN_POOL)
-    (tmp_path / "tests/test_settings.py").write_text(TESTS_OF_SETTINGS)
-    command = [SYSTEM_PYTHON, "-m", "pytest", "-p", "qhca.pytest_plugin", "--strict-markers"]
-    command += ["--qhca-options=--nic mlx5 --env 'B=2 2'", "--qhca-artifacts=logs"]
-    env = {**os.environ, "PYTHONPATH": str(SCRIPTS), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    done = subprocess.run(
-        command, cwd=tmp_path / "tests", env=env, capture_output=True, text=True, check=False
-    )
-    assert " 2 passed in " in done.stdout, done.stdout + done.stderr
+    arguments = ["--qhca-options=--nic mlx5 --env 'B=2 2'", "--qhca-artifacts=logs"]
+    output = run_plugin(tmp_path, TESTS_OF_SETTINGS, *arguments)
+    assert " 2 passed in " in output, output
+
+
+@pytest.mark.parametrize(
+    ("setting", "arguments", "shown"),
+    [
+        ('["--nic", "mlx5"]', [], " 1 passed in "),
+        (None, ["-o", "qhca_options=--nic mlx5"], " 1 passed in "),
+        ('"--env \'A"', [], "OptionError: qhca_options: No closing quotation"),
+    ],
+    ids=["list", "no-file", "open-quote"],
+)
+def test_other_forms_of_the_setting(tmp_path, setting, arguments, shown):
+    if setting:
+        text = f"[tool.pytest.ini_options]\nqhca_options = {setting}\n"
+        (tmp_path / "pyproject.toml").write_text(text)
+    test = "def test(qhca_guests): assert qhca_guests.options.nic == ('mlx5',)"
+    output = run_plugin(tmp_path, test, *arguments)
+    assert shown in output, output
 
 
 @pytest.mark.parametrize(

@@ -20,3 +20,5 @@ class PublicErrors:
         if isinstance(error, LauncherError):
             is_callers = error.status == EXIT_USAGE or isinstance(error, QmpError)
             raise (OptionError if is_callers else Error)(str(error)) from None
+        if isinstance(error, OSError):
+            raise Error(str(error)) from error

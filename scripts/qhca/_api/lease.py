@@ -5,7 +5,8 @@ import contextlib
 import hashlib
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
 MAX_FOLDER_NAME = 100
 
 
-def _read(origin: str, text: str, folder: Path) -> Layer:
+def _read(origin: str, get_words: Callable[[], list[str]], folder: Path) -> Layer:
     try:
         with contextlib.chdir(folder):
-            return from_words(shlex.split(text))
+            return from_words(get_words())
     except (ValueError, UsageError) as error:
         raise UsageError(f"{origin}: {error}") from None
 
@@ -46,10 +47,10 @@ class Lease:
         """The weakest first."""
         config = self._test.config
         started_in = config.invocation_params.dir
-        if config.inipath and (text := config.getini("qhca_options")):
-            yield _read("qhca_options", text, config.inipath.parent)
+        beside_settings = config.inipath.parent if config.inipath else started_in
+        yield _read("qhca_options", partial(config.getini, "qhca_options"), beside_settings)
         for text in config.getoption("qhca_options"):
-            yield _read("--qhca-options", text, started_in)
+            yield _read("--qhca-options", partial(shlex.split, text), started_in)
         if folder := config.getoption("qhca_artifacts"):
             name = _folder_name(self._test.nodeid)
             name += f"-{len(self._taken) + 1}" if self._taken else ""

@@ -74,7 +74,7 @@ def _text(name: str, value: object) -> str:
     if not isinstance(value, os.PathLike):
         return str(value)
     # A path is never a word such as "host", and keeps a ":ro" at its end.
-    if name == "root":
+    if name in ("root", "kernel"):
         return os.path.join(os.curdir, value)
     return os.fsdecode(value) + (":rw" if name == "mount" else "")
 
