@@ -31,8 +31,9 @@ class Protection:
 
 
 def read_protections(part: str) -> Iterator[Protection]:
-    """Each part has a table of its name in this folder."""
-    for name, row in tomllib.loads((HERE / f"{part}.toml").read_text()).items():
+    """Each part has the tables in this folder whose names start with its own."""
+    tables = "\n".join(file.read_text() for file in sorted(HERE.glob(f"{part}*.toml")))
+    for name, row in tomllib.loads(tables).items():
         # Much else can fail in a guest, so there the sign is a must.
         sign = row["sign"] if part == "driver" else ""
         yield Protection(part, name, row["test"], sign, Fault.of(part, row, ["test", "sign"]))
