@@ -30,6 +30,11 @@ RENAMED = {
     "MLX5_CQE_L2_OK": "CQE_L2_OK",
     "MLX5_CQE_L3_OK": "CQE_L3_OK",
     "MLX5_CQE_L4_OK": "CQE_L4_OK",
+    "MLX5_CQE_STRIDE_128_PAD": "CQE_STRIDE_128_PAD",
+    "MLX5_PFAULT_KEY_OFFSET": "offsetof(struct mlx5_eqe_page_fault, rdma.r_key)",
+    "MLX5_PFAULT_LENGTH_OFFSET": "offsetof(struct mlx5_eqe_page_fault, rdma.rdma_op_len)",
+    "MLX5_PFAULT_ADDRESS_OFFSET": "offsetof(struct mlx5_eqe_page_fault, rdma.rdma_va)",
+    "MLX5_PFAULT_TOKEN_OFFSET": "offsetof(struct mlx5_eqe_page_fault, rdma.pftype_token)",
 }
 # Constants for which its headers have no name at all.
 NOT_IN_LINUX = {

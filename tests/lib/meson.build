@@ -17,6 +17,7 @@ qhca_test_driver_sources = files(
 qhca_test_mlx5_sources = files(
   'mlx5.c',
   'mlx5-keys.c',
+  'mlx5-memory.c',
   'mlx5-objects.c',
   'mlx5-work.c',
 )

@@ -4,6 +4,7 @@
 
 #define PAGES_PER_OCTOWORD 2
 #define LIST_ALIGNMENT 8 /* pages */
+#define KEYS_ALIGNMENT 4
 #define PAGE_PRESENT 0x3
 
 #define MASK_RANGE \
@@ -32,6 +33,7 @@ static MlxCmd *key_cmd(DrvPd *pd, unsigned mode, const DrvBuf *buf,
 
     MLX5_SET(mkc, mkc_of(cmd), pd, pd->number);
     MLX5_SET(mkc, mkc_of(cmd), access_mode_1_0, mode);
+    MLX5_SET(mkc, mkc_of(cmd), access_mode_4_2, mode >> 2);
     MLX5_SET(mkc, mkc_of(cmd), mkey_7_0, ++pd->drv->mlx->next_tag);
     set_rights(mkc_of(cmd), access);
     return cmd;
@@ -45,14 +47,38 @@ MlxCmd *mlx_physical_key_cmd(DrvPd *pd, uint32_t access)
     return cmd;
 }
 
-MlxCmd *mlx_free_key_cmd(DrvPd *pd, uint32_t max_pages)
+MlxCmd *mlx_indirect_key_cmd(DrvPd *pd, unsigned mode, uint32_t entries)
 {
-    MlxCmd *cmd = key_cmd(pd, MLX5_MKC_ACCESS_MODE_MTT, NULL, 0);
+    MlxCmd *cmd = key_cmd(pd, mode, NULL, 0);
 
     MLX5_SET(mkc, mkc_of(cmd), free, 1);
     MLX5_SET(mkc, mkc_of(cmd), umr_en, 1);
-    MLX5_SET(mkc, mkc_of(cmd), translations_octword_size,
-             (max_pages + 1) / PAGES_PER_OCTOWORD);
+    MLX5_SET(mkc, mkc_of(cmd), translations_octword_size, entries);
+    return cmd;
+}
+
+MlxCmd *mlx_free_key_cmd(DrvPd *pd, uint32_t max_pages)
+{
+    return mlx_indirect_key_cmd(pd, MLX5_MKC_ACCESS_MODE_MTT,
+                                (max_pages + 1) / PAGES_PER_OCTOWORD);
+}
+
+MlxCmd *mlx_window_cmd(DrvPd *pd, unsigned type)
+{
+    MlxCmd *cmd =
+        mlx_indirect_key_cmd(pd, MLX5_MKC_ACCESS_MODE_KLMS, KEYS_ALIGNMENT);
+
+    MLX5_SET(mkc, mkc_of(cmd), en_rinval, type == 2);
+    return cmd;
+}
+
+MlxCmd *mlx_dm_key_cmd(DrvPd *pd, uint64_t address, uint64_t length,
+                       uint32_t access)
+{
+    MlxCmd *cmd = key_cmd(pd, MLX5_MKC_ACCESS_MODE_MEMIC, NULL, access);
+
+    MLX5_SET64(mkc, mkc_of(cmd), start_addr, address);
+    MLX5_SET64(mkc, mkc_of(cmd), len, length);
     return cmd;
 }
 
@@ -147,20 +173,85 @@ MlxUmr mlx_umr_invalidate(uint32_t key)
     return (MlxUmr){ key, MLX5_UMR_INLINE, MLX5_MKEY_MASK_FREE, .free = true };
 }
 
-static void add_page_list(Drv *drv, const MlxUmr *umr, uint8_t *control,
-                          MlxWqe *wqe)
+MlxUmr mlx_umr_update(Drv *drv, uint32_t key, uint32_t first, uint32_t count)
 {
-    uint32_t count =
-        (umr->count + LIST_ALIGNMENT - 1) / LIST_ALIGNMENT * LIST_ALIGNMENT;
-    uint32_t offset = umr->first_page / PAGES_PER_OCTOWORD;
-    uint32_t length = count * sizeof(uint64_t);
-    uint64_t *list = g_malloc0(length);
+    mlx_kernel_pd(drv);
+    return (MlxUmr){ key,
+                     MLX5_UMR_CHECK_FREE,
+                     .first_page = first,
+                     .count = count,
+                     .list_key = drv->mlx->physical_key,
+                     .on_demand = true };
+}
+
+MlxUmr mlx_umr_list(Drv *drv, uint32_t key, uint64_t iova,
+                    const struct qhca_sge *keys, uint32_t count,
+                    uint32_t access)
+{
+    MlxUmr umr = mlx_umr_update(drv, key, 0, count);
+
+    umr.flags = MLX5_UMR_CHECK_NOT_FREE |
+                (count <= KEYS_ALIGNMENT ? MLX5_UMR_INLINE : 0);
+    umr.mask = MASK_REGISTRATION | MLX5_MKEY_MASK_EN_RINVAL;
+    umr.peer_may_invalidate = true;
+    umr.access = access;
+    umr.iova = iova;
+    umr.keys = keys;
+    for (uint32_t i = 0; i < count; i++) {
+        umr.length += keys[i].length;
+    }
+    return umr;
+}
+
+MlxUmr mlx_umr_bind(uint32_t key, unsigned type, const struct qhca_sge *range,
+                    uint32_t access)
+{
+    MlxUmr umr = {
+        .key = key,
+        .flags = MLX5_UMR_INLINE | MLX5_UMR_TRANSLATION_OFFSET_EN,
+        .mask = MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY |
+                (type == 2 ? MLX5_MKEY_MASK_QPN : 0),
+        .free = !range,
+    };
+
+    if (range) {
+        umr.flags |= type == 2 ? MLX5_UMR_CHECK_NOT_FREE : 0;
+        umr.mask |= (MLX_MASK_RIGHTS & ~MLX5_MKEY_MASK_LR) |
+                    MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_START_ADDR;
+        umr.access = access;
+        umr.iova = access & QHCA_ACCESS_ZERO_BASED ? 0 : range->addr;
+        umr.length = range->length;
+        umr.keys = range;
+        umr.count = 1;
+    }
+    return umr;
+}
+
+static void encode_item(const MlxUmr *umr, uint32_t i, uint8_t *item)
+{
+    if (umr->keys) {
+        MLX5_SET(klm, item, bcount, umr->keys[i].length);
+        MLX5_SET(klm, item, key, umr->keys[i].lkey);
+        MLX5_SET64(klm, item, va, umr->keys[i].addr);
+    } else {
+        qhca_put_be64(item,
+                      umr->pages[i] | (umr->on_demand ? 0 : PAGE_PRESENT));
+    }
+}
+
+static void add_list(Drv *drv, const MlxUmr *umr, uint8_t *control, MlxWqe *wqe)
+{
+    size_t size = umr->keys ? MLX5_BYTES(klm) : sizeof(uint64_t);
+    uint32_t offset = umr->first_page * size / MLX5_SEND_WQE_DS;
+    uint32_t length = (umr->count * size + MLX5_SEND_WQE_BB - 1) /
+                      MLX5_SEND_WQE_BB * MLX5_SEND_WQE_BB;
+    uint8_t *list = g_malloc0(length);
 
     for (uint32_t i = 0; i < umr->count; i++) {
-        list[i] = GUINT64_TO_BE(umr->pages[i] | PAGE_PRESENT);
+        encode_item(umr, i, list + i * size);
     }
     MLX5_SET(wqe_umr_ctrl_seg, control, xlt_octowords,
-             count / PAGES_PER_OCTOWORD);
+             length / MLX5_SEND_WQE_DS);
     MLX5_SET(wqe_umr_ctrl_seg, control, xlt_offset, offset);
     MLX5_SET(wqe_umr_ctrl_seg, control, xlt_offset_47_16, offset >> 16);
     if (umr->flags & MLX5_UMR_INLINE) {
@@ -188,10 +279,11 @@ MlxWqe mlx_encode_umr(Drv *drv, const MlxUmr *umr)
     MLX5_SET(mkc, mkc, pd, umr->pd);
     MLX5_SET64(mkc, mkc, start_addr, umr->iova);
     MLX5_SET64(mkc, mkc, len, umr->length);
+    MLX5_SET(mkc, mkc, length64, umr->spans_list);
     MLX5_SET(mkc, mkc, log_page_size, umr->page_shift);
     set_rights(mkc, umr->access);
     if (umr->count) {
-        add_page_list(drv, umr, control, &wqe);
+        add_list(drv, umr, control, &wqe);
     }
     return wqe;
 }

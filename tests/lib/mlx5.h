@@ -12,6 +12,7 @@
 #include "face/mlx5/layout/commands.h"
 #include "face/mlx5/layout/entries.h"
 #include "face/mlx5/layout/function.h"
+#include "face/mlx5/layout/memory.h"
 #include "face/mlx5/layout/objects.h"
 
 #define MLX_ENTRY_BYTES 64 /* of a command slot, a CQE or an EQE */
@@ -178,7 +179,16 @@ MlxCmd *mlx_physical_key_cmd(DrvPd *pd, uint32_t access);
 MlxCmd *mlx_free_key_cmd(DrvPd *pd, uint32_t max_pages);
 /* A key that the command fills, at DRV_IOVA plus the offset of @buf. */
 MlxCmd *mlx_filled_key_cmd(DrvPd *pd, const DrvBuf *buf, uint32_t access);
-/* Runs one of those three, and gives the whole key. */
+/*
+ * A free key of @mode KLMS or KSM, with room for @entries other keys. In the
+ * kernel's PD, KLMS makes a list.
+ */
+MlxCmd *mlx_indirect_key_cmd(DrvPd *pd, unsigned mode, uint32_t entries);
+MlxCmd *mlx_window_cmd(DrvPd *pd, unsigned type);
+/* For @length bytes of device memory, at this address of BAR 0. */
+MlxCmd *mlx_dm_key_cmd(DrvPd *pd, uint64_t address, uint64_t length,
+                       uint32_t access);
+/* Runs one of those, and gives the whole key. */
 uint32_t mlx_key_make(MlxCmd *cmd);
 
 typedef struct MlxUmr {
@@ -197,6 +207,10 @@ typedef struct MlxUmr {
     uint32_t count;
     uint32_t first_page;
     uint32_t list_key;
+    bool on_demand;  /* @pages bring their own QHCA_PAGE_* bits */
+    bool spans_list; /* in place of a length */
+    /* In place of @pages; @first_page then counts these. */
+    const struct qhca_sge *keys;
 } MlxUmr;
 
 #define MLX_MASK_RIGHTS                                          \
@@ -210,12 +224,42 @@ MlxUmr mlx_umr_register(DrvPd *pd, uint32_t key, const DrvBuf *buf,
 MlxUmr mlx_umr_revoke(Drv *drv, uint32_t key);
 MlxUmr mlx_umr_fast_register(uint32_t key, const DrvBuf *buf, uint32_t access);
 MlxUmr mlx_umr_invalidate(uint32_t key);
+/* Makes a list valid at @iova, as a kernel user does on its own QP. */
+MlxUmr mlx_umr_list(Drv *drv, uint32_t key, uint64_t iova,
+                    const struct qhca_sge *keys, uint32_t count,
+                    uint32_t access);
+/* Loads @count pages or keys into a valid key, and changes no field. */
+MlxUmr mlx_umr_update(Drv *drv, uint32_t key, uint32_t first, uint32_t count);
+/*
+ * The UMRs of rdma-core for a window, whose new low byte is that of @key. With
+ * no @range, they unbind one of type 1, and invalidate one of type 2.
+ */
+MlxUmr mlx_umr_bind(uint32_t key, unsigned type, const struct qhca_sge *range,
+                    uint32_t access);
 void mlx_post_umr(DrvQp *qp, MlxUmr umr);
 /* Posts it, waits, and gives the completion's reason. */
 enum qhca_reason mlx_umr(DrvQp *qp, MlxUmr umr);
 
 /* Takes a free key of the kernel's PD, and fills it through the UMR QP. */
 DrvMr *mlx_mr_register(DrvPd *pd, DrvBuf *buf, uint32_t access);
+
+/* mlx5-memory.c: device memory and page faults */
+
+/* A block of @length bytes, at this address of BAR 0. */
+MlxCmd *mlx_dm_alloc_cmd(Drv *drv, uint64_t address, uint32_t length);
+MlxCmd *mlx_dm_free_cmd(Drv *drv, uint64_t address);
+
+typedef struct MlxPageFault {
+    uint32_t qpn;
+    uint8_t type; /* MLX5_PFAULT_* */
+    uint32_t key;
+    uint32_t length;
+    uint64_t iova;
+} MlxPageFault;
+
+MlxEq *mlx_paging_eq_new(Drv *drv);
+bool mlx_poll_page_fault(MlxEq *eq, MlxPageFault *fault);
+MlxCmd *mlx_resume_cmd(Drv *drv, const MlxPageFault *fault, bool failed);
 
 /* mlx5-work.c: posting and polling. Nothing here lets work settle. */
 

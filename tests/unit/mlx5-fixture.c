@@ -98,3 +98,33 @@ void check_table_has(const char *where, SimHost *host, const char *name,
         g_error("%s: no %s in %s", where, text, json);
     }
 }
+
+enum qhca_reason mlx_change_key(const End *end, MlxUmr umr)
+{
+    DrvQp *qp = mlx_umr_qp(end->drv);
+    enum qhca_reason reason = mlx_umr(qp, umr);
+
+    if (reason) {
+        mlx_restart_looped(qp);
+    }
+    return reason;
+}
+
+void mlx_check_reaches(const Pair *p, const DrvMr *mr)
+{
+    drv_fill(mr->buf, 0, mr->buf->length, 0);
+    for (uint64_t at = 0, part; at < mr->buf->length; at += part) {
+        part = MIN(mr->buf->length - at, MR_BYTES);
+        MLX_POST(p->a.qp, WRITE, .id = 1, .remote = drv_remote(mr, at),
+                 .sge = drv_sge(p->a.mr, 0, part));
+        DRV_EXPECT(p->a.qp->send_cq, 1, SUCCESS);
+        DRV_EXPECT_BYTES(mr->buf, at, part, PATTERN);
+    }
+}
+
+void mlx_reconnect(const Pair *p)
+{
+    mlx_qp_reset(p->a.qp);
+    mlx_qp_reset(p->b.qp);
+    drv_connect(p->a.qp, p->b.qp, drv_default_attr());
+}

@@ -21,6 +21,14 @@ void mlx_post_nops(DrvQp *qp, uint64_t first_id, unsigned count);
 /* Takes a QP through RESET to RTS, with itself as its peer. */
 void mlx_restart_looped(DrvQp *qp);
 
+/* Takes the QPs of both ends through RESET, and joins them again. */
+void mlx_reconnect(const Pair *p);
+
+/* On the UMR QP, which it restarts after a failure, as Linux does. */
+enum qhca_reason mlx_change_key(const End *end, MlxUmr umr);
+/* End a writes PATTERN all over a region of b. */
+void mlx_check_reaches(const Pair *p, const DrvMr *mr);
+
 void add_fault(SimHost *host, const char *spec);
 uint64_t card_memory(const SimHost *host);
 /* The JSON of a table of qhca_inspect(), which lives as long as the driver. */
@@ -38,6 +46,17 @@ void check_table_has(const char *where, SimHost *host, const char *name,
         __VA_ARGS__;                                                 \
         sim_settle((host)->sim);                                     \
         g_assert_cmpuint(SIM_REFUSALS(host, NAME), ==, counted + 1); \
+    } while (0)
+
+/* End b refuses a WRITE of a to this offset of a region. */
+#define EXPECT_WRITE_REFUSED(p, region, at, NAME)                  \
+    do {                                                           \
+        EXPECT_REFUSAL((p)->b.host, NAME,                          \
+                       MLX_POST((p)->a.qp, WRITE, .id = 1,         \
+                                .remote = drv_remote(region, at),  \
+                                .sge = drv_sge((p)->a.mr, 0, 1))); \
+        DRV_EXPECT((p)->a.qp->send_cq, 1, REM_ACCESS_ERR);         \
+        mlx_reconnect(p);                                          \
     } while (0)
 
 /* @wanted is a QHCA_QPS_*, or MLX5_QP_STATE_SQER. */

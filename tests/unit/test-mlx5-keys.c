@@ -19,43 +19,6 @@ static MlxUmr registration(const End *end, const DrvMr *mr)
     return mlx_umr_register(end->pd, mr->key, mr->buf, DRV_ACCESS_ALL);
 }
 
-/* On the UMR QP, which it restarts after a failure, as Linux does. */
-static enum qhca_reason change(const End *end, MlxUmr umr)
-{
-    DrvQp *qp = mlx_umr_qp(end->drv);
-    enum qhca_reason reason = mlx_umr(qp, umr);
-
-    if (reason) {
-        mlx_restart_looped(qp);
-    }
-    return reason;
-}
-
-/* End a writes PATTERN all over a region of b. */
-static void check_reaches(const Pair *p, const DrvMr *mr)
-{
-    drv_fill(mr->buf, 0, mr->buf->length, 0);
-    for (uint64_t at = 0, part; at < mr->buf->length; at += part) {
-        part = MIN(mr->buf->length - at, MR_BYTES);
-        MLX_POST(p->a.qp, WRITE, .id = 1, .remote = drv_remote(mr, at),
-                 .sge = drv_sge(p->a.mr, 0, part));
-        DRV_EXPECT(p->a.qp->send_cq, 1, SUCCESS);
-        DRV_EXPECT_BYTES(mr->buf, at, part, PATTERN);
-    }
-}
-
-#define EXPECT_WRITE_REFUSED(p, region, at, NAME)                  \
-    do {                                                           \
-        EXPECT_REFUSAL((p)->b.host, NAME,                          \
-                       MLX_POST((p)->a.qp, WRITE, .id = 1,         \
-                                .remote = drv_remote(region, at),  \
-                                .sge = drv_sge((p)->a.mr, 0, 1))); \
-        DRV_EXPECT((p)->a.qp->send_cq, 1, REM_ACCESS_ERR);         \
-        mlx_qp_reset((p)->a.qp);                                   \
-        mlx_qp_reset((p)->b.qp);                                   \
-        drv_connect((p)->a.qp, (p)->b.qp, drv_default_attr());     \
-    } while (0)
-
 static void test_filled_by_command(void)
 {
     g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
@@ -68,20 +31,18 @@ static void test_filled_by_command(void)
     EXPECT_REFUSED_WITH(cmd, mkc, MKC(cmd), log_page_size, 63,
                         CMD_BAD_PAGE_LIST);
     EXPECT_REFUSED_WITH(cmd, mkc, MKC(cmd), lw, 0, CMD_BAD_PARAMETER);
-    /* Indirect keys, device memory, signatures and on-demand pages. */
+    /* Only UMR can fill an indirect key, and there are no signatures. */
     EXPECT_REFUSED_WITH(cmd, mkc, MKC(cmd), access_mode_1_0, 2,
                         FEATURE_DISABLED);
-    EXPECT_REFUSED_WITH(cmd, mkc, MKC(cmd), access_mode_4_2, 1,
+    EXPECT_REFUSED_WITH(cmd, mkc, MKC(cmd), access_mode_4_2, 2,
                         FEATURE_DISABLED);
     EXPECT_REFUSED_WITH(cmd, mkc, MKC(cmd), bsf_en, 1, FEATURE_DISABLED);
-    EXPECT_REFUSED_WITH(cmd, create_mkey_in, cmd->in, pg_access, 1,
-                        FEATURE_DISABLED);
     cmd->in_length -= 8;
     DRV_REFUSED(mlx_run(cmd), CMD_BAD_PAGE_LIST);
     cmd->in_length += 8;
 
     mr.key = mlx_key_make(cmd);
-    check_reaches(p, &mr);
+    mlx_check_reaches(p, &mr);
     EXPECT_WRITE_REFUSED(p, &mr, BYTES, KEY_OUT_OF_RANGE);
     DRV_OK(MLX_ON(p->b.drv, DESTROY_MKEY, mr.key >> 8));
     EXPECT_WRITE_REFUSED(p, &mr, 0, KEY_UNKNOWN);
@@ -97,11 +58,13 @@ static void test_only_changeable_keys_change(void)
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        DRV_REFUSED(change(&p->b, mlx_umr_revoke(p->b.drv, keys[i])),
+        DRV_REFUSED(mlx_change_key(&p->b, mlx_umr_revoke(p->b.drv, keys[i])),
                     KEY_WRONG_KIND);
     }
-    DRV_REFUSED(change(&p->b, mlx_umr_invalidate(keys[1])), KEY_WRONG_KIND);
-    DRV_REFUSED(change(&p->b, mlx_umr_revoke(p->b.drv, 0)), KEY_UNKNOWN);
+    DRV_REFUSED(mlx_change_key(&p->b, mlx_umr_invalidate(keys[1])),
+                KEY_WRONG_KIND);
+    DRV_REFUSED(mlx_change_key(&p->b, mlx_umr_revoke(p->b.drv, 0)),
+                KEY_UNKNOWN);
 }
 
 static void test_physical_key_covers_all_or_is_refused(void)
@@ -127,9 +90,9 @@ static void test_chunks(void)
         EXPECT_WRITE_REFUSED(p, &mr, 0, KEY_WRONG_PD);
         umr.count = MIN(16, PAGES - umr.first_page);
         umr.mask = umr.count < 16 ? last_mask : 0;
-        DRV_OK(change(&p->b, umr));
+        DRV_OK(mlx_change_key(&p->b, umr));
     }
-    check_reaches(p, &mr);
+    mlx_check_reaches(p, &mr);
     EXPECT_WRITE_REFUSED(p, &mr, BYTES, KEY_OUT_OF_RANGE);
     EXPECT_WRITE_REFUSED(p, &mr, -1, KEY_OUT_OF_RANGE);
 }
@@ -147,7 +110,7 @@ static void test_long_list(void)
          umr.first_page += chunk, umr.pages += chunk) {
         umr.count = MIN(chunk, mr.buf->count - umr.first_page);
         umr.mask = umr.count < chunk ? last_mask : 0;
-        DRV_OK(change(&p->b, umr));
+        DRV_OK(mlx_change_key(&p->b, umr));
     }
     MLX_POST(p->a.qp, WRITE, .id = 1,
              .remote = drv_remote(&mr, mr.buf->length - MR_BYTES),
@@ -161,7 +124,7 @@ static void test_large_pages(void)
     g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
 
     p->b.drv->page_shift = 21;
-    check_reaches(
+    mlx_check_reaches(
         p, mlx_mr_register(p->b.pd, drv_buf_new(p->b.drv, 9000, (2 << 20) - 77),
                            DRV_ACCESS_ALL));
 }
@@ -174,16 +137,16 @@ static void test_list_has_no_gap_and_fits(void)
 
     umr.mask = 0;
     umr.count = 16;
-    DRV_OK(change(&p->b, umr));
+    DRV_OK(mlx_change_key(&p->b, umr));
     umr.first_page = 18;
-    DRV_REFUSED(change(&p->b, umr), KEY_OUT_OF_RANGE);
+    DRV_REFUSED(mlx_change_key(&p->b, umr), KEY_OUT_OF_RANGE);
     umr.first_page = UINT32_MAX - 1;
-    DRV_REFUSED(change(&p->b, umr), KEY_OUT_OF_RANGE);
+    DRV_REFUSED(mlx_change_key(&p->b, umr), KEY_OUT_OF_RANGE);
     umr.first_page = 16;
     umr.count = PAGES - 16 + 1;
-    DRV_REFUSED(change(&p->b, umr), KEY_OUT_OF_RANGE);
+    DRV_REFUSED(mlx_change_key(&p->b, umr), KEY_OUT_OF_RANGE);
     umr.count--;
-    DRV_OK(change(&p->b, umr));
+    DRV_OK(mlx_change_key(&p->b, umr));
 }
 
 static void test_valid_key_has_all_its_pages(void)
@@ -193,18 +156,19 @@ static void test_valid_key_has_all_its_pages(void)
     MlxUmr umr = registration(&p->b, &mr);
 
     umr.length = PAGES * DRV_PAGE - OFFSET + 1;
-    DRV_REFUSED(change(&p->b, umr), KEY_OUT_OF_RANGE);
+    DRV_REFUSED(mlx_change_key(&p->b, umr), KEY_OUT_OF_RANGE);
     umr.length--;
-    DRV_OK(change(&p->b, umr));
+    DRV_OK(mlx_change_key(&p->b, umr));
     /* Nor can it grow or move past them later. */
-    DRV_REFUSED(change(&p->b, (MlxUmr){ mr.key, .mask = MLX5_MKEY_MASK_LEN,
-                                        .length = UINT64_MAX }),
-                KEY_OUT_OF_RANGE);
     DRV_REFUSED(
-        change(&p->b, (MlxUmr){ mr.key, .mask = MLX5_MKEY_MASK_START_ADDR,
-                                .iova = mr.iova + 1 }),
+        mlx_change_key(&p->b, (MlxUmr){ mr.key, .mask = MLX5_MKEY_MASK_LEN,
+                                        .length = UINT64_MAX }),
         KEY_OUT_OF_RANGE);
-    check_reaches(p, &mr);
+    DRV_REFUSED(mlx_change_key(
+                    &p->b, (MlxUmr){ mr.key, .mask = MLX5_MKEY_MASK_START_ADDR,
+                                     .iova = mr.iova + 1 }),
+                KEY_OUT_OF_RANGE);
+    mlx_check_reaches(p, &mr);
 }
 
 static void test_refused_fields(void)
@@ -218,7 +182,7 @@ static void test_refused_fields(void)
 #define EXPECT_REFUSED_UMR(field, value, NAME) \
     umr = right;                               \
     umr.field = value;                         \
-    DRV_REFUSED(change(&p->b, umr), NAME)
+    DRV_REFUSED(mlx_change_key(&p->b, umr), NAME)
     EXPECT_REFUSED_UMR(page_shift, 11, WQE_MALFORMED);
     EXPECT_REFUSED_UMR(page_shift, 32, WQE_MALFORMED);
     EXPECT_REFUSED_UMR(iova, -UINT64_C(4096), WQE_MALFORMED);
@@ -228,8 +192,8 @@ static void test_refused_fields(void)
     EXPECT_REFUSED_UMR(flags, MLX5_UMR_CHECK_FREE, KEY_NOT_VALID);
     g_assert_cmpuint(card_memory(p->b.host), ==, memory);
     EXPECT_WRITE_REFUSED(p, &mr, 0, KEY_NOT_VALID);
-    DRV_OK(change(&p->b, right));
-    DRV_REFUSED(change(&p->b, right), KEY_STILL_VALID);
+    DRV_OK(mlx_change_key(&p->b, right));
+    DRV_REFUSED(mlx_change_key(&p->b, right), KEY_STILL_VALID);
 }
 
 static void test_list_is_within_its_wqe_or_buffer(void)
@@ -258,19 +222,19 @@ static void test_revoke(void)
     MlxUmr again = registration(&p->b, mr);
     MlxUmr half = again;
 
-    DRV_OK(change(&p->b, mlx_umr_revoke(p->b.drv, mr->key)));
+    DRV_OK(mlx_change_key(&p->b, mlx_umr_revoke(p->b.drv, mr->key)));
     EXPECT_WRITE_REFUSED(p, mr, 0, KEY_WRONG_PD);
     /* Its next user gets none of the old pages. */
     again.count = 0;
-    DRV_REFUSED(change(&p->b, again), KEY_OUT_OF_RANGE);
+    DRV_REFUSED(mlx_change_key(&p->b, again), KEY_OUT_OF_RANGE);
     /* Nor those of a registration that was never finished. */
     half.mask = 0;
-    DRV_OK(change(&p->b, half));
-    DRV_OK(change(&p->b, mlx_umr_revoke(p->b.drv, mr->key)));
-    DRV_REFUSED(change(&p->b, again), KEY_OUT_OF_RANGE);
+    DRV_OK(mlx_change_key(&p->b, half));
+    DRV_OK(mlx_change_key(&p->b, mlx_umr_revoke(p->b.drv, mr->key)));
+    DRV_REFUSED(mlx_change_key(&p->b, again), KEY_OUT_OF_RANGE);
     mr->buf = drv_buf_new(p->b.drv, MR_BYTES, 0);
-    DRV_OK(change(&p->b, registration(&p->b, mr)));
-    check_reaches(p, mr);
+    DRV_OK(mlx_change_key(&p->b, registration(&p->b, mr)));
+    mlx_check_reaches(p, mr);
 }
 
 static void test_reregistration(void)
@@ -281,20 +245,20 @@ static void test_reregistration(void)
                    MLX_MASK_RIGHTS | MLX5_MKEY_MASK_PD, .pd = p->b.pd->number,
                    .access = QHCA_ACCESS_LOCAL_WRITE };
 
-    DRV_OK(change(&p->b, umr));
+    DRV_OK(mlx_change_key(&p->b, umr));
     EXPECT_WRITE_REFUSED(p, p->b.mr, 0, KEY_NO_RIGHTS);
     umr.pd = other->number;
     umr.access = DRV_ACCESS_ALL;
-    DRV_OK(change(&p->b, umr));
+    DRV_OK(mlx_change_key(&p->b, umr));
     EXPECT_WRITE_REFUSED(p, p->b.mr, 0, KEY_WRONG_PD);
     p->b.pd = other;
     pair_reconnect(p);
-    check_reaches(p, p->b.mr);
+    mlx_check_reaches(p, p->b.mr);
     /* A right that the mask leaves out stays. */
     umr.mask = MLX5_MKEY_MASK_RR;
     umr.access = 0;
-    DRV_OK(change(&p->b, umr));
-    check_reaches(p, p->b.mr);
+    DRV_OK(mlx_change_key(&p->b, umr));
+    mlx_check_reaches(p, p->b.mr);
 }
 
 /* With a list in the WQE and one outside it, each time under a new key. */
@@ -311,7 +275,7 @@ static void test_fast_registration(void)
         mr.buf = drv_buf_new(p->b.drv, i % 2 ? 9000 : BYTES, OFFSET);
         DRV_OK(mlx_umr(p->b.qp,
                        mlx_umr_fast_register(mr.key, mr.buf, DRV_ACCESS_ALL)));
-        check_reaches(p, &mr);
+        mlx_check_reaches(p, &mr);
         EXPECT_WRITE_REFUSED(p, &old, 0, KEY_UNKNOWN);
         if (i < 2) {
             DRV_OK(mlx_umr(p->b.qp, mlx_umr_invalidate(mr.key)));
@@ -368,14 +332,14 @@ static void test_accounts(void)
     memory = card_memory(user.host);
     g_assert_cmpuint(memory, <, pages);
 
-    DRV_OK(change(&user, registration(&user, &mrs[0])));
+    DRV_OK(mlx_change_key(&user, registration(&user, &mrs[0])));
     g_assert_cmpuint(card_memory(user.host), ==, memory + pages * 8);
-    DRV_REFUSED(change(&user, registration(&user, &mrs[1])),
+    DRV_REFUSED(mlx_change_key(&user, registration(&user, &mrs[1])),
                 CONTEXT_MEMORY_LIMIT);
-    DRV_OK(change(&p->b, registration(&p->b, &mrs[1])));
+    DRV_OK(mlx_change_key(&p->b, registration(&p->b, &mrs[1])));
     DRV_REFUSED(MLX_ON(user.drv, DEALLOC_PD, user.pd->number), CMD_OBJECT_BUSY);
     for (size_t i = 0; i < G_N_ELEMENTS(mrs); i++) {
-        DRV_OK(change(&user, mlx_umr_revoke(user.drv, mrs[i].key)));
+        DRV_OK(mlx_change_key(&user, mlx_umr_revoke(user.drv, mrs[i].key)));
     }
     g_assert_cmpuint(card_memory(user.host), ==, memory);
     DRV_OK(MLX_ON(user.drv, DEALLOC_PD, user.pd->number));

@@ -170,7 +170,8 @@ static void test_counts(void)
     check_limit(mlx_srq_prepare(pd, 1, 0, NULL, &srq), 4,
                 MLX5_CMD_OP_DESTROY_RMP);
     check_limit(mlx_free_key_cmd(pd, 1), 4, MLX5_CMD_OP_DESTROY_MKEY);
-    check_limit(mlx_eq_prepare(pd->drv, 0, 1, &eq), 32 - 3,
+    /* Three exist, and one more is kept for page faults. */
+    check_limit(mlx_eq_prepare(pd->drv, 0, 1, &eq), 32 - 4,
                 MLX5_CMD_OP_DESTROY_EQ);
 }
 
@@ -190,7 +191,7 @@ static void test_ring_shapes(void)
     cmd = mlx_cq_prepare(pd, 7, 6, &cq);
     DRV_OK(mlx_run(cmd));
     EXPECT_REFUSED_WITH(cmd, cqc, CQC(cmd), log_cq_size, 8, CMD_BAD_RING);
-    EXPECT_REFUSED_WITH(cmd, cqc, CQC(cmd), cqe_sz, 2, CMD_BAD_RING);
+    EXPECT_REFUSED_WITH(cmd, cqc, CQC(cmd), cqe_sz, 3, CMD_BAD_RING);
     EXPECT_REFUSED_WITH(cmd, cqc, CQC(cmd), log_page_size, 31,
                         CMD_BAD_PAGE_LIST);
 

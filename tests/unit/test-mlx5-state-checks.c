@@ -2,7 +2,6 @@
 /* The loader refuses each state that an mlx5 card could not have reached. */
 #include "face/mlx5/eth/flow.h"
 #include "face/mlx5/mlx5.h"
-#include "memory/dm.h"
 #include "mlx5-scene.h"
 #include "port/state.h"
 #include "verbs/memory.h"
@@ -29,7 +28,7 @@ static void test_function(Stage *s, const void *unused)
     QhcaEq *eq = &s->card->eqs[QHCA_DEFAULT_EQ];
     QhcaObject *uar = FIRST(UAR);
 
-    REFUSED(s->card->features, s->card->features | QHCA_FEATURE_ODP,
+    REFUSED(s->card->features, s->card->features | QHCA_FEATURE_FLUSH,
             "its features");
     REFUSED(mlx5->issi, 2, "exceeds its limit");
     REFUSED(mlx5->cmdq.addr, 8, "not aligned");
@@ -50,7 +49,7 @@ static void test_function(Stage *s, const void *unused)
 /* No card could save this, so the stream itself is edited. */
 static void test_number_twice(Stage *s, const void *unused)
 {
-    static const uint8_t uars[] = { 4, 0, 0, 0, 5, 0, 0, 0, 6, 0, 0, 0 };
+    static const uint8_t uars[] = { 4, 1, 0, 0, 5, 1, 0, 0, 6, 1, 0, 0 };
     g_autoptr(GByteArray) stream = g_bytes_unref_to_array(state_save(s->card));
     size_t at = 0;
 
@@ -107,8 +106,6 @@ static void test_qp(Stage *s, const void *unused)
     keys->attr.path_mtu = 0;
     REFUSED(qp->state, QHCA_QPS_SQD, "no state SQD");
     REFUSED(qp->signal_all, true, "cannot signal all");
-    REFUSED(qp->page_faults[QHCA_REQUESTER].waiting, true, "no page faults");
-    REFUSED(qp->page_faults[QHCA_RESPONDER].waiting, true, "no page faults");
     qhca_event_raise(s->card, &qp->events, QHCA_EVENT_QP_FATAL);
     REFUSED(qp->events.pending, 1U << QHCA_EVENT_REQUESTER_PAGE_FAULT,
             "has events");
@@ -164,18 +161,11 @@ static void test_foreign_objects(Stage *s, const void *unused)
     object = qhca_mr_create(card, &fast, NULL, &reason);
     state_check_refused("a fast region", s->host, "no regions of its kind");
     qhca_object_destroy(card, QHCA_OBJECT_MR, object);
-    object = qhca_mw_create(card, fast.pd, 2, &reason);
-    state_check_refused("a window", s->host, "no such objects");
-    qhca_object_destroy(card, QHCA_OBJECT_MW, object);
     memcpy(av.dmac, path->dmac, sizeof(av.dmac));
     memcpy(av.dgid, path->dgid, sizeof(av.dgid));
     object = qhca_ah_create(card, fast.pd, &av, &reason);
     state_check_refused("an AH", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_AH, object);
-    object = qhca_dm_new_at(card, qhca_mlx5(card)->common, 0, DRV_PAGE,
-                            DRV_PAGE, &reason);
-    state_check_refused("device memory", s->host, "no such objects");
-    qhca_object_destroy(card, QHCA_OBJECT_DM, object);
     secy = qhca_secy_new(card, 0);
     REFUSED(secy->key_length, 16, "no MACsec");
 }

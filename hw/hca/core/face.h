@@ -26,6 +26,7 @@ typedef struct QhcaRecvWqe QhcaRecvWqe;
 typedef struct QhcaRows QhcaRows;
 typedef struct QhcaRxSc QhcaRxSc;
 typedef struct QhcaSendWqe QhcaSendWqe;
+typedef struct QhcaSge QhcaSge;
 
 /* The member of QhcaConfig that limits a kind of object. */
 typedef struct QhcaLimit {
@@ -71,6 +72,7 @@ typedef struct QhcaFace {
      */
     bool free_form_wqes;
     bool destroys_eqs; /* so a CQ may outlive its EQ */
+    uint8_t paging_eq; /* for page faults; 0: with a QP's other events */
 
     /*
      * Two promises of isolation, which only some interfaces can keep. Without
@@ -120,8 +122,12 @@ typedef struct QhcaFace {
     /* Copies an array of page addresses from the guest, into host order. */
     QhcaReason (*read_addresses)(QhcaCard *card, uint64_t array_addr,
                                  uint64_t *addrs, uint32_t count);
-    /* With changes_keys: makes addresses of a WQE's page list, in place. */
-    void (*decode_addresses)(uint64_t *addrs, uint32_t count);
+    /*
+     * With changes_keys, these two decode a WQE's list in place: to addresses
+     * with QHCA_PAGE_* bits, or to ranges, of which an empty one has length 0.
+     */
+    void (*decode_pages)(uint64_t *addrs, uint32_t count);
+    void (*decode_keys)(QhcaSge *ranges, uint32_t count);
 
     /* Work queues */
 

@@ -22,6 +22,7 @@
 #define QHCA_PRICE_SEND_WQE 88 /* these two, and their room for SGEs */
 #define QHCA_PRICE_RECV_WQE 24
 #define QHCA_PRICE_RQ 16 /* for a QP that has its own receive queue */
+#define QHCA_PRICE_KEY_ENTRY 32
 #define QHCA_PRICE_ODP_CHUNK UINT64_C(4104)
 /* A member pays for a whole group, since it may be left as the only one. */
 #define QHCA_PRICE_GROUP_MEMBER 256

@@ -139,21 +139,34 @@ static void put_mpt(QhcaRows *rows, const QhcaMpt *mpt)
     put_access(rows, mpt->access);
 }
 
+static const char *region_kind_name(unsigned kind)
+{
+    static const char *const names[] = {
+        [QHCA_MR_PAGES] = "pages",
+        [QHCA_MR_PHYSICAL] = "physical",
+        [QHCA_MR_FAST] = "fast",
+        [QHCA_MR_DEVICE] = "device",
+        [QHCA_MR_ON_DEMAND] = "on-demand",
+        [QHCA_MPT_CHANGEABLE] = "changeable",
+        [QHCA_MPT_KEY_LIST] = "key-list",
+        [QHCA_MPT_KEY_DIRECTORY] = "key-directory",
+    };
+
+    return names[kind];
+}
+
 void qhca_inspect_mr(QhcaRows *rows, const void *object)
 {
-    static const char *const kinds[] = {
-        [QHCA_MR_PAGES] = "pages",         [QHCA_MR_PHYSICAL] = "physical",
-        [QHCA_MR_FAST] = "fast",           [QHCA_MR_DEVICE] = "device",
-        [QHCA_MR_ON_DEMAND] = "on-demand",
-    };
     const QhcaMpt *mr = object;
-    bool changeable = mr->kind == QHCA_MPT_CHANGEABLE;
 
-    qhca_put_text(rows, "kind", changeable ? "changeable" : kinds[mr->kind]);
+    qhca_put_text(rows, "kind", region_kind_name(mr->kind));
     put_mpt(rows, mr);
-    if (mr->kind == QHCA_MR_PAGES || mr->kind == QHCA_MR_FAST || changeable) {
+    if (mr->kind == QHCA_MR_PAGES || mr->kind == QHCA_MR_FAST ||
+        mr->kind == QHCA_MPT_CHANGEABLE) {
         qhca_put_number(rows, "pages", mr->pages.count);
         qhca_put_number(rows, "page_shift", mr->pages.shift);
+    } else if (qhca_kind_is_indirect(mr->kind)) {
+        qhca_put_number(rows, "keys", mr->indirect.count);
     }
     qhca_put_number(rows, "windows", mr->object.users);
 }
@@ -164,8 +177,10 @@ void qhca_inspect_mw(QhcaRows *rows, const void *object)
 
     qhca_put_number(rows, "type", mw->kind == QHCA_MPT_WINDOW_1 ? 1 : 2);
     put_mpt(rows, mw);
-    if (mw->valid && mw->window.region) {
-        qhca_put_number(rows, "mr", qhca_mpt_key(mw->window.region));
+    if (mw->valid) {
+        qhca_put_number(rows, "mr",
+                        mw->window.region ? qhca_mpt_key(mw->window.region) :
+                                            mw->window.link.key);
     }
     if (mw->valid && mw->kind == QHCA_MPT_WINDOW_2) {
         qhca_put_number(rows, "qp", mw->window.qpn);

@@ -82,11 +82,27 @@ static int locate(const void *block, const void *data)
     return offset - dm->object.number >= dm->extent;
 }
 
+QhcaDm *qhca_dm_at(const QhcaCard *card, uint64_t offset)
+{
+    return g_tree_search(card->dm_blocks, locate, &offset);
+}
+
+bool qhca_dm_has_room_at(const QhcaCard *card, uint64_t offset, uint64_t extent)
+{
+    uint32_t size = qhca_dm_size(&card->config);
+    QhcaDm place = { .object.number = offset };
+    GTreeNode *node = g_tree_lower_bound(card->dm_blocks, &place);
+    const QhcaDm *next = node ? g_tree_node_value(node) : NULL;
+
+    return offset < size && extent && extent <= size - offset &&
+           (offset | extent) % (1U << QHCA_MIN_PAGE_SHIFT) == 0 &&
+           !qhca_dm_at(card, offset) &&
+           (!next || offset + extent <= next->object.number);
+}
+
 static uint8_t *find_bytes(QhcaCard *card, uint64_t offset, unsigned size)
 {
-    QhcaDm *dm = card->resetting ?
-                     NULL :
-                     g_tree_search(card->dm_blocks, locate, &offset);
+    QhcaDm *dm = card->resetting ? NULL : qhca_dm_at(card, offset);
 
     if (!dm || size > sizeof(uint64_t) ||
         offset - dm->object.number + size > dm->extent) {

@@ -18,7 +18,13 @@ uint32_t qhca_dm_size(const QhcaConfig *config);
 /* The blocks in the order of their offsets. */
 GTree *qhca_dm_blocks_new(void);
 
-/* Makes a block at a place that is free, and within the BAR. */
+/* The block that holds a byte of the BAR, or NULL. */
+QhcaDm *qhca_dm_at(const QhcaCard *card, uint64_t offset);
+/* Whether a block may take these bytes: whole pages of the BAR that are free.
+ */
+bool qhca_dm_has_room_at(const QhcaCard *card, uint64_t offset,
+                         uint64_t extent);
+/* Makes a block at such a place. */
 QhcaDm *qhca_dm_new_at(QhcaCard *card, QhcaContext *context, uint32_t offset,
                        uint32_t length, uint32_t extent, QhcaReason *reason);
 /* @length and @alignment are at most the size of the BAR. */

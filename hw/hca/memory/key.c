@@ -17,6 +17,14 @@ QhcaReason qhca_key_refuse(QhcaCard *card, const QhcaAccessor *who,
                        who->action, cause);
 }
 
+QhcaReason qhca_key_wrong_kind(QhcaCard *card, const QhcaAccessor *who,
+                               const QhcaMpt *mpt, const char *wanted)
+{
+    return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_KIND,
+                           "%s 0x%x is not %s", qhca_mpt_name(mpt),
+                           qhca_mpt_key(mpt), wanted);
+}
+
 QhcaMpt *qhca_key_find_anywhere(QhcaCard *card, const QhcaAccessor *who,
                                 uint32_t key, QhcaReason *reason)
 {
@@ -123,9 +131,10 @@ static QhcaReason check_range(QhcaCard *card, const QhcaAccessor *who,
         before ? "before" : "past", qhca_mpt_name(mpt), qhca_mpt_key(mpt));
 }
 
-QhcaReason qhca_key_check(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
-                          uint64_t addr, uint64_t length, uint32_t rights,
-                          QhcaSpan *span)
+/* Checks this key alone, even if it leads to another. */
+static QhcaReason check_key(QhcaCard *card, const QhcaAccessor *who,
+                            uint32_t key, uint64_t addr, uint64_t length,
+                            uint32_t rights, QhcaSpan *span)
 {
     QhcaReason reason = QHCA_REASON_KEY_UNKNOWN;
     const QhcaMpt *mpt = qhca_key_find(card, who, key, &reason);
@@ -146,9 +155,65 @@ QhcaReason qhca_key_check(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
         .ahead = length,
         .write = rights & (QHCA_ACCESS_LOCAL_WRITE | QHCA_ACCESS_REMOTE_CHANGE),
     };
-    if (qhca_mpt_is_window(mpt)) {
-        span->region = mpt->window.region;
-        span->offset += mpt->window.offset;
+    return QHCA_OK;
+}
+
+/* Each link leads further down this order, so a chain has at most two. */
+static bool may_lead_to(const QhcaMpt *from, const QhcaMpt *to)
+{
+    switch (from->kind) {
+    case QHCA_MPT_KEY_DIRECTORY:
+        return to->kind == QHCA_MPT_CHANGEABLE;
+    case QHCA_MPT_KEY_LIST:
+        return !qhca_mpt_is_window(to) && !qhca_kind_is_indirect(to->kind);
+    default:
+        return !qhca_mpt_is_window(to);
     }
+}
+
+QhcaReason qhca_key_follow(QhcaCard *card, const QhcaAccessor *who,
+                           const QhcaMpt *from, const QhcaKeyLink *link,
+                           uint64_t skip, uint64_t length, bool write,
+                           QhcaSpan *span)
+{
+    const QhcaMpt *to = qhca_mpt_find(card, link->key);
+    QhcaReason reason;
+
+    if (!to || to->generation != link->generation) {
+        return qhca_key_refuse(
+            card, who, QHCA_REASON_KEY_NOT_VALID,
+            "%s 0x%x leads to MR 0x%x, which has been changed or deregistered",
+            qhca_mpt_name(from), qhca_mpt_key(from), link->key);
+    }
+    if (!may_lead_to(from, to)) {
+        return qhca_key_wrong_kind(card, who, to,
+                                   "a key that this one may lead to");
+    }
+    reason = check_key(card, who, link->key, link->addr, skip + length,
+                       write ? QHCA_ACCESS_LOCAL_WRITE : 0, span);
+    if (!reason) {
+        span->offset += skip;
+        span->ahead = length;
+    }
+    return reason;
+}
+
+QhcaReason qhca_key_check(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
+                          uint64_t addr, uint64_t length, uint32_t rights,
+                          QhcaSpan *span)
+{
+    QhcaReason reason = check_key(card, who, key, addr, length, rights, span);
+    const QhcaMpt *window;
+
+    if (reason || !qhca_mpt_is_window(span->region)) {
+        return reason;
+    }
+    window = span->region;
+    if (!window->window.region) {
+        return qhca_key_follow(card, who, window, &window->window.link,
+                               span->offset, length, span->write, span);
+    }
+    span->region = window->window.region;
+    span->offset += window->window.offset;
     return QHCA_OK;
 }

@@ -31,6 +31,15 @@ QhcaReason qhca_key_check(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
                           uint64_t addr, uint64_t length, uint32_t rights,
                           QhcaSpan *span);
 
+/*
+ * The check again, for @length bytes that lie @skip bytes behind a @link of
+ * @from. Those two must not add up to more than 64 bits.
+ */
+QhcaReason qhca_key_follow(QhcaCard *card, const QhcaAccessor *who,
+                           const QhcaMpt *from, const QhcaKeyLink *link,
+                           uint64_t skip, uint64_t length, bool write,
+                           QhcaSpan *span);
+
 /* The first part of the check: the entry with this whole key, in this PD. */
 QhcaMpt *qhca_key_find(QhcaCard *card, const QhcaAccessor *who, uint32_t key,
                        QhcaReason *reason);
@@ -58,7 +67,8 @@ QhcaReason qhca_key_refuse(QhcaCard *card, const QhcaAccessor *who,
 
 /*
  * Copies the start of a span, and moves the span on. A missing on-demand page
- * raises a fault on the QP and gives QHCA_REASON_PAGE_NOT_PRESENT.
+ * raises a fault on the QP and gives QHCA_REASON_PAGE_NOT_PRESENT. The keys
+ * behind an indirect one are checked here, as the copy comes to them.
  */
 QhcaReason qhca_span_read(QhcaCard *card, const QhcaAccessor *who,
                           QhcaSpan *span, void *data, size_t length);

@@ -33,6 +33,11 @@ void qhca_mpt_release(QhcaCard *card, QhcaMpt *mpt)
     case QHCA_MPT_CHANGEABLE:
         qhca_pages_free(card, mpt->object.context, &mpt->pages);
         break;
+    case QHCA_MPT_KEY_LIST:
+    case QHCA_MPT_KEY_DIRECTORY:
+        qhca_memory_refund(card, mpt->object.context, qhca_mpt_list_bytes(mpt));
+        g_free(mpt->indirect.entries);
+        break;
     case QHCA_MR_DEVICE:
         mpt->dm.block->object.users--;
         break;
@@ -44,6 +49,13 @@ void qhca_mpt_release(QhcaCard *card, QhcaMpt *mpt)
         break;
     }
     mpt->pd->object.users--;
+}
+
+uint32_t qhca_changeable_room(const QhcaCard *card, unsigned kind)
+{
+    /* An indirect key costs only its entries, and indirect.c limits those. */
+    return qhca_kind_is_indirect(kind) ? UINT32_MAX :
+                                         card->config.max_list_pages;
 }
 
 uint32_t qhca_region_rights(unsigned kind)
@@ -68,8 +80,9 @@ bool qhca_region_access_valid(unsigned kind, uint32_t access)
 void qhca_mpt_invalidate(QhcaMpt *mpt)
 {
     if (qhca_mpt_is_window(mpt) && mpt->valid) {
-        mpt->window.region->object.users--;
+        qhca_stop_using(mpt->window.region);
         memset(&mpt->window, 0, sizeof(mpt->window));
     }
+    mpt->generation++;
     mpt->valid = false;
 }

@@ -92,6 +92,19 @@ void qhca_pages_free(QhcaCard *card, QhcaContext *context, QhcaPages *pages)
     memset(pages, 0, sizeof(*pages));
 }
 
+size_t qhca_pages_with_flags(const QhcaPages *pages, uint64_t offset,
+                             size_t length, uint64_t flags)
+{
+    uint64_t start = offset + pages->offset;
+    uint64_t at = start;
+
+    while (at - start < length &&
+           (pages->addrs[at >> pages->shift] & flags) == flags) {
+        at = ((at >> pages->shift) + 1) << pages->shift;
+    }
+    return MIN(at - start, length);
+}
+
 /* Of @length bytes at @position, those that lie side by side in memory. */
 static size_t contiguous(const QhcaPages *pages, uint64_t position,
                          size_t length)
@@ -119,9 +132,10 @@ QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
     while (length) {
         uint64_t within = position & (page_size - 1);
         size_t part = contiguous(pages, position, length);
-        QhcaReason reason = qhca_dma(
-            card, direction, pages->addrs[position >> pages->shift] + within,
-            bytes, part);
+        uint64_t page =
+            pages->addrs[position >> pages->shift] & ~(uint64_t)QHCA_PAGE_FLAGS;
+        QhcaReason reason =
+            qhca_dma(card, direction, page + within, bytes, part);
 
         if (reason) {
             return reason;

@@ -5,8 +5,10 @@
 
 #include "bus/dma.h"
 
+#define QHCA_PAGE_FLAGS (QHCA_PAGE_PRESENT | QHCA_PAGE_WRITABLE)
+
 typedef struct QhcaPages {
-    uint64_t *addrs;
+    uint64_t *addrs; /* those of a changeable region have QHCA_PAGE_FLAGS */
     uint32_t count;
     uint32_t offset; /* of the first byte, in the first page */
     uint8_t shift;
@@ -37,7 +39,13 @@ QhcaReason qhca_pages_allocate(QhcaCard *card, QhcaContext *context,
                                QhcaPages *pages, uint64_t length);
 void qhca_pages_free(QhcaCard *card, QhcaContext *context, QhcaPages *pages);
 
-/* The caller has checked that the range lies within the pages. */
+/* For these two, the caller has checked that the range lies within the pages.
+ */
+
+/* How many of the bytes come before the first page that lacks some of @flags.
+ */
+size_t qhca_pages_with_flags(const QhcaPages *pages, uint64_t offset,
+                             size_t length, uint64_t flags);
 QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
                            QhcaDirection direction, uint64_t offset, void *data,
                            size_t length);

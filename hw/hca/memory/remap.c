@@ -24,14 +24,6 @@ QhcaReason qhca_key_check_invalid(QhcaCard *card, const QhcaAccessor *who,
     return QHCA_OK;
 }
 
-QhcaReason qhca_key_wrong_kind(QhcaCard *card, const QhcaAccessor *who,
-                               const QhcaMpt *mpt, const char *wanted)
-{
-    return qhca_key_refuse(card, who, QHCA_REASON_KEY_WRONG_KIND,
-                           "%s 0x%x is not %s", qhca_mpt_name(mpt),
-                           qhca_mpt_key(mpt), wanted);
-}
-
 /* Every process's region is of this kind, and is the kernel's to take away. */
 static QhcaReason check_changeable(QhcaCard *card, const QhcaAccessor *who,
                                    const QhcaMpt *mpt)
@@ -58,7 +50,7 @@ static QhcaReason check_changeable(QhcaCard *card, const QhcaAccessor *who,
 static QhcaReason check_invalidation(QhcaCard *card, const QhcaAccessor *who,
                                      const QhcaMpt *mpt)
 {
-    if (mpt->kind == QHCA_MPT_CHANGEABLE) {
+    if (qhca_kind_is_changeable(mpt->kind)) {
         return check_changeable(card, who, mpt);
     }
     if (mpt->kind == QHCA_MPT_WINDOW_2 &&
@@ -91,7 +83,7 @@ QhcaReason qhca_key_invalidate(QhcaCard *card, const QhcaAccessor *who,
         return reason;
     }
     if (mpt->kind != QHCA_MR_FAST && mpt->kind != QHCA_MPT_WINDOW_2 &&
-        mpt->kind != QHCA_MPT_CHANGEABLE) {
+        !qhca_kind_is_changeable(mpt->kind)) {
         return qhca_key_wrong_kind(card, who, mpt,
                                    "a fast region or a type 2 window");
     }
@@ -132,6 +124,19 @@ static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
     return type_2 ? qhca_key_check_invalid(card, who, window) : QHCA_OK;
 }
 
+/* A driver cannot take a refusal to revoke a changeable region: no pin, then.
+ */
+static void attach(QhcaMpt *window, QhcaMpt *region, uint64_t offset)
+{
+    if (qhca_kind_is_changeable(region->kind)) {
+        window->window.link = qhca_link_to(region, region->iova + offset);
+    } else {
+        window->window.region = region;
+        window->window.offset = offset;
+        region->object.users++;
+    }
+}
+
 static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
                               QhcaMpt *window, const QhcaSendWqe *wqe)
 {
@@ -150,9 +155,7 @@ static QhcaReason bind_window(QhcaCard *card, const QhcaAccessor *who,
     }
     qhca_mpt_invalidate(window);
     if (wqe->mapping.length) {
-        window->window.region = qhca_mpt_find(card, wqe->mapping.mr_key);
-        window->window.region->object.users++;
-        window->window.offset = span.offset;
+        attach(window, qhca_mpt_find(card, wqe->mapping.mr_key), span.offset);
         window->window.qpn = who->qp->object.number;
         window->iova = access & QHCA_ACCESS_ZERO_BASED ? 0 : wqe->mapping.addr;
         window->length = wqe->mapping.length;

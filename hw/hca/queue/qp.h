@@ -188,6 +188,7 @@ struct QhcaQp {
     QhcaPageFault page_faults[2]; /* by QhcaSide */
 
     QhcaEventSource events;
+    QhcaEventSource paging_events; /* if the face has a paging_eq */
     GList task_links[QHCA_NUM_TASKS];
 };
 

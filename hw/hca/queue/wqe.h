@@ -6,11 +6,11 @@
 #include "core/card.h"
 #include "port/port.h"
 
-typedef struct QhcaSge {
+struct QhcaSge {
     uint64_t addr;
     uint32_t length;
     uint32_t key;
-} QhcaSge;
+};
 
 typedef enum QhcaKeyField {
     QHCA_KEY_FIELD_VALID = 1 << 0,
@@ -22,19 +22,20 @@ typedef enum QhcaKeyField {
     QHCA_KEY_FIELD_PEER_MAY_INVALIDATE = 1 << 6,
 } QhcaKeyField;
 
-/* What a CHANGE_KEY sets. Its payload, if any, is a part of the page list. */
+/* What a CHANGE_KEY sets. Its payload, if any, is a part of the key's list. */
 typedef struct QhcaKeyChange {
     uint64_t iova;
     uint64_t length;
     uint32_t key; /* whatever its low byte */
     uint32_t pd;
-    uint32_t first_page; /* where the payload goes in the list */
-    uint8_t fields;      /* QhcaKeyField: the values here that count */
+    uint32_t list_offset; /* where the payload goes, in bytes */
+    uint8_t fields;       /* QhcaKeyField: the values here that count */
     uint8_t access;
     uint8_t access_mask; /* the rights that count */
     uint8_t page_shift;
     uint8_t tag;
     bool valid;
+    bool spans_list; /* the length is all that the list has room for */
     bool peer_may_invalidate;
     bool must_be_valid; /* these two, before the change */
     bool must_be_invalid;

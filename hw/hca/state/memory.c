@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Page lists, device memory, regions and windows. */
-#include "memory/key.h"
-#include "state/codec.h"
-
-#define DM_UNIT (1U << QHCA_MIN_PAGE_SHIFT)
+#include "state/memory.h"
 
 static bool code_page_shift(QhcaCodec *c, uint8_t *shift)
 {
@@ -35,19 +32,15 @@ static void allocate_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
     }
 }
 
-/*
- * @flags are the low bits that an address may have. A face that decodes its own
- * lists aligns them only to the smallest page.
- */
-static void code_addresses(QhcaCodec *c, uint64_t *addrs, uint32_t count,
-                           unsigned shift, uint64_t flags)
+void qhca_codec_addresses(QhcaCodec *c, uint64_t *addrs, uint32_t count,
+                          unsigned shift, uint64_t flags)
 {
     uint64_t bits = 0;
 
     if (!qhca_codec_ok(c)) {
         return;
     }
-    if (c->card->face->decode_addresses) {
+    if (c->card->face->decode_pages) {
         shift = QHCA_MIN_PAGE_SHIFT;
     }
     qhca_codec_u64s(c, addrs, count);
@@ -67,17 +60,7 @@ void qhca_codec_pages(QhcaCodec *c, QhcaContext *context, QhcaPages *pages,
                        c->card->config.max_list_pages);
     qhca_codec_holds(c, count * sizeof(uint64_t));
     allocate_pages(c, context, pages, count);
-    code_addresses(c, pages->addrs, count, pages->shift, 0);
-}
-
-/* Blocks come in the order of their offsets. */
-static bool dm_is_free(const QhcaCard *card, uint32_t offset, uint32_t extent)
-{
-    GTreeNode *node = g_tree_node_last(card->dm_blocks);
-    const QhcaDm *last = node ? g_tree_node_value(node) : NULL;
-
-    return (!last || last->object.number + last->extent <= offset) &&
-           extent <= qhca_dm_size(&card->config) - offset;
+    qhca_codec_addresses(c, pages->addrs, count, pages->shift, 0);
 }
 
 void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
@@ -91,11 +74,11 @@ void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
 
     qhca_codec_u32(c, &length);
     qhca_codec_u32(c, &extent);
-    qhca_codec_require(c,
-                       length && length <= extent &&
-                           (number | extent) % DM_UNIT == 0 &&
-                           dm_is_free(c->card, number, extent),
-                       "it does not fit in device memory");
+    qhca_codec_require(
+        c,
+        length && length <= extent &&
+            (!c->loading || qhca_dm_has_room_at(c->card, number, extent)),
+        "it does not fit in device memory");
     if (qhca_codec_holds(c, extent) && c->loading) {
         dm = qhca_dm_new_at(c->card, context, number, length, extent, &reason);
     }
@@ -107,7 +90,7 @@ void qhca_codec_dm(QhcaCodec *c, uint32_t number, void *object)
 /* Until it is made valid, such a region may have any range and rights. */
 static bool is_changeable(const QhcaCodec *c, unsigned kind)
 {
-    return kind == QHCA_MPT_CHANGEABLE && c->card->face->changes_keys;
+    return qhca_kind_is_changeable(kind) && c->card->face->changes_keys;
 }
 
 /* What regions and windows share. The entry has no kind yet when loading. */
@@ -150,7 +133,7 @@ static void code_fast_pages(QhcaCodec *c, QhcaMpt *mpt)
     used = code_geometry(c, pages, mpt->valid ? mpt->length : 0);
     qhca_codec_require(c, room && used <= room, "it has no room for its pages");
     allocate_pages(c, mpt->object.context, pages, room);
-    code_addresses(c, pages->addrs, used, pages->shift, 0);
+    qhca_codec_addresses(c, pages->addrs, used, pages->shift, 0);
 }
 
 static void code_dm_backing(QhcaCodec *c, QhcaMpt *mpt)
@@ -175,8 +158,8 @@ static void code_chunk(QhcaCodec *c, QhcaMpt *mpt, QhcaOdpChunk *chunk)
     QhcaOdp *odp = &mpt->odp;
 
     qhca_codec_u64(c, &chunk->first_page);
-    code_addresses(c, chunk->entries, QHCA_ODP_CHUNK_PAGES, odp->shift,
-                   QHCA_PAGE_PRESENT | QHCA_PAGE_WRITABLE);
+    qhca_codec_addresses(c, chunk->entries, QHCA_ODP_CHUNK_PAGES, odp->shift,
+                         QHCA_PAGE_FLAGS);
     qhca_codec_require(c,
                        chunk->first_page % QHCA_ODP_CHUNK_PAGES == 0 &&
                            chunk->first_page <=
@@ -214,62 +197,6 @@ static void code_on_demand(QhcaCodec *c, QhcaMpt *mpt)
     g_free(loaded);
 }
 
-static void code_changeable(QhcaCodec *c, QhcaMpt *mpt)
-{
-    mpt->kind = QHCA_MPT_CHANGEABLE;
-    mpt->max_pages =
-        qhca_codec_count(c, mpt->max_pages, c->card->config.max_list_pages);
-    qhca_codec_bool(c, &mpt->peer_may_invalidate);
-    qhca_codec_u8(c, &mpt->pages.shift);
-}
-
-static void code_changeable_pages(QhcaCodec *c, QhcaMpt *mpt)
-{
-    QhcaContext *context = mpt->object.context;
-    uint32_t count = qhca_codec_count(c, mpt->pages.count, mpt->max_pages);
-    uint64_t bytes = count * sizeof(uint64_t);
-
-    if (qhca_codec_holds(c, bytes) && c->loading && count &&
-        qhca_codec_accept(
-            c, qhca_memory_exchange(c->card, context, 0, context, bytes))) {
-        mpt->pages.addrs = g_new0(uint64_t, count);
-        mpt->pages.count = count;
-    }
-    code_addresses(c, mpt->pages.addrs, count, QHCA_MIN_PAGE_SHIFT, 0);
-    qhca_codec_bool(c, &mpt->valid);
-    if (qhca_codec_builds(c)) {
-        qhca_codec_accept(c, qhca_key_check_restored(c->card, mpt));
-    }
-}
-
-static void code_changeable_pages_of(QhcaCodec *c, const GPtrArray *regions,
-                                     bool kernel)
-{
-    for (unsigned i = 0; i < regions->len && qhca_codec_ok(c); i++) {
-        QhcaMpt *mpt = regions->pdata[i];
-
-        if (mpt->kind == QHCA_MPT_CHANGEABLE &&
-            mpt->object.context->kernel == kernel) {
-            qhca_codec_enter(c, "MR", mpt->object.number);
-            code_changeable_pages(c, mpt);
-        }
-    }
-}
-
-/*
- * The kernel's lists may have taken the card's reserve. Nothing else could be
- * paid for after that, so they come last.
- */
-void qhca_codec_changeable_pages(QhcaCodec *c)
-{
-    if (c->card->face->changes_keys) {
-        g_autoptr(GPtrArray) regions = qhca_table_list(c->card, QHCA_OBJECT_MR);
-
-        code_changeable_pages_of(c, regions, false);
-        code_changeable_pages_of(c, regions, true);
-    }
-}
-
 /* The entry gets its kind as soon as it can be released as one of that kind. */
 void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
 {
@@ -277,7 +204,7 @@ void qhca_codec_mr(QhcaCodec *c, uint32_t number, void *object)
     QhcaMpt *mpt = code_entry(c, QHCA_OBJECT_MR, number, object, &kind);
 
     if (mpt && is_changeable(c, kind)) {
-        code_changeable(c, mpt);
+        qhca_codec_changeable(c, mpt, kind);
         return;
     }
     if (!mpt ||
@@ -331,6 +258,27 @@ static bool may_be_bound(const QhcaMpt *window, const QhcaMpt *region)
            window->length <= region->length - window->window.offset;
 }
 
+static void code_pinning_window(QhcaCodec *c, QhcaMpt *mpt)
+{
+    mpt->window.region =
+        qhca_codec_use(c, QHCA_OBJECT_MR, mpt->window.region, NULL);
+    mpt->valid = mpt->window.region != NULL;
+    qhca_codec_u64(c, &mpt->window.offset);
+    qhca_codec_u32(c, &mpt->window.qpn);
+    qhca_codec_require(
+        c, mpt->window.region && may_be_bound(mpt, mpt->window.region),
+        "it cannot be bound so");
+}
+
+static void code_linked_window(QhcaCodec *c, QhcaMpt *mpt)
+{
+    mpt->valid = true;
+    qhca_codec_link(c, &mpt->window.link);
+    qhca_codec_u32(c, &mpt->window.qpn);
+    qhca_codec_require(c, !(mpt->access & ~QHCA_WINDOW_RIGHTS),
+                       "it cannot be bound so");
+}
+
 void qhca_codec_mw(QhcaCodec *c, uint32_t number, void *object)
 {
     uint8_t kind = 0;
@@ -342,14 +290,13 @@ void qhca_codec_mw(QhcaCodec *c, uint32_t number, void *object)
         return;
     }
     mpt->kind = kind;
-    if (qhca_codec_present(c, mpt->valid)) {
-        mpt->window.region =
-            qhca_codec_use(c, QHCA_OBJECT_MR, mpt->window.region, NULL);
-        mpt->valid = mpt->window.region != NULL;
-        qhca_codec_u64(c, &mpt->window.offset);
-        qhca_codec_u32(c, &mpt->window.qpn);
-        qhca_codec_require(
-            c, mpt->window.region && may_be_bound(mpt, mpt->window.region),
-            "it cannot be bound so");
+    if (!qhca_codec_present(c, mpt->valid)) {
+        return;
+    }
+    if (c->card->face->changes_keys &&
+        qhca_codec_present(c, !mpt->window.region)) {
+        code_linked_window(c, mpt);
+    } else {
+        code_pinning_window(c, mpt);
     }
 }

@@ -35,13 +35,14 @@ static void code_key_change(QhcaCodec *c, QhcaKeyChange *change)
     qhca_codec_u64(c, &change->length);
     qhca_codec_u32(c, &change->key);
     qhca_codec_u32(c, &change->pd);
-    qhca_codec_u32(c, &change->first_page);
+    qhca_codec_u32(c, &change->list_offset);
     qhca_codec_u8(c, &change->fields);
     qhca_codec_u8(c, &change->access);
     qhca_codec_u8(c, &change->access_mask);
     qhca_codec_u8(c, &change->page_shift);
     qhca_codec_u8(c, &change->tag);
     qhca_codec_bool(c, &change->valid);
+    qhca_codec_bool(c, &change->spans_list);
     qhca_codec_bool(c, &change->peer_may_invalidate);
     qhca_codec_bool(c, &change->must_be_valid);
     qhca_codec_bool(c, &change->must_be_invalid);

@@ -85,3 +85,20 @@ QhcaDm *qhca_dm_create(QhcaCard *card, uint32_t context, uint32_t length,
     return *reason ? NULL :
                      qhca_dm_new(card, owner, length, 1U << log_align, reason);
 }
+
+QhcaDm *qhca_dm_create_at(QhcaCard *card, QhcaContext *context, uint32_t length,
+                          uint64_t offset, uint32_t extent, QhcaReason *reason)
+{
+    *reason = check_dm(card, length, QHCA_MIN_PAGE_SHIFT);
+    if (!*reason &&
+        (length > extent || !qhca_dm_has_room_at(card, offset, extent))) {
+        *reason = QHCA_BAD_PARAMETER(
+            card,
+            "the %u bytes at 0x%" PRIx64
+            " of device memory are not free pages that hold %u",
+            extent, offset, length);
+    }
+    return *reason ?
+               NULL :
+               qhca_dm_new_at(card, context, offset, length, extent, reason);
+}

@@ -222,8 +222,8 @@ QhcaMpt *qhca_mr_create(QhcaCard *card, const QhcaMrInit *init,
     return qhca_object_keep_unless(card, QHCA_OBJECT_MR, mpt, *reason);
 }
 
-QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint32_t pd,
-                                   uint64_t max_pages, QhcaReason *reason)
+QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint8_t kind, uint32_t pd,
+                                   uint64_t room, QhcaReason *reason)
 {
     QhcaPd *domain = qhca_table_get(card, QHCA_OBJECT_PD, pd, NULL, reason);
     QhcaMpt *mpt;
@@ -233,8 +233,10 @@ QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint32_t pd,
     }
     mpt = qhca_mpt_new(card, QHCA_OBJECT_MR, domain, QHCA_ANY_NUMBER, reason);
     if (mpt) {
-        mpt->kind = QHCA_MPT_CHANGEABLE;
-        mpt->max_pages = MIN(max_pages, card->config.max_list_pages);
+        mpt->kind = kind;
+        mpt->max_pages = MIN(room, qhca_changeable_room(card, kind));
+    }
+    if (mpt && kind == QHCA_MPT_CHANGEABLE) {
         mpt->pages.shift = QHCA_MIN_PAGE_SHIFT;
     }
     return mpt;

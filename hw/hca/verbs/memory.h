@@ -38,11 +38,11 @@ QhcaContext *qhca_mr_check(QhcaCard *card, const QhcaMrInit *init,
 QhcaMpt *qhca_mr_create(QhcaCard *card, const QhcaMrInit *init,
                         QhcaMpt *replaced, QhcaReason *reason);
 /*
- * An invalid region with no rights, for CHANGE_KEY to fill. Its page list costs
- * only what is loaded, and never grows past max-list-pages.
+ * An invalid region of a changeable @kind, with no rights, for CHANGE_KEY to
+ * fill with up to @room pages or keys. Its list costs only what is loaded.
  */
-QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint32_t pd,
-                                   uint64_t max_pages, QhcaReason *reason);
+QhcaMpt *qhca_mr_create_changeable(QhcaCard *card, uint8_t kind, uint32_t pd,
+                                   uint64_t room, QhcaReason *reason);
 /* Changes only the PD and the rights. Programs go on using the same key. */
 QhcaReason qhca_mr_protect(QhcaCard *card, QhcaMpt *mpt,
                            const QhcaMrInit *init);

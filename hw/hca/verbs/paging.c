@@ -20,8 +20,8 @@ static QhcaReason read_page_entries(QhcaCard *card, uint64_t addr,
                                     uint64_t *entries, uint32_t count,
                                     unsigned shift)
 {
-    uint64_t reserved = ((UINT64_C(1) << shift) - 1) &
-                        ~(uint64_t)(QHCA_PAGE_PRESENT | QHCA_PAGE_WRITABLE);
+    uint64_t reserved =
+        ((UINT64_C(1) << shift) - 1) & ~(uint64_t)QHCA_PAGE_FLAGS;
     QhcaReason reason = card->face->read_addresses(card, addr, entries, count);
 
     for (uint32_t i = 0; !reason && i < count; i++) {

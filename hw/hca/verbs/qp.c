@@ -187,6 +187,8 @@ QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp)
     qp->events.object = qp->object.number;
     qp->events.eq = QHCA_DEFAULT_EQ;
     qp->events.page_faults = qp->page_faults;
+    qp->paging_events = qp->events;
+    qp->paging_events.eq = card->face->paging_eq;
     qhca_qp_reset(card, qp);
     return qp->sq.work.ring ? qhca_sq_prepare(card, qp) : QHCA_OK;
 }
@@ -224,6 +226,7 @@ void qhca_qp_reset(QhcaCard *card, QhcaQp *qp)
 {
     qhca_unschedule(card, qp);
     qhca_event_cancel(card, &qp->events);
+    qhca_event_cancel(card, &qp->paging_events);
     qhca_connection_release(card, qp);
     qhca_sq_rewind(&qp->sq);
     qhca_work_queue_rewind(&qp->rq);

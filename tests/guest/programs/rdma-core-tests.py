@@ -1,13 +1,16 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs rdma-core's vendor-neutral tests, unedited, and prints a JSON line for each.
+"""Runs rdma-core's own tests, unedited, and prints a JSON line for each.
 
-Usage: qhca-rdma-core-tests [REGEX]
+Usage: qhca-rdma-core-tests [--mlx5] [REGEX]
+
+It runs the vendor-neutral ones, or with --mlx5 those for the mlx5 provider.
 
 The guests of a set share the tests among them. Everything is imported once, and
 each test then runs in a process of its own, so that a crash ends only that test.
 """
 
+import argparse
 import gc
 import importlib
 import json
@@ -26,7 +29,11 @@ VENDOR_FILES = re.compile("mlx5|efa|cuda")
 TIME_LIMIT = 90
 
 
-def load():
+def is_chosen(file, mlx5):
+    return file.startswith("test_mlx5_") if mlx5 else not VENDOR_FILES.search(file)
+
+
+def load(mlx5):
     # The package's own __init__ would import every vendor's tests too.
     package = sys.modules["tests"] = types.ModuleType("tests")
     package.__path__ = [str(FOLDER)]
@@ -34,7 +41,7 @@ def load():
     sys.argv[1:] = ["--dev", os.environ["QHCA_DEV"]]
     importlib.import_module("args_parser").parser.parse_args()
     for path in sorted(FOLDER.glob("test_*.py")):
-        if not VENDOR_FILES.search(path.name):
+        if is_chosen(path.name, mlx5):
             module = importlib.import_module(f"tests.{path.stem}")
             for suite in unittest.defaultTestLoader.loadTestsFromModule(module):
                 yield from suite
@@ -68,12 +75,15 @@ def run_apart(test):
 
 
 def main():
-    wanted = re.compile(sys.argv[1] if len(sys.argv) > 1 else "")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--mlx5", action="store_true")
+    parser.add_argument("wanted", nargs="?", default="", type=re.compile)
+    options = parser.parse_args()
     rank, guests = int(os.environ["QHCA_RANK"]), len(os.environ["QHCA_ADDRS"].split())
     # The suite counts on this, which was the default before Python 3.14.
     multiprocessing.set_start_method("fork")
     gc.disable()
-    tests = [test for test in load() if wanted.search(test.id())]
+    tests = [test for test in load(options.mlx5) if options.wanted.search(test.id())]
     gc.freeze()
     gc.enable()
     for test in tests[rank::guests]:

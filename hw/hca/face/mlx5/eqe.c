@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Events. */
+#include "face/mlx5/layout/memory.h"
 #include "face/mlx5/operations.h"
 #include "face/mlx5/ring.h"
 #include "queue/cq.h"
@@ -15,6 +16,8 @@ static const uint8_t types[] = {
     [QHCA_EVENT_QP_ACCESS_ERROR] = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR,
     [QHCA_EVENT_COMM_ESTABLISHED] = MLX5_EVENT_TYPE_COMM_EST,
     [QHCA_EVENT_LAST_WQE_REACHED] = MLX5_EVENT_TYPE_SRQ_LAST_WQE,
+    [QHCA_EVENT_REQUESTER_PAGE_FAULT] = MLX5_EVENT_TYPE_PAGE_FAULT,
+    [QHCA_EVENT_RESPONDER_PAGE_FAULT] = MLX5_EVENT_TYPE_PAGE_FAULT,
     [QHCA_EVENT_SRQ_LIMIT] = MLX5_EVENT_TYPE_SRQ_RQ_LIMIT,
     [QHCA_EVENT_SRQ_ERROR] = MLX5_EVENT_TYPE_SRQ_CATAS_ERROR,
     [QHCA_EVENT_PORT_CHANGE] = MLX5_EVENT_TYPE_PORT_CHANGE,
@@ -31,6 +34,27 @@ uint32_t qhca_mlx5_events_in(uint64_t mask)
         }
     }
     return events;
+}
+
+/*
+ * Hardware uses this form only for a peer's requests, and else names a WQE,
+ * which Linux reads again. The card knows the key and address of any fault, and
+ * every Linux takes them so. Type and token come back in PAGE_FAULT_RESUME.
+ */
+static void encode_page_fault(uint8_t *eqe, const QhcaEvent *event)
+{
+    const QhcaPageFault *fault = event->page_fault;
+    uint8_t *data = MLX5_AT(eqe, eqe, data);
+    uint32_t type = MLX5_PFAULT_RDMA | (fault->write ? MLX5_PFAULT_WRITE : 0) |
+                    (event->type == QHCA_EVENT_REQUESTER_PAGE_FAULT ?
+                         MLX5_PFAULT_REQUESTOR :
+                         0);
+
+    MLX5_SET(eqe, eqe, sub_type, MLX5_PFAULT_SUBTYPE_RDMA);
+    qhca_put_be32(data + MLX5_PFAULT_KEY_OFFSET, fault->key);
+    qhca_put_be32(data + MLX5_PFAULT_LENGTH_OFFSET, fault->length);
+    qhca_put_be64(data + MLX5_PFAULT_ADDRESS_OFFSET, fault->iova);
+    qhca_put_be32(data + MLX5_PFAULT_TOKEN_OFFSET, type << 24 | event->object);
 }
 
 QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
@@ -53,6 +77,10 @@ QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
                  qhca_mlx5_port_is_up(card) ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE :
                                               MLX5_PORT_CHANGE_SUBTYPE_DOWN);
         MLX5_SET(eqe_port_state, data, port, QHCA_PORT_NUMBER << 4);
+        break;
+    case QHCA_EVENT_REQUESTER_PAGE_FAULT:
+    case QHCA_EVENT_RESPONDER_PAGE_FAULT:
+        encode_page_fault(eqe, event);
         break;
     case QHCA_EVENT_COMMAND:
         MLX5_SET(eqe_cmd, data, vector,

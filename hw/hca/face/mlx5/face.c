@@ -15,11 +15,10 @@ static const QhcaCommandName commands[] = { MLX5_COMMANDS(COMMAND_NAME){ 0 } };
 
 /* They are for what it lacks, or for what its drivers cannot do without. */
 static const char *const unused_properties[] = {
-    "max-mws",    "max-ahs",      "max-sges",  "max-inline", "max-secys",
-    "max-rx-scs", "dm-kib",       "gid-twins", "srq",        "xrc",
-    "fast-reg",   "windows",      "multicast", "dm",         "odp",
-    "flush",      "atomic-write", "macsec",    "checksum",   "command-event",
-    NULL,
+    "max-ahs",    "max-sges",  "max-inline",    "max-secys",
+    "max-rx-scs", "gid-twins", "srq",           "xrc",
+    "fast-reg",   "multicast", "flush",         "atomic-write",
+    "macsec",     "checksum",  "command-event", NULL,
 };
 
 /* The engine frees its QPs later, in portions. */
@@ -85,6 +84,7 @@ const QhcaFace qhca_mlx5_face = {
     .changes_keys = true,
     .free_form_wqes = true,
     .destroys_eqs = true,
+    .paging_eq = QHCA_MLX5_PAGING_EQ,
 
     .pci_layout = qhca_mlx5_pci_layout,
     .is_send_doorbell = qhca_mlx5_is_send_doorbell,
@@ -101,7 +101,8 @@ const QhcaFace qhca_mlx5_face = {
 
     .open_ring = qhca_mlx5_open_ring,
     .close_ring = qhca_mlx5_close_ring,
-    .decode_addresses = qhca_mlx5_decode_addresses,
+    .decode_pages = qhca_mlx5_decode_pages,
+    .decode_keys = qhca_mlx5_decode_keys,
 
     .read_producer = qhca_mlx5_read_producer,
     .fetch_send = qhca_mlx5_fetch_send,

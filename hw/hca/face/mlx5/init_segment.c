@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* BAR 0: the init segment's registers here, and the UARs after it passed on. */
+/* BAR 0: the init segment's registers here, and what follows it passed on. */
 #include "face/mlx5/layout/function.h"
 #include "face/mlx5/operations.h"
+#include "memory/dm.h"
 
-#define SEGMENT_BYTES (QHCA_MLX5_FIRST_UAR * QHCA_MLX5_UAR_BYTES)
+#define SEGMENT_BYTES QHCA_MLX5_DM_OFFSET
+
+G_STATIC_ASSERT(QHCA_MLX5_DM_OFFSET + QHCA_MLX5_MAX_DM_BYTES ==
+                QHCA_MLX5_FIRST_UAR * QHCA_MLX5_UAR_BYTES);
 
 #define COMMAND_INTERFACE 5
 
@@ -49,17 +53,25 @@ static uint32_t read_word(const QhcaCard *card, uint64_t offset)
     }
 }
 
+static bool is_device_memory(unsigned bar, uint64_t offset)
+{
+    return bar == 0 && offset - QHCA_MLX5_DM_OFFSET < QHCA_MLX5_MAX_DM_BYTES;
+}
+
 uint64_t qhca_mlx5_bar_read(QhcaCard *card, unsigned bar, uint64_t offset,
                             unsigned size)
 {
     uint64_t words = 0;
 
+    if (is_device_memory(bar, offset)) {
+        return qhca_dm_read(card, offset - QHCA_MLX5_DM_OFFSET, size);
+    }
     if (bar != 0 || offset >= SEGMENT_BYTES || !qhca_is_power_of_2(size) ||
         size > sizeof(words) || offset % size) {
         qhca_refuse(
             card, QHCA_REASON_BAD_REGISTER,
             "cannot read %u bytes at 0x%" PRIx64
-            " of BAR %u: only the init segment can be read, and only aligned",
+            " of BAR %u: only device memory can be read, and aligned parts of the init segment",
             size, offset, bar);
         return 0;
     }
@@ -103,7 +115,9 @@ static bool write_word(QhcaCard *card, uint64_t offset, uint32_t value)
 void qhca_mlx5_bar_write(QhcaCard *card, unsigned bar, uint64_t offset,
                          uint64_t value, unsigned size)
 {
-    if (bar == 0 && offset >= SEGMENT_BYTES) {
+    if (is_device_memory(bar, offset)) {
+        qhca_dm_write(card, offset - QHCA_MLX5_DM_OFFSET, value, size);
+    } else if (bar == 0 && offset >= SEGMENT_BYTES) {
         qhca_mlx5_uar_write(card, offset, value, size);
     } else if (bar != 0 || size != 4 ||
                !write_word(card, offset, GUINT32_SWAP_LE_BE((uint32_t)value))) {

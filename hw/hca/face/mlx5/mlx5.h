@@ -8,6 +8,9 @@
 #include "face/mlx5/objects.h"
 
 #define QHCA_MLX5_NUM_EQS 32
+#define QHCA_MLX5_PAGING_EQ (QHCA_MLX5_NUM_EQS - 1)
+/* In an indirect key's list, it stands for no memory. No real key has it. */
+#define QHCA_MLX5_NULL_KEY 0x700
 /* One for commands and events, and one for each of up to 16 CPUs. */
 #define QHCA_MLX5_NUM_VECTORS 17
 #define QHCA_MLX5_UAR_BYTES 4096
@@ -18,7 +21,8 @@
      QHCA_FEATURE_ATOMICS | QHCA_FEATURE_FAST_REG | QHCA_FEATURE_MULTICAST | \
      QHCA_FEATURE_RESIZE | QHCA_FEATURE_CHECKSUM |                           \
      QHCA_FEATURE_CQ_MODERATION | QHCA_FEATURE_CQ_IGNORE_OVERRUN |           \
-     QHCA_FEATURE_GLOBAL_RKEY)
+     QHCA_FEATURE_GLOBAL_RKEY | QHCA_FEATURE_WINDOWS |                       \
+     QHCA_FEATURE_DEVICE_MEMORY | QHCA_FEATURE_ODP)
 
 /* A version that no firmware of NVIDIA's has. */
 #define QHCA_MLX5_FIRMWARE_MAJOR 99

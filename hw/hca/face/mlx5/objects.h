@@ -19,8 +19,10 @@ typedef enum QhcaMlx5Kind {
     QHCA_MLX5_NUM_KINDS,
 } QhcaMlx5Kind;
 
-/* UAR n is page n of BAR 0, after the init segment's pages. */
-#define QHCA_MLX5_FIRST_UAR 4
+/* BAR 0 has the init segment, then device memory, and at each page n UAR n. */
+#define QHCA_MLX5_DM_OFFSET 0x4000
+#define QHCA_MLX5_MAX_DM_BYTES 0x100000 /* all that Linux can keep track of */
+#define QHCA_MLX5_FIRST_UAR 0x104
 /* SQs share doorbells with QPs, so the engine's numbers start here. */
 #define QHCA_MLX5_FIRST_ENGINE_NUMBER 0x2000
 

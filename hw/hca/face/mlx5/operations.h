@@ -27,7 +27,8 @@ QhcaReason qhca_mlx5_fetch_send_to_flush(QhcaCard *card, QhcaQp *qp,
 QhcaReason qhca_mlx5_fetch_receive(QhcaCard *card, QhcaWorkQueue *work,
                                    QhcaRecvWqe *wqe);
 void qhca_mlx5_watch_receives(QhcaCard *card, QhcaQp *qp);
-void qhca_mlx5_decode_addresses(uint64_t *addrs, uint32_t count);
+void qhca_mlx5_decode_pages(uint64_t *addrs, uint32_t count);
+void qhca_mlx5_decode_keys(QhcaSge *ranges, uint32_t count);
 
 /* cqe.c */
 QhcaReason qhca_mlx5_read_consumer(QhcaCard *card, const QhcaCq *cq,
@@ -39,6 +40,9 @@ QhcaReason qhca_mlx5_write_resize_mark(QhcaCard *card, const QhcaCq *cq);
 /* eqe.c */
 QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
                                  uint32_t index, const QhcaEvent *event);
+#define QHCA_MLX5_PAGING_EVENTS              \
+    (1U << QHCA_EVENT_REQUESTER_PAGE_FAULT | \
+     1U << QHCA_EVENT_RESPONDER_PAGE_FAULT)
 /* The engine's events, as bits, that an EQ's mask of mlx5 events asks for. */
 uint32_t qhca_mlx5_events_in(uint64_t mask);
 

@@ -81,7 +81,7 @@ static QhcaReason load_pages(QhcaCard *card, const QhcaMlx5RingInit *init,
     }
     memcpy(pages.addrs, init->page_list + first * sizeof(uint64_t),
            pages.count * sizeof(uint64_t));
-    card->face->decode_addresses(pages.addrs, pages.count);
+    qhca_mlx5_decode_addresses(pages.addrs, pages.count);
     ring->pages = pages;
     return QHCA_OK;
 }
@@ -226,4 +226,12 @@ QhcaReason qhca_mlx5_read_producer(QhcaCard *card, QhcaWorkQueue *work)
     }
     work->posted = posted;
     return QHCA_OK;
+}
+
+void qhca_mlx5_decode_addresses(uint64_t *addrs, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        addrs[i] = GUINT64_FROM_BE(addrs[i]) & UINT64_MAX
+                                                   << QHCA_MIN_PAGE_SHIFT;
+    }
 }

@@ -70,4 +70,7 @@ static inline uint32_t qhca_mlx5_widen_index(uint32_t from, uint32_t low_bits)
     return from + ((low_bits - from) & QHCA_NUMBER_MASK);
 }
 
+/* Makes addresses of a command's page list, in place. */
+void qhca_mlx5_decode_addresses(uint64_t *addrs, uint32_t count);
+
 #endif

@@ -116,8 +116,8 @@ static uint8_t engine_opcode(uint8_t opcode)
 
 bool qhca_mlx5_has_opcode(uint8_t opcode)
 {
-    /* It has no opcode of its own, but is one form of UMR. */
-    return opcode == QHCA_WQE_LOCAL_INV ||
+    /* These two have no opcodes of their own, but are forms of UMR. */
+    return opcode == QHCA_WQE_LOCAL_INV || opcode == QHCA_WQE_BIND_MW ||
            memchr(opcodes, opcode, sizeof(opcodes));
 }
 

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* UMR, the WQE that changes a key. memory/change.c has its rules. */
+/*
+ * UMR, the WQE that changes a key. memory/change.c has its rules, and
+ * memory/remap.c those of the forms that bind a window or invalidate.
+ */
 #include "face/mlx5/layout/objects.h"
 #include "face/mlx5/operations.h"
 #include "face/mlx5/wqe.h"
+#include "memory/mpt.h"
 
 #define OCTOWORD_BYTES 16
 
@@ -23,17 +27,40 @@ static const struct {
     { MLX5_MKEY_MASK_RW, .right = QHCA_ACCESS_REMOTE_WRITE },
     { MLX5_MKEY_MASK_RR, .right = QHCA_ACCESS_REMOTE_READ },
     { MLX5_MKEY_MASK_A, .right = QHCA_ACCESS_REMOTE_ATOMIC },
-    /* Every key can be read locally, and a READ's data is always in order. */
-    { MLX5_MKEY_MASK_LR },
+    /* Every key can be read locally, and no bit keeps windows off it. */
+    { MLX5_MKEY_MASK_LR, .right = QHCA_ACCESS_MW_BIND },
+    /* A READ's data is always in order. */
     { MLX5_MKEY_MASK_SMALL_FENCE },
 };
 
-/* The low bits of an entry are rights, which only on-demand keys use. */
-void qhca_mlx5_decode_addresses(uint64_t *addrs, uint32_t count)
+/* The two low bits of an entry say that the page can be read, and written. */
+void qhca_mlx5_decode_pages(uint64_t *addrs, uint32_t count)
 {
+    G_STATIC_ASSERT(QHCA_PAGE_PRESENT == 1 && QHCA_PAGE_WRITABLE == 2);
+
     for (uint32_t i = 0; i < count; i++) {
-        addrs[i] = GUINT64_FROM_BE(addrs[i]) >> QHCA_MIN_PAGE_SHIFT
-                                                    << QHCA_MIN_PAGE_SHIFT;
+        addrs[i] = GUINT64_FROM_BE(addrs[i]) &
+                   (UINT64_MAX << QHCA_MIN_PAGE_SHIFT | QHCA_PAGE_FLAGS);
+    }
+}
+
+static QhcaSge decode_key(const uint8_t *klm)
+{
+    QhcaSge range = {
+        .addr = MLX5_GET64(klm, klm, va),
+        .length = MLX5_GET(klm, klm, bcount),
+        .key = MLX5_GET(klm, klm, key),
+    };
+
+    return range.key == QHCA_MLX5_NULL_KEY ? (QhcaSge){ 0 } : range;
+}
+
+void qhca_mlx5_decode_keys(QhcaSge *ranges, uint32_t count)
+{
+    G_STATIC_ASSERT(sizeof(*ranges) == MLX5_BYTES(klm));
+
+    for (uint32_t i = 0; i < count; i++) {
+        ranges[i] = decode_key((const uint8_t *)&ranges[i]);
     }
 }
 
@@ -75,11 +102,12 @@ static QhcaReason parse_change(QhcaCard *card, const QhcaQp *qp,
     change->length = MLX5_GET64(mkc, mkc, len);
     change->page_shift = MLX5_GET(mkc, mkc, log_page_size);
     change->peer_may_invalidate = MLX5_GET(mkc, mkc, en_rinval);
-    change->access = qhca_mlx5_key_rights(mkc);
+    change->access = qhca_mlx5_key_rights(mkc) | QHCA_ACCESS_MW_BIND;
+    change->spans_list = MLX5_GET(mkc, mkc, length64);
     return QHCA_OK;
 }
 
-static uint32_t first_page(const uint8_t *control)
+static uint32_t list_offset(const uint8_t *control)
 {
     uint64_t octowords =
         (uint64_t)MLX5_GET(wqe_umr_ctrl_seg, control, xlt_offset_47_16) << 16 |
@@ -90,12 +118,11 @@ static uint32_t first_page(const uint8_t *control)
         return 0;
     }
     /* No list is that long, so the engine refuses it. */
-    return MIN(octowords * OCTOWORD_BYTES / sizeof(uint64_t), UINT32_MAX);
+    return MIN(octowords * OCTOWORD_BYTES, UINT32_MAX);
 }
 
-static QhcaReason parse_page_list(QhcaCard *card, const QhcaQp *qp,
-                                  QhcaMlx5Wqe *raw, const uint8_t *control,
-                                  QhcaSendWqe *wqe)
+static QhcaReason parse_list(QhcaCard *card, const QhcaQp *qp, QhcaMlx5Wqe *raw,
+                             const uint8_t *control, QhcaSendWqe *wqe)
 {
     uint32_t length =
         MLX5_GET(wqe_umr_ctrl_seg, control, xlt_octowords) * OCTOWORD_BYTES;
@@ -110,8 +137,7 @@ static QhcaReason parse_page_list(QhcaCard *card, const QhcaQp *qp,
         qhca_mlx5_wqe_next(raw, is_inline ? length : MLX5_BYTES(wqe_data_seg));
     if (!segment || (!is_inline && qhca_mlx5_sge(segment).length < length)) {
         return qhca_wqe_malformed(
-            card, qp, "less than the %u bytes of page list that it claims",
-            length);
+            card, qp, "less than the %u bytes of list that it claims", length);
     }
     if (is_inline) {
         wqe->flags |= QHCA_WQE_INLINE;
@@ -120,18 +146,79 @@ static QhcaReason parse_page_list(QhcaCard *card, const QhcaQp *qp,
         wqe->sges[wqe->num_sge++] = qhca_mlx5_sge(segment);
     }
     wqe->length = length;
-    wqe->change.first_page = first_page(control);
+    wqe->change.list_offset = list_offset(control);
     return QHCA_OK;
 }
 
-/* Such a UMR is a LOCAL_INV, which waits for the work that may use the key. */
-static bool only_frees(const uint8_t *control, const uint8_t *mkc)
+/* What rdma-core sets to unbind a window, and what it adds to bind one. */
+#define UNBIND_MASK (MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY)
+#define BIND_MASK                                                   \
+    (UNBIND_MASK | MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_START_ADDR | \
+     MLX5_MKEY_MASK_LW | MLX5_MKEY_MASK_RR | MLX5_MKEY_MASK_RW |    \
+     MLX5_MKEY_MASK_A)
+
+/*
+ * Some forms of UMR are other opcodes of the engine. Those of a process must
+ * be, since only the kernel may run a CHANGE_KEY.
+ */
+static uint8_t choose_opcode(const QhcaQp *qp, const uint8_t *control,
+                             const uint8_t *mkc)
 {
-    return MLX5_GET64(wqe_umr_ctrl_seg, control, mkey_mask) ==
-               MLX5_MKEY_MASK_FREE &&
-           MLX5_GET(wqe_umr_ctrl_seg, control, flags) == MLX5_UMR_INLINE &&
-           !MLX5_GET(wqe_umr_ctrl_seg, control, xlt_octowords) &&
-           MLX5_GET(mkc, mkc, free);
+    uint64_t mask = MLX5_GET64(wqe_umr_ctrl_seg, control, mkey_mask);
+    uint8_t flags = MLX5_GET(wqe_umr_ctrl_seg, control, flags);
+    bool has_list = MLX5_GET(wqe_umr_ctrl_seg, control, xlt_octowords);
+    bool frees = MLX5_GET(mkc, mkc, free);
+
+    if (frees && !has_list && mask == MLX5_MKEY_MASK_FREE &&
+        flags == MLX5_UMR_INLINE) {
+        return QHCA_WQE_LOCAL_INV;
+    }
+    if (qp->privileged || !(flags & MLX5_UMR_INLINE) || frees == has_list) {
+        return QHCA_WQE_CHANGE_KEY;
+    }
+    /* The work on a type 2 window also sets its QP. */
+    if (frees && mask == (UNBIND_MASK | MLX5_MKEY_MASK_QPN)) {
+        return QHCA_WQE_LOCAL_INV;
+    }
+    return (frees ? mask == UNBIND_MASK :
+                    (mask & ~(uint64_t)MLX5_MKEY_MASK_QPN) == BIND_MASK) ?
+               QHCA_WQE_BIND_MW :
+               QHCA_WQE_CHANGE_KEY;
+}
+
+/* The first entry of the list is the window's range, and the rest is padding.
+ */
+static QhcaReason parse_bind(QhcaCard *card, const QhcaQp *qp, QhcaMlx5Wqe *raw,
+                             const uint8_t *control, const uint8_t *mkc,
+                             QhcaSendWqe *wqe)
+{
+    uint64_t start = MLX5_GET64(mkc, mkc, start_addr);
+    const uint8_t *klm;
+    QhcaSge range;
+
+    wqe->mapping.new_key =
+        (MLX5_GET(wqe_ctrl_seg, raw->bytes, imm) & ~QHCA_KEY_TAG_MASK) |
+        MLX5_GET(mkc, mkc, mkey_7_0);
+    if (MLX5_GET(mkc, mkc, free)) {
+        return QHCA_OK;
+    }
+    klm = qhca_mlx5_wqe_next(raw, MLX5_BYTES(klm));
+    if (!klm || list_offset(control)) {
+        return qhca_wqe_malformed(card, qp, "no first entry for its window");
+    }
+    range = decode_key(klm);
+    if (range.length != MLX5_GET64(mkc, mkc, len) ||
+        (start && start != range.addr)) {
+        return qhca_wqe_malformed(
+            card, qp,
+            "a window that is not one range of a region, at its address or at 0");
+    }
+    wqe->mapping.addr = range.addr;
+    wqe->mapping.length = range.length;
+    wqe->mapping.mr_key = range.key;
+    wqe->mapping.access = (qhca_mlx5_key_rights(mkc) & QHCA_WINDOW_RIGHTS) |
+                          (start != range.addr ? QHCA_ACCESS_ZERO_BASED : 0);
+    return QHCA_OK;
 }
 
 QhcaReason qhca_mlx5_parse_umr(QhcaCard *card, const QhcaQp *qp,
@@ -149,9 +236,8 @@ QhcaReason qhca_mlx5_parse_umr(QhcaCard *card, const QhcaQp *qp,
             card, qp, "no room for its UMR segment and key context");
     }
     mkc = control + MLX5_BYTES(wqe_umr_ctrl_seg);
-    reason = qhca_wqe_set_opcode(
-        card, qp, wqe,
-        only_frees(control, mkc) ? QHCA_WQE_LOCAL_INV : QHCA_WQE_CHANGE_KEY);
+    reason =
+        qhca_wqe_set_opcode(card, qp, wqe, choose_opcode(qp, control, mkc));
     if (!reason) {
         reason = qhca_wqe_set_flags(card, qp, wqe, flags);
     }
@@ -159,7 +245,10 @@ QhcaReason qhca_mlx5_parse_umr(QhcaCard *card, const QhcaQp *qp,
         wqe->invalidate_key = key;
         return reason;
     }
+    if (wqe->opcode == QHCA_WQE_BIND_MW) {
+        return parse_bind(card, qp, raw, control, mkc, wqe);
+    }
     wqe->change.key = key;
     reason = parse_change(card, qp, control, mkc, &wqe->change);
-    return reason ? reason : parse_page_list(card, qp, raw, control, wqe);
+    return reason ? reason : parse_list(card, qp, raw, control, wqe);
 }

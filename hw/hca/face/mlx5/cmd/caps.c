@@ -19,10 +19,20 @@
 #define CLOCK_MHZ 1000 /* the timer counts nanoseconds */
 /* 4.096 us * 2^16: an answer may wait for the host to run the card. */
 #define LOG_ACK_DELAY 16
+#define MAX_KEY_LINKS \
+    2 /* from a window to an indirect key, and from there on */
+/* Linux builds an implicit on-demand region from keys of 1 GiB. */
+#define IMPLICIT_CHILD_PAGES (1 << 18)
 
 static bool has(const QhcaCard *card, uint64_t feature)
 {
     return card->features & feature;
+}
+
+static bool has_implicit_paging(const QhcaCard *card)
+{
+    return has(card, QHCA_FEATURE_ODP) &&
+           card->config.max_list_pages >= IMPLICIT_CHILD_PAGES;
 }
 
 /* A limit that is no power of two is rounded down. */
@@ -77,6 +87,7 @@ static void fill_general(const QhcaCard *card, uint8_t *caps)
     SET(local_ca_ack_delay, LOG_ACK_DELAY);
 
     SET(cqe_version, 1);
+    SET(cqe_128_always, 1);
     SET(cq_oi, has(card, QHCA_FEATURE_CQ_IGNORE_OVERRUN));
     SET(cq_resize, has(card, QHCA_FEATURE_RESIZE));
     SET(cq_moderation, has(card, QHCA_FEATURE_CQ_MODERATION));
@@ -84,8 +95,14 @@ static void fill_general(const QhcaCard *card, uint8_t *caps)
     SET(device_frequency_khz, CLOCK_MHZ * 1000);
 
     SET(umr_extended_translation_offset, 1);
-    SET(umr_indirect_mkey_disabled, 1);
     SET(umr_fence, UMR_FENCE_SMALL);
+    SET(imaicl, has(card, QHCA_FEATURE_WINDOWS));
+    SET(max_indirection, MAX_KEY_LINKS);
+    SET(device_memory, has(card, QHCA_FEATURE_DEVICE_MEMORY));
+    SET(pg, has(card, QHCA_FEATURE_ODP));
+    SET(fixed_buffer_size, has_implicit_paging(card));
+    SET(null_mkey, has_implicit_paging(card));
+    SET(umr_indirect_mkey_disabled, !has_implicit_paging(card));
 
     SET(out_of_seq_cnt, 1);
     SET(retransmission_q_counters, 1);
@@ -129,6 +146,11 @@ static QhcaReason query_hca_cap(QhcaCard *card, const QhcaMlx5Call *call)
         fill_roce(card, caps);
     } else if (group == MLX5_CAP_ATOMIC && has(card, QHCA_FEATURE_ATOMICS)) {
         fill_atomic(caps);
+    } else if (group == MLX5_CAP_ODP && has(card, QHCA_FEATURE_ODP)) {
+        qhca_mlx5_paging_caps(card, caps);
+    } else if (group == MLX5_CAP_DEV_MEM &&
+               has(card, QHCA_FEATURE_DEVICE_MEMORY)) {
+        qhca_mlx5_dm_caps(card, caps);
     }
     qhca_mlx5_eth_caps(card, group, caps);
     return QHCA_OK;

@@ -77,6 +77,8 @@ extern const QhcaMlx5Command qhca_mlx5_counter_commands[];
 extern const QhcaMlx5Command qhca_mlx5_eq_commands[];
 extern const QhcaMlx5Command qhca_mlx5_cq_commands[];
 extern const QhcaMlx5Command qhca_mlx5_key_commands[];
+extern const QhcaMlx5Command qhca_mlx5_dm_commands[];
+extern const QhcaMlx5Command qhca_mlx5_paging_commands[];
 extern const QhcaMlx5Command qhca_mlx5_srq_commands[];
 extern const QhcaMlx5Command qhca_mlx5_qp_commands[];
 extern const QhcaMlx5Command qhca_mlx5_qp_state_commands[];
@@ -90,6 +92,12 @@ extern const QhcaMlx5Command qhca_mlx5_eth_queue_commands[];
 extern const QhcaMlx5Command qhca_mlx5_rss_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_table_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_entry_commands[];
+
+/* dm.c and paging.c: each fills its group of capabilities. */
+void qhca_mlx5_dm_caps(const QhcaCard *card, uint8_t *caps);
+void qhca_mlx5_paging_caps(const QhcaCard *card, uint8_t *caps);
+/* The block that holds this address of BAR 0; NULL after a refusal. */
+QhcaDm *qhca_mlx5_dm_at(QhcaCard *card, uint64_t address, QhcaReason *reason);
 
 /* dispatch.c */
 QhcaReason qhca_mlx5_dispatch(QhcaCard *card, const QhcaMlx5Call *call);

@@ -6,6 +6,17 @@
 
 #define LOG_CQE_BYTES 6 /* cqe_sz 1 doubles it */
 
+/*
+ * Padding makes hardware write all of a 128-byte entry, for the sake of caches.
+ * The driver sees no difference.
+ */
+static uint8_t log_stride_of(const uint8_t *cqc)
+{
+    uint32_t size = MLX5_GET(cqc, cqc, cqe_sz);
+
+    return LOG_CQE_BYTES + (size == MLX5_CQE_STRIDE_128_PAD ? 1 : size);
+}
+
 static QhcaMlx5RingInit ring_of(const QhcaMlx5Call *call, const uint8_t *cqc,
                                 const uint8_t *pages)
 {
@@ -15,7 +26,7 @@ static QhcaMlx5RingInit ring_of(const QhcaMlx5Call *call, const uint8_t *cqc,
         .log_page_size = MLX5_GET(cqc, cqc, log_page_size),
         .page_offset = MLX5_GET(cqc, cqc, page_offset),
         .log_entries = MLX5_GET(cqc, cqc, log_cq_size),
-        .log_stride = LOG_CQE_BYTES + MLX5_GET(cqc, cqc, cqe_sz),
+        .log_stride = log_stride_of(cqc),
         .record = MLX5_GET64(cqc, cqc, dbr_addr),
         .uar = MLX5_GET(cqc, cqc, uar_page),
     };

@@ -10,6 +10,8 @@ static const QhcaMlx5Command *const command_tables[] = {
     qhca_mlx5_eq_commands,
     qhca_mlx5_cq_commands,
     qhca_mlx5_key_commands,
+    qhca_mlx5_dm_commands,
+    qhca_mlx5_paging_commands,
     qhca_mlx5_srq_commands,
     qhca_mlx5_qp_commands,
     qhca_mlx5_qp_state_commands,

@@ -14,17 +14,25 @@ static QhcaReason choose_index(QhcaCard *card, uint32_t events, uint32_t *index)
                            "EQ %u already takes the events of commands",
                            qhca_mlx5(card)->cmdq.events.eq);
     }
+    if (events & QHCA_MLX5_PAGING_EVENTS) {
+        *index = QHCA_MLX5_PAGING_EQ;
+        return events == QHCA_MLX5_PAGING_EVENTS ?
+                   QHCA_OK :
+                   qhca_mlx5_lacks(card,
+                                   "an EQ for page faults and other events");
+    }
     if (events & ~COMMAND_EVENTS) {
         *index = QHCA_DEFAULT_EQ;
         return QHCA_OK;
     }
-    for (*index = QHCA_DEFAULT_EQ + 1; *index < QHCA_MLX5_NUM_EQS; ++*index) {
+    for (*index = QHCA_DEFAULT_EQ + 1; *index < QHCA_MLX5_PAGING_EQ; ++*index) {
         if (!card->eqs[*index].ring) {
             return QHCA_OK;
         }
     }
     return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
-                       "all %d EQs are in use", QHCA_MLX5_NUM_EQS);
+                       "all %d EQs for completions and commands are in use",
+                       QHCA_MLX5_PAGING_EQ - 1);
 }
 
 static QhcaReason create_eq(QhcaCard *card, const QhcaMlx5Call *call)

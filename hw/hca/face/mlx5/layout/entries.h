@@ -85,7 +85,13 @@ MLX5_MEMBER(wqe_data_seg, addr, 8, 8);
 MLX5_STRUCT(wqe_srq_next_seg, 16);
 MLX5_MEMBER(wqe_srq_next_seg, next_wqe_index, 2, 2);
 
-/* A UMR WQE has this, then an mkc, then its page list or a pointer to that. */
+/* An entry of an indirect key's list. */
+MLX5_STRUCT(klm, 16);
+MLX5_MEMBER(klm, bcount, 0, 4);
+MLX5_MEMBER(klm, key, 4, 4);
+MLX5_MEMBER(klm, va, 8, 8);
+
+/* A UMR WQE has this, then an mkc, then its list or a pointer to that. */
 MLX5_STRUCT(wqe_umr_ctrl_seg, 48);
 MLX5_MEMBER(wqe_umr_ctrl_seg, flags, 0, 1);
 MLX5_MEMBER(wqe_umr_ctrl_seg, xlt_octowords, 4, 2);
@@ -105,6 +111,7 @@ enum {
     MLX5_MKEY_MASK_PD = 0x80,
     MLX5_MKEY_MASK_EN_RINVAL = 0x100,
     MLX5_MKEY_MASK_KEY = 0x2000,
+    MLX5_MKEY_MASK_QPN = 0x4000,
     MLX5_MKEY_MASK_LR = 0x20000,
     MLX5_MKEY_MASK_LW = 0x40000,
     MLX5_MKEY_MASK_RR = 0x80000,
@@ -177,6 +184,7 @@ enum {
     MLX5_EVENT_TYPE_WQ_CATAS_ERROR = 0x05,
     MLX5_EVENT_TYPE_PORT_CHANGE = 0x09,
     MLX5_EVENT_TYPE_CMD = 0x0a,
+    MLX5_EVENT_TYPE_PAGE_FAULT = 0x0c,
     MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR = 0x10,
     MLX5_EVENT_TYPE_WQ_ACCESS_ERROR = 0x11,
     MLX5_EVENT_TYPE_SRQ_CATAS_ERROR = 0x12,

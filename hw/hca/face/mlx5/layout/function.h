@@ -27,9 +27,11 @@ enum {
 enum {
     MLX5_CAP_GENERAL = 0,
     MLX5_CAP_ETHERNET_OFFLOADS = 1,
+    MLX5_CAP_ODP = 2,
     MLX5_CAP_ATOMIC = 3,
     MLX5_CAP_ROCE = 4,
     MLX5_CAP_FLOW_TABLE = 7,
+    MLX5_CAP_DEV_MEM = 15,
 };
 
 MLX5_LAYOUT(query_hca_cap_in, 0x80);
@@ -52,8 +54,11 @@ MLX5_FIELD(cmd_hca_cap, log_max_cq, 0xdb, 5);
 MLX5_FIELD(cmd_hca_cap, log_max_eq_sz, 0xe0, 8);
 MLX5_FIELD(cmd_hca_cap, log_max_mkey, 0xea, 6);
 MLX5_FIELD(cmd_hca_cap, log_max_eq, 0xfc, 4);
+MLX5_FIELD(cmd_hca_cap, max_indirection, 0x100, 8);
+MLX5_FIELD(cmd_hca_cap, fixed_buffer_size, 0x108, 1);
 MLX5_FIELD(cmd_hca_cap, log_max_mrw_sz, 0x109, 7);
 MLX5_FIELD(cmd_hca_cap, umr_extended_translation_offset, 0x118, 1);
+MLX5_FIELD(cmd_hca_cap, null_mkey, 0x119, 1);
 MLX5_FIELD(cmd_hca_cap, log_max_klm_list_size, 0x11a, 6);
 MLX5_FIELD(cmd_hca_cap, log_max_ra_req_qp, 0x14a, 6);
 MLX5_FIELD(cmd_hca_cap, log_max_ra_res_qp, 0x15a, 6);
@@ -61,6 +66,7 @@ MLX5_FIELD(cmd_hca_cap, rts2rts_qp_counters_set_id, 0x169, 1);
 MLX5_FIELD(cmd_hca_cap, out_of_seq_cnt, 0x180, 1);
 MLX5_FIELD(cmd_hca_cap, retransmission_q_counters, 0x182, 1);
 MLX5_FIELD(cmd_hca_cap, max_qp_cnt, 0x186, 10);
+MLX5_FIELD(cmd_hca_cap, device_memory, 0x1a8, 1);
 MLX5_FIELD(cmd_hca_cap, local_ca_ack_delay, 0x1ab, 5);
 MLX5_FIELD(cmd_hca_cap, port_type, 0x1b6, 2);
 MLX5_FIELD(cmd_hca_cap, num_ports, 0x1b8, 8);
@@ -73,7 +79,9 @@ MLX5_FIELD(cmd_hca_cap, atomic, 0x21e, 1);
 MLX5_FIELD(cmd_hca_cap, cq_oi, 0x220, 1);
 MLX5_FIELD(cmd_hca_cap, cq_resize, 0x221, 1);
 MLX5_FIELD(cmd_hca_cap, cq_moderation, 0x222, 1);
+MLX5_FIELD(cmd_hca_cap, pg, 0x227, 1);
 MLX5_FIELD(cmd_hca_cap, block_lb_mc, 0x228, 1);
+MLX5_FIELD(cmd_hca_cap, imaicl, 0x231, 1);
 MLX5_FIELD(cmd_hca_cap, qkv, 0x236, 1);
 MLX5_FIELD(cmd_hca_cap, pkv, 0x237, 1);
 MLX5_FIELD(cmd_hca_cap, xrc, 0x23c, 1);
@@ -95,6 +103,7 @@ MLX5_FIELD(cmd_hca_cap, max_num_eqs, 0x470, 16);
 MLX5_FIELD(cmd_hca_cap, log_uar_page_sz, 0x490, 16);
 MLX5_FIELD(cmd_hca_cap, device_frequency_mhz, 0x4c0, 32);
 MLX5_FIELD(cmd_hca_cap, device_frequency_khz, 0x4e0, 32);
+MLX5_FIELD(cmd_hca_cap, cqe_128_always, 0x5bd, 1);
 
 MLX5_LAYOUT(roce_cap, 0x800);
 MLX5_FIELD(roce_cap, sw_r_roce_src_udp_port, 0x4, 1);

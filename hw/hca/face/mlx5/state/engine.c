@@ -56,14 +56,23 @@ static void check_region(QhcaCodec *c, void *object)
 {
     const QhcaMpt *mpt = object;
 
-    qhca_codec_require(c,
-                       mpt->kind == QHCA_MR_PAGES ||
-                           mpt->kind == QHCA_MR_PHYSICAL ||
-                           mpt->kind == QHCA_MPT_CHANGEABLE,
-                       "this face has no regions of its kind");
+    qhca_codec_require(
+        c,
+        mpt->kind == QHCA_MR_PAGES || mpt->kind == QHCA_MR_PHYSICAL ||
+            mpt->kind == QHCA_MR_DEVICE || qhca_kind_is_changeable(mpt->kind),
+        "this face has no regions of its kind");
     qhca_codec_require(
         c, mpt->kind != QHCA_MR_PHYSICAL || qhca_mlx5_is_kernel_pd(mpt->pd),
         "it gives physical memory to a process");
+}
+
+static void check_block(QhcaCodec *c, void *object)
+{
+    const QhcaDm *dm = object;
+
+    qhca_codec_require(c,
+                       dm->object.number + dm->extent <= QHCA_MLX5_MAX_DM_BYTES,
+                       "it lies beyond this face's device memory");
 }
 
 static void restore_cq(QhcaCodec *c, void *object)
@@ -100,12 +109,12 @@ static void code_qp(QhcaCodec *c, void *object)
     qhca_codec_require(c, qp->state != QHCA_QPS_SQD,
                        "this face has no state SQD");
     qhca_codec_require(c, !qp->signal_all, "this face cannot signal all WQEs");
-    qhca_codec_require(c,
-                       !qp->page_faults[QHCA_REQUESTER].waiting &&
-                           !qp->page_faults[QHCA_RESPONDER].waiting,
-                       "this face has no page faults");
-    qhca_codec_require(c, !(qp->events.pending & ~possible_events()),
-                       "it has events that this face lacks");
+    qhca_codec_events(c, &qp->paging_events, QHCA_EVENT_REQUESTER_PAGE_FAULT,
+                      QHCA_EVENT_RESPONDER_PAGE_FAULT);
+    qhca_codec_require(
+        c,
+        !(qp->events.pending & (~possible_events() | QHCA_MLX5_PAGING_EVENTS)),
+        "it has events that this face lacks");
     check_work(c, qp);
 }
 
@@ -131,8 +140,7 @@ static void check_loaded(QhcaCodec *c)
     }
     check_pds(c);
     visit(c, QHCA_OBJECT_AH, check_absent);
-    visit(c, QHCA_OBJECT_DM, check_absent);
-    visit(c, QHCA_OBJECT_MW, check_absent);
+    visit(c, QHCA_OBJECT_DM, check_block);
     visit(c, QHCA_OBJECT_MR, check_region);
 }
 
