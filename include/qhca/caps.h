@@ -24,7 +24,8 @@
     X(14, CQ_MODERATION, "cq-moderation")         \
     X(15, CQ_IGNORE_OVERRUN, "cq-ignore-overrun") \
     X(16, GLOBAL_RKEY, "global-rkey")             \
-    X(17, COMMAND_EVENT, "command-event")
+    X(17, COMMAND_EVENT, "command-event")         \
+    X(18, RAW_PACKET, "raw-packet")
 
 enum qhca_feature {
 #define QHCA_FEATURE_ENUM(bit, id, name) QHCA_FEATURE_##id = 1 << (bit),
@@ -42,6 +43,10 @@ enum qhca_feature {
 /* With QHCA_FEATURE_CQ_MODERATION: all that the command's fields can hold. */
 #define QHCA_MAX_CQ_MODERATION_COUNT 0xffff
 #define QHCA_MAX_CQ_MODERATION_US 0xffff
+/* With QHCA_FEATURE_RAW_PACKET. The first and the last bound a frame's work. */
+#define QHCA_MAX_FLOWS 1024
+#define QHCA_MAX_RQ_TABLE_ENTRIES 256
+#define QHCA_MAX_FRAME_COPIES 64
 
 /* Output of QHCA_CMD_QUERY_CAPS. Ring sizes are powers of two. */
 struct qhca_caps {

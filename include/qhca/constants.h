@@ -50,6 +50,7 @@ enum qhca_mr_kind {
 /* May use physical regions, REG_MR and inline address vectors. */
 #define QHCA_QUEUE_PRIVILEGED 0x1
 #define QHCA_QUEUE_SIGNAL_ALL 0x2 /* QPs only */
+#define QHCA_QUEUE_STRIP_VLAN 0x4 /* raw packet QPs only */
 
 enum qhca_qp_type {
     QHCA_QP_RC = 1,
@@ -58,6 +59,7 @@ enum qhca_qp_type {
     QHCA_QP_GSI = 4,           /* QP 1; privileged */
     QHCA_QP_XRC_INITIATOR = 5, /* no receive side */
     QHCA_QP_XRC_TARGET = 6,    /* has only an XRC domain */
+    QHCA_QP_RAW_PACKET = 8,    /* Ethernet frames; it may lack either side */
 };
 
 /* Numbered as in the verbs API. */
@@ -184,6 +186,25 @@ enum qhca_event_type {
 };
 
 #define QHCA_ETH_MAX_MTU 9216
+
+/* Of one WQE that the card cuts into frames, without its headers. */
+#define QHCA_MAX_LARGE_SEND_BYTES (1 << 19)
+
+/* The fields of a frame that choose its queue. Numbered as in the verbs API. */
+#define QHCA_HASH_IPV4_SOURCE 0x001
+#define QHCA_HASH_IPV4_DESTINATION 0x002
+#define QHCA_HASH_IPV6_SOURCE 0x004
+#define QHCA_HASH_IPV6_DESTINATION 0x008
+#define QHCA_HASH_TCP_SOURCE 0x010
+#define QHCA_HASH_TCP_DESTINATION 0x020
+#define QHCA_HASH_UDP_SOURCE 0x040
+#define QHCA_HASH_UDP_DESTINATION 0x080
+#define QHCA_HASH_IPSEC_SPI 0x100
+#define QHCA_HASH_FIELDS 0x1ff
+#define QHCA_HASH_KEY_BYTES 40
+
+#define QHCA_FLOW_DONT_TRAP 0x1 /* it takes a copy, and the frame goes on */
+#define QHCA_FLOW_DROP 0x2      /* it has no destination */
 
 #define QHCA_PORT_ENABLED 0x1     /* without it, no frame enters or leaves */
 #define QHCA_PORT_PROMISCUOUS 0x2 /* group addresses always pass */

@@ -43,17 +43,19 @@ enum qhca_counter {
 };
 
 /* X(number, NAME, name): the objects that exist now. */
-#define QHCA_OBJECT_KINDS(X) \
-    X(0, UAR, "uar")         \
-    X(1, PD, "pd")           \
-    X(2, XRCD, "xrcd")       \
-    X(3, AH, "ah")           \
-    X(4, DM, "dm")           \
-    X(5, MR, "mr")           \
-    X(6, MW, "mw")           \
-    X(7, CQ, "cq")           \
-    X(8, SRQ, "srq")         \
-    X(9, QP, "qp")
+#define QHCA_OBJECT_KINDS(X)    \
+    X(0, UAR, "uar")            \
+    X(1, PD, "pd")              \
+    X(2, XRCD, "xrcd")          \
+    X(3, AH, "ah")              \
+    X(4, DM, "dm")              \
+    X(5, MR, "mr")              \
+    X(6, MW, "mw")              \
+    X(7, CQ, "cq")              \
+    X(8, SRQ, "srq")            \
+    X(9, QP, "qp")              \
+    X(10, RQ_TABLE, "rq_table") \
+    X(11, FLOW, "flow")
 
 enum qhca_object_kind {
 #define QHCA_OBJECT_ENUM(number, id, name) QHCA_OBJECT_##id = (number),

@@ -65,7 +65,11 @@
     X(309, ETH_FORGED_ROCE, "eth_forged_roce",                                 \
       "only the card may send RoCE from its own addresses")                    \
     X(310, ETH_FILTERED, "eth_filtered",                                       \
-      "the flow tables lead the frame to no queue")                            \
+      "flow steering leads the frame to no queue")                             \
+    X(311, ETH_TOO_MANY_COPIES, "eth_too_many_copies",                         \
+      "flow steering leads the frame to too many queues")                      \
+    X(312, ETH_ROCE_WITHHELD, "eth_roce_withheld",                             \
+      "no process's flow gets RoCE for the card's addresses")                  \
     X(320, MACSEC_NO_SECY, "macsec_no_secy",                                   \
       "the frame names no existing SecY")                                      \
     X(321, MACSEC_SECY_DOWN, "macsec_secy_down",                               \

@@ -215,15 +215,54 @@ MlxCmd *nic_entry_cmd(Nic *nic, uint32_t table, uint32_t group, uint32_t index,
                       unsigned type, uint32_t number)
 {
     MlxCmd *cmd = nic_flow_cmd(nic, MLX5_CMD_OP_SET_FLOW_TABLE_ENTRY, table);
-    uint8_t *destination = MLX5_AT(flow_context, NIC_FLOW(cmd), destination);
 
     MLX5_SET(set_fte_in, cmd->in, flow_index, index);
     MLX5_SET(flow_context, NIC_FLOW(cmd), group_id, group);
     MLX5_SET(flow_context, NIC_FLOW(cmd), action,
              MLX5_FLOW_CONTEXT_ACTION_FWD_DEST);
-    MLX5_SET(flow_context, NIC_FLOW(cmd), destination_list_size, 1);
+    nic_entry_add(cmd, type, number);
+    return cmd;
+}
+
+static uint8_t *end_of_destinations(MlxCmd *entry)
+{
+    return MLX5_AT(flow_context, NIC_FLOW(entry), destination) +
+           MLX5_GET(flow_context, NIC_FLOW(entry), destination_list_size) *
+               MLX5_BYTES(dest_format_struct);
+}
+
+void nic_entry_add(MlxCmd *entry, unsigned type, uint32_t number)
+{
+    uint8_t *destination = end_of_destinations(entry);
+
     MLX5_SET(dest_format_struct, destination, destination_type, type);
     MLX5_SET(dest_format_struct, destination, destination_id, number);
+    MLX5_SET(flow_context, NIC_FLOW(entry), destination_list_size,
+             MLX5_GET(flow_context, NIC_FLOW(entry), destination_list_size) +
+                 1);
+}
+
+void nic_entry_count(MlxCmd *entry, uint32_t counter)
+{
+    uint8_t *context = NIC_FLOW(entry);
+
+    MLX5_SET(flow_counter_list, end_of_destinations(entry), flow_counter_id,
+             counter);
+    MLX5_SET(flow_context, context, flow_counter_list_size, 1);
+    MLX5_SET(flow_context, context, action,
+             MLX5_GET(flow_context, context, action) |
+                 MLX5_FLOW_CONTEXT_ACTION_COUNT);
+}
+
+MlxCmd *nic_counter_cmd(Nic *nic, uint32_t counter, uint32_t count)
+{
+    MlxCmd *cmd = mlx_cmd(nic->drv, MLX5_CMD_OP_QUERY_FLOW_COUNTER,
+                          MLX5_BYTES(query_flow_counter_in),
+                          MLX5_BYTES(query_flow_counter_out) +
+                              MAX(count, 1) * MLX5_BYTES(traffic_counter));
+
+    MLX5_SET(query_flow_counter_in, cmd->in, flow_counter_id, counter);
+    MLX5_SET(query_flow_counter_in, cmd->in, num_of_counters, count);
     return cmd;
 }
 

@@ -81,6 +81,11 @@ MlxCmd *nic_entry_cmd(Nic *nic, uint32_t table, uint32_t group, uint32_t index,
 #define NIC_VALUE(cmd) MLX5_AT(flow_context, NIC_FLOW(cmd), match_value)
 #define TO_TIR MLX5_IFC_FLOW_DESTINATION_TYPE_TIR
 #define TO_TABLE MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE
+/* These two add to an entry's command, in this order. */
+void nic_entry_add(MlxCmd *entry, unsigned type, uint32_t number);
+void nic_entry_count(MlxCmd *entry, uint32_t counter);
+/* Asks for @count counters from this one on; 0 means one, which must exist. */
+MlxCmd *nic_counter_cmd(Nic *nic, uint32_t counter, uint32_t count);
 /* Makes the root a new table that sends every frame to @tir. */
 uint32_t nic_steer_all(Nic *nic, uint32_t tir);
 

@@ -129,11 +129,12 @@ static uint32_t rss_tir_new(MlxScene *scene)
     MLX5_SET(tirc, tirc, self_lb_block,
              MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST);
     memcpy(MLX5_AT(tirc, tirc, rx_hash_toeplitz_key), scene->peer.payload,
-           QHCA_TOEPLITZ_KEY_BYTES);
+           QHCA_HASH_KEY_BYTES);
     MLX5_SET(rx_hash_field_select, select, l4_prot_type,
              !MLX5_L4_PROT_TYPE_TCP);
     MLX5_SET(rx_hash_field_select, select, selected_fields,
-             QHCA_FLOW_ADDRESSES | QHCA_FLOW_PORTS);
+             MLX5_HASH_FIELD_SEL_SRC_IP | MLX5_HASH_FIELD_SEL_DST_IP |
+                 MLX5_HASH_FIELD_SEL_L4_SPORT | MLX5_HASH_FIELD_SEL_L4_DPORT);
     return mlx_make(cmd);
 }
 
@@ -155,6 +156,8 @@ static void add_steering(MlxScene *scene)
     MLX5_SET(flow_context, NIC_FLOW(entries[0]), flow_tag, SCENE_FLOW_TAG);
     MLX5_SET(flow_context, NIC_FLOW(entries[2]), action,
              MLX5_FLOW_CONTEXT_ACTION_DROP);
+    scene->flow_counter = MLX_ALLOC(nic->drv, ALLOC_FLOW_COUNTER);
+    nic_entry_count(entries[1], scene->flow_counter);
     for (unsigned i = 0; i < G_N_ELEMENTS(entries); i++) {
         MLX5_SET(fte_match_set_lyr_2_4, NIC_VALUE(entries[i]), udp_dport,
                  SCENE_PORT + i);
@@ -270,7 +273,7 @@ void mlx_scene_prod(Peer *scene, unsigned round)
         ring_sq(host->drv, ((QhcaQp *)qps->pdata[i])->sq.work.ring);
     }
     while ((sq = qhca_mlx5_next(host->card, QHCA_MLX5_SQ, sq))) {
-        ring_sq(host->drv, sq->work.ring);
+        ring_sq(host->drv, sq->qp.sq.work.ring);
     }
     inject_for_each_entry(host);
     if (round == 2) {

@@ -27,6 +27,7 @@ typedef struct MlxScene {
     uint32_t
         cached_key; /* a UMR that registers it is posted, and has not run */
     NicQueue rqs[2];
+    uint32_t flow_counter;
     uint32_t root;
     MlxCmd *waiting; /* an ALLOC_PD, which has been rung */
 } MlxScene;

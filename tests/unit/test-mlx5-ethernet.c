@@ -173,7 +173,7 @@ static void test_bad_wqes(void)
     MLX5_SET(wqe_eth_seg, NIC_ETH_SEGMENT(wqe), inline_hdr, 19 << 16);
     MALFORMED(wqe);
 
-    wqe = nic_wqe(MLX5_OPCODE_SEND, frame.bytes, 18);
+    wqe = nic_send_wqe(nic, &frame);
     mlx_wqe_add_inline(&wqe, "data", 4);
     MALFORMED(wqe);
 

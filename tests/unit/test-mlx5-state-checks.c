@@ -6,6 +6,7 @@
 #include "port/state.h"
 #include "verbs/memory.h"
 #include "verbs/object.h"
+#include "verbs/qp.h"
 
 typedef struct Stage {
     MlxScene *scene;
@@ -183,38 +184,47 @@ static void test_native_face_lacks_them(void)
 
 static void test_ethernet_queues(Stage *s, const void *unused)
 {
-    QhcaMlx5Eth *eth = &qhca_mlx5(s->card)->eth;
-    QhcaMlx5Sq *sq = FIRST(SQ);
-    QhcaMlx5Rq *rq = FIRST(RQ);
-    QhcaMlx5Wqe *raw = &sq->send.raw;
+    QhcaMlx5Queue *sq = FIRST(SQ);
+    QhcaQp *rq = FIRST(RQ);
+    QhcaQp *other = qp_of(s, s->scene->peer.card.qp);
+    QhcaSendWqe *large = qhca_sq_wqe(&sq->qp.sq, sq->qp.sq.completed);
 
-    REFUSED(rq->queue.state, 2, "its state");
-    REFUSED(rq->queue.work.posted, rq->queue.work.ring->entries + 1,
-            "holds more");
-    REFUSED(sq->tis, NULL, "without a TIS");
-    REFUSED(raw->index, raw->index + 1, "says that it is at");
-    REFUSED(raw->length, sizeof(raw->bytes) + 1, "exceeds its limit");
-    REFUSED(raw->length, 8, "no frame to send");
-    REFUSED(raw->bytes[3], MLX5_OPCODE_NOP, "no frame to send");
-    REFUSED(sq->send.next.index, SCENE_SEGMENTS, "sent more");
-    REFUSED(eth->ready, (GQueue){ 0 }, "no turn");
-    REFUSED(eth->next_hops[2].mac[0], 1, "its MAC");
+    REFUSED(rq->state, QHCA_QPS_INIT, "its state");
+    REFUSED(rq->state, QHCA_QPS_SQE, "its state");
+    REFUSED(sq->qp.state, QHCA_QPS_SQD, "its state");
+    REFUSED(rq->rq.posted, rq->rq.ring->entries + 1, "holds more");
+    REFUSED(qhca_mlx5_ring(rq->rq.ring)->pages.count, 0, "ring of its kind");
+    REFUSED(rq->object.context, other->object.context, "not its PD's");
+    rq->object.context = other->object.context;
+    REFUSED(rq->pd, other->pd, "not its PD's");
+    rq->object.context = rq->pd->object.context;
+    REFUSED(sq->tis, NULL, "runs only NOPs");
+    REFUSED(large->header_bytes, 20, "TCP or UDP");
+    REFUSED(large->frame.mss, 2 * SCENE_MSS, "its PSNs");
+    REFUSED(large->sges[0].length, QHCA_MAX_LARGE_SEND_BYTES + 1, "too long");
+    REFUSED(qhca_mlx5(s->card)->eth.next_hops[2].mac[0], 1, "its MAC");
+    qhca_event_raise(s->card, &rq->events, QHCA_EVENT_QP_FATAL);
+    REFUSED(rq->events.pending, 1U << QHCA_EVENT_SQ_DRAINED, "cannot raise");
 }
 
-/* A turn with nothing posted would take blocks that are not there. */
-static void test_idle_sq_gets_no_turn(Stage *s, const void *unused)
+/* The face's commands for QPs could not describe one. */
+static void test_raw_qp_among_qps(Stage *s, const void *unused)
 {
-    QhcaMlx5Sq *sq = FIRST(SQ);
+    QhcaPd *pd = ((QhcaQp *)FIRST(RQ))->pd;
+    QhcaQpInit init = { .type = QHCA_QP_RAW_PACKET,
+                        .context = pd->object.context->object.number,
+                        .pd = pd->object.number,
+                        .recv_cq = s->scene->nic.rq.cq->number };
+    QhcaReason reason = QHCA_OK;
 
-    sq->sending = false;
-    sq->queue.work.posted = 0;
-    state_migrate(s->host, QHCA_LOAD_HANDOVER);
-    g_assert_false(qhca_mlx5_eth_has_work(s->host->card));
+    g_assert_nonnull(qhca_qp_create(s->card, &init, &reason));
+    state_check_refused("a raw packet QP", s->host, "are SQs and RQs");
 }
 
 static void test_share(void)
 {
     g_autoptr(Nic) nic = nic_new();
+    QhcaQp *queue = NULL;
     NicQueue rq;
     MlxCmd *cmd = nic_rq_prepare(nic, nic->pd, &rq);
     QhcaPd *pd =
@@ -227,34 +237,36 @@ static void test_share(void)
     /* A process's PD cannot have this key either. */
     qhca_object_destroy(nic->host->card, QHCA_OBJECT_MR,
                         SCENE_MPT(nic->host->card, MR, QHCA_MR_PHYSICAL));
+    while ((queue = qhca_mlx5_next(nic->host->card, QHCA_MLX5_RQ, queue))) {
+        queue->privileged = false;
+    }
+    DRV_OK(MLX_ON(nic->drv, DESTROY_SQ, nic->sq.number));
     STATE_REFUSED(nic->host, pd->object.context->kernel, false,
                   "the rest are the kernel's");
 }
 
 static void test_steering(Stage *s, const void *unused)
 {
-    QhcaMlx5FlowTable *root = qhca_mlx5(s->card)->eth.root;
-    QhcaMlx5FlowGroup *group = root->groups->data;
-    QhcaMlx5FlowEntry *entry =
-        g_tree_lookup(group->by_index, GUINT_TO_POINTER(5));
-    QhcaMlx5Rqt *rqt = FIRST(RQT);
-    QhcaMlx5Tir *tir = FIRST(TIR);
+    QhcaFlowTable *root = s->card->steering.root;
+    QhcaFlowGroup *group = root->groups->data;
+    QhcaFlowEntry *entry = g_tree_lookup(group->by_index, GUINT_TO_POINTER(5));
+    QhcaRqTable *rqt = FIRST(RQT);
+    QhcaReceiver *tir = &((QhcaSharedReceiver *)FIRST(TIR))->receiver;
 
     REFUSED(rqt->count, 3, "not a power of two");
     REFUSED(rqt->count, 0, "not a power of two");
     REFUSED(rqt->room, 2, "not a power of two up to 2");
-    REFUSED(rqt->room, 257, "an RQT's size");
-    REFUSED(tir->rq, NULL, "there is no RQ");
+    REFUSED(rqt->room, 257, "indirection table's size");
+    REFUSED(tir->qp, NULL, "there is no RQ");
     REFUSED(tir->hash.function, 3, "hash function");
-    REFUSED(tir->hash.fields, 0x100, "hash function");
-    REFUSED(root->level, QHCA_MLX5_FLOW_LEVELS, "level");
+    REFUSED(tir->hash.fields, 0x200, "hash function");
+    REFUSED(root->level, QHCA_FLOW_LEVELS, "level");
     REFUSED(root->log_size, 32, "flow table's size");
     REFUSED(root->on_miss, root, "is not higher");
-    REFUSED(entry->table, root, "is not higher");
+    REFUSED(entry->next, root, "is not higher");
     REFUSED(entry->index, 4, "already has an entry");
     REFUSED(entry->index, 10, "outside its group");
     REFUSED(group->last, 10, "no free range");
-    REFUSED(group->mask.bytes[24], 1, "a match on bits");
 }
 
 static void set_up(Stage *s, const void *unused)
@@ -284,7 +296,7 @@ int main(int argc, char **argv)
     ADD("umr-qp-with-packets", test_umr_qp_with_packets);
     ADD("foreign-objects", test_foreign_objects);
     ADD("ethernet-queues", test_ethernet_queues);
-    ADD("idle-sq-gets-no-turn", test_idle_sq_gets_no_turn);
+    ADD("raw-qp-among-qps", test_raw_qp_among_qps);
     ADD("steering", test_steering);
     g_test_add_func("/mlx5-state-checks/share", test_share);
     g_test_add_func("/mlx5-state-checks/native-face-lacks-them",

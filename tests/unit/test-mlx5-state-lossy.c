@@ -169,13 +169,13 @@ static void note_in_flight(Tally *tally, const Kernel *k)
 {
     const QhcaCard *card = k->nic.host->card;
     const QhcaQp *qp = qhca_table_find(card, QHCA_OBJECT_QP, k->qp->number);
-    const QhcaMlx5Sq *sq = qhca_mlx5_find(card, QHCA_MLX5_SQ, k->nic.sq.number);
+    const QhcaQp *sq = qhca_mlx5_find(card, QHCA_MLX5_SQ, k->nic.sq.number);
 
     tally->held_umrs += qp->requester.started != qp->sq.work.fetched &&
                         qhca_sq_wqe(&qp->sq, qp->requester.started)->opcode ==
                             QHCA_WQE_CHANGE_KEY;
     tally->posted_umrs += SCENE_QP(card, KEYS)->sq.doorbell_pending;
-    tally->large_sends += sq->sending && sq->send.next.index;
+    tally->large_sends += sq->requester.send_psn != sq->requester.next_psn;
 }
 
 static void interrupt(Run *run, const Kernel *k)

@@ -63,6 +63,7 @@ static void test_queries(void)
         mlx_cmd_for(nic->drv, MLX5_CMD_OP_QUERY_SQ, nic->sq.number, 0, 600),
         mlx_cmd_for(nic->drv, MLX5_CMD_OP_QUERY_RQ, nic->rq.number, 0, 600),
         mlx_cmd_for(nic->drv, MLX5_CMD_OP_QUERY_CQ, nic->rq.cq->number, 0, 600),
+        nic_counter_cmd(nic, scene->flow_counter, 0),
     };
 
     MLX5_SET(query_nic_vport_context_in, queries[2]->in, allowed_list_type, 1);

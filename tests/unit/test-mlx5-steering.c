@@ -193,7 +193,7 @@ static void test_not_evaluated(void)
     uint32_t group = mlx_make(nic_group_cmd(nic, nic->table, 1, 1));
     MlxCmd *cmd = nic_group_cmd(nic, nic->table, 2, 2);
 
-    NIC_MASK(cmd)[19] = 0x02; /* TCP's SYN */
+    NIC_MASK(cmd)[18] = 0x01; /* TCP's ninth flag */
     NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
     cmd = nic_group_cmd(nic, nic->table, 2, 2);
     MLX5_SET(create_flow_group_in, cmd->in, match_criteria_enable, 0x5);
@@ -204,7 +204,7 @@ static void test_not_evaluated(void)
              MLX5_FLOW_CONTEXT_ACTION_FWD_DEST | 0x80);
     NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
     cmd = to_rq(nic, nic->table, group, 1);
-    MLX5_SET(flow_context, NIC_FLOW(cmd), destination_list_size, 2);
+    MLX5_SET(flow_context, NIC_FLOW(cmd), destination_list_size, 33);
     NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
     NIC_REFUSED(nic, nic_entry_cmd(nic, nic->table, group, 1, 0, 0),
                 FEATURE_DISABLED);

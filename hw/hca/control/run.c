@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The host's calls that set the card to work: frames, link and qhca_run(). */
 #include "control/control.h"
+#include "ethernet/ethernet.h"
 #include "port/impair.h"
-#include "port/steer.h"
 #include "transport/scheduler.h"
 #include "transport/transport.h"
 
@@ -59,7 +59,10 @@ static void run_frames(QhcaCard *card)
     unsigned used = receive_due(card, share);
 
     used += qhca_fault_send_due(card, share);
-    card->face->send_frames(card, RUN_FRAMES - used);
+    if (card->face->send_frames) {
+        card->face->send_frames(card, RUN_FRAMES - used);
+    }
+    qhca_scheduler_run_interface(card, RUN_FRAMES - used);
 }
 
 void qhca_run(QhcaCard *card)
@@ -102,7 +105,7 @@ void qhca_receive(QhcaCard *card, const uint8_t *frame, size_t length)
         qhca_transport_receive(card, &in.roce);
         break;
     case QHCA_FOR_ETHERNET:
-        card->face->receive_frame(card, &in.frame, in.verifier);
+        qhca_ethernet_receive(card, &in);
         break;
     case QHCA_FOR_LATER:
         receive_due(card, QHCA_MAX_FRAMES_DUE_AT_ONCE);

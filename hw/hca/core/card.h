@@ -12,6 +12,7 @@
 
 typedef struct QhcaPort QhcaPort;
 typedef struct QhcaFaults QhcaFaults;
+typedef struct QhcaFlowTable QhcaFlowTable;
 
 /* The command that is running. See verbs/slice.h. */
 typedef struct QhcaRunningCommand {
@@ -23,6 +24,14 @@ typedef struct QhcaScheduler {
     GQueue contexts[QHCA_NUM_TASKS]; /* those with a QP that has the task */
     bool rdma_first; /* in the next run; Ethernet and RDMA alternate */
 } QhcaScheduler;
+
+/* See ethernet/flow.h and ethernet/flow_table.h. */
+typedef struct QhcaSteering {
+    GSList *flows;
+    QhcaFlowTable *root;
+    uint32_t groups; /* these two, in all flow tables */
+    uint32_t entries;
+} QhcaSteering;
 
 struct QhcaCard {
     /* These outlive a reset. */
@@ -50,6 +59,7 @@ struct QhcaCard {
     QhcaEq *eqs;         /* face->num_eqs of them */
     uint64_t eqs_behind; /* a bit for each that has more events to write */
     QhcaScheduler scheduler;
+    QhcaSteering steering;
     QhcaTable tables[QHCA_NUM_OBJECT_KINDS];
     uint64_t memory_used;
     GTree *connections; /* see queue/connection.h */

@@ -12,8 +12,9 @@
 /* What a QP waits for its turn to do. Each has its own round of contexts. */
 typedef enum QhcaTask {
     QHCA_TASK_SEND,
-    QHCA_TASK_FLUSH, /* or other work that needs no link */
-    QHCA_TASK_ACK,   /* or a NAK, or a CNP */
+    QHCA_TASK_FLUSH,     /* or other work that needs no link */
+    QHCA_TASK_ACK,       /* or a NAK, or a CNP */
+    QHCA_TASK_INTERFACE, /* sending, for the kernel's network interface */
     QHCA_NUM_TASKS,
 } QhcaTask;
 

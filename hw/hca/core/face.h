@@ -102,11 +102,19 @@ typedef struct QhcaFace {
     void (*run_commands)(QhcaCard *card);
     /* Whether an injected fault has stopped the commands. */
     bool (*is_hung)(const QhcaCard *card);
+
+    /*
+     * The kernel's network interface. A face has rings of its own for that, and
+     * the first two operations; or else raw packet QPs and flow tables.
+     */
+
     /* Sends up to @budget Ethernet frames, while the link takes them. */
     void (*send_frames)(QhcaCard *card, unsigned budget);
-    /* Takes a frame that is not RDMA. A protected one came by @verifier. */
+    /* Takes a frame that no flow has. A protected one came by @verifier. */
     void (*receive_frame)(QhcaCard *card, const QhcaFrame *frame,
                           const QhcaRxSc *verifier);
+    /* May be NULL. Sees each frame that a privileged raw packet QP sends. */
+    void (*note_sent_frame)(QhcaCard *card, const QhcaFrame *frame);
 
     /* Rings and page lists */
 

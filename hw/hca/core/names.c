@@ -88,8 +88,10 @@ QhcaNames qhca_qp_attr_text(uint32_t mask)
 
 const char *qhca_qp_type_name(unsigned type)
 {
-    static const char *const names[] = { "?",   "RC",      "UC",      "UD",
-                                         "GSI", "XRC_INI", "XRC_TGT", "KEYS" };
+    static const char *const names[] = {
+        "?",       "RC",      "UC",   "UD",         "GSI",
+        "XRC_INI", "XRC_TGT", "KEYS", "RAW_PACKET",
+    };
 
     return type < G_N_ELEMENTS(names) ? names[type] : "?";
 }

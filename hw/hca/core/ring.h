@@ -30,7 +30,6 @@ typedef struct QhcaRing {
     uint32_t entry_bytes; /* the size of its largest entry */
     uint32_t data_bytes;  /* a WQE's room for SGEs or inline bytes */
     uint32_t first_index; /* where the engine starts to count its entries */
-    bool of_ethernet;     /* its object is a queue of the face, and no QP */
 } QhcaRing;
 
 /* A ring of WQEs: the guest posts them, and the card fetches them. */
@@ -53,9 +52,6 @@ static inline QhcaContext *qhca_ring_context(const QhcaRing *ring)
 /* These two name a work queue in a sentence, as in "%s 0x%x". */
 static inline const char *qhca_work_queue_name(const QhcaWorkQueue *work)
 {
-    if (work->ring->of_ethernet) {
-        return work->ring->use.kind == QHCA_RING_SQ ? "SQ" : "RQ";
-    }
     return work->ring->use.kind == QHCA_RING_SQ ? "SQ of QP" :
            work->ring->use.kind == QHCA_RING_RQ ? "RQ of QP" :
                                                   "SRQ";

@@ -6,6 +6,7 @@ static const struct {
     const char *name;
     QhcaLimit limit;
     uint32_t price;
+    uint32_t fixed_limit; /* where no property sets one */
 } kinds[QHCA_NUM_OBJECT_KINDS] = {
     /* The face names and limits contexts. */
     [QHCA_OBJECT_CONTEXT] = { .price = QHCA_PRICE_CONTEXT },
@@ -19,6 +20,10 @@ static const struct {
     [QHCA_OBJECT_CQ] = { "CQ", QHCA_LIMIT(max_cqs), QHCA_PRICE_CQ },
     [QHCA_OBJECT_SRQ] = { "SRQ", QHCA_LIMIT(max_srqs), QHCA_PRICE_SRQ },
     [QHCA_OBJECT_QP] = { "QP", QHCA_LIMIT(max_qps), QHCA_PRICE_QP },
+    [QHCA_OBJECT_RQ_TABLE] = { "indirection table", QHCA_LIMIT(max_qps),
+                               QHCA_PRICE_RQ_TABLE },
+    [QHCA_OBJECT_FLOW] = { "flow", .price = QHCA_PRICE_FLOW,
+                           .fixed_limit = QHCA_MAX_FLOWS },
 };
 
 const char *qhca_kind_name(const QhcaCard *card, QhcaKind kind)
@@ -35,6 +40,9 @@ static QhcaLimit limit_of(const QhcaCard *card, QhcaKind kind)
 
 uint32_t qhca_table_limit(const QhcaCard *card, QhcaKind kind)
 {
+    if (kinds[kind].fixed_limit) {
+        return kinds[kind].fixed_limit;
+    }
     return G_STRUCT_MEMBER(uint32_t, &card->config,
                            limit_of(card, kind).offset) +
            (kind == QHCA_OBJECT_CONTEXT ? card->face->own_contexts : 0);
@@ -176,7 +184,8 @@ QhcaReason qhca_table_check_room(QhcaCard *card, QhcaKind kind)
         count -= qhca_table_find(card, kind, QHCA_GSI_QPN) != NULL;
     }
     if (count >= limit) {
-        g_autofree char *property = g_strdup(limit_of(card, kind).field);
+        g_autofree char *property = g_strdup(
+            kinds[kind].fixed_limit ? "fixed" : limit_of(card, kind).field);
 
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
                            "all %u %ss are in use: the limit is %s", limit,

@@ -146,6 +146,9 @@ static const Table tables[] = {
     { "refusals", put_refusals },
     { "faults", put_faults },
     { "face", put_face },
+    { "rq_table", NULL, "rq_table", QHCA_OBJECT_RQ_TABLE,
+      qhca_inspect_rq_table },
+    { "flow", NULL, "flow", QHCA_OBJECT_FLOW, qhca_inspect_flow },
 };
 
 static void put_objects(QhcaRows *rows, const QhcaCard *card,

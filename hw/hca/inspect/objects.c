@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The numbered objects. */
+#include "ethernet/flow.h"
 #include "inspect/tables.h"
 #include "memory/mpt.h"
 #include "transport/congestion.h"
@@ -200,4 +201,26 @@ void qhca_inspect_dm(QhcaRows *rows, const void *object)
     const QhcaDm *dm = object;
 
     qhca_put_number(rows, "length", dm->length);
+}
+
+void qhca_inspect_rq_table(QhcaRows *rows, const void *object)
+{
+    const QhcaRqTable *table = object;
+
+    qhca_put_number(rows, "entries", table->count);
+    qhca_put_object(rows, "first_qpn", table->qps[0]);
+    qhca_put_number(rows, "flows", table->object.users);
+}
+
+void qhca_inspect_flow(QhcaRows *rows, const void *object)
+{
+    static const char *const flags[] = { "dont-trap", "drop" };
+    const QhcaFlow *flow = object;
+
+    qhca_put_number(rows, "priority", flow->priority);
+    qhca_put_flags(rows, "flags", flow->flags, flags, G_N_ELEMENTS(flags));
+    qhca_put_number(rows, "tag", flow->tag);
+    qhca_put_object(rows, "qpn", flow->receiver.qp);
+    qhca_put_object(rows, "rq_table", flow->receiver.table);
+    qhca_put_number(rows, "hash_fields", flow->receiver.hash.fields);
 }

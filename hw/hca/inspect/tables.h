@@ -9,7 +9,7 @@
 typedef void QhcaObjectFields(QhcaRows *rows, const void *object);
 QhcaObjectFields qhca_inspect_context, qhca_inspect_qp, qhca_inspect_cq,
     qhca_inspect_srq, qhca_inspect_mr, qhca_inspect_mw, qhca_inspect_ah,
-    qhca_inspect_dm;
+    qhca_inspect_dm, qhca_inspect_rq_table, qhca_inspect_flow;
 
 /* port.c: whole tables. */
 typedef void QhcaTableRows(QhcaRows *rows, const QhcaCard *card);

@@ -33,11 +33,20 @@ typedef struct QhcaWireStatistics {
     QhcaTraffic roce[QHCA_NUM_CASTS];
 } QhcaWireStatistics;
 
+/* Frames that have left a raw packet QP, or that were steered to one. */
+typedef struct QhcaEthStatistics {
+    QhcaTraffic passed[QHCA_NUM_CASTS];
+    QhcaTraffic lost;
+} QhcaEthStatistics;
+
 typedef struct QhcaPortStatistics {
     QhcaWireStatistics sent;
     QhcaWireStatistics received;
     uint64_t too_short; /* these two were received */
     uint64_t too_long;
+    QhcaEthStatistics eth_sent;
+    QhcaEthStatistics eth_received;
+    uint64_t filtered; /* frames that steering led to no queue */
 } QhcaPortStatistics;
 
 static inline void qhca_traffic_add(QhcaTraffic *traffic, size_t length)

@@ -142,8 +142,8 @@ static bool is_for_transport(const QhcaCard *card, const QhcaFrame *frame)
     return qhca_gid_is_local(card, frame->dgid, frame->bytes);
 }
 
-static bool is_for_ethernet(const QhcaCard *card, const uint8_t *dmac,
-                            const QhcaRxSc *verifier)
+static bool is_for_interface(const QhcaCard *card, const uint8_t *dmac,
+                             const QhcaRxSc *verifier)
 {
     return qhca_mac_equal(dmac, card->port->mac) || qhca_mac_is_group(dmac) ||
            card->port->flags & QHCA_PORT_PROMISCUOUS ||
@@ -225,10 +225,9 @@ QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
     if (is_for_transport(card, &in->frame)) {
         return receive_roce(card, in, length);
     }
-    if (!is_for_ethernet(card, bytes, verifier)) {
-        qhca_refuse_quietly(card, QHCA_REASON_WRONG_MAC, 0);
-        return QHCA_FOR_NOBODY;
+    in->for_interface = is_for_interface(card, bytes, verifier);
+    if (in->for_interface) {
+        note_wrong_mac(card, &in->frame);
     }
-    note_wrong_mac(card, &in->frame);
     return QHCA_FOR_ETHERNET;
 }

@@ -16,7 +16,9 @@ typedef enum QhcaDestination {
 typedef struct QhcaInbound {
     QhcaFrame frame;          /* in clear */
     const QhcaRxSc *verifier; /* the channel that it came by, if protected */
-    QhcaReceived roce;        /* with QHCA_FOR_TRANSPORT */
+    /* With QHCA_FOR_ETHERNET. If not, only a flow may take it. */
+    bool for_interface;
+    QhcaReceived roce; /* with QHCA_FOR_TRANSPORT */
 } QhcaInbound;
 
 /* Checks a frame from the link, takes MACsec off, and says who is to get it. */

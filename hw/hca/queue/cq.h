@@ -5,6 +5,14 @@
 
 #include "bus/eq.h"
 
+/* The frame that a receive of a raw packet QP has got, and its way there. */
+typedef struct QhcaFrameReport {
+    const QhcaFrame *frame; /* as it came, so with a tag that was stripped */
+    uint32_t flow_tag;
+    uint32_t hash;
+    uint16_t hashed; /* QHCA_HASH_*: the fields that went into the hash */
+} QhcaFrameReport;
+
 /* What the face is to write into a CQ. */
 struct QhcaCompletion {
     uint64_t wr_id;     /* as the face gave it with the WQE */
@@ -23,6 +31,7 @@ struct QhcaCompletion {
     uint32_t invalidated_key;
     uint32_t source_qpn;
     uint32_t srqn;
+    const QhcaFrameReport *report; /* or NULL */
     /* Of a queue that only the face knows: the entry, which it has encoded. */
     const void *entry;
 };

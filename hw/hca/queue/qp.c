@@ -45,7 +45,7 @@ void qhca_qp_enter_error(QhcaCard *card, QhcaQp *qp)
     stop_requester(card, qp, QHCA_QPS_ERR);
     qhca_connection_release(card, qp);
     qp->last_wqe_owed = qp->srq != NULL;
-    if (qp->rq.ring) {
+    if (qp->rq.ring && !qp->raw.keeps_receives) {
         /* Before the flush reads the producer, or a post could slip by. */
         card->face->watch_receives(card, qp);
         qp->rq_doorbell_pending = true;

@@ -155,6 +155,14 @@ typedef struct QhcaCounterSet {
     uint32_t counts[QHCA_NUM_TALLIES];
 } QhcaCounterSet;
 
+/* What only a raw packet QP has. */
+typedef struct QhcaRawQp {
+    uint32_t domain; /* its frames loop back only to receivers of others */
+    bool strips_vlan;
+    bool sends_nothing;  /* it runs only NOPs, which wait for no link */
+    bool keeps_receives; /* in ERR, they are not flushed */
+} QhcaRawQp;
+
 struct QhcaQp {
     QhcaObject object;
     uint8_t type;  /* enum qhca_qp_type */
@@ -179,6 +187,7 @@ struct QhcaQp {
     GSList *groups;
 
     QhcaQpAttr attr;
+    QhcaRawQp raw;
     QhcaSendQueue sq;
     QhcaWorkQueue rq;
     QhcaRequester requester;
@@ -192,10 +201,10 @@ struct QhcaQp {
     GList task_links[QHCA_NUM_TASKS];
 };
 
-/* The types of QP that the card has are those from QHCA_QP_RC to this. */
-static inline uint32_t qhca_qp_last_type(const QhcaCard *card)
+static inline bool qhca_qp_type_exists(const QhcaCard *card, uint32_t type)
 {
-    return card->face->changes_keys ? QHCA_QP_KEYS : QHCA_QP_XRC_TARGET;
+    return type >= QHCA_QP_RC && type <= QHCA_QP_RAW_PACKET &&
+           (type != QHCA_QP_KEYS || card->face->changes_keys);
 }
 
 static inline bool qhca_qp_type_only_sends(unsigned type)
@@ -208,9 +217,26 @@ static inline bool qhca_qp_is_datagram(const QhcaQp *qp)
     return qp->type == QHCA_QP_UD || qp->type == QHCA_QP_GSI;
 }
 
+static inline bool qhca_qp_is_raw(const QhcaQp *qp)
+{
+    return qp->type == QHCA_QP_RAW_PACKET;
+}
+
+/* Its turns alternate with all of RDMA's, and injected faults spare it. */
+static inline bool qhca_qp_serves_interface(const QhcaQp *qp)
+{
+    return qhca_qp_is_raw(qp) && qp->privileged;
+}
+
+static inline bool qhca_qp_needs_no_link(const QhcaQp *qp)
+{
+    return qp->type == QHCA_QP_KEYS || qp->raw.sends_nothing;
+}
+
 static inline bool qhca_qp_is_reliable(const QhcaQp *qp)
 {
-    return !qhca_qp_is_datagram(qp) && qp->type != QHCA_QP_UC;
+    return !qhca_qp_is_datagram(qp) && !qhca_qp_is_raw(qp) &&
+           qp->type != QHCA_QP_UC;
 }
 
 static inline bool qhca_qp_is_sending(const QhcaQp *qp)

@@ -115,8 +115,8 @@ static QhcaReason take_shared(QhcaCard *card, QhcaQp *qp, QhcaSrq *srq)
 static QhcaReason take(QhcaCard *card, QhcaQp *qp, const char **why_none)
 {
     QhcaSrq *srq = qhca_qp_srq(card, qp);
-    bool injected =
-        !qp->responder.has_wqe && qhca_fault_rnr(card, qp->object.number);
+    bool injected = !qp->responder.has_wqe && !qhca_qp_serves_interface(qp) &&
+                    qhca_fault_rnr(card, qp->object.number);
     QhcaReason reason = QHCA_OK;
 
     if (!qp->responder.has_wqe && !injected) {

@@ -14,7 +14,7 @@ static void schedule(QhcaCard *card, QhcaQp *qp, QhcaTask task)
 void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp)
 {
     schedule(card, qp,
-             qp->type == QHCA_QP_KEYS ? QHCA_TASK_FLUSH : QHCA_TASK_SEND);
+             qhca_qp_needs_no_link(qp) ? QHCA_TASK_FLUSH : qhca_send_task(qp));
 }
 
 void qhca_schedule_flush(QhcaCard *card, QhcaQp *qp)

@@ -5,6 +5,11 @@
 
 #include "queue/qp.h"
 
+static inline QhcaTask qhca_send_task(const QhcaQp *qp)
+{
+    return qhca_qp_serves_interface(qp) ? QHCA_TASK_INTERFACE : QHCA_TASK_SEND;
+}
+
 /* The QP may have packets to send. */
 void qhca_schedule_turn(QhcaCard *card, QhcaQp *qp);
 /* The QP may have WQEs to flush. */

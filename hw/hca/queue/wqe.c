@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The kinds of send WQE, and the rules that they must keep. */
 #include "queue/qp.h"
+#include "wire/offload.h"
 
 #define RELIABLE (1 << QHCA_QP_RC | 1 << QHCA_QP_XRC_INITIATOR)
 #define CONNECTED (RELIABLE | 1 << QHCA_QP_UC)
 #define ANY_QP (CONNECTED | 1 << QHCA_QP_UD | 1 << QHCA_QP_GSI)
+#define RAW (1 << QHCA_QP_RAW_PACKET)
 
 #define INVALIDATION (QHCA_FEATURE_FAST_REG | QHCA_FEATURE_WINDOWS)
 #define READS (QHCA_WQE_SCATTERS | QHCA_WQE_AWAITS_REPLY)
@@ -17,7 +19,7 @@
 /* Opcode, traits, QP types, features, and the packets that it is sent as. */
 static const QhcaWqeKind kinds[] = {
     { .name = "unknown" },
-    KIND(SEND, QHCA_WQE_GATHERS, ANY_QP, 0, PACKETS(SEND, )),
+    KIND(SEND, QHCA_WQE_GATHERS, ANY_QP | RAW, 0, PACKETS(SEND, )),
     KIND(SEND_IMM, QHCA_WQE_GATHERS, ANY_QP, 0, PACKETS(SEND, _IMM)),
     KIND(SEND_INV, QHCA_WQE_GATHERS, RELIABLE, INVALIDATION,
          PACKETS(SEND, _INV)),
@@ -37,7 +39,7 @@ static const QhcaWqeKind kinds[] = {
     KIND(LOCAL_INV, QHCA_WQE_IS_LOCAL, CHANGES_KEYS, INVALIDATION),
     KIND(BIND_MW, QHCA_WQE_IS_LOCAL, CONNECTED, QHCA_FEATURE_WINDOWS),
     KIND(REG_MR, QHCA_WQE_IS_LOCAL, CONNECTED, QHCA_FEATURE_FAST_REG),
-    KIND(NOP, QHCA_WQE_IS_LOCAL, ANY_QP | CHANGES_KEYS),
+    KIND(NOP, QHCA_WQE_IS_LOCAL, ANY_QP | CHANGES_KEYS | RAW),
     KIND(CHANGE_KEY, QHCA_WQE_IS_LOCAL | QHCA_WQE_GATHERS, CHANGES_KEYS),
 };
 
@@ -214,12 +216,29 @@ QhcaReason qhca_wqe_check_inline(QhcaCard *card, const QhcaQp *qp,
     return QHCA_OK;
 }
 
+static QhcaReason set_frames_length(QhcaCard *card, const QhcaQp *qp,
+                                    QhcaSendWqe *wqe, uint64_t length)
+{
+    if (length > (uint64_t)QHCA_MAX_LARGE_SEND_BYTES + wqe->header_bytes) {
+        return qhca_refuse(card, QHCA_REASON_WQE_TOO_LONG,
+                           "QP 0x%x: a SEND of %" PRIu64
+                           " bytes has more than %d beside its headers",
+                           qp->object.number, length,
+                           QHCA_MAX_LARGE_SEND_BYTES);
+    }
+    wqe->length = length;
+    return QHCA_OK;
+}
+
 QhcaReason qhca_wqe_set_length(QhcaCard *card, const QhcaQp *qp,
                                QhcaSendWqe *wqe, uint64_t length)
 {
     uint32_t limit = qhca_qp_is_datagram(qp) ? qhca_port_active_mtu(card) :
                                                card->config.max_message_size;
 
+    if (qhca_qp_is_raw(qp)) {
+        return set_frames_length(card, qp, wqe, length);
+    }
     if (qhca_wqe_has(wqe, QHCA_WQE_IS_ATOMIC) && length != sizeof(uint64_t)) {
         return qhca_refuse(
             card, QHCA_REASON_WQE_TOO_LONG,
@@ -238,6 +257,27 @@ QhcaReason qhca_wqe_set_length(QhcaCard *card, const QhcaQp *qp,
     return QHCA_OK;
 }
 
+QhcaReason qhca_wqe_check_frames(QhcaCard *card, const QhcaQp *qp,
+                                 const QhcaSendWqe *wqe)
+{
+    if (qp->raw.sends_nothing) {
+        return qhca_refuse(card, QHCA_REASON_WQE_BAD_OPCODE,
+                           "QP 0x%x runs only NOPs, and cannot send a frame",
+                           qp->object.number);
+    }
+    if (wqe->flags & QHCA_WQE_INLINE && wqe->header_bytes) {
+        return qhca_wqe_malformed(card, qp, "both headers and inline data");
+    }
+    if (wqe->frame.mss &&
+        !qhca_can_segment(qhca_wqe_headers(wqe), wqe->header_bytes)) {
+        return qhca_wqe_malformed(
+            card, qp,
+            "an MSS, but its %u bytes of headers are not just those of a TCP or UDP packet",
+            wqe->header_bytes);
+    }
+    return QHCA_OK;
+}
+
 void qhca_wqe_accept(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe)
 {
     QhcaReason reason = wqe->reason;
@@ -245,6 +285,9 @@ void qhca_wqe_accept(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe)
     if (!reason && wqe->opcode == QHCA_WQE_READ_INV && !wqe->num_sge) {
         reason = qhca_wqe_malformed(
             card, qp, "no SGE, so READ_INV has no key to invalidate");
+    }
+    if (!reason && qhca_qp_is_raw(qp) && wqe->opcode == QHCA_WQE_SEND) {
+        reason = qhca_wqe_check_frames(card, qp, wqe);
     }
     if (reason) {
         wqe->num_sge = 0;

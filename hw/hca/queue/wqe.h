@@ -72,6 +72,12 @@ struct QhcaSendWqe {
             uint32_t dest_qpn;
             uint32_t qkey;
         } datagram;
+        /* A SEND of a raw packet QP */
+        struct {
+            /* Not 0: each frame has the header_bytes, and this much more. */
+            uint16_t mss;
+            uint8_t checksums; /* QhcaChecksums: those to fill in */
+        } frame;
         /* BIND_MW and REG_MR */
         struct {
             uint64_t addr;
@@ -107,7 +113,7 @@ typedef enum QhcaWqeTrait {
 typedef struct QhcaWqeKind {
     const char *name;
     uint8_t traits;
-    uint8_t qp_types;  /* bits by enum qhca_qp_type */
+    uint16_t qp_types; /* bits by enum qhca_qp_type */
     uint64_t features; /* any one of them */
     /* QhcaOperation, by the packet's place in the message */
     uint8_t only, first, middle, last;
@@ -121,6 +127,11 @@ const QhcaWqeKind *qhca_wqe_kind_on(const QhcaCard *card, unsigned opcode);
 static inline bool qhca_wqe_has(const QhcaSendWqe *wqe, unsigned traits)
 {
     return qhca_wqe_kind(wqe->opcode)->traits & traits;
+}
+
+static inline const uint8_t *qhca_wqe_headers(const QhcaSendWqe *wqe)
+{
+    return (const uint8_t *)&wqe->sges[wqe->num_sge];
 }
 
 /* Only a privileged QP may run such a WQE. */
@@ -164,6 +175,10 @@ QhcaReason qhca_wqe_check_sges(QhcaCard *card, const QhcaWorkQueue *work,
                                unsigned count, uint32_t taken);
 QhcaReason qhca_wqe_set_length(QhcaCard *card, const QhcaQp *qp,
                                QhcaSendWqe *wqe, uint64_t length);
+
+/* Of a raw packet QP's SEND that is filled in. qhca_wqe_accept() asks this. */
+QhcaReason qhca_wqe_check_frames(QhcaCard *card, const QhcaQp *qp,
+                                 const QhcaSendWqe *wqe);
 
 /* After the face: makes a WQE that has a reason fail with the right status. */
 void qhca_wqe_accept(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe);

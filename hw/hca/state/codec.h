@@ -6,6 +6,8 @@
 #ifndef QHCA_HCA_STATE_CODEC_H
 #define QHCA_HCA_STATE_CODEC_H
 
+#include "ethernet/match.h"
+#include "ethernet/rss.h"
 #include "memory/pages.h"
 #include "port/statistics.h"
 #include "queue/qp.h"
@@ -137,7 +139,19 @@ QhcaObjectCoder qhca_codec_srq;
 
 QhcaObjectCoder qhca_codec_ah;
 QhcaObjectCoder qhca_codec_qp;
+/* Of qhca_qp_open(). When loading, @qp is zeroed but for its number and raw. */
+void qhca_codec_opened_qp(QhcaCodec *c, QhcaQp *qp);
 void qhca_codec_groups(QhcaCodec *c);
+
+/* ethernet.c */
+
+void qhca_codec_headers(QhcaCodec *c, QhcaHeaders *headers);
+void qhca_codec_hash(QhcaCodec *c, QhcaHash *hash);
+/* The numbers in a table, which is NULL when loading. Gives their count. */
+uint32_t qhca_codec_rq_numbers(QhcaCodec *c, const QhcaRqTable *table,
+                               uint32_t qpns[QHCA_MAX_RQ_TABLE_ENTRIES]);
+QhcaObjectCoder qhca_codec_rq_table;
+QhcaObjectCoder qhca_codec_flow;
 
 /* requester.c and responder.c: work in flight */
 

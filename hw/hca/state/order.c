@@ -144,7 +144,7 @@ void qhca_codec_turns(QhcaCodec *c, QhcaQp *qp)
 {
     bool flushing;
 
-    code_place(c, &qp->task_links[QHCA_TASK_SEND], restore_turn, qp);
+    code_place(c, &qp->task_links[qhca_send_task(qp)], restore_turn, qp);
     flushing =
         code_place(c, &qp->task_links[QHCA_TASK_FLUSH], restore_flush, qp);
     code_place(c, &qp->task_links[QHCA_TASK_ACK], restore_ack, qp);

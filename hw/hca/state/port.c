@@ -116,6 +116,12 @@ static void code_wire_statistics(QhcaCodec *c, QhcaWireStatistics *wire)
     qhca_codec_traffic(c, wire->roce, QHCA_NUM_CASTS);
 }
 
+static void code_eth_statistics(QhcaCodec *c, QhcaEthStatistics *frames)
+{
+    qhca_codec_traffic(c, frames->passed, QHCA_NUM_CASTS);
+    qhca_codec_traffic(c, &frames->lost, 1);
+}
+
 void qhca_codec_port_statistics(QhcaCodec *c)
 {
     QhcaPortStatistics *statistics = &c->card->port->statistics;
@@ -124,6 +130,9 @@ void qhca_codec_port_statistics(QhcaCodec *c)
     code_wire_statistics(c, &statistics->received);
     qhca_codec_u64(c, &statistics->too_short);
     qhca_codec_u64(c, &statistics->too_long);
+    code_eth_statistics(c, &statistics->eth_sent);
+    code_eth_statistics(c, &statistics->eth_received);
+    qhca_codec_u64(c, &statistics->filtered);
 }
 
 void qhca_codec_announce_changes(QhcaCodec *c)

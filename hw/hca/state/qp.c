@@ -63,12 +63,37 @@ void qhca_codec_ah(QhcaCodec *c, uint32_t number, void *object)
     code_path(c, &ah->path);
 }
 
+static void code_raw_parts(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaContext *context = qp->object.context;
+
+    if (!qp->privileged || qhca_codec_present(c, qp->pd)) {
+        qp->pd = qhca_codec_use(c, QHCA_OBJECT_PD, qp->pd, context);
+    }
+    if (qhca_codec_present(c, qp->send_cq)) {
+        qp->send_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->send_cq, context);
+        qhca_codec_work_queue(c, QHCA_RING_SQ, &qp->object, &qp->sq.work);
+    }
+    if (!qp->send_cq || qhca_codec_present(c, qp->recv_cq)) {
+        qp->recv_cq = qhca_codec_use(c, QHCA_OBJECT_CQ, qp->recv_cq, context);
+        qhca_codec_work_queue(c, QHCA_RING_RQ, &qp->object, &qp->rq);
+    }
+    qhca_codec_bool(c, &qp->raw.strips_vlan);
+    qhca_codec_require(
+        c, qp->privileged || c->card->features & QHCA_FEATURE_RAW_PACKET,
+        "the card has no raw packet QPs");
+}
+
 static void code_parts(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaContext *context = qp->object.context;
 
     if (qp->type == QHCA_QP_XRC_TARGET) {
         qp->xrcd = qhca_codec_use(c, QHCA_OBJECT_XRCD, qp->xrcd, NULL);
+        return;
+    }
+    if (qhca_qp_is_raw(qp)) {
+        code_raw_parts(c, qp);
         return;
     }
     if (qp->type != QHCA_QP_KEYS || qhca_codec_present(c, qp->pd)) {
@@ -115,6 +140,8 @@ static void check_connection(QhcaCodec *c, QhcaQp *qp)
                            qp->pd || qp->state == QHCA_QPS_RESET ||
                                qp->state == QHCA_QPS_ERR,
                            "it has left RESET without a PD");
+    } else if (qhca_qp_is_raw(qp)) {
+        qhca_codec_require(c, !connected, "it sends frames, but has a peer");
     } else if (!qhca_qp_is_datagram(qp) && qp->state != QHCA_QPS_ERR) {
         qhca_codec_require(c, connected == qhca_qp_is_receiving(qp),
                            "its path does not fit its state");
@@ -210,21 +237,13 @@ static bool has_possible_type(const QhcaCard *card, const QhcaQp *qp)
 {
     bool gsi = qp->type == QHCA_QP_GSI;
 
-    return qp->type >= QHCA_QP_RC && qp->type <= qhca_qp_last_type(card) &&
+    return qhca_qp_type_exists(card, qp->type) &&
            gsi == (qp->object.number == QHCA_GSI_QPN) &&
            (!gsi || qp->privileged);
 }
 
-void qhca_codec_qp(QhcaCodec *c, uint32_t number, void *object)
+static void code_qp(QhcaCodec *c, QhcaQp *qp)
 {
-    QhcaQp *qp = object;
-    QhcaContext *context = qhca_codec_name(
-        c, QHCA_OBJECT_CONTEXT, qp ? qp->object.context : NULL, NULL);
-
-    qp = qhca_codec_object(c, QHCA_OBJECT_QP, context, number, qp, sizeof(*qp));
-    if (!qp) {
-        return;
-    }
     qhca_codec_u8(c, &qp->type);
     qhca_codec_bool(c, &qp->privileged);
     qhca_codec_bool(c, &qp->signal_all);
@@ -243,6 +262,32 @@ void qhca_codec_qp(QhcaCodec *c, uint32_t number, void *object)
     }
     if (qhca_codec_ok(c) && c->version >= 3) {
         code_congestion(c, &qp->congestion);
+    }
+}
+
+void qhca_codec_qp(QhcaCodec *c, uint32_t number, void *object)
+{
+    QhcaQp *qp = object;
+    QhcaContext *context = qhca_codec_name(
+        c, QHCA_OBJECT_CONTEXT, qp ? qp->object.context : NULL, NULL);
+
+    qp = qhca_codec_object(c, QHCA_OBJECT_QP, context, number, qp, sizeof(*qp));
+    if (qp) {
+        code_qp(c, qp);
+    }
+}
+
+void qhca_codec_opened_qp(QhcaCodec *c, QhcaQp *qp)
+{
+    QhcaContext *context =
+        qhca_codec_name(c, QHCA_OBJECT_CONTEXT, qp->object.context, NULL);
+
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_qp_adopt(c->card, qp, context));
+    }
+    if (qhca_codec_ok(c)) {
+        code_qp(c, qp);
+        qhca_codec_require(c, qhca_qp_is_raw(qp), "it is no raw packet QP");
     }
 }
 

@@ -53,6 +53,9 @@ static void code_segment(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     if (qhca_qp_is_datagram(qp)) {
         qhca_codec_u32(c, &wqe->datagram.dest_qpn);
         qhca_codec_u32(c, &wqe->datagram.qkey);
+    } else if (qhca_qp_is_raw(qp)) {
+        qhca_codec_u16(c, &wqe->frame.mss);
+        qhca_codec_u8(c, &wqe->frame.checksums);
     } else if (wqe->opcode == QHCA_WQE_CHANGE_KEY) {
         code_key_change(c, &wqe->change);
     } else if (qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL)) {
@@ -84,9 +87,11 @@ static void code_page_list(QhcaCodec *c, QhcaSendWqe *wqe, size_t room)
 }
 
 /* Gives how many inline bytes are sent before those of the SGEs. */
-static uint32_t code_header_bytes(QhcaCodec *c, QhcaSendWqe *wqe, size_t room)
+static uint32_t code_header_bytes(QhcaCodec *c, const QhcaQp *qp,
+                                  QhcaSendWqe *wqe, size_t room)
 {
-    if (c->card->face->free_form_wqes && qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
+    if ((c->card->face->free_form_wqes || qhca_qp_is_raw(qp)) &&
+        qhca_wqe_has(wqe, QHCA_WQE_GATHERS)) {
         wqe->header_bytes = qhca_codec_count(
             c, wqe->header_bytes, room - wqe->num_sge * sizeof(QhcaSge));
         qhca_codec_bytes(c, &wqe->sges[wqe->num_sge], wqe->header_bytes);
@@ -108,7 +113,10 @@ static void code_data(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     } else if (qhca_wqe_has(wqe, QHCA_WQE_GATHERS | QHCA_WQE_SCATTERS)) {
         uint64_t length = qhca_codec_sges(c, wqe->sges, &wqe->num_sge, room);
 
-        length += code_header_bytes(c, wqe, room);
+        length += code_header_bytes(c, qp, wqe, room);
+        if (qhca_qp_is_raw(qp)) {
+            limit = QHCA_MAX_LARGE_SEND_BYTES + wqe->header_bytes;
+        }
         qhca_codec_require(c, length <= limit, "a send WQE is too long");
         wqe->length = length;
     }
@@ -140,6 +148,10 @@ static void code_wqe(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     code_data(c, qp, wqe);
     qhca_codec_require(c, wqe->status || can_run(c->card, qp, wqe),
                        "it holds a WQE that it cannot run");
+    if (qhca_codec_builds(c) && qhca_qp_is_raw(qp) && !wqe->status &&
+        wqe->opcode == QHCA_WQE_SEND) {
+        qhca_codec_accept(c, qhca_wqe_check_frames(c->card, qp, wqe));
+    }
 }
 
 static void code_send_queue(QhcaCodec *c, QhcaQp *qp)
@@ -179,9 +191,7 @@ static bool has_right_packets(const QhcaQp *qp, const QhcaSendWqe *wqe)
         return wqe->status || qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL);
     }
     return !qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL) && qp->type != QHCA_QP_KEYS &&
-           wqe->packets == (qhca_qp_is_datagram(qp) ?
-                                1 :
-                                qhca_packets_for(qp, wqe->length));
+           wqe->packets == qhca_packets_of(qp, wqe);
 }
 
 static bool holds_psn(const QhcaSendWqe *wqe, uint64_t psn)

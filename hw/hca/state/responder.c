@@ -8,7 +8,7 @@ static void code_receive(QhcaCodec *c, QhcaQp *qp)
     QhcaRecvWqe *wqe = qp->recv_wqe;
     size_t room = qhca_qp_receive_room(c->card, qp);
 
-    qhca_codec_require(c, !qhca_qp_type_only_sends(qp->type),
+    qhca_codec_require(c, qp->recv_cq || qp->xrcd,
                        "it holds a receive, but has no queue for one");
     qhca_codec_u64(c, &wqe->wr_id);
     qhca_codec_u32(c, &wqe->index);

@@ -75,11 +75,18 @@ static void code_xrcd(QhcaCodec *c, uint32_t number, void *object)
 }
 
 static QhcaObjectCoder *const coders[QHCA_NUM_OBJECT_KINDS] = {
-    [QHCA_OBJECT_CONTEXT] = code_context, [QHCA_OBJECT_PD] = code_pd,
-    [QHCA_OBJECT_XRCD] = code_xrcd,       [QHCA_OBJECT_AH] = qhca_codec_ah,
-    [QHCA_OBJECT_DM] = qhca_codec_dm,     [QHCA_OBJECT_MR] = qhca_codec_mr,
-    [QHCA_OBJECT_MW] = qhca_codec_mw,     [QHCA_OBJECT_CQ] = qhca_codec_cq,
-    [QHCA_OBJECT_SRQ] = qhca_codec_srq,   [QHCA_OBJECT_QP] = qhca_codec_qp,
+    [QHCA_OBJECT_CONTEXT] = code_context,
+    [QHCA_OBJECT_PD] = code_pd,
+    [QHCA_OBJECT_XRCD] = code_xrcd,
+    [QHCA_OBJECT_AH] = qhca_codec_ah,
+    [QHCA_OBJECT_DM] = qhca_codec_dm,
+    [QHCA_OBJECT_MR] = qhca_codec_mr,
+    [QHCA_OBJECT_MW] = qhca_codec_mw,
+    [QHCA_OBJECT_CQ] = qhca_codec_cq,
+    [QHCA_OBJECT_SRQ] = qhca_codec_srq,
+    [QHCA_OBJECT_QP] = qhca_codec_qp,
+    [QHCA_OBJECT_RQ_TABLE] = qhca_codec_rq_table,
+    [QHCA_OBJECT_FLOW] = qhca_codec_flow,
 };
 
 static bool number_is_possible(const QhcaCard *card, QhcaKind kind,
@@ -124,7 +131,9 @@ static void code_table(QhcaCodec *c, QhcaKind kind)
 
 void qhca_codec_tables(QhcaCodec *c)
 {
-    for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
+    int kinds = c->version >= 3 ? QHCA_NUM_OBJECT_KINDS : QHCA_OBJECT_QP + 1;
+
+    for (int kind = 0; kind < kinds; kind++) {
         code_table(c, kind);
     }
 }

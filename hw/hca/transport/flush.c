@@ -36,7 +36,8 @@ bool qhca_qp_flush_one(QhcaCard *card, QhcaQp *qp)
     if (qp->state != QHCA_QPS_ERR) {
         return qp->state == QHCA_QPS_SQE && qhca_sq_flush_one(card, qp);
     }
-    if (qhca_sq_flush_one(card, qp) || qhca_rq_flush_one(card, qp)) {
+    if (qhca_sq_flush_one(card, qp) ||
+        (!qp->raw.keeps_receives && qhca_rq_flush_one(card, qp))) {
         return true;
     }
     if (qp->last_wqe_owed) {

@@ -3,9 +3,9 @@
 #ifndef QHCA_HCA_TRANSPORT_INTERNAL_H
 #define QHCA_HCA_TRANSPORT_INTERNAL_H
 
-#include "memory/key.h"
+#include "ethernet/ethernet.h"
+#include "memory/buffers.h"
 #include "queue/tasks.h"
-#include "transport/buffers.h"
 #include "transport/congestion.h"
 #include "transport/transport.h"
 
@@ -22,6 +22,15 @@ static inline uint32_t qhca_psn_distance(uint64_t from, uint32_t psn)
 static inline uint32_t qhca_packets_for(const QhcaQp *qp, uint32_t length)
 {
     return length ? (length - 1) / qp->attr.path_mtu + 1 : 1;
+}
+
+/* Of a WQE that is not local. A raw packet QP counts its frames as packets. */
+static inline uint32_t qhca_packets_of(const QhcaQp *qp, const QhcaSendWqe *wqe)
+{
+    if (qhca_qp_is_raw(qp)) {
+        return qhca_frames_of(wqe);
+    }
+    return qhca_qp_is_datagram(qp) ? 1 : qhca_packets_for(qp, wqe->length);
 }
 
 static inline uint32_t qhca_payload_room(const QhcaQp *qp,
@@ -46,6 +55,9 @@ static inline QhcaPacket qhca_packet_from(const QhcaQp *qp,
 static inline QhcaAccessor qhca_requester_accessor(QhcaQp *qp,
                                                    const QhcaSendWqe *wqe)
 {
+    if (qhca_qp_is_raw(qp)) {
+        return qhca_frame_accessor(qp, qhca_wqe_kind(wqe->opcode)->name);
+    }
     return (QhcaAccessor){
         .qp = qp,
         .pd = qp->pd->object.number,

@@ -11,6 +11,9 @@ static bool takes_opcode(const QhcaQp *qp, uint8_t opcode)
 {
     bool response = qhca_opcode_flags(opcode) & QHCA_IS_RESPONSE;
 
+    if (qhca_qp_is_raw(qp)) {
+        return false;
+    }
     if (opcode == QHCA_OPCODE_CNP) {
         return true;
     }

@@ -49,7 +49,7 @@ static uint32_t packets_of(const QhcaQp *qp, const QhcaSendWqe *wqe)
     if (wqe->status || qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL)) {
         return 0;
     }
-    return qhca_qp_is_datagram(qp) ? 1 : qhca_packets_for(qp, wqe->length);
+    return qhca_packets_of(qp, wqe);
 }
 
 static bool may_start(const QhcaQp *qp, const QhcaSendWqe *wqe)
@@ -80,7 +80,8 @@ static void check_before_start(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
     QhcaReason reason;
     uint8_t status;
 
-    if (qhca_fault_wqe(card, qp->object.number, &status)) {
+    if (!qhca_qp_serves_interface(qp) &&
+        qhca_fault_wqe(card, qp->object.number, &status)) {
         qhca_wqe_fail(wqe, status, QHCA_REASON_INJECTED_FAULT);
         return;
     }
@@ -206,8 +207,7 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
     }
     if (offset < wqe->header_bytes) {
         done = MIN(wqe->header_bytes - offset, packet->payload_length);
-        memcpy(payload, (const uint8_t *)&wqe->sges[wqe->num_sge] + offset,
-               done);
+        memcpy(payload, qhca_wqe_headers(wqe) + offset, done);
     }
     return qhca_buffers_gather(card, &buffers,
                                offset + done - wqe->header_bytes,
@@ -289,20 +289,36 @@ static void send_reliably(QhcaCard *card, QhcaQp *qp, const QhcaSendWqe *wqe,
     }
 }
 
+/* Nothing acknowledges it, so a packet is done once it has left. */
+static void move_past(QhcaQp *qp, uint32_t packets)
+{
+    QhcaRequester *req = &qp->requester;
+
+    req->send_psn += packets;
+    req->sent_psn = req->send_psn;
+    req->acked_psn = req->send_psn;
+}
+
 static void send_once(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe,
                       const QhcaPacket *packet)
 {
-    QhcaRequester *req = &qp->requester;
     QhcaReason reason = qhca_congestion_send(card, qp, packet);
 
     if (reason) {
         qhca_wqe_fail(wqe, QHCA_WC_LOC_QP_OP_ERR, reason);
     } else {
-        req->send_psn++;
-        req->sent_psn = req->send_psn;
-        req->acked_psn = req->send_psn;
+        move_past(qp, 1);
     }
     qhca_requester_retire(card, qp);
+}
+
+static bool send_frame(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
+{
+    uint32_t index = qp->requester.send_psn - wqe->first_psn;
+
+    move_past(qp, qhca_ethernet_send(card, qp, wqe, index));
+    qhca_requester_retire(card, qp);
+    return true;
 }
 
 static bool send_packet(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
@@ -348,5 +364,6 @@ bool qhca_requester_step(QhcaCard *card, QhcaQp *qp)
         qhca_requester_retire(card, qp);
         return true;
     }
-    return send_packet(card, qp, wqe);
+    return qhca_qp_is_raw(qp) ? send_frame(card, qp, wqe) :
+                                send_packet(card, qp, wqe);
 }

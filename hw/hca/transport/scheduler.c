@@ -24,13 +24,14 @@ bool qhca_scheduler_has_work(const QhcaCard *card)
 {
     return qhca_task_is_due(card, QHCA_TASK_FLUSH) ||
            ((qhca_task_is_due(card, QHCA_TASK_ACK) ||
-             qhca_task_is_due(card, QHCA_TASK_SEND)) &&
+             qhca_task_is_due(card, QHCA_TASK_SEND) ||
+             qhca_task_is_due(card, QHCA_TASK_INTERFACE)) &&
             qhca_port_can_send(card));
 }
 
 static bool step_without_link(QhcaCard *card, QhcaQp *qp)
 {
-    return qp->type == QHCA_QP_KEYS && qhca_qp_is_sending(qp) ?
+    return qhca_qp_needs_no_link(qp) && qhca_qp_is_sending(qp) ?
                qhca_requester_step(card, qp) :
                qhca_qp_flush_one(card, qp);
 }
@@ -72,11 +73,11 @@ static unsigned ack_turn(QhcaCard *card)
 }
 
 /* Answers and requests take turns, so that neither starves the other. */
-static unsigned run_qp(QhcaCard *card, QhcaQp *qp)
+static unsigned run_qp(QhcaCard *card, QhcaQp *qp, unsigned limit)
 {
     unsigned steps = 0;
 
-    while (steps < TURN_STEPS && can_send(card)) {
+    while (steps < limit && can_send(card)) {
         unsigned done;
 
         if (qhca_congestion_pauses(qp)) {
@@ -97,15 +98,24 @@ static unsigned run_qp(QhcaCard *card, QhcaQp *qp)
     return steps;
 }
 
-static unsigned send_turn(QhcaCard *card)
+static unsigned send_turn(QhcaCard *card, QhcaTask task, unsigned limit)
 {
     unsigned steps;
 
-    if (!qhca_task_is_due(card, QHCA_TASK_SEND) || !can_send(card)) {
+    if (!qhca_task_is_due(card, task) || !can_send(card)) {
         return 0;
     }
-    steps = run_qp(card, qhca_task_next(card, QHCA_TASK_SEND));
+    steps = run_qp(card, qhca_task_next(card, task), limit);
     return MAX(steps, 1);
+}
+
+void qhca_scheduler_run_interface(QhcaCard *card, unsigned steps)
+{
+    unsigned done = 1;
+
+    for (; steps && done; steps -= done) {
+        done = send_turn(card, QHCA_TASK_INTERFACE, MIN(steps, TURN_STEPS));
+    }
 }
 
 void qhca_scheduler_run(QhcaCard *card, unsigned steps)
@@ -115,7 +125,7 @@ void qhca_scheduler_run(QhcaCard *card, unsigned steps)
     while (done < steps && qhca_is_running(card)) {
         unsigned round = ack_turn(card);
 
-        round += send_turn(card);
+        round += send_turn(card, QHCA_TASK_SEND, TURN_STEPS);
         qhca_transport_receive_looped(card);
         round += flush_turn(card);
         if (!round) {

@@ -14,5 +14,7 @@ void qhca_send_last_ack(QhcaCard *card, QhcaQp *qp);
 bool qhca_scheduler_has_work(const QhcaCard *card);
 /* A step is a packet, or a WQE that needs none. */
 void qhca_scheduler_run(QhcaCard *card, unsigned steps);
+/* The same for the QPs of the kernel's interface, which that leaves out. */
+void qhca_scheduler_run_interface(QhcaCard *card, unsigned steps);
 
 #endif

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Destroying objects. */
+#include "ethernet/flow.h"
 #include "memory/mpt.h"
 #include "transport/scheduler.h"
 #include "verbs/object.h"
@@ -26,6 +27,12 @@ static void release(QhcaCard *card, QhcaKind kind, void *object)
         break;
     case QHCA_OBJECT_QP:
         qhca_qp_release(card, object);
+        break;
+    case QHCA_OBJECT_RQ_TABLE:
+        qhca_rq_table_fill(object, NULL, 0);
+        break;
+    case QHCA_OBJECT_FLOW:
+        qhca_flow_release(card, object);
         break;
     default:
         break;
@@ -61,6 +68,10 @@ static const char *users_of(QhcaKind kind)
         return "bound MWs";
     case QHCA_OBJECT_SRQ:
         return "QPs";
+    case QHCA_OBJECT_QP:
+        return "flows or entries of indirection tables";
+    case QHCA_OBJECT_RQ_TABLE:
+        return "flows";
     default:
         return "QPs or XRC SRQs";
     }

@@ -9,9 +9,13 @@
 #include "transport/transport.h"
 #include "verbs/object.h"
 
-static uint64_t features_of_type(unsigned type)
+static uint64_t features_of(const QhcaQpInit *init)
 {
-    switch (type) {
+    switch (init->type) {
+    case QHCA_QP_RAW_PACKET:
+        /* On some faces, the kernel's interface is made of these. */
+        return init->flags & QHCA_QUEUE_PRIVILEGED ? 0 :
+                                                     QHCA_FEATURE_RAW_PACKET;
     case QHCA_QP_UC:
         return QHCA_FEATURE_UC;
     case QHCA_QP_XRC_INITIATOR:
@@ -38,20 +42,24 @@ static const char *stray_part(const QhcaQpInit *init, uint32_t type)
     if (!target && init->xrcd) {
         return "an XRC domain";
     }
+    if (type == QHCA_QP_RAW_PACKET && init->srq) {
+        return "an SRQ";
+    }
+    if (type != QHCA_QP_RAW_PACKET && init->flags & QHCA_QUEUE_STRIP_VLAN) {
+        return "the flag STRIP_VLAN";
+    }
     return init->srq && init->rq ? "both an SRQ and a receive queue" : NULL;
 }
 
 static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
 {
-    uint32_t last = qhca_qp_last_type(card);
     uint32_t type = init->type;
     QhcaReason reason;
 
-    if (type < QHCA_QP_RC || type > last) {
-        return QHCA_BAD_PARAMETER(
-            card, "there is no QP of type %u: the last is %u", type, last);
+    if (!qhca_qp_type_exists(card, type)) {
+        return QHCA_BAD_PARAMETER(card, "there is no QP of type %u", type);
     }
-    reason = qhca_require_features(card, features_of_type(type));
+    reason = qhca_require_features(card, features_of(init));
     if (reason) {
         return reason;
     }
@@ -69,7 +77,8 @@ static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
                            "QP 1 already exists");
     }
     return qhca_check_flags(card, init->flags,
-                            QHCA_QUEUE_PRIVILEGED | QHCA_QUEUE_SIGNAL_ALL);
+                            QHCA_QUEUE_PRIVILEGED | QHCA_QUEUE_SIGNAL_ALL |
+                                QHCA_QUEUE_STRIP_VLAN);
 }
 
 static QhcaReason add_send_side(QhcaCard *card, QhcaQp *qp,
@@ -78,13 +87,6 @@ static QhcaReason add_send_side(QhcaCard *card, QhcaQp *qp,
     QhcaContext *context = qp->object.context;
     QhcaReason reason = QHCA_OK;
 
-    if (qp->type != QHCA_QP_KEYS) {
-        qp->pd =
-            qhca_table_use(card, QHCA_OBJECT_PD, init->pd, context, &reason);
-    }
-    if (reason) {
-        return reason;
-    }
     qp->send_cq =
         qhca_table_use(card, QHCA_OBJECT_CQ, init->send_cq, context, &reason);
     if (!qp->send_cq) {
@@ -120,14 +122,40 @@ static QhcaReason add_receive_side(QhcaCard *card, QhcaQp *qp,
     return reason;
 }
 
+static QhcaReason add_raw_sides(QhcaCard *card, QhcaQp *qp,
+                                const QhcaQpInit *init)
+{
+    bool sends = init->send_cq || init->sq;
+    QhcaReason reason = sends ? add_send_side(card, qp, init) : QHCA_OK;
+
+    if (!reason && (init->recv_cq || init->rq || !sends)) {
+        reason = add_receive_side(card, qp, init);
+    }
+    return reason;
+}
+
 static QhcaReason add_parts(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
 {
+    /* Linux names no PD for the queue that drops frames while it has no other.
+     */
+    bool lacks_pd =
+        qp->type == QHCA_QP_KEYS || (qhca_qp_serves_interface(qp) && !init->pd);
     QhcaReason reason = QHCA_OK;
 
     if (qp->type == QHCA_QP_XRC_TARGET) {
         qp->xrcd =
             qhca_table_use(card, QHCA_OBJECT_XRCD, init->xrcd, NULL, &reason);
         return reason;
+    }
+    if (!lacks_pd) {
+        qp->pd = qhca_table_use(card, QHCA_OBJECT_PD, init->pd,
+                                qp->object.context, &reason);
+    }
+    if (reason) {
+        return reason;
+    }
+    if (qhca_qp_is_raw(qp)) {
+        return add_raw_sides(card, qp, init);
     }
     reason = add_send_side(card, qp, init);
     if (reason || qhca_qp_type_only_sends(qp->type)) {
@@ -136,36 +164,76 @@ static QhcaReason add_parts(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
     return add_receive_side(card, qp, init);
 }
 
+static QhcaReason fill(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
+{
+    QhcaReason reason;
+
+    qp->type = init->type;
+    qp->privileged = init->flags & QHCA_QUEUE_PRIVILEGED;
+    qp->signal_all = init->flags & QHCA_QUEUE_SIGNAL_ALL;
+    qp->raw.strips_vlan = init->flags & QHCA_QUEUE_STRIP_VLAN;
+    qp->skips_own_multicast = init->skips_own_multicast;
+    qp->handle = init->handle;
+    reason = add_parts(card, qp, init);
+    return reason ? reason : qhca_qp_prepare(card, qp);
+}
+
+/* Gives the QP's context, unless there can be no such QP. */
+static QhcaContext *admit(QhcaCard *card, const QhcaQpInit *init,
+                          QhcaReason *reason)
+{
+    *reason = check_creation(card, init);
+    return *reason ? NULL :
+                     qhca_table_get(card, QHCA_OBJECT_CONTEXT, init->context,
+                                    NULL, reason);
+}
+
 QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
                        QhcaReason *reason)
 {
     uint32_t number =
         init->type == QHCA_QP_GSI ? QHCA_GSI_QPN : QHCA_ANY_NUMBER;
-    QhcaContext *context;
-    QhcaQp *qp;
+    QhcaContext *context = admit(card, init, reason);
+    QhcaQp *qp = context ? qhca_object_new(card, QHCA_OBJECT_QP, context,
+                                           number, sizeof(*qp), 0, reason) :
+                           NULL;
 
-    *reason = check_creation(card, init);
-    if (*reason) {
-        return NULL;
-    }
-    context =
-        qhca_table_get(card, QHCA_OBJECT_CONTEXT, init->context, NULL, reason);
-    qp = context ? qhca_object_new(card, QHCA_OBJECT_QP, context, number,
-                                   sizeof(*qp), 0, reason) :
-                   NULL;
     if (!qp) {
         return NULL;
     }
-    qp->type = init->type;
-    qp->privileged = init->flags & QHCA_QUEUE_PRIVILEGED;
-    qp->signal_all = init->flags & QHCA_QUEUE_SIGNAL_ALL;
-    qp->skips_own_multicast = init->skips_own_multicast;
-    qp->handle = init->handle;
-    *reason = add_parts(card, qp, init);
-    if (!*reason) {
-        *reason = qhca_qp_prepare(card, qp);
-    }
+    *reason = fill(card, qp, init);
     return qhca_object_keep_unless(card, QHCA_OBJECT_QP, qp, *reason);
+}
+
+QhcaReason qhca_qp_adopt(QhcaCard *card, QhcaQp *qp, QhcaContext *context)
+{
+    QhcaReason reason = qhca_memory_charge(card, context, QHCA_PRICE_QP);
+
+    if (!reason) {
+        qp->object.context = context;
+        context->object.users++;
+    }
+    return reason;
+}
+
+QhcaReason qhca_qp_open(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
+{
+    QhcaReason reason;
+    QhcaContext *context = admit(card, init, &reason);
+
+    if (context) {
+        reason = qhca_qp_adopt(card, qp, context);
+    }
+    return reason ? reason : fill(card, qp, init);
+}
+
+void qhca_qp_close(QhcaCard *card, QhcaQp *qp)
+{
+    if (qp->object.context) {
+        qhca_qp_release(card, qp);
+        qhca_memory_refund(card, qp->object.context, QHCA_PRICE_QP);
+        qhca_stop_using(qp->object.context);
+    }
 }
 
 static uint64_t price_of_receive(const QhcaCard *card, const QhcaQp *qp)
@@ -184,6 +252,7 @@ QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp)
     }
     qp->recv_wqe =
         g_malloc0(sizeof(QhcaRecvWqe) + qhca_qp_receive_room(card, qp));
+    qp->raw.domain = qp->object.context->object.number;
     qp->events.object = qp->object.number;
     qp->events.eq = QHCA_DEFAULT_EQ;
     qp->events.page_faults = qp->page_faults;

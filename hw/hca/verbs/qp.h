@@ -35,6 +35,13 @@ typedef struct QhcaQpValues {
 
 QhcaQp *qhca_qp_create(QhcaCard *card, const QhcaQpInit *init,
                        QhcaReason *reason);
+/*
+ * For a face that keeps and numbers raw packet QPs itself. @qp is zeroed but
+ * for its number and what the face has set in raw. Close it also after a
+ * refusal.
+ */
+QhcaReason qhca_qp_open(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init);
+void qhca_qp_close(QhcaCard *card, QhcaQp *qp);
 /* @mask has QHCA_QP_ATTR_* bits for the @values that count. */
 QhcaReason qhca_qp_modify(QhcaCard *card, QhcaQp *qp, uint32_t mask,
                           const QhcaQpValues *values);
@@ -59,6 +66,8 @@ void qhca_qp_flush_receives_soon(QhcaCard *card, QhcaQp *qp);
 
 /* For the rest of verbs/, and for loading saved state. */
 
+/* The first step of qhca_qp_open(): @context pays for the QP. */
+QhcaReason qhca_qp_adopt(QhcaCard *card, QhcaQp *qp, QhcaContext *context);
 /* Gives a new QP, whose type and rings are set, its buffers and state RESET. */
 QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp);
 /* Forgets all work and attributes, with no completions. */

@@ -62,6 +62,8 @@ static uint32_t attrs_of_type(unsigned type)
         return connected;
     case QHCA_QP_KEYS:
         return common;
+    case QHCA_QP_RAW_PACKET:
+        return ATTR(NOTIFY_DRAINED);
     default:
         return common | ATTR(QKEY);
     }

@@ -17,6 +17,7 @@ ENGINE = (
     "port",
     "queue",
     "memory",
+    "ethernet",
     "transport",
     "verbs",
     "control",

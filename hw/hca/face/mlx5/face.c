@@ -50,13 +50,26 @@ static void report_fatal(QhcaCard *card)
 
 static bool has_work(const QhcaCard *card)
 {
-    return qhca_mlx5_cmdq_has_command(&qhca_mlx5(card)->cmdq) ||
-           qhca_mlx5_eth_has_work(card);
+    return qhca_mlx5_cmdq_has_command(&qhca_mlx5(card)->cmdq);
 }
 
 static bool is_hung(const QhcaCard *card)
 {
     return qhca_mlx5(card)->cmdq.hung;
+}
+
+static QhcaReason fetch_send(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
+{
+    return qhca_qp_is_raw(qp) ? qhca_mlx5_fetch_frames(card, qp, wqe) :
+                                qhca_mlx5_fetch_send(card, qp, wqe);
+}
+
+static QhcaReason write_completion(QhcaCard *card, const QhcaCq *cq,
+                                   const QhcaCompletion *completion)
+{
+    return completion->report ?
+               qhca_mlx5_write_frame_completion(card, cq, completion) :
+               qhca_mlx5_write_completion(card, cq, completion);
 }
 
 /* The guest learns of a free slot from its completion. */
@@ -96,8 +109,7 @@ const QhcaFace qhca_mlx5_face = {
     .has_work = has_work,
     .run_commands = qhca_mlx5_run_commands,
     .is_hung = is_hung,
-    .send_frames = qhca_mlx5_send_frames,
-    .receive_frame = qhca_mlx5_receive_frame,
+    .note_sent_frame = qhca_mlx5_note_next_hop,
 
     .open_ring = qhca_mlx5_open_ring,
     .close_ring = qhca_mlx5_close_ring,
@@ -105,14 +117,14 @@ const QhcaFace qhca_mlx5_face = {
     .decode_keys = qhca_mlx5_decode_keys,
 
     .read_producer = qhca_mlx5_read_producer,
-    .fetch_send = qhca_mlx5_fetch_send,
+    .fetch_send = fetch_send,
     .fetch_send_to_flush = qhca_mlx5_fetch_send_to_flush,
     .fetch_receive = qhca_mlx5_fetch_receive,
     .report_fetched = report_fetched,
     .watch_receives = qhca_mlx5_watch_receives,
 
     .read_consumer = qhca_mlx5_read_consumer,
-    .write_completion = qhca_mlx5_write_completion,
+    .write_completion = write_completion,
     .write_resize_mark = qhca_mlx5_write_resize_mark,
     .write_event = qhca_mlx5_write_event,
 

@@ -24,6 +24,7 @@ qhca_hca_sources += files(
   'eth/counters.c',
   'eth/eth.c',
   'eth/firmware.c',
+  'eth/flow_counter.c',
   'eth/flow_entry.c',
   'eth/flow_match.c',
   'eth/flow_table.c',

@@ -15,10 +15,12 @@ static const struct {
     [QHCA_MLX5_COUNTER_SET] = { "counter set", 64, 1, 255 },
     [QHCA_MLX5_TRANSPORT_DOMAIN] = { "transport domain", 24, 1, 65536 },
     [QHCA_MLX5_TIS] = { "TIS", 32, 1, 1024 },
-    [QHCA_MLX5_SQ] = { "SQ", 2208, 0x1000, 1024 },
-    [QHCA_MLX5_RQ] = { "RQ", 80, 0x1800, 1024 },
+    /* The contexts of these two pay for them, as for any QP. */
+    [QHCA_MLX5_SQ] = { "SQ", 8, 0x1000, 1024 },
+    [QHCA_MLX5_RQ] = { "RQ", 8, 0x1800, 1024 },
     [QHCA_MLX5_RQT] = { "RQT", 32, 1, 1024 },
     [QHCA_MLX5_TIR] = { "TIR", 104, 1, 1024 },
+    [QHCA_MLX5_FLOW_COUNTER] = { "flow counter", 40, 1, 4096 },
     [QHCA_MLX5_FLOW_TABLE] = { "flow table", 48, 1, 256 },
 };
 

@@ -15,6 +15,7 @@ typedef enum QhcaMlx5Kind {
     QHCA_MLX5_RQ,
     QHCA_MLX5_RQT,
     QHCA_MLX5_TIR,
+    QHCA_MLX5_FLOW_COUNTER,
     QHCA_MLX5_FLOW_TABLE,
     QHCA_MLX5_NUM_KINDS,
 } QhcaMlx5Kind;

@@ -51,11 +51,10 @@ static void ring_send(QhcaCard *card, uint64_t page, uint32_t number)
     QhcaQp *qp = qhca_table_find(card, QHCA_OBJECT_QP, number);
 
     if (!qp) {
-        if (admit(card, page, "SQ", number,
-                  qhca_mlx5_eth_send_ring(card, number))) {
-            qhca_mlx5_eth_doorbell(card, number);
-        }
-    } else if (admit(card, page, "the SQ of QP", number, qp->sq.work.ring)) {
+        qp = qhca_mlx5_find(card, QHCA_MLX5_SQ, number);
+    }
+    if (admit(card, page, "the SQ of QP", number,
+              qp ? qp->sq.work.ring : NULL)) {
         qhca_qp_send_doorbell(card, qp);
     }
 }

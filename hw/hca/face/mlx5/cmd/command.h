@@ -92,6 +92,7 @@ extern const QhcaMlx5Command qhca_mlx5_eth_queue_commands[];
 extern const QhcaMlx5Command qhca_mlx5_rss_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_table_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_entry_commands[];
+extern const QhcaMlx5Command qhca_mlx5_flow_counter_commands[];
 
 /* dm.c and paging.c: each fills its group of capabilities. */
 void qhca_mlx5_dm_caps(const QhcaCard *card, uint8_t *caps);

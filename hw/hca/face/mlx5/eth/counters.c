@@ -5,7 +5,7 @@
  */
 #include "face/mlx5/eth/port.h"
 
-static void put_traffic(uint8_t *counter, QhcaTraffic traffic)
+void qhca_mlx5_put_traffic(uint8_t *counter, QhcaTraffic traffic)
 {
     MLX5_SET64(traffic_counter, counter, packets, traffic.frames);
     MLX5_SET64(traffic_counter, counter, octets, traffic.bytes);
@@ -14,23 +14,23 @@ static void put_traffic(uint8_t *counter, QhcaTraffic traffic)
 static QhcaReason query_vport_counter(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const QhcaPortStatistics *port = &card->port->statistics;
-    const QhcaMlx5Eth *eth = &qhca_mlx5(card)->eth;
 
     if (MLX5_GET(query_vport_counter_in, call->in, clear)) {
         return qhca_mlx5_lacks(card, "counters that can be cleared");
     }
-#define PUT(field, traffic) \
-    put_traffic(MLX5_AT(query_vport_counter_out, call->out, field), traffic)
-    PUT(received_errors, eth->received.lost);
-    PUT(received_eth_unicast, eth->received.passed[QHCA_UNICAST]);
-    PUT(received_eth_multicast, eth->received.passed[QHCA_MULTICAST]);
-    PUT(received_eth_broadcast, eth->received.passed[QHCA_BROADCAST]);
+#define PUT(field, traffic)                                                   \
+    qhca_mlx5_put_traffic(MLX5_AT(query_vport_counter_out, call->out, field), \
+                          traffic)
+    PUT(received_errors, port->eth_received.lost);
+    PUT(received_eth_unicast, port->eth_received.passed[QHCA_UNICAST]);
+    PUT(received_eth_multicast, port->eth_received.passed[QHCA_MULTICAST]);
+    PUT(received_eth_broadcast, port->eth_received.passed[QHCA_BROADCAST]);
     PUT(received_ib_unicast, port->received.roce[QHCA_UNICAST]);
     PUT(received_ib_multicast, port->received.roce[QHCA_MULTICAST]);
-    PUT(transmit_errors, eth->sent.lost);
-    PUT(transmitted_eth_unicast, eth->sent.passed[QHCA_UNICAST]);
-    PUT(transmitted_eth_multicast, eth->sent.passed[QHCA_MULTICAST]);
-    PUT(transmitted_eth_broadcast, eth->sent.passed[QHCA_BROADCAST]);
+    PUT(transmit_errors, port->eth_sent.lost);
+    PUT(transmitted_eth_unicast, port->eth_sent.passed[QHCA_UNICAST]);
+    PUT(transmitted_eth_multicast, port->eth_sent.passed[QHCA_MULTICAST]);
+    PUT(transmitted_eth_broadcast, port->eth_sent.passed[QHCA_BROADCAST]);
     PUT(transmitted_ib_unicast, port->sent.roce[QHCA_UNICAST]);
     PUT(transmitted_ib_multicast, port->sent.roce[QHCA_MULTICAST]);
 #undef PUT
@@ -41,7 +41,7 @@ static QhcaReason query_vnic_env(QhcaCard *card, const QhcaMlx5Call *call)
 {
     MLX5_SET64(vnic_diagnostic_statistics,
                MLX5_AT(query_vnic_env_out, call->out, vport_env),
-               nic_receive_steering_discard, qhca_mlx5(card)->eth.filtered);
+               nic_receive_steering_discard, card->port->statistics.filtered);
     return qhca_mlx5_check_own_vport(card, call);
 }
 
@@ -89,7 +89,7 @@ static void fill_rfc_2863(const QhcaCard *card, uint8_t *set)
     PUT(out_ucast_pkts, port->sent.all[QHCA_UNICAST].frames);
     PUT(out_multicast_pkts, port->sent.all[QHCA_MULTICAST].frames);
     PUT(out_broadcast_pkts, port->sent.all[QHCA_BROADCAST].frames);
-    PUT(out_discards, qhca_mlx5(card)->eth.sent.lost.frames);
+    PUT(out_discards, port->eth_sent.lost.frames);
 #undef PUT
 }
 

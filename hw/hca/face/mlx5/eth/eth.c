@@ -3,6 +3,7 @@
 #include "face/mlx5/eth/flow.h"
 #include "face/mlx5/eth/port.h"
 #include "inspect/rows.h"
+#include "verbs/qp.h"
 
 #define NODE_DESCRIPTION "qhca"
 
@@ -18,16 +19,16 @@ static void release_queues(QhcaCard *card, QhcaMlx5Kind kind)
     QhcaMlx5Queue *queue = NULL;
 
     while ((queue = qhca_mlx5_next(card, kind, queue))) {
-        qhca_mlx5_queue_release(card, queue);
+        qhca_qp_close(card, &queue->qp);
     }
 }
 
 void qhca_mlx5_eth_reset(QhcaCard *card)
 {
-    QhcaMlx5FlowTable *table = NULL;
+    QhcaFlowTable *table = NULL;
 
     while ((table = qhca_mlx5_next(card, QHCA_MLX5_FLOW_TABLE, table))) {
-        qhca_mlx5_table_clear(card, table);
+        qhca_flow_table_release(card, table);
     }
     release_queues(card, QHCA_MLX5_SQ);
     release_queues(card, QHCA_MLX5_RQ);
@@ -35,35 +36,39 @@ void qhca_mlx5_eth_reset(QhcaCard *card)
     qhca_mlx5(card)->eth = (QhcaMlx5Eth){ 0 };
 }
 
-static void inspect_queue(QhcaRows *rows, const QhcaMlx5Queue *queue)
+static void inspect_queue(QhcaRows *rows, const QhcaQp *qp)
 {
-    qhca_put_text(rows, "state", qhca_mlx5_queue_state_name(queue->state));
-    qhca_put_number(rows, "entries", queue->work.ring->entries);
-    qhca_put_number(rows, "posted", queue->work.posted);
-    qhca_put_object(rows, "pd", queue->pd);
-    qhca_put_object(rows, "cq", queue->cq);
+    const QhcaWorkQueue *work = qhca_mlx5_work_of(qp);
+
+    qhca_put_text(rows, "state",
+                  qhca_mlx5_queue_state_name(qhca_mlx5_queue_state(qp)));
+    qhca_put_number(rows, "entries", work->ring->entries);
+    qhca_put_number(rows, "posted", work->posted);
+    qhca_put_object(rows, "pd", qp->pd);
+    qhca_put_object(rows, "cq", qp->send_cq ? qp->send_cq : qp->recv_cq);
 }
 
-static void inspect_table(QhcaRows *rows, const QhcaMlx5FlowTable *table)
+static void inspect_table(QhcaRows *rows, const QhcaFlowTable *table)
 {
     uint64_t entries = 0;
 
     for (const GList *link = table->groups; link; link = link->next) {
-        const QhcaMlx5FlowGroup *group = link->data;
+        const QhcaFlowGroup *group = link->data;
 
         entries += g_tree_nnodes(group->by_index);
     }
     qhca_put_number(rows, "entries", entries);
     qhca_put_number(rows, "level", table->level);
-    qhca_put_bool(rows, "root", qhca_mlx5(rows->card)->eth.root == table);
+    qhca_put_bool(rows, "root", rows->card->steering.root == table);
     qhca_put_object(rows, "next", table->on_miss);
 }
 
 void qhca_mlx5_eth_inspect(QhcaRows *rows, QhcaMlx5Kind kind,
                            const void *object)
 {
-    const QhcaMlx5Rqt *rqt = object;
-    const QhcaMlx5Tir *tir = object;
+    const QhcaRqTable *rqt = object;
+    const QhcaSharedReceiver *tir = object;
+    const QhcaFlowCounter *counter = object;
 
     if (kind == QHCA_MLX5_SQ || kind == QHCA_MLX5_RQ) {
         inspect_queue(rows, object);
@@ -71,7 +76,10 @@ void qhca_mlx5_eth_inspect(QhcaRows *rows, QhcaMlx5Kind kind,
         qhca_put_number(rows, "entries", rqt->count);
     } else if (kind == QHCA_MLX5_TIR) {
         qhca_put_object(rows, "next",
-                        tir->rqt ? &tir->rqt->object : &tir->rq->queue.object);
+                        tir->receiver.table ? &tir->receiver.table->object :
+                                              &tir->receiver.qp->object);
+    } else if (kind == QHCA_MLX5_FLOW_COUNTER) {
+        qhca_put_number(rows, "frames", counter->traffic.frames);
     } else if (kind == QHCA_MLX5_FLOW_TABLE) {
         inspect_table(rows, object);
     }

@@ -1,67 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Leading a frame through the flow tables. */
+/* The matches of flow tables. */
 #include "face/mlx5/eth/flow.h"
 
 #define VLAN_DROP_ELIGIBLE_SHIFT 12
 #define ECN_BITS 2
+#define PART_BYTES MLX5_BYTES(fte_match_set_lyr_2_4)
+#define NUM_PARTS 2 /* the outer headers, and the miscellaneous fields */
 
+#define GET(field) MLX5_GET(fte_match_set_lyr_2_4, match, field)
 #define SET(field, value) MLX5_SET(fte_match_set_lyr_2_4, match, field, value)
 #define AT(field) MLX5_AT(fte_match_set_lyr_2_4, match, field)
+#define MISC MLX5_AT(fte_match_param, match, misc_parameters)
 
-static void describe_link(uint8_t *match, const QhcaFrame *frame)
+G_STATIC_ASSERT(MLX5_OFFSET(fte_match_param, misc_parameters) == PART_BYTES &&
+                (int)MLX5_BYTES(fte_match_set_misc) == PART_BYTES);
+
+QhcaHeaders qhca_mlx5_decode_match(const uint8_t *match)
 {
-    uint16_t type = qhca_get_be16(frame->bytes + QHCA_ETHERTYPE_OFFSET);
+    QhcaHeaders headers = {
+        .flow_label = MLX5_GET(fte_match_set_misc, MISC, outer_ipv6_flow_label),
+        .ethertype = GET(ethertype),
+        .vlan_tci = GET(first_prio) << QHCA_VLAN_PRIORITY_SHIFT |
+                    GET(first_cfi) << VLAN_DROP_ELIGIBLE_SHIFT | GET(first_vid),
+        .tcp_source_port = GET(tcp_sport),
+        .tcp_dest_port = GET(tcp_dport),
+        .udp_source_port = GET(udp_sport),
+        .udp_dest_port = GET(udp_dport),
+        .tag_kind = (GET(cvlan_tag) ? QHCA_TAG_CUSTOMER : 0) |
+                    (GET(svlan_tag) ? QHCA_TAG_SERVICE : 0),
+        .ip_version = GET(ip_version),
+        .protocol = GET(ip_protocol),
+        .traffic_class = GET(ip_dscp) << ECN_BITS | GET(ip_ecn),
+        .hop_limit = GET(ttl_hoplimit),
+        .fragment = GET(frag),
+        .tcp_flags = GET(tcp_flags),
+    };
 
-    memcpy(AT(dmac_47_16), frame->bytes, QHCA_MAC_BYTES);
-    memcpy(AT(smac_47_16), frame->bytes + QHCA_MAC_BYTES, QHCA_MAC_BYTES);
-    SET(ethertype, frame->ethertype);
-    if (frame->has_vlan) {
-        uint16_t tci = qhca_get_be16(frame->bytes + QHCA_ETH_HEADER_BYTES);
-
-        SET(cvlan_tag, type == QHCA_ETHERTYPE_VLAN);
-        SET(svlan_tag, type != QHCA_ETHERTYPE_VLAN);
-        SET(first_prio, tci >> QHCA_VLAN_PRIORITY_SHIFT);
-        SET(first_cfi, tci >> VLAN_DROP_ELIGIBLE_SHIFT);
-        SET(first_vid, tci);
-    }
+    memcpy(headers.dmac, AT(dmac_47_16), QHCA_MAC_BYTES);
+    memcpy(headers.smac, AT(smac_47_16), QHCA_MAC_BYTES);
+    memcpy(headers.source, AT(src_ipv4_src_ipv6), QHCA_GID_BYTES);
+    memcpy(headers.destination, AT(dst_ipv4_dst_ipv6), QHCA_GID_BYTES);
+    return headers;
 }
 
-/* An IPv4 address has the last four bytes of its field, as in a GID. */
-static void describe_ip(uint8_t *match, const QhcaFrame *frame)
-{
-    size_t skip = frame->ipv4 ? QHCA_GID_IPV4_OFFSET : 0;
-    uint8_t traffic_class = frame->ipv4 ?
-                                frame->ip[QHCA_IPV4_TOS] :
-                                qhca_get_be16(frame->ip) >> QHCA_IPV6_ECN_SHIFT;
-
-    SET(ip_version, frame->ipv4 ? 4 : 6);
-    SET(ip_protocol, frame->protocol);
-    SET(ip_dscp, traffic_class >> ECN_BITS);
-    SET(ip_ecn, traffic_class);
-    SET(frag, frame->fragment);
-    SET(ttl_hoplimit,
-        frame->ip[frame->ipv4 ? QHCA_IPV4_TTL : QHCA_IPV6_HOP_LIMIT]);
-    memcpy(AT(src_ipv4_src_ipv6) + skip, frame->sgid + skip,
-           QHCA_GID_BYTES - skip);
-    memcpy(AT(dst_ipv4_dst_ipv6) + skip, frame->dgid + skip,
-           QHCA_GID_BYTES - skip);
-}
-
-static void describe_ports(uint8_t *match, const QhcaFrame *frame)
-{
-    uint16_t source = qhca_get_be16(frame->transport);
-    uint16_t destination = qhca_get_be16(frame->transport + QHCA_UDP_DEST_PORT);
-
-    if (frame->protocol == QHCA_PROTOCOL_TCP) {
-        SET(tcp_sport, source);
-        SET(tcp_dport, destination);
-    } else if (frame->protocol == QHCA_PROTOCOL_UDP) {
-        SET(udp_sport, source);
-        SET(udp_dport, destination);
-    }
-}
-
-/* Sets the bits that the three functions above fill. */
+/* Sets the bits that the function above takes. */
 static void set_evaluated_bits(uint8_t *match)
 {
     memset(AT(dmac_47_16), 0xff, QHCA_MAC_BYTES);
@@ -80,99 +62,36 @@ static void set_evaluated_bits(uint8_t *match)
     SET(ip_ecn, UINT32_MAX);
     SET(frag, UINT32_MAX);
     SET(ttl_hoplimit, UINT32_MAX);
+    SET(tcp_flags, UINT8_MAX);
     SET(tcp_sport, UINT32_MAX);
     SET(tcp_dport, UINT32_MAX);
     SET(udp_sport, UINT32_MAX);
     SET(udp_dport, UINT32_MAX);
+    MLX5_SET(fte_match_set_misc, MISC, outer_ipv6_flow_label, UINT32_MAX);
 }
 
 QhcaReason qhca_mlx5_decode_mask(QhcaCard *card, const uint8_t *match,
-                                 QhcaMlx5Match *mask)
+                                 uint32_t parts, QhcaHeaders *mask)
 {
-    QhcaMlx5Match evaluated = { 0 };
+    uint8_t evaluated[NUM_PARTS * PART_BYTES] = { 0 };
+    uint8_t enabled[sizeof(evaluated)];
 
-    set_evaluated_bits(evaluated.bytes);
-    for (size_t i = 0; i < sizeof(evaluated.bytes); i++) {
-        if (match[i] & ~evaluated.bytes[i]) {
-            return qhca_mlx5_lacks(
-                card, "a match on bits 0x%02x of byte %zu of the outer headers",
-                match[i] & ~evaluated.bytes[i], i);
+    if (parts & ~(MLX5_MATCH_OUTER_HEADERS | MLX5_MATCH_MISC_PARAMETERS)) {
+        return qhca_mlx5_lacks(
+            card, "a match beyond the outer headers, on the parts 0x%x", parts);
+    }
+    set_evaluated_bits(evaluated);
+    for (size_t i = 0; i < sizeof(evaluated); i++) {
+        enabled[i] = parts >> (i / PART_BYTES) & 1 ? match[i] : 0;
+        if (enabled[i] & ~evaluated[i]) {
+            return qhca_mlx5_lacks(card, "a match on bits 0x%02x of byte %zu",
+                                   enabled[i] & ~evaluated[i], i);
         }
     }
-    memcpy(mask->bytes, match, sizeof(mask->bytes));
+    *mask = qhca_mlx5_decode_match(enabled);
     /* To Linux, "no customer tag" means no tag of either kind. */
-    if (MLX5_GET(fte_match_set_lyr_2_4, match, cvlan_tag)) {
-        MLX5_SET(fte_match_set_lyr_2_4, mask->bytes, svlan_tag, 1);
+    if (mask->tag_kind & QHCA_TAG_CUSTOMER) {
+        mask->tag_kind |= QHCA_TAG_SERVICE;
     }
     return QHCA_OK;
-}
-
-QhcaMlx5Match qhca_mlx5_masked(const uint8_t *match, const QhcaMlx5Match *mask)
-{
-    QhcaMlx5Match masked;
-
-    for (size_t i = 0; i < sizeof(masked.bytes); i++) {
-        masked.bytes[i] = match[i] & mask->bytes[i];
-    }
-    return masked;
-}
-
-static int compare_values(const QhcaMlx5FlowEntry *a,
-                          const QhcaMlx5FlowEntry *b)
-{
-    return memcmp(a->value.bytes, b->value.bytes, sizeof(a->value.bytes));
-}
-
-int qhca_mlx5_compare_entries(const void *a, const void *b)
-{
-    const QhcaMlx5FlowEntry *first = a;
-    const QhcaMlx5FlowEntry *second = b;
-    int order = compare_values(first, second);
-
-    return order ? order : (int)first->index - (int)second->index;
-}
-
-static const QhcaMlx5FlowEntry *look_up(const QhcaMlx5FlowTable *table,
-                                        const QhcaMlx5Match *headers)
-{
-    for (const GList *link = table->groups; link; link = link->next) {
-        const QhcaMlx5FlowGroup *group = link->data;
-        QhcaMlx5FlowEntry wanted = {
-            .value = qhca_mlx5_masked(headers->bytes, &group->mask),
-        };
-        GTreeNode *node = g_tree_lower_bound(group->by_value, &wanted);
-
-        if (node && !compare_values(g_tree_node_key(node), &wanted)) {
-            return g_tree_node_key(node);
-        }
-    }
-    return NULL;
-}
-
-const QhcaMlx5Tir *qhca_mlx5_steer(const QhcaCard *card, const QhcaFrame *frame,
-                                   uint32_t *flow_tag)
-{
-    const QhcaMlx5FlowTable *table = qhca_mlx5(card)->eth.root;
-    QhcaMlx5Match headers = { 0 };
-
-    describe_link(headers.bytes, frame);
-    if (frame->ip) {
-        describe_ip(headers.bytes, frame);
-    }
-    if (frame->transport) {
-        describe_ports(headers.bytes, frame);
-    }
-    *flow_tag = 0;
-    while (table) {
-        const QhcaMlx5FlowEntry *entry = look_up(table, &headers);
-
-        if (entry && entry->flow_tag) {
-            *flow_tag = entry->flow_tag;
-        }
-        if (entry && !entry->table) {
-            return entry->tir;
-        }
-        table = entry ? entry->table : table->on_miss;
-    }
-    return NULL;
 }

@@ -21,9 +21,8 @@ static uint32_t table_number(const QhcaMlx5Call *call)
     return MLX5_GET(destroy_flow_table_in, call->in, table_id);
 }
 
-QhcaMlx5FlowTable *qhca_mlx5_named_table(QhcaCard *card,
-                                         const QhcaMlx5Call *call,
-                                         QhcaReason *reason)
+QhcaFlowTable *qhca_mlx5_named_table(QhcaCard *card, const QhcaMlx5Call *call,
+                                     QhcaReason *reason)
 {
     *reason = check_type(card, call);
     return *reason ? NULL :
@@ -31,56 +30,22 @@ QhcaMlx5FlowTable *qhca_mlx5_named_table(QhcaCard *card,
                                       table_number(call), reason);
 }
 
-QhcaMlx5FlowTable *qhca_mlx5_next_table(QhcaCard *card, uint8_t level,
-                                        uint32_t number, QhcaReason *reason)
-{
-    QhcaMlx5FlowTable *next =
-        qhca_mlx5_lookup(card, QHCA_MLX5_FLOW_TABLE, number, reason);
-
-    if (next && next->level <= level) {
-        *reason = QHCA_BAD_PARAMETER(
-            card,
-            "%s leads from level %u to flow table 0x%x, whose level %u is not higher",
-            card->command.name, level, number, next->level);
-        return NULL;
-    }
-    return next;
-}
-
-static QhcaReason set_miss(QhcaCard *card, QhcaMlx5FlowTable *table,
+static QhcaReason set_miss(QhcaCard *card, QhcaFlowTable *table,
                            const uint8_t *context)
 {
     uint32_t action = MLX5_GET(flow_table_context, context, table_miss_action);
-    QhcaMlx5FlowTable *next = NULL;
+    QhcaFlowTable *next = NULL;
     QhcaReason reason = QHCA_OK;
 
     if (action > MLX5_FLOW_TABLE_MISS_ACTION_FWD) {
         return qhca_mlx5_lacks(card, "action %u for a miss", action);
     }
     if (action == MLX5_FLOW_TABLE_MISS_ACTION_FWD) {
-        next = qhca_mlx5_next_table(
-            card, table->level,
+        next = qhca_mlx5_lookup(
+            card, QHCA_MLX5_FLOW_TABLE,
             MLX5_GET(flow_table_context, context, table_miss_id), &reason);
-        if (!next) {
-            return reason;
-        }
-        next->object.users++;
     }
-    qhca_stop_using(table->on_miss);
-    table->on_miss = next;
-    return QHCA_OK;
-}
-
-QhcaReason qhca_mlx5_check_table(QhcaCard *card, uint32_t level,
-                                 uint32_t log_size)
-{
-    QhcaReason reason = qhca_check_range(card, "a flow table's level", level, 0,
-                                         QHCA_MLX5_FLOW_LEVELS - 1);
-
-    return reason ?
-               reason :
-               qhca_check_range(card, "the logarithm of a flow table's size",
-                                log_size, 0, QHCA_MLX5_LOG_MAX_TABLE_SIZE);
+    return reason ? reason : qhca_flow_table_set_miss(card, table, next);
 }
 
 static QhcaReason check_context(QhcaCard *card, const uint8_t *context)
@@ -93,7 +58,7 @@ static QhcaReason check_context(QhcaCard *card, const uint8_t *context)
             card,
             "a flow table that changes frames, terminates or is owned by software");
     }
-    return qhca_mlx5_check_table(
+    return qhca_flow_table_check(
         card, MLX5_GET(flow_table_context, context, level),
         MLX5_GET(flow_table_context, context, log_size));
 }
@@ -105,7 +70,7 @@ static QhcaReason create_table(QhcaCard *card, const QhcaMlx5Call *call)
     QhcaReason reason = call->op_mod ?
                             qhca_mlx5_lacks(card, "a table for bonded ports") :
                             check_type(card, call);
-    QhcaMlx5FlowTable *table = NULL;
+    QhcaFlowTable *table = NULL;
 
     if (!reason) {
         reason = check_context(card, context);
@@ -133,7 +98,7 @@ static QhcaReason modify_table(QhcaCard *card, const QhcaMlx5Call *call)
         MLX5_GET(modify_flow_table_in, call->in, modify_field_select);
     QhcaReason reason =
         qhca_check_flags(card, changes, MLX5_MODIFY_FLOW_TABLE_MISS_TABLE_ID);
-    QhcaMlx5FlowTable *table =
+    QhcaFlowTable *table =
         reason ? NULL : qhca_mlx5_named_table(card, call, &reason);
 
     return table && changes ? set_miss(card, table,
@@ -145,9 +110,8 @@ static QhcaReason modify_table(QhcaCard *card, const QhcaMlx5Call *call)
 /* Being the root is no use of a table: Linux destroys its last one so. */
 static QhcaReason destroy_table(QhcaCard *card, const QhcaMlx5Call *call)
 {
-    QhcaMlx5Eth *eth = &qhca_mlx5(card)->eth;
     QhcaReason reason = check_type(card, call);
-    QhcaMlx5FlowTable *table =
+    QhcaFlowTable *table =
         reason ? NULL :
                  qhca_mlx5_lookup_unused(card, QHCA_MLX5_FLOW_TABLE,
                                          table_number(call), &reason);
@@ -155,10 +119,7 @@ static QhcaReason destroy_table(QhcaCard *card, const QhcaMlx5Call *call)
     if (!table) {
         return reason;
     }
-    if (eth->root == table) {
-        eth->root = NULL;
-    }
-    qhca_stop_using(table->on_miss);
+    qhca_flow_table_release(card, table);
     qhca_mlx5_free(card, QHCA_MLX5_FLOW_TABLE, table);
     return QHCA_OK;
 }
@@ -168,7 +129,7 @@ static QhcaReason set_root(QhcaCard *card, const QhcaMlx5Call *call)
     QhcaReason reason =
         qhca_check_range(card, "the modifier of SET_FLOW_TABLE_ROOT",
                          call->op_mod, 0, DISCONNECT_ROOT);
-    QhcaMlx5FlowTable *root = NULL;
+    QhcaFlowTable *root = NULL;
 
     if (call->op_mod == DISCONNECT_ROOT) {
         reason = check_type(card, call);
@@ -176,7 +137,7 @@ static QhcaReason set_root(QhcaCard *card, const QhcaMlx5Call *call)
         root = qhca_mlx5_named_table(card, call, &reason);
     }
     if (!reason) {
-        qhca_mlx5(card)->eth.root = root;
+        card->steering.root = root;
     }
     return reason;
 }

@@ -7,20 +7,16 @@ static QhcaMlx5NextHop *slot_of(const QhcaCard *card, const uint8_t *address)
     return &qhca_mlx5(card)->eth.next_hops[address[QHCA_GID_BYTES - 1]];
 }
 
-void qhca_mlx5_note_next_hop(QhcaCard *card, const uint8_t *bytes,
-                             size_t length)
+void qhca_mlx5_note_next_hop(QhcaCard *card, const QhcaFrame *frame)
 {
-    QhcaMlx5NextHop *hop;
-    QhcaFrame frame;
+    QhcaMlx5NextHop *hop = slot_of(card, frame->dgid);
 
-    qhca_frame_dissect(&frame, bytes, length);
-    if (!frame.ip || frame.foreign_tags || !qhca_mac_is_station(bytes)) {
-        return;
+    if (frame->ip && !frame->foreign_tags &&
+        qhca_mac_is_station(frame->bytes)) {
+        memcpy(hop->address, frame->dgid, QHCA_GID_BYTES);
+        memcpy(hop->mac, frame->bytes, QHCA_MAC_BYTES);
+        hop->vlan_id = frame->vlan_tci & QHCA_VLAN_ID_MASK;
     }
-    hop = slot_of(card, frame.dgid);
-    memcpy(hop->address, frame.dgid, QHCA_GID_BYTES);
-    memcpy(hop->mac, bytes, QHCA_MAC_BYTES);
-    hop->vlan_id = frame.vlan_tci & QHCA_VLAN_ID_MASK;
 }
 
 void qhca_mlx5_resolve_mac(const QhcaCard *card, QhcaAv *av)

@@ -21,9 +21,8 @@ typedef struct QhcaMlx5NextHop {
 /* By an address's last byte, so that those of one /24 displace no other. */
 typedef QhcaMlx5NextHop QhcaMlx5NextHops[UINT8_MAX + 1];
 
-/* Learns from a frame that the guest sends. */
-void qhca_mlx5_note_next_hop(QhcaCard *card, const uint8_t *bytes,
-                             size_t length);
+/* Learns from a frame that the kernel sends. A process could tell it lies. */
+void qhca_mlx5_note_next_hop(QhcaCard *card, const QhcaFrame *frame);
 /* Fills in the destination's MAC address, if that is zero and is known. */
 void qhca_mlx5_resolve_mac(const QhcaCard *card, QhcaAv *av);
 

@@ -28,7 +28,9 @@ static inline uint32_t qhca_mlx5_port_mtu(const QhcaCard *card)
     return card->port->mtu + QHCA_MLX5_MTU_OVERHEAD;
 }
 
-/* counters.c: fills the PPCNT register @reg, which says what is wanted. */
+/* counters.c */
+void qhca_mlx5_put_traffic(uint8_t *counter, QhcaTraffic traffic);
+/* Fills the PPCNT register @reg, which says what is wanted. */
 QhcaReason qhca_mlx5_read_port_counters(QhcaCard *card, uint8_t *reg);
 
 /* cable.c: the same for PMLP and MCIA. */

@@ -2,7 +2,7 @@
 /* Commands for Ethernet's SQs and RQs, and for the TISes that SQs send by. */
 #include "face/mlx5/eth/queue.h"
 #include "face/mlx5/layout/objects.h"
-#include "queue/cq.h"
+#include "verbs/qp.h"
 
 #define RQ_CHANGES                          \
     (MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD | \
@@ -12,6 +12,7 @@
 #define SAME_PLACE(sq_layout, sq_field, rq_layout, rq_field)   \
     G_STATIC_ASSERT((int)MLX5_##sq_layout##_##sq_field##_AT == \
                     (int)MLX5_##rq_layout##_##rq_field##_AT)
+SAME_PLACE(create_sq_in, ctx, create_rq_in, ctx);
 SAME_PLACE(sqc, state, rqc, state);
 SAME_PLACE(sqc, hairpin, rqc, hairpin);
 SAME_PLACE(sqc, user_index, rqc, user_index);
@@ -29,17 +30,11 @@ const char *qhca_mlx5_queue_state_name(uint8_t state)
                                          "an unknown state";
 }
 
-QhcaAccessor qhca_mlx5_queue_accessor(const QhcaMlx5Queue *queue)
+uint8_t qhca_mlx5_queue_state(const QhcaQp *qp)
 {
-    bool sends = queue->work.ring->use.kind == QHCA_RING_SQ;
-
-    return (QhcaAccessor){
-        .queue_kind = qhca_work_queue_name(&queue->work),
-        .queue_number = queue->object.number,
-        .pd = queue->pd ? queue->pd->object.number : 0,
-        .privileged = queue->pd && qhca_mlx5_is_kernel_pd(queue->pd),
-        .action = sends ? "sending a frame" : "receiving a frame",
-    };
+    return qp->state == QHCA_QPS_RESET ? MLX5_SQC_STATE_RST :
+           qp->state >= QHCA_QPS_SQE   ? MLX5_SQC_STATE_ERR :
+                                         MLX5_SQC_STATE_RDY;
 }
 
 QhcaReason qhca_mlx5_check_share(QhcaCard *card, QhcaMlx5Kind kind,
@@ -58,23 +53,6 @@ QhcaReason qhca_mlx5_check_share(QhcaCard *card, QhcaMlx5Kind kind,
     return QHCA_OK;
 }
 
-void qhca_mlx5_queue_complete(QhcaCard *card, QhcaMlx5Queue *queue,
-                              QhcaCompletion *completion)
-{
-    completion->qpn = queue->object.number;
-    completion->handle = queue->user_index;
-    if (!qhca_cq_post(card, queue->cq, completion)) {
-        queue->state = MLX5_SQC_STATE_ERR;
-    }
-}
-
-void qhca_mlx5_queue_release(QhcaCard *card, QhcaMlx5Queue *queue)
-{
-    qhca_ring_close(card, queue->work.ring);
-    qhca_stop_using(queue->cq);
-    qhca_stop_using(queue->pd);
-}
-
 static QhcaReason check_queue(QhcaCard *card, const uint8_t *context)
 {
     const uint8_t *wq = MLX5_AT(sqc, context, wq);
@@ -91,45 +69,78 @@ static QhcaReason check_queue(QhcaCard *card, const uint8_t *context)
                             MLX5_SQC_STATE_RST);
 }
 
-/* The caller releases the queue after a refusal. */
-static QhcaReason open_queue(QhcaCard *card, const QhcaMlx5Call *call,
-                             const uint8_t *context, QhcaRingKind kind,
-                             QhcaMlx5Queue *queue)
+/* A process's queue is in its PD's context, and the rest are privileged. */
+static QhcaReason find_owner(QhcaCard *card, QhcaMlx5Kind kind,
+                             QhcaQpInit *init)
 {
-    const uint8_t *wq = MLX5_AT(sqc, context, wq);
-    QhcaMlx5RingInit ring = qhca_mlx5_wq_ring(call, wq);
-    uint32_t pd = MLX5_GET(wq, wq, pd);
-    QhcaReason reason = check_queue(card, context);
+    QhcaReason reason = QHCA_OK;
+    const QhcaPd *pd = init->pd ? qhca_table_get(card, QHCA_OBJECT_PD, init->pd,
+                                                 NULL, &reason) :
+                                  NULL;
 
-    /* Linux names no PD for the RQ that drops frames while it has no other. */
-    if (!reason && pd) {
-        queue->pd = qhca_table_use(card, QHCA_OBJECT_PD, pd, NULL, &reason);
-    }
-    if (!reason) {
-        reason = qhca_mlx5_check_share(
-            card, kind == QHCA_RING_SQ ? QHCA_MLX5_SQ : QHCA_MLX5_RQ,
-            queue->pd);
-    }
-    if (!reason) {
-        queue->cq = qhca_table_use(card, QHCA_OBJECT_CQ,
-                                   MLX5_GET(sqc, context, cqn), NULL, &reason);
-    }
     if (reason) {
         return reason;
     }
-    queue->object.context = queue->pd ? queue->pd->object.context : NULL;
-    queue->user_index = MLX5_GET(sqc, context, user_index);
-    queue->work.ring =
-        qhca_ring_open(card, kind, &queue->object, &ring, &reason);
-    if (queue->work.ring) {
-        queue->work.ring->of_ethernet = true;
+    init->context =
+        (pd ? pd->object.context : qhca_mlx5(card)->common)->object.number;
+    if (!pd || qhca_mlx5_is_kernel_pd(pd)) {
+        init->flags |= QHCA_QUEUE_PRIVILEGED;
+    }
+    return qhca_mlx5_check_share(card, kind, pd);
+}
+
+/* The caller frees the queue after a refusal. */
+static QhcaReason open_queue(QhcaCard *card, const QhcaMlx5Call *call,
+                             QhcaMlx5Kind kind, QhcaQp *qp)
+{
+    const uint8_t *context = MLX5_AT(create_sq_in, call->in, ctx);
+    const uint8_t *wq = MLX5_AT(sqc, context, wq);
+    QhcaMlx5RingInit ring = qhca_mlx5_wq_ring(call, wq);
+    QhcaQpInit init = {
+        .type = QHCA_QP_RAW_PACKET,
+        .pd = MLX5_GET(wq, wq, pd),
+        .handle = MLX5_GET(sqc, context, user_index),
+    };
+    QhcaReason reason = check_queue(card, context);
+
+    if (kind == QHCA_MLX5_SQ) {
+        init.send_cq = MLX5_GET(sqc, context, cqn);
+        init.sq = &ring;
+    } else {
+        init.recv_cq = MLX5_GET(rqc, context, cqn);
+        init.rq = &ring;
+        init.flags = MLX5_GET(rqc, context, vsd) ? 0 : QHCA_QUEUE_STRIP_VLAN;
+    }
+    if (!reason) {
+        reason = find_owner(card, kind, &init);
+    }
+    return reason ? reason : qhca_qp_open(card, qp, &init);
+}
+
+static void free_queue(QhcaCard *card, QhcaMlx5Kind kind, QhcaMlx5Queue *queue)
+{
+    qhca_qp_close(card, &queue->qp);
+    qhca_stop_using(queue->tis);
+    qhca_mlx5_free(card, kind, queue);
+}
+
+static QhcaReason destroy_queue(QhcaCard *card, const QhcaMlx5Call *call)
+{
+    QhcaMlx5Kind kind =
+        call->opcode == MLX5_CMD_OP_DESTROY_SQ ? QHCA_MLX5_SQ : QHCA_MLX5_RQ;
+    QhcaReason reason = QHCA_OK;
+    QhcaMlx5Queue *queue =
+        qhca_mlx5_lookup_unused(card, kind, qhca_mlx5_in_number(call), &reason);
+
+    if (queue) {
+        free_queue(card, kind, queue);
     }
     return reason;
 }
 
 /* A MODIFY_SQ or MODIFY_RQ may name @changes beside the state. */
 static QhcaReason check_change(QhcaCard *card, const QhcaMlx5Call *call,
-                               const QhcaMlx5Queue *queue, uint64_t changes)
+                               const QhcaQp *qp, uint64_t changes)
 {
     uint64_t named = MLX5_GET64(modify_sq_in, call->in, modify_bitmask);
     uint8_t from = MLX5_GET(modify_sq_in, call->in, sq_state);
@@ -141,41 +152,59 @@ static QhcaReason check_change(QhcaCard *card, const QhcaMlx5Call *call,
         return qhca_mlx5_lacks(card, "the changes 0x%" PRIx64,
                                named & ~changes);
     }
-    if (from != queue->state || !possible) {
+    if (from != qhca_mlx5_queue_state(qp) || !possible) {
         return qhca_refuse(
             card, QHCA_REASON_CMD_BAD_TRANSITION,
             "%s 0x%x is in %s, and cannot go from %s to %s",
-            qhca_work_queue_name(&queue->work), queue->object.number,
-            qhca_mlx5_queue_state_name(queue->state),
+            qp->send_cq ? "SQ" : "RQ", qp->object.number,
+            qhca_mlx5_queue_state_name(qhca_mlx5_queue_state(qp)),
             qhca_mlx5_queue_state_name(from), qhca_mlx5_queue_state_name(to));
     }
     return QHCA_OK;
 }
 
-static void change_state(const QhcaMlx5Call *call, QhcaMlx5Queue *queue)
+static void enter_state(QhcaCard *card, QhcaQp *qp, uint8_t state)
 {
-    queue->state = MLX5_GET(sqc, MLX5_AT(modify_sq_in, call->in, ctx), state);
-    if (queue->state == MLX5_SQC_STATE_RST) {
-        qhca_work_queue_rewind(&queue->work);
-        qhca_mlx5_ring(queue->work.ring)->head = 0;
+    qhca_qp_modify(card, qp, QHCA_QP_ATTR_STATE,
+                   &(QhcaQpValues){ .state = state });
+}
+
+/* Makes a change that check_change() has passed. */
+static void change_state(QhcaCard *card, const QhcaMlx5Call *call, QhcaQp *qp)
+{
+    switch (MLX5_GET(sqc, MLX5_AT(modify_sq_in, call->in, ctx), state)) {
+    case MLX5_SQC_STATE_RST:
+        enter_state(card, qp, QHCA_QPS_RESET);
+        qhca_mlx5_ring(qhca_mlx5_work_of(qp)->ring)->head = 0;
+        break;
+    case MLX5_SQC_STATE_RDY:
+        for (uint8_t state = qp->state + 1; state <= qhca_mlx5_ready_state(qp);
+             state++) {
+            enter_state(card, qp, state);
+        }
+        break;
+    default:
+        enter_state(card, qp, QHCA_QPS_ERR);
+        break;
     }
 }
 
-static void encode_queue(uint8_t *context, const QhcaMlx5Queue *queue,
+static void encode_queue(uint8_t *context, const QhcaQp *qp, const QhcaCq *cq,
                          uint16_t next)
 {
-    const QhcaMlx5Ring *ring = qhca_mlx5_ring(queue->work.ring);
+    const QhcaWorkQueue *work = qhca_mlx5_work_of(qp);
+    const QhcaMlx5Ring *ring = qhca_mlx5_ring(work->ring);
     uint8_t *wq = MLX5_AT(sqc, context, wq);
 
-    MLX5_SET(sqc, context, state, queue->state);
-    MLX5_SET(sqc, context, user_index, queue->user_index);
-    MLX5_SET(sqc, context, cqn, queue->cq->object.number);
+    MLX5_SET(sqc, context, state, qhca_mlx5_queue_state(qp));
+    MLX5_SET(sqc, context, user_index, qp->handle);
+    MLX5_SET(sqc, context, cqn, cq->object.number);
     MLX5_SET(wq, wq, wq_type, MLX5_WQ_TYPE_CYCLIC);
-    MLX5_SET(wq, wq, pd, queue->pd ? queue->pd->object.number : 0);
+    MLX5_SET(wq, wq, pd, qp->pd ? qp->pd->object.number : 0);
     MLX5_SET(wq, wq, uar_page, ring->uar);
     MLX5_SET64(wq, wq, dbr_addr, ring->record);
     MLX5_SET(wq, wq, hw_counter, next);
-    MLX5_SET(wq, wq, sw_counter, (uint16_t)(next + queue->work.posted));
+    MLX5_SET(wq, wq, sw_counter, (uint16_t)(next + work->posted));
     MLX5_SET(wq, wq, log_wq_stride, ring->log_stride);
     MLX5_SET(wq, wq, log_wq_sz, qhca_log2(ring->ring.entries));
 }
@@ -215,21 +244,12 @@ static QhcaReason destroy_tis(QhcaCard *card, const QhcaMlx5Call *call)
     return reason;
 }
 
-static void free_sq(QhcaCard *card, QhcaMlx5Sq *sq)
-{
-    sq->queue.state = MLX5_SQC_STATE_RST;
-    qhca_mlx5_sq_schedule(card, sq);
-    qhca_mlx5_queue_release(card, &sq->queue);
-    qhca_stop_using(sq->tis);
-    qhca_mlx5_free(card, QHCA_MLX5_SQ, sq);
-}
-
 static QhcaReason create_sq(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *sqc = MLX5_AT(create_sq_in, call->in, ctx);
     uint32_t tises = MLX5_GET(sqc, sqc, tis_lst_sz);
     QhcaReason reason = QHCA_OK;
-    QhcaMlx5Sq *sq;
+    QhcaMlx5Queue *sq;
 
     if (tises > 1 || MLX5_GET(sqc, sqc, packet_pacing_rate_limit_index)) {
         return qhca_mlx5_lacks(card, "an SQ with several TISes, or a rate");
@@ -238,30 +258,30 @@ static QhcaReason create_sq(QhcaCard *card, const QhcaMlx5Call *call)
     if (!sq) {
         return reason;
     }
-    reason = open_queue(card, call, sqc, QHCA_RING_SQ, &sq->queue);
+    reason = open_queue(card, call, QHCA_MLX5_SQ, &sq->qp);
     if (!reason && tises) {
         sq->tis = qhca_mlx5_use(card, QHCA_MLX5_TIS,
                                 MLX5_GET(sqc, sqc, tis_num_0), &reason);
     }
     if (reason) {
-        free_sq(card, sq);
+        free_queue(card, QHCA_MLX5_SQ, sq);
         return reason;
     }
+    qhca_mlx5_sq_apply_tis(sq);
     return qhca_mlx5_out_object(call, sq, reason);
 }
 
 static QhcaReason modify_sq(QhcaCard *card, const QhcaMlx5Call *call)
 {
     QhcaReason reason = QHCA_OK;
-    QhcaMlx5Sq *sq = qhca_mlx5_lookup(card, QHCA_MLX5_SQ,
-                                      qhca_mlx5_in_number(call), &reason);
+    QhcaQp *qp = qhca_mlx5_lookup(card, QHCA_MLX5_SQ, qhca_mlx5_in_number(call),
+                                  &reason);
 
-    if (sq) {
-        reason = check_change(card, call, &sq->queue, 0);
+    if (qp) {
+        reason = check_change(card, call, qp, 0);
     }
-    if (sq && !reason) {
-        change_state(call, &sq->queue);
-        qhca_mlx5_sq_schedule(card, sq);
+    if (qp && !reason) {
+        change_state(card, call, qp);
     }
     return reason;
 }
@@ -270,48 +290,28 @@ static QhcaReason query_sq(QhcaCard *card, const QhcaMlx5Call *call)
 {
     uint8_t *sqc = MLX5_AT(query_sq_out, call->out, sq_context);
     QhcaReason reason = QHCA_OK;
-    const QhcaMlx5Sq *sq = qhca_mlx5_lookup(card, QHCA_MLX5_SQ,
-                                            qhca_mlx5_in_number(call), &reason);
+    const QhcaMlx5Queue *sq = qhca_mlx5_lookup(
+        card, QHCA_MLX5_SQ, qhca_mlx5_in_number(call), &reason);
 
     if (sq) {
-        encode_queue(sqc, &sq->queue,
-                     qhca_mlx5_ring(sq->queue.work.ring)->head);
+        encode_queue(sqc, &sq->qp, sq->qp.send_cq,
+                     qhca_mlx5_ring(sq->qp.sq.work.ring)->head);
         MLX5_SET(sqc, sqc, tis_lst_sz, sq->tis != NULL);
         MLX5_SET(sqc, sqc, tis_num_0, sq->tis ? sq->tis->object.number : 0);
     }
     return reason;
 }
 
-static QhcaReason destroy_sq(QhcaCard *card, const QhcaMlx5Call *call)
-{
-    QhcaReason reason = QHCA_OK;
-    QhcaMlx5Sq *sq = qhca_mlx5_lookup_unused(
-        card, QHCA_MLX5_SQ, qhca_mlx5_in_number(call), &reason);
-
-    if (sq) {
-        free_sq(card, sq);
-    }
-    return reason;
-}
-
-static void free_rq(QhcaCard *card, QhcaMlx5Rq *rq)
-{
-    qhca_mlx5_queue_release(card, &rq->queue);
-    qhca_stop_using(rq->counter_set);
-    qhca_mlx5_free(card, QHCA_MLX5_RQ, rq);
-}
-
-static QhcaReason count_into(QhcaCard *card, QhcaMlx5Rq *rq, const uint8_t *rqc)
+static QhcaReason count_into(QhcaCard *card, QhcaQp *qp, const uint8_t *rqc)
 {
     uint32_t number = MLX5_GET(rqc, rqc, counter_set_id);
     QhcaReason reason = QHCA_OK;
-    QhcaCounterSet *set =
-        number ? qhca_mlx5_use(card, QHCA_MLX5_COUNTER_SET, number, &reason) :
-                 NULL;
+    QhcaCounterSet *set = number ? qhca_mlx5_lookup(card, QHCA_MLX5_COUNTER_SET,
+                                                    number, &reason) :
+                                   NULL;
 
     if (!reason) {
-        qhca_stop_using(rq->counter_set);
-        rq->counter_set = set;
+        qhca_qp_count_into(qp, set);
     }
     return reason;
 }
@@ -320,7 +320,7 @@ static QhcaReason create_rq(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *rqc = MLX5_AT(create_rq_in, call->in, ctx);
     QhcaReason reason = QHCA_OK;
-    QhcaMlx5Rq *rq;
+    QhcaMlx5Queue *rq;
 
     if (MLX5_GET(rqc, rqc, mem_rq_type) || MLX5_GET(rqc, rqc, scatter_fcs) ||
         MLX5_GET(rqc, rqc, delay_drop_en)) {
@@ -331,15 +331,15 @@ static QhcaReason create_rq(QhcaCard *card, const QhcaMlx5Call *call)
     if (!rq) {
         return reason;
     }
-    rq->strips_vlan = !MLX5_GET(rqc, rqc, vsd);
-    reason = open_queue(card, call, rqc, QHCA_RING_RQ, &rq->queue);
+    reason = open_queue(card, call, QHCA_MLX5_RQ, &rq->qp);
     if (!reason) {
-        reason = count_into(card, rq, rqc);
+        reason = count_into(card, &rq->qp, rqc);
     }
     if (reason) {
-        free_rq(card, rq);
+        free_queue(card, QHCA_MLX5_RQ, rq);
         return reason;
     }
+    rq->qp.raw.keeps_receives = !MLX5_GET(rqc, rqc, flush_in_error_en);
     return qhca_mlx5_out_object(call, rq, reason);
 }
 
@@ -348,24 +348,24 @@ static QhcaReason modify_rq(QhcaCard *card, const QhcaMlx5Call *call)
     const uint8_t *rqc = MLX5_AT(modify_rq_in, call->in, ctx);
     uint64_t changes = MLX5_GET64(modify_rq_in, call->in, modify_bitmask);
     QhcaReason reason = QHCA_OK;
-    QhcaMlx5Rq *rq = qhca_mlx5_lookup(card, QHCA_MLX5_RQ,
-                                      qhca_mlx5_in_number(call), &reason);
+    QhcaQp *qp = qhca_mlx5_lookup(card, QHCA_MLX5_RQ, qhca_mlx5_in_number(call),
+                                  &reason);
 
-    if (!rq) {
+    if (!qp) {
         return reason;
     }
-    reason = check_change(card, call, &rq->queue, RQ_CHANGES);
+    reason = check_change(card, call, qp, RQ_CHANGES);
     if (!reason &&
         changes & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID) {
-        reason = count_into(card, rq, rqc);
+        reason = count_into(card, qp, rqc);
     }
     if (reason) {
         return reason;
     }
     if (changes & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD) {
-        rq->strips_vlan = !MLX5_GET(rqc, rqc, vsd);
+        qp->raw.strips_vlan = !MLX5_GET(rqc, rqc, vsd);
     }
-    change_state(call, &rq->queue);
+    change_state(card, call, qp);
     return QHCA_OK;
 }
 
@@ -373,26 +373,15 @@ static QhcaReason query_rq(QhcaCard *card, const QhcaMlx5Call *call)
 {
     uint8_t *rqc = MLX5_AT(query_rq_out, call->out, rq_context);
     QhcaReason reason = QHCA_OK;
-    const QhcaMlx5Rq *rq = qhca_mlx5_lookup(card, QHCA_MLX5_RQ,
-                                            qhca_mlx5_in_number(call), &reason);
+    const QhcaQp *qp = qhca_mlx5_lookup(card, QHCA_MLX5_RQ,
+                                        qhca_mlx5_in_number(call), &reason);
 
-    if (rq) {
-        encode_queue(rqc, &rq->queue, rq->queue.work.fetched);
-        MLX5_SET(rqc, rqc, vsd, !rq->strips_vlan);
+    if (qp) {
+        encode_queue(rqc, qp, qp->recv_cq, qp->rq.fetched);
+        MLX5_SET(rqc, rqc, vsd, !qp->raw.strips_vlan);
+        MLX5_SET(rqc, rqc, flush_in_error_en, !qp->raw.keeps_receives);
         MLX5_SET(rqc, rqc, counter_set_id,
-                 rq->counter_set ? rq->counter_set->object.number : 0);
-    }
-    return reason;
-}
-
-static QhcaReason destroy_rq(QhcaCard *card, const QhcaMlx5Call *call)
-{
-    QhcaReason reason = QHCA_OK;
-    QhcaMlx5Rq *rq = qhca_mlx5_lookup_unused(
-        card, QHCA_MLX5_RQ, qhca_mlx5_in_number(call), &reason);
-
-    if (rq) {
-        free_rq(card, rq);
+                 qp->counter_set ? qp->counter_set->object.number : 0);
     }
     return reason;
 }
@@ -403,10 +392,10 @@ const QhcaMlx5Command qhca_mlx5_eth_queue_commands[] = {
     { MLX5_CMD_OP_CREATE_SQ, create_sq },
     { MLX5_CMD_OP_MODIFY_SQ, modify_sq },
     { MLX5_CMD_OP_QUERY_SQ, query_sq },
-    { MLX5_CMD_OP_DESTROY_SQ, destroy_sq },
+    { MLX5_CMD_OP_DESTROY_SQ, destroy_queue },
     { MLX5_CMD_OP_CREATE_RQ, create_rq },
     { MLX5_CMD_OP_MODIFY_RQ, modify_rq },
     { MLX5_CMD_OP_QUERY_RQ, query_rq },
-    { MLX5_CMD_OP_DESTROY_RQ, destroy_rq },
+    { MLX5_CMD_OP_DESTROY_RQ, destroy_queue },
     { 0 },
 };

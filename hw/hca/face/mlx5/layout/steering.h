@@ -10,23 +10,34 @@ enum {
     MLX5_FLOW_TABLE_MISS_ACTION_FWD = 1,
     MLX5_MODIFY_FLOW_TABLE_MISS_TABLE_ID = 0x1,
     MLX5_MATCH_OUTER_HEADERS = 0x1,
+    MLX5_MATCH_MISC_PARAMETERS = 0x2,
 
     MLX5_FLOW_CONTEXT_ACTION_DROP = 0x2,
     MLX5_FLOW_CONTEXT_ACTION_FWD_DEST = 0x4,
+    MLX5_FLOW_CONTEXT_ACTION_COUNT = 0x8,
 
     MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE = 1,
     MLX5_IFC_FLOW_DESTINATION_TYPE_TIR = 2,
 };
 
+MLX5_FIELD(cmd_hca_cap, log_max_flow_counter_bulk, 0x348, 8);
+MLX5_FIELD(cmd_hca_cap, max_flow_counter_15_0, 0x350, 16);
+
 MLX5_LAYOUT(flow_table_nic_cap, 0x8000);
+MLX5_FIELD(flow_table_nic_cap, nic_rx_multi_path_tirs, 0x0, 1);
 MLX5_FIELD(flow_table_nic_cap, flow_table_properties_nic_receive, 0x200, 512);
 
 MLX5_LAYOUT(flow_table_prop_layout, 0x200);
 MLX5_FIELD(flow_table_prop_layout, ft_support, 0x0, 1);
+MLX5_FIELD(flow_table_prop_layout, flow_counter, 0x2, 1);
+MLX5_FIELD(flow_table_prop_layout, flow_modify_en, 0x3, 1);
 MLX5_FIELD(flow_table_prop_layout, modify_root, 0x4, 1);
+MLX5_FIELD(flow_table_prop_layout, identified_miss_table_mode, 0x5, 1);
+MLX5_FIELD(flow_table_prop_layout, flow_table_modify, 0x6, 1);
 MLX5_FIELD(flow_table_prop_layout, log_max_ft_size, 0x22, 6);
 MLX5_FIELD(flow_table_prop_layout, max_ft_level, 0x38, 8);
 MLX5_FIELD(flow_table_prop_layout, log_max_ft_num, 0x78, 8);
+MLX5_FIELD(flow_table_prop_layout, log_max_destination, 0x98, 8);
 MLX5_FIELD(flow_table_prop_layout, log_max_flow, 0xb8, 8);
 MLX5_FIELD(flow_table_prop_layout, ft_field_support, 0x100, 128);
 
@@ -49,6 +60,7 @@ MLX5_FIELD(flow_table_fields_supported, outer_udp_sport, 0x12, 1);
 MLX5_FIELD(flow_table_fields_supported, outer_udp_dport, 0x13, 1);
 MLX5_FIELD(flow_table_fields_supported, outer_tcp_sport, 0x14, 1);
 MLX5_FIELD(flow_table_fields_supported, outer_tcp_dport, 0x15, 1);
+MLX5_FIELD(flow_table_fields_supported, outer_tcp_flags, 0x16, 1);
 
 /* Every command for flow tables has these fields in the same places. */
 MLX5_LAYOUT(destroy_flow_table_in, 0x200);
@@ -107,6 +119,28 @@ MLX5_LAYOUT(dest_format_struct, 0x40);
 MLX5_FIELD(dest_format_struct, destination_type, 0x0, 8);
 MLX5_FIELD(dest_format_struct, destination_id, 0x8, 24);
 
+/* These follow the destinations, in entries of the same size. */
+MLX5_LAYOUT(flow_counter_list, 0x40);
+MLX5_FIELD(flow_counter_list, flow_counter_id, 0x0, 32);
+
+MLX5_LAYOUT(alloc_flow_counter_in, 0x80);
+MLX5_FIELD(alloc_flow_counter_in, flow_counter_bulk_log_size, 0x73, 5);
+MLX5_FIELD(alloc_flow_counter_in, flow_counter_bulk, 0x78, 8);
+
+MLX5_LAYOUT(query_flow_counter_in, 0x100);
+MLX5_FIELD(query_flow_counter_in, clear, 0xc0, 1);
+MLX5_FIELD(query_flow_counter_in, num_of_counters, 0xd0, 16);
+MLX5_FIELD(query_flow_counter_in, flow_counter_id, 0xe0, 32);
+
+MLX5_LAYOUT(query_flow_counter_out, 0x80);
+MLX5_FIELD(query_flow_counter_out, flow_statistics, 0x80, 0);
+
+MLX5_LAYOUT(fte_match_param, 0x1000);
+MLX5_FIELD(fte_match_param, misc_parameters, 0x200, 512);
+
+MLX5_LAYOUT(fte_match_set_misc, 0x200);
+MLX5_FIELD(fte_match_set_misc, outer_ipv6_flow_label, 0xec, 20);
+
 /* A match starts with this, for the outer headers. */
 MLX5_LAYOUT(fte_match_set_lyr_2_4, 0x200);
 MLX5_FIELD(fte_match_set_lyr_2_4, smac_47_16, 0x0, 32);
@@ -122,6 +156,7 @@ MLX5_FIELD(fte_match_set_lyr_2_4, cvlan_tag, 0x90, 1);
 MLX5_FIELD(fte_match_set_lyr_2_4, svlan_tag, 0x91, 1);
 MLX5_FIELD(fte_match_set_lyr_2_4, frag, 0x92, 1);
 MLX5_FIELD(fte_match_set_lyr_2_4, ip_version, 0x93, 4);
+MLX5_FIELD(fte_match_set_lyr_2_4, tcp_flags, 0x97, 9);
 MLX5_FIELD(fte_match_set_lyr_2_4, tcp_sport, 0xa0, 16);
 MLX5_FIELD(fte_match_set_lyr_2_4, tcp_dport, 0xb0, 16);
 MLX5_FIELD(fte_match_set_lyr_2_4, ttl_hoplimit, 0xd8, 8);

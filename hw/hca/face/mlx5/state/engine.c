@@ -108,6 +108,8 @@ static void code_qp(QhcaCodec *c, void *object)
         qhca_mlx5_code_optional(c, QHCA_MLX5_COUNTER_SET, qp->counter_set);
     qhca_codec_require(c, qp->state != QHCA_QPS_SQD,
                        "this face has no state SQD");
+    qhca_codec_require(c, !qhca_qp_is_raw(qp),
+                       "this face's raw packet QPs are SQs and RQs");
     qhca_codec_require(c, !qp->signal_all, "this face cannot signal all WQEs");
     qhca_codec_events(c, &qp->paging_events, QHCA_EVENT_REQUESTER_PAGE_FAULT,
                       QHCA_EVENT_RESPONDER_PAGE_FAULT);
@@ -139,6 +141,7 @@ static void check_loaded(QhcaCodec *c)
                            "this face has no MACsec");
     }
     check_pds(c);
+    visit(c, QHCA_OBJECT_FLOW, check_absent);
     visit(c, QHCA_OBJECT_AH, check_absent);
     visit(c, QHCA_OBJECT_DM, check_block);
     visit(c, QHCA_OBJECT_MR, check_region);

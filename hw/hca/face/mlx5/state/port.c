@@ -33,12 +33,6 @@ static void code_vport(QhcaCodec *c, QhcaMlx5Vport *vport)
     }
 }
 
-static void code_frames(QhcaCodec *c, QhcaMlx5Frames *frames)
-{
-    qhca_codec_traffic(c, frames->passed, QHCA_NUM_CASTS);
-    qhca_codec_traffic(c, &frames->lost, 1);
-}
-
 static void code_next_hop(QhcaCodec *c, QhcaMlx5NextHop *hop)
 {
     if (!qhca_codec_present(c, !QHCA_IS_ZERO(hop->mac))) {
@@ -57,9 +51,6 @@ void qhca_mlx5_code_port(QhcaCodec *c)
 
     code_vport(c, &eth->vport);
     qhca_codec_port_statistics(c);
-    code_frames(c, &eth->sent);
-    code_frames(c, &eth->received);
-    qhca_codec_u64(c, &eth->filtered);
     for (unsigned i = 0; i < G_N_ELEMENTS(eth->next_hops); i++) {
         qhca_codec_enter(c, "next hop", i);
         code_next_hop(c, &eth->next_hops[i]);

@@ -62,25 +62,13 @@ static QhcaRing *end(QhcaCodec *c, QhcaMlx5Ring *ring)
     return &ring->ring;
 }
 
-QhcaRing *qhca_mlx5_code_plain_ring(QhcaCodec *c, QhcaRingUse use,
-                                    QhcaRing *ring)
-{
-    QhcaMlx5Ring *own = begin(c, use, ring);
-
-    code_body(c, own);
-    return end(c, own);
-}
-
 QhcaRing *qhca_mlx5_code_ring(QhcaCodec *c, QhcaRingUse use, QhcaRing *ring)
 {
-    QhcaMlx5Ring *own;
+    QhcaMlx5Ring *own = begin(c, use, ring);
+    bool of_qp = use.kind == QHCA_RING_SQ || use.kind == QHCA_RING_RQ;
 
-    if (use.kind != QHCA_RING_SQ && use.kind != QHCA_RING_RQ) {
-        return qhca_mlx5_code_plain_ring(c, use, ring);
-    }
     /* A QP may have been made without either queue. */
-    own = begin(c, use, ring);
-    if (qhca_codec_present(c, own->pages.count)) {
+    if (!of_qp || qhca_codec_present(c, own->pages.count)) {
         code_body(c, own);
         if (use.kind == QHCA_RING_RQ) {
             code_watch(c, own);

@@ -16,9 +16,6 @@ void qhca_mlx5_code_function(QhcaCodec *c);
 void qhca_mlx5_code_objects(QhcaCodec *c);
 void qhca_mlx5_code_port(QhcaCodec *c);
 QhcaRing *qhca_mlx5_code_ring(QhcaCodec *c, QhcaRingUse use, QhcaRing *ring);
-/* The same, for a ring that must have pages and that no timer watches. */
-QhcaRing *qhca_mlx5_code_plain_ring(QhcaCodec *c, QhcaRingUse use,
-                                    QhcaRing *ring);
 
 /* tables.c */
 

@@ -39,10 +39,10 @@ void *qhca_mlx5_code_optional(QhcaCodec *c, QhcaMlx5Kind kind, void *object)
 
 static bool is_queue_of_process(QhcaMlx5Kind kind, const void *object)
 {
-    const QhcaMlx5Queue *queue = object;
+    const QhcaQp *qp = object;
 
-    return (kind == QHCA_MLX5_SQ || kind == QHCA_MLX5_RQ) && queue->pd &&
-           !qhca_mlx5_is_kernel_pd(queue->pd);
+    return (kind == QHCA_MLX5_SQ || kind == QHCA_MLX5_RQ) && qp->pd &&
+           !qhca_mlx5_is_kernel_pd(qp->pd);
 }
 
 static void list_objects(const QhcaCard *card, QhcaMlx5Kind kind,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Scatter and gather. */
-#ifndef QHCA_HCA_TRANSPORT_BUFFERS_H
-#define QHCA_HCA_TRANSPORT_BUFFERS_H
+#ifndef QHCA_HCA_MEMORY_BUFFERS_H
+#define QHCA_HCA_MEMORY_BUFFERS_H
 
 #include "memory/key.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Scatter and gather. Each packet checks its keys again. */
-#include "transport/buffers.h"
+#include "memory/buffers.h"
 
 /* The part of one SGE that a range touches. */
 typedef struct QhcaPiece {
