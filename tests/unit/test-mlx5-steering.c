@@ -5,6 +5,7 @@
 #define MAX_GROUPS 1024
 #define MAX_ENTRIES (1 << 17)
 #define TABLE_SIZE (1 << 16)
+#define MISC_AT MLX5_fte_match_param_misc_parameters_AT
 
 #define MATCH(match, field, value) \
     MLX5_SET(fte_match_set_lyr_2_4, match, field, value)
@@ -63,6 +64,8 @@ static void check_field(Nic *nic, NicPacket packet, unsigned field_at,
     MlxCmd *cmd = nic_group_cmd(nic, table, 0, 0);
     NicFrame frame = nic_frame(packet);
 
+    MLX5_SET(create_flow_group_in, cmd->in, match_criteria_enable,
+             1 << field_at / MISC_AT);
     qhca_mlx5_set(NIC_MASK(cmd), field_at, bits, UINT32_MAX);
     cmd = to_rq(nic, table, mlx_make(cmd), 0);
     qhca_mlx5_set(NIC_VALUE(cmd), field_at, bits, value);
@@ -110,6 +113,10 @@ static void test_fields(void)
     check_field(nic, tcp6, AT(src_ipv4_src_ipv6), 32, 0xfd000000, 22, 1);
     check_field(nic, tcp6, FIELD(tcp_sport), 1000, 54, 1);
     check_field(nic, tcp6, FIELD(tcp_dport), 2000, 56, 1);
+    check_field(nic, tcp6, AT(tcp_flags) + 1, 8, 0, 67, 2);
+    check_field(nic, tcp6,
+                MISC_AT + MLX5_fte_match_set_misc_outer_ipv6_flow_label_AT, 20,
+                0, 17, 1);
 
     /* The last of these has a service tag, which is not "no tag". */
     check_field(nic, udp, FIELD(cvlan_tag), 0, 12, 0x08 ^ 0x81);
