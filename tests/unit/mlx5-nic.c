@@ -180,8 +180,7 @@ MlxCmd *nic_list_cmd(Nic *nic, unsigned type, uint32_t count)
 
 MlxCmd *nic_flow_cmd(Nic *nic, unsigned opcode, uint32_t table)
 {
-    MlxCmd *cmd =
-        mlx_cmd(nic->drv, opcode, 2 * MLX5_BYTES(set_fte_in), 0);
+    MlxCmd *cmd = mlx_cmd(nic->drv, opcode, 2 * MLX5_BYTES(set_fte_in), 0);
 
     MLX5_SET(destroy_flow_table_in, cmd->in, table_id, table);
     return cmd;

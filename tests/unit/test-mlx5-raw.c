@@ -72,6 +72,8 @@ static void test_inline_data(void)
     wqe = nic_wqe(MLX5_OPCODE_SEND, "", 0);
     qhca_put_be32(mlx_wqe_add(&wqe, 16), MLX5_DATA_IS_INLINE | 13);
     NIC_FAILED(&user.sq, nic_post(nic, &user.sq, wqe), LOCAL_QP_OP_ERR);
+    /* As Linux does when it destroys the QP. */
+    DRV_OK(mlx_run(NIC_MOVE(nic, SQ, user.sq.number, RDY, RST)));
 }
 
 static void test_copies(void)

@@ -145,20 +145,24 @@ static QhcaReason check_change(QhcaCard *card, const QhcaMlx5Call *call,
     uint64_t named = MLX5_GET64(modify_sq_in, call->in, modify_bitmask);
     uint8_t from = MLX5_GET(modify_sq_in, call->in, sq_state);
     uint8_t to = MLX5_GET(sqc, MLX5_AT(modify_sq_in, call->in, ctx), state);
+    uint8_t state = qhca_mlx5_queue_state(qp);
     bool possible = to == MLX5_SQC_STATE_RST || to == MLX5_SQC_STATE_ERR ||
                     (to == MLX5_SQC_STATE_RDY && from != MLX5_SQC_STATE_ERR);
+    /* Linux stops a process's queue without asking whether that has failed. */
+    bool outdated = from == MLX5_SQC_STATE_RDY && to != MLX5_SQC_STATE_RDY &&
+                    state == MLX5_SQC_STATE_ERR;
 
     if (named & ~changes) {
         return qhca_mlx5_lacks(card, "the changes 0x%" PRIx64,
                                named & ~changes);
     }
-    if (from != qhca_mlx5_queue_state(qp) || !possible) {
-        return qhca_refuse(
-            card, QHCA_REASON_CMD_BAD_TRANSITION,
-            "%s 0x%x is in %s, and cannot go from %s to %s",
-            qp->send_cq ? "SQ" : "RQ", qp->object.number,
-            qhca_mlx5_queue_state_name(qhca_mlx5_queue_state(qp)),
-            qhca_mlx5_queue_state_name(from), qhca_mlx5_queue_state_name(to));
+    if ((from != state && !outdated) || !possible) {
+        return qhca_refuse(card, QHCA_REASON_CMD_BAD_TRANSITION,
+                           "%s 0x%x is in %s, and cannot go from %s to %s",
+                           qp->send_cq ? "SQ" : "RQ", qp->object.number,
+                           qhca_mlx5_queue_state_name(state),
+                           qhca_mlx5_queue_state_name(from),
+                           qhca_mlx5_queue_state_name(to));
     }
     return QHCA_OK;
 }
