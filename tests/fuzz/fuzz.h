@@ -16,9 +16,11 @@
 typedef struct FuzzHeader {
     char magic[4]; /* "QHFZ" */
     uint8_t version;
-    char target[11]; /* padded with zeroes */
+    char target[10]; /* padded with zeroes */
+    uint8_t face;    /* a QhcaFaceKind */
 } FuzzHeader;
 
+typedef struct FuzzFace FuzzFace;
 typedef struct FuzzTarget FuzzTarget;
 
 /* @data and @size are those of the input after its header. */
@@ -33,6 +35,8 @@ struct FuzzTarget {
     /* Of targets whose input is steps. */
     uint32_t step_kinds;
     unsigned max_steps;
+    /* main.c sets this, and takes the steps that it lacks from step_kinds. */
+    const FuzzFace *face;
 };
 
 extern const FuzzTarget fuzz_doorbell, fuzz_wqe, fuzz_command, fuzz_wire,
@@ -43,6 +47,9 @@ void fuzz_add_seed(const void *data, size_t size);
 /* An oracle has caught the card. */
 G_NORETURN void fuzz_finding(const char *oracle, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
+
+/* The model has stopped judging this input. @why is a constant. */
+void fuzz_count_stand_down(const char *why);
 
 /* Prints a line, when an input is replayed for a person. */
 extern bool fuzz_narrating;

@@ -14,6 +14,7 @@ static const size_t field_bytes[] = {
 #define FIELD_BYTES(id, name, type) sizeof(type),
     STEP_KINDS(FIELD_BYTES)
 #undef FIELD_BYTES
+        [NUM_STEP_KINDS] = sizeof(((Step *)NULL)->fields),
 };
 
 /* Steps of earlier inputs, to cross them with this one. */
@@ -27,7 +28,7 @@ static unsigned below(Mutation *m, size_t limit)
 
 static void change_field(Mutation *m, Step *step)
 {
-    size_t size = field_bytes[step->kind % NUM_STEP_KINDS];
+    size_t size = field_bytes[step_kind(step)];
     /* The first fields choose the object and the operation. */
     uint8_t *field = &step->fields[below(m, below(m, 3) ? size : MIN(size, 4))];
 
@@ -69,6 +70,7 @@ static Step new_step(Mutation *m)
     do {
         step.kind = below(m, NUM_STEP_KINDS);
     } while (!(m->target->step_kinds & 1U << step.kind));
+    step.later_kind = LATER_KIND(step.kind);
     for (unsigned changes = below(m, 6); changes; changes--) {
         change_field(m, &step);
     }
@@ -125,7 +127,7 @@ static void mutate_once(Mutation *m)
         share_field(m, step, &m->steps[below(m, m->count)]);
         break;
     case 9:
-        at = field_bytes[step->kind % NUM_STEP_KINDS];
+        at = field_bytes[step_kind(step)];
         fuzz_mutate_bytes(step->fields, at, at);
         break;
     default:

@@ -35,7 +35,7 @@ def hunt(name, row, args):
         result = fuzz(built, Campaign(row["target"], seconds=args.seconds, seed=args.seed))
         verdict = result.finding.verdict if result.finding else "NOT FOUND"
         effort = f"{result.seconds:5.1f} s {result.inputs:7} inputs"
-        print(f"{name:24} {row['target']:9} {effort}  {verdict}", flush=True)
+        print(f"{name:30} {row['target']:13} {effort}  {verdict}", flush=True)
         if result.finding and args.keep:
             small = reproducers.minimise(built, row["target"], result.finding.input)
             args.keep.mkdir(parents=True, exist_ok=True)

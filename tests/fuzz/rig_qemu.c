@@ -232,6 +232,7 @@ static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
     }
     backend.advance = advance;
     world->rig = &qemu_rig;
+    world->face = target->face;
     for (unsigned i = 0; i < 2; i++) {
         Side *side = &world->sides[i];
 
@@ -272,6 +273,6 @@ const FuzzTarget fuzz_qemu = {
     run,
     steps_make_device_seeds,
     mutate_much,
-    ((1U << NUM_STEP_KINDS) - 1) & ~KIND(RACE),
+    ((1U << NUM_STEP_KINDS) - 1) & ~(KIND(RACE) | KIND(MIGRATE)),
     48,
 };

@@ -1,21 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The loader of saved state. An input is a stream; see scene_try(). */
-#include "../unit/scene.h"
-#include "fuzz.h"
+#include "../unit/mlx5-scene.h"
+#include "face.h"
 
-static Peer *the_scene(void)
+static Peer *the_scene(const FuzzFace *face)
 {
     static Peer *scene;
 
     if (!scene) {
-        scene = scene_new();
+        scene = face == &fuzz_mlx5 ? &mlx_scene_new()->peer : scene_new();
     }
     return scene;
 }
 
 static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
 {
-    bool taken = scene_try(the_scene(), data, size);
+    bool taken =
+        scene_try_with(the_scene(target->face), data, size,
+                       target->face == &fuzz_mlx5 ? mlx_scene_prod : NULL);
 
     NARRATE("the stream was %s", taken ? "loaded" : "refused");
 }
@@ -27,12 +29,11 @@ static void add_seed(const Peer *peer)
     fuzz_add_seed(g_bytes_get_data(stream, NULL), g_bytes_get_size(stream));
 }
 
-static void make_seeds(const FuzzTarget *target)
+static void make_native_seeds(void)
 {
     g_autoptr(Peer) peer = peer_new_rc();
     End *end = &peer->card;
 
-    add_seed(the_scene());
     add_seed(peer);
     DRV_POST(end->qp, SEND, .inline_data = "inline", .inline_length = 6);
     DRV_POST(end->qp, READ, .sge = drv_sge(end->mr, 0, 2 * MTU));
@@ -43,6 +44,29 @@ static void make_seeds(const FuzzTarget *target)
     fail_before_leftovers(peer->sim, end->qp);
     DRV_OK(drv_qp_move(end->qp, QHCA_QPS_RTS));
     add_seed(peer);
+}
+
+/* Short streams, in which more of the mutations meet each field. */
+static void make_mlx5_seeds(void)
+{
+    g_autoptr(Sim) sim = mlx_sim_new(fixture_config());
+    Peer peer = { sim, { .host = sim->host } };
+    Nic nic;
+
+    add_seed(&peer);
+    sim_start(sim);
+    nic_open(&nic, sim->host);
+    add_seed(&peer);
+}
+
+static void make_seeds(const FuzzTarget *target)
+{
+    add_seed(the_scene(target->face));
+    if (target->face == &fuzz_mlx5) {
+        make_mlx5_seeds();
+    } else {
+        make_native_seeds();
+    }
 }
 
 const FuzzTarget fuzz_state = {

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A hostile peer sends packets. */
 #include "../unit/wire.h"
-#include "oracle/oracle.h"
-#include "world.h"
+#include "face.h"
 
 enum {
     PROTECT_AS_WANTED,
@@ -39,7 +38,8 @@ static unsigned transport_of(const DrvQp *qp)
         [QHCA_QP_XRC_TARGET] = ROCE_XRC,
     };
 
-    return transports[qp->type];
+    /* A QP for keys takes no packet at all. */
+    return qp->type < G_N_ELEMENTS(transports) ? transports[qp->type] : ROCE_RC;
 }
 
 static RocePacket choose_path(Side *side, const Object *qp, uint8_t path)
@@ -150,7 +150,8 @@ static int protect(Side *side, const Object *qp, uint8_t choice, Frame *frame)
         world_association(side->peer->index + 1, secy, how == PROTECT_OTHER_SA);
 
     if (how == PROTECT_NOT || frame->len < ETH_HEADER ||
-        (how == PROTECT_AS_WANTED && qp->gid != GID_MACSEC)) {
+        (how == PROTECT_AS_WANTED &&
+         (qp->gid != GID_MACSEC || !side->world->face->has_macsec))) {
         return IN_CLEAR;
     }
     sa.pn = how == PROTECT_LAST_PN ? UINT32_MAX :

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Running an input, and the steps that act on a card from outside. */
-#include "world.h"
+#include "face.h"
 
 void patch_apply(const Patch *patch, void *bytes, size_t length)
 {
@@ -107,12 +107,26 @@ void step_host(Side *side, const SimpleStep *step)
     side->world->rig->host(side, step);
 }
 
+void step_migrate(Side *side, const SimpleStep *step)
+{
+    side->world->rig->migrate(side, step);
+}
+
+uint32_t face_step_kinds(const FuzzFace *face)
+{
+#define STEP_BIT(id, name, type) | (face->steps.name ? KIND(id) : 0)
+    return 0 STEP_KINDS(STEP_BIT);
+#undef STEP_BIT
+}
+
 static void run_step(Side *side, const Step *step)
 {
-    switch ((StepKind)(step->kind % NUM_STEP_KINDS)) {
+    const StepOps *steps = &side->world->face->steps;
+
+    switch (step_kind(step)) {
 #define STEP_CASE(id, name, type)       \
     case STEP_##id:                     \
-        step_##name(side, &step->name); \
+        steps->name(side, &step->name); \
         break;
         STEP_KINDS(STEP_CASE)
 #undef STEP_CASE
@@ -130,7 +144,7 @@ void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
     for (size_t i = 0; i < count; i++) {
         Side *side = &world->sides[steps[i].card % 2];
 
-        if (!(target->step_kinds & 1U << steps[i].kind % NUM_STEP_KINDS) ||
+        if (!(target->step_kinds & 1U << step_kind(&steps[i])) ||
             !world->rig->has_ram(side)) {
             continue;
         }

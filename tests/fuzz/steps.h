@@ -25,7 +25,11 @@
     X(RACE, race, SimpleStep)           \
     X(FAULT, fault, FaultStep)          \
     X(RESET, reset, SimpleStep)         \
-    X(HOST, host, SimpleStep)
+    X(HOST, host, SimpleStep)           \
+    X(MIGRATE, migrate, SimpleStep)     \
+    X(FRAME, frame, FrameStep)          \
+    X(UMR, umr, UmrStep)                \
+    X(MAILBOX, mailbox, MailboxStep)
 
 typedef enum StepKind {
 #define STEP_ENUM(id, name, type) STEP_##id,
@@ -33,6 +37,10 @@ typedef enum StepKind {
 #undef STEP_ENUM
     NUM_STEP_KINDS
 } StepKind;
+
+/* Step.kind chooses among these. Any other is named by Step.later_kind. */
+#define NUM_FIRST_KINDS (STEP_HOST + 1)
+#define LATER_KIND(kind) ((kind) < NUM_FIRST_KINDS ? 0 : (kind))
 
 #define KIND(id) (1U << STEP_##id)
 
@@ -152,6 +160,87 @@ typedef struct EthernetStep {
     Patch patch;
 } EthernetStep;
 
+/* Work for a raw Ethernet queue, or a frame that arrives for one. */
+typedef struct FrameStep {
+    uint8_t action; /* a FrameAction, modulo their number */
+    uint8_t queue;
+    uint8_t content; /* FRAME_* bits */
+    uint8_t port;
+    Span buffer;
+    uint8_t sges;
+    uint8_t flags;
+    uint8_t headers; /* how much of the frame is inline */
+    uint8_t copies;
+    Patch wqe;
+    Patch frame;
+} FrameStep;
+
+typedef enum FrameAction {
+    FRAME_SEND,
+    FRAME_SEGMENT,
+    FRAME_ARRIVE,
+    FRAME_POST_BUFFERS,
+    FRAME_NOP,
+    NUM_FRAME_ACTIONS
+} FrameAction;
+
+enum {
+    FRAME_IPV6 = 0x01,
+    FRAME_TCP = 0x02,
+    FRAME_TAGGED = 0x04,
+    FRAME_SERVICE_TAG = 0x08,
+    FRAME_TO_SELF = 0x10,
+    FRAME_TO_GROUP = 0x20, /* with the one before: to all */
+};
+
+/* mlx5's WQE that changes a key. Choices count from what its form usually has.
+ */
+typedef struct UmrStep {
+    uint8_t form; /* an UmrForm, modulo their number */
+    uint8_t qp;
+    Span key;
+    uint8_t pd;
+    uint8_t access;
+    uint8_t field; /* the one to add to its mask, or to leave out */
+    uint8_t flags;
+    uint8_t first;
+    uint8_t count;
+    uint8_t address; /* of its first page */
+    uint8_t page_shift;
+    Span entry; /* where its list leads, or whose pages it has */
+    uint8_t copies;
+    Patch patch;
+} UmrStep;
+
+typedef enum UmrForm {
+    UMR_REGISTER,
+    UMR_REVOKE,
+    UMR_RIGHTS,
+    UMR_PAGES,
+    UMR_LIST,
+    UMR_SLOT,
+    NUM_UMR_FORMS
+} UmrForm;
+
+/* A change of one of the fields that the card reads in a command. */
+typedef struct FieldEdit {
+    uint8_t field; /* counts from 1; 0: none */
+    uint8_t how;
+    uint8_t value[2];
+} FieldEdit;
+
+/* A command of the mlx5 face. */
+typedef struct MailboxStep {
+    uint8_t command;
+    uint8_t object;
+    FieldEdit edit[2];
+    uint8_t choice[4];
+    uint8_t slot;
+    uint8_t chain; /* what is wrong with its slot and blocks */
+    Patch damage;  /* serves that */
+    Patch input;
+} MailboxStep;
+
 typedef struct FaultStep {
     uint8_t spec;
     uint8_t option[2];
@@ -172,11 +261,19 @@ typedef struct Step {
 #define STEP_MEMBER(id, name, type) type name;
         STEP_KINDS(STEP_MEMBER)
 #undef STEP_MEMBER
-        uint8_t fields[29];
+        uint8_t fields[28];
     };
+    uint8_t later_kind;
 } Step;
 
 G_STATIC_ASSERT(sizeof(Step) == 32);
+
+/* NUM_STEP_KINDS if it is of a kind that this release lacks. */
+static inline StepKind step_kind(const Step *step)
+{
+    return step->later_kind ? MIN(step->later_kind, NUM_STEP_KINDS) :
+                              step->kind % NUM_FIRST_KINDS;
+}
 
 #define PICK(table, choice) ((table)[(choice) % G_N_ELEMENTS(table)])
 

@@ -23,6 +23,56 @@ Object *side_pick(Side *side, unsigned kind, uint8_t choice)
                          pool->count - 1 - (255 - choice) % pool->count];
 }
 
+unsigned side_owner(const Side *side, const Object *object)
+{
+    return object->uar - side->first_uar;
+}
+
+uint64_t side_address(Side *side, uint8_t choice, uint64_t good)
+{
+    const DrvQp *qp = SIDE_PICK(side, QP, QP_RC)->qp;
+    const uint64_t others[] = {
+        good,
+        SIM_NO_RAM,
+        side->bars[0],
+        side->bars[0] + QHCA_MSIX_TABLE_OFFSET,
+        side->bars[1] + QHCA_UAR_STRIDE,
+        side->bars[2],
+        side->peer->bars[0],
+        UINT64_MAX - DRV_PAGE + 1,
+        good + 1,
+        side->drv->cmdq_addr,
+        qp->sq.buf->pages[0],
+        qp->send_cq->ring.buf->pages[0],
+    };
+
+    return choice % 32 < G_N_ELEMENTS(others) ? others[choice % 32] : good;
+}
+
+struct qhca_av world_av(unsigned to_station, unsigned gid_index)
+{
+    struct qhca_av av = drv_av(to_station, gid_index);
+
+    world_gid(to_station, gid_index, av.dgid);
+    return av;
+}
+
+struct qhca_av side_av(const Side *side, unsigned choice)
+{
+    static const uint8_t gids[NUM_ADDRESSES] = { DRV_GID_IPV4, GID_MACSEC,
+                                                 DRV_GID_IPV6, DRV_GID_IPV4,
+                                                 GID_VLAN };
+    unsigned which = choice % NUM_ADDRESSES;
+    struct qhca_av av =
+        world_av((which == 2 ? side : side->peer)->index + 1, gids[which]);
+
+    if (which == 3) {
+        world_group(0, av.dgid);
+        memcpy(av.dmac, (uint8_t[6]){ 1, 0, 0x5e }, sizeof(av.dmac));
+    }
+    return av;
+}
+
 uint64_t side_store(Side *side, const void *data, size_t length)
 {
     uint64_t addr =
@@ -98,7 +148,9 @@ static const Object *span_region(Side *side, const Object *qp, const Span *span)
 
     if (region == SIDE_PICK(side, MR, KEY_MAIN) && qp->uar != region->uar) {
         return SIDE_PICK(side, MR,
-                         qp->uar == BYSTANDER_UAR ? KEY_BYSTANDER : KEY_KERNEL);
+                         side_owner(side, qp) == OWNER_BYSTANDER ?
+                             KEY_BYSTANDER :
+                             KEY_KERNEL);
     }
     return region;
 }
@@ -137,4 +189,20 @@ Extent span_resolve(Side *side, const Object *qp, const Span *span)
         extent.addr = start + span->place * 8;
     }
     return extent;
+}
+
+SgeList extent_split(Extent whole, uint8_t choice)
+{
+    static const uint8_t counts[] = { 1, 0, 2, 3, 4, 7, 12, 13, 30, 31 };
+    SgeList list;
+
+    list.count = PICK(counts, choice);
+    for (unsigned i = 0; i < list.count; i++) {
+        list.at[i] =
+            (struct qhca_sge){ whole.addr, whole.length / (list.count - i),
+                               whole.key };
+        whole.addr += list.at[i].length;
+        whole.length -= list.at[i].length;
+    }
+    return list;
 }

@@ -61,9 +61,22 @@ enum {
     NUM_GIDS,
 };
 
+/* Whose an object is. Each has one UAR, and they get them in this order. */
+enum {
+    OWNER_KERNEL,
+    OWNER_USER,
+    OWNER_BYSTANDER,
+};
+
 #define NUM_SECYS 2
-#define BYSTANDER_UAR 2
+#define NUM_ADDRESSES 5 /* of side_av() */
 #define REGION_BYTES 6000
+#define REGION_OFFSET 3000 /* so that a region has three pages */
+#define WINDOW_OFFSET 1000
+#define WINDOW_BYTES 2000
+#define MAX_COPIES 10 /* of a WQE: more than a ring holds */
+/* One for each kind of object, and some for the kinds of a single face. */
+#define MAX_POOLS (QHCA_NUM_OBJECT_KINDS + 10)
 
 typedef struct Object {
     uint32_t number;
@@ -74,6 +87,7 @@ typedef struct Object {
         DrvCq *cq;
         DrvSrq *srq;
         DrvQp *qp;
+        void *other; /* of a kind that only one face has */
     };
     uint64_t length; /* of a region or window */
     uint8_t gid;     /* of a QP */
@@ -91,6 +105,11 @@ typedef struct Extent {
     uint32_t key;
 } Extent;
 
+typedef struct SgeList {
+    unsigned count;
+    struct qhca_sge at[QHCA_MAX_SGE + 1];
+} SgeList;
+
 typedef struct World World;
 typedef struct Side Side;
 
@@ -101,8 +120,12 @@ struct Side {
     unsigned index;
     Drv *drv;
     /* Windows are among the MRs. Destroyed objects stay, as stale numbers. */
-    Pool pools[QHCA_NUM_OBJECT_KINDS];
-    struct Eth *eth;
+    Pool pools[MAX_POOLS];
+    uint32_t first_uar;
+    union {
+        struct Eth *eth;     /* on the native face */
+        struct MlxSide *mlx; /* on the other */
+    };
     uint64_t fast_pages; /* an array for REG_MR */
     uint64_t bystander_start;
     uint64_t bystander_end;
@@ -126,12 +149,14 @@ typedef struct Rig {
     void (*host)(Side *side, const SimpleStep *step);
     /* The rest may be NULL. */
     void (*race)(Side *side, const SimpleStep *step);
+    void (*migrate)(Side *side, const SimpleStep *step);
     /* The card is about to get this frame, validly protected by @secy. */
     void (*foresee_frame)(Side *side, const GByteArray *clear, int secy);
 } Rig;
 
 struct World {
     const Rig *rig;
+    const FuzzFace *face;
     Side sides[2];
 };
 
@@ -142,6 +167,13 @@ void side_add(Side *side, unsigned kind, Object object);
 Object *side_pick(Side *side, unsigned kind, uint8_t choice);
 #define SIDE_PICK(side, KIND, choice) \
     side_pick(side, QHCA_OBJECT_##KIND, choice)
+/* An OWNER_*, or a higher number for a UAR that a step has made. */
+unsigned side_owner(const Side *side, const Object *object);
+/* @good for most choices; else no memory, a BAR, or memory that is in use. */
+uint64_t side_address(Side *side, uint8_t choice, uint64_t good);
+/* The peer by three paths, the card itself, or a group. */
+struct qhca_av side_av(const Side *side, unsigned choice);
+struct qhca_av world_av(unsigned to_station, unsigned gid_index);
 /* Copies the bytes to fresh pages of guest memory, and gives their address. */
 uint64_t side_store(Side *side, const void *data, size_t length);
 void world_gid(unsigned station, unsigned index, uint8_t gid[16]);
@@ -157,23 +189,44 @@ uint32_t choose_access(uint8_t choice);
 /* The bytes that @span chooses, of which @qp's own region is the default. */
 Extent span_resolve(Side *side, const Object *qp, const Span *span);
 
-/* steps.c */
+/* Cuts the bytes of @whole into pieces, some of which may be empty. */
+SgeList extent_split(Extent whole, uint8_t choice);
 
-void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
-               size_t size);
-
-/* native/live_state.c */
+/* live_state.c */
 
 /* Each side must already have its driver and the addresses of its BARs. */
 void world_build(World *world);
-/* @good for most choices; else no memory, a BAR, or memory that is in use. */
-uint64_t side_address(Side *side, uint8_t choice, uint64_t good);
+/* The rest serve a face's add_objects(). Each joins its pool. */
+DrvPd *side_add_pd(Side *side, DrvPd *pd);
+DrvMr *side_add_key(Side *side, const DrvPd *pd, DrvMr mr, uint64_t length);
+DrvMr *side_add_region(Side *side, DrvPd *pd, uint32_t access);
+void side_add_cq(Side *side, DrvCq *cq);
+/* The QPs before QP_BYSTANDER, with their CQs and SRQs. */
+void side_add_queues(Side *side, DrvPd *user, DrvPd *kernel);
+/* The face then gives its queues work, and calls side_end_bystander(). */
+void side_add_bystander(Side *side, DrvPd *pd, uint32_t access);
+void side_end_bystander(Side *side);
 
-/* steps.c, step_wire.c and native/step_*.c */
+/* steps.c, step_wire.c and step_work.c */
 
-#define STEP_FUNCTION(id, name, type) \
-    void step_##name(Side *side, const type *step);
-STEP_KINDS(STEP_FUNCTION)
-#undef STEP_FUNCTION
+void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
+               size_t size);
+/* False if there is no such ring, or if it is the bystander's. */
+bool can_fill(const Side *side, const Object *owner, const DrvRing *ring);
+/* The QP's own ring, or else an SRQ's. */
+DrvRing *receive_ring(Side *side, const Object *qp);
+/* Takes back the receives of the live state, so that a step's own is next. */
+void take_back_receives(DrvRing *ring, uint8_t copies);
+
+/* The steps that are the same on each face. */
+void step_send(Side *side, const SendStep *step);
+void step_receive(Side *side, const ReceiveStep *step);
+void step_packet(Side *side, const PacketStep *step);
+void step_fault(Side *side, const FaultStep *step);
+void step_wait(Side *side, const SimpleStep *step);
+void step_link(Side *side, const SimpleStep *step);
+void step_race(Side *side, const SimpleStep *step);
+void step_host(Side *side, const SimpleStep *step);
+void step_migrate(Side *side, const SimpleStep *step);
 
 #endif

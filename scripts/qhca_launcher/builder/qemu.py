@@ -98,6 +98,16 @@ BACKPORT = Release(
 )
 
 
+# For `qhca fuzz qemu --asan`, which also runs no guest code.
+ASAN = Release(
+    "qemu-asan",
+    "QEMU with ASan",
+    debian.SUITE,
+    STABLE.patches,
+    (*CONFIGURE_OPTIONS, "--disable-tcg", "-Doptimization=0", "--enable-asan"),
+)
+
+
 def _link(link: Path, target: Path) -> None:
     link.symlink_to(os.path.relpath(target, link.parent))
 

@@ -13,7 +13,15 @@ from ..fuzzing.campaign import Campaign, fuzz
 from .cases import Case, Request, capture
 
 REGRESSIONS = paths.REPO / "tests/fuzz/regressions"
-RUNS = {"mixed": 4000, "state": 1000, "qemu": 120}
+RUNS = {
+    "mixed": 4000,
+    "state": 1000,
+    "qemu": 120,
+    "mlx5-command": 2000,
+    "mlx5-wire": 2000,
+    "mlx5-mixed": 2000,
+    "mlx5-state": 500,
+}
 USUAL_RUNS = 8000
 
 

@@ -5,16 +5,18 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..messages import LauncherError, quote_tail
-from .programs import MAX_INPUT_BYTES, Programs, verdict_in
+from .programs import MAX_INPUT_BYTES, Programs, kind_of, verdict_in
 
 PROGRESS_SECONDS = 5
 STATUS = re.compile(r"^#(\d+)\s.*?(?:cov: (\d+) )?ft: (\d+) corp: (\d+)", re.MULTILINE)
 EXECUTED = re.compile(r"^stat::number_of_executed_units: (\d+)", re.MULTILINE)
+STOOD_DOWN = re.compile(r"^stat::stood_down: (\d+) (.*)", re.MULTILINE)
 # The entropic schedule would take a third of the time.
 OPTIONS = ("-entropic=0", "-print_final_stats=1", "-print_funcs=0", f"-max_len={MAX_INPUT_BYTES}")
 
@@ -47,6 +49,8 @@ class Progress:
     inputs: int
     edges: int
     kept: int
+    # The inputs that the model did not judge to their end, by cause. Known once a run has ended.
+    stood_down: Counter[str]
     finding: Finding | None = None
 
     def __str__(self) -> str:
@@ -57,6 +61,14 @@ class Progress:
             f"{self.kept:,} kept"
         )
 
+    def stand_down_report(self) -> str:
+        def share(inputs: int) -> str:
+            return f"{inputs:,} ({inputs / max(self.inputs, 1):.2%})"
+
+        total = f"the model stood down in {share(self.stood_down.total())} of them"
+        causes = [f"  {share(inputs)}: {why}" for why, inputs in self.stood_down.most_common()]
+        return "\n".join([total, *causes])
+
 
 class Job:
     def __init__(self, programs: Programs, campaign: Campaign, scratch: Path, number: int) -> None:
@@ -65,7 +77,7 @@ class Job:
         command = programs.command(
             campaign.target,
             *OPTIONS,
-            f"-use_counters={int(campaign.target not in QUICK_TARGETS)}",
+            f"-use_counters={int(kind_of(campaign.target) not in QUICK_TARGETS)}",
             f"-max_total_time={campaign.seconds}",
             f"-runs={campaign.runs}",
             f"-seed={campaign.seed and campaign.seed + number}",
@@ -97,6 +109,9 @@ class Job:
         inputs, edges, _, kept = (STATUS.findall(output) or [("0", "0", "0", "0")])[-1]
         return int((EXECUTED.findall(output) or [inputs])[-1]), int(edges or 0), int(kept)
 
+    def stood_down(self) -> Counter[str]:
+        return Counter({why: int(inputs) for inputs, why in STOOD_DOWN.findall(self.output())})
+
     def finding(self) -> Finding | None:
         if not self.process.poll():
             return None
@@ -110,7 +125,9 @@ class Job:
 def _progress(jobs: list[Job], started: float) -> Progress:
     finding = next(filter(None, map(Job.finding, jobs)), None)
     inputs, edges, kept = zip(*(job.counts() for job in jobs), strict=True)
-    return Progress(time.monotonic() - started, sum(inputs), max(edges), max(kept), finding)
+    stood_down = sum(map(Job.stood_down, jobs), Counter[str]())
+    seconds = time.monotonic() - started
+    return Progress(seconds, sum(inputs), max(edges), max(kept), stood_down, finding)
 
 
 def _follow(jobs: list[Job], show: Callable[[Progress], None] | None) -> Progress:

@@ -19,11 +19,26 @@ NOT_CARD = r"/tests/(fuzz(/[a-z0-9]+)?|lib|qtest|unit)/[^/]*$|include/"
 REPORT = programs.FOLDER / "coverage.txt"
 FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 # Patterns for the end of a file's path, at any depth. A * also matches slashes.
+KEY_CHECK = ("memory/key.c", "span.c", "mpt.c", "buffers.c")
+PARSING = ("wire/frame.c", "wire/parse.c", "wire/opcode.c")
 GROUPS = {
-    "doorbells": ("uar.c", "ring.c", "verbs/work.c"),
-    "WQEs": ("wqe.c", "sq.c", "rq.c", "remap.c"),
-    "key check": ("key.c", "span.c", "mpt.c", "buffers.c"),
-    "packet parsing": ("wire/frame.c", "wire/parse.c", "wire/opcode.c", "port/macsec.c"),
+    "native": {
+        "doorbells": ("uar.c", "ring.c", "verbs/work.c"),
+        "WQEs": ("wqe.c", "sq.c", "rq.c", "remap.c"),
+        "key check": KEY_CHECK,
+        "packet parsing": (*PARSING, "port/macsec.c"),
+        "the native face": ("face/native/*",),
+    },
+    "mlx5": {
+        "doorbells": ("uar.c", "mlx5/ring.c", "verbs/work.c"),
+        "WQEs": ("*wqe.c", "sq.c", "rq.c"),
+        "UMR": ("umr.c", "change.c", "indirect.c", "remap.c"),
+        "key check": KEY_CHECK,
+        "mailboxes": ("cmd/queue.c", "cmd/mailbox.c"),
+        "Ethernet and flows": ("mlx5/eth/*", "hca/ethernet/*"),
+        "packet parsing": PARSING,
+        "the mlx5 face": ("face/mlx5/*",),
+    },
 }
 
 Lines = tuple[int, int]  # reached, all
@@ -86,11 +101,17 @@ def _matching(files: dict[str, Lines], patterns: Sequence[str]) -> list[Lines]:
     return found
 
 
-def table(files: dict[str, Lines]) -> str:
-    files = {f"hw/hca/{name}": lines for name, lines in sorted(files.items())}
+def table(files: dict[str, Lines], face: str) -> str:
+    """The files of the engine and of this face."""
+    files = {
+        f"hw/hca/{name}": lines
+        for name, lines in sorted(files.items())
+        if not name.startswith("face/") or name.startswith(f"face/{face}/")
+    }
     width = max(32, *map(len, files))
     rows = [f"{'file':{width}} {'reached':>7} {'lines':>7}"]
     rows += [_row(name, [lines], width) for name, lines in files.items()]
     rows.append("")
-    rows += [_row(group, _matching(files, names), width) for group, names in GROUPS.items()]
-    return "\n".join([*rows, _row("hw/hca", list(files.values()), width)])
+    for group, names in GROUPS[face].items():
+        rows.append(_row(group, _matching(files, names), width))
+    return "\n".join([*rows, _row("the engine and the face", list(files.values()), width)])

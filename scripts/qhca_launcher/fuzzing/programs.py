@@ -15,7 +15,10 @@ from ..messages import LauncherError, UsageError, quote_tail
 from ..processes import Word, tied
 
 FOLDER = paths.BUILD / "fuzz"
-TARGETS = ("doorbell", "wqe", "command", "wire", "mixed", "state", "qemu")
+FACES = ("native", "mlx5")  # by their numbers in an input's header
+KINDS = ("doorbell", "wqe", "command", "wire", "mixed", "state", "qemu")
+# A target is a kind on a face. Its name is that of its program, corpus and reproducers.
+TARGETS = (*KINDS, *(f"mlx5-{kind}" for kind in KINDS if kind != "qemu"))
 PACKAGES = (*host.MESON_PACKAGES, "clang", "libclang-rt-dev", "ninja-build")
 BUILD_VARIABLES = ("CC", "CFLAGS", "CXX", "CXXFLAGS", "LIB_FUZZING_ENGINE")
 # build.sh takes an empty variable for an unset one.
@@ -30,16 +33,30 @@ INPUT_SECONDS = 30
 VERDICT = re.compile(r"^FINDING .*|^SUMMARY: .*", re.MULTILINE)
 
 
+def target_name(kind: str, face: str) -> str:
+    return kind if face == "native" else f"{face}-{kind}"
+
+
+def kind_of(target: str) -> str:
+    return target.rpartition("-")[2]
+
+
+def face_of(target: str) -> str:
+    return target.rpartition("-")[0] or "native"
+
+
 def target_of(file: Path) -> str:
     """The target that the input is for, by its header."""
     with file.open("rb") as stream:
         header = stream.read(HEADER_BYTES)
     if len(header) < HEADER_BYTES or not header.startswith(MAGIC):
         raise UsageError(f"{file} is not an input of qhca's fuzzers")
-    version, name = header[len(MAGIC)], header[len(MAGIC) + 1 :].rstrip(b"\0")
+    version, kind, face = header[len(MAGIC)], header[len(MAGIC) + 1 : -1], header[-1]
     if version != FORMAT_VERSION:
         raise UsageError(f"{file} has format {version}, but this release reads {FORMAT_VERSION}")
-    target = name.decode("ascii", "replace")
+    if face >= len(FACES):
+        raise UsageError(f"{file} is for face {face}, which this release lacks")
+    target = target_name(kind.rstrip(b"\0").decode("ascii", "replace"), FACES[face])
     if target not in TARGETS:
         raise UsageError(f"{file} is for the target {target!r}, which this release lacks")
     return target
@@ -54,6 +71,7 @@ def verdict_in(output: str) -> str:
 @dataclass(frozen=True)
 class Programs:
     folder: Path
+    qemu: Path = paths.QEMU  # for the target of that name
 
     def path(self, target: str) -> Path:
         return self.folder / f"qhca-fuzz-{target}"
@@ -61,9 +79,8 @@ class Programs:
     def command(self, target: str, *arguments: Word) -> list[str]:
         return tied([self.path(target), f"-timeout={INPUT_SECONDS}", *arguments])
 
-    @staticmethod
-    def environment(**more: str) -> dict[str, str]:
-        defaults = {"QTEST_QEMU_BINARY": str(paths.QEMU), "LLVM_PROFILE_FILE": os.devnull}
+    def environment(self, **more: str) -> dict[str, str]:
+        defaults = {"QTEST_QEMU_BINARY": str(self.qemu), "LLVM_PROFILE_FILE": os.devnull}
         return {**defaults, **os.environ, **more}
 
     def run(self, target: str, *arguments: Word, **variables: str) -> tuple[bool, str]:
@@ -109,6 +126,6 @@ def build(name: str, variables: Mapping[str, str], source: Path = paths.REPO) ->
     return programs
 
 
-def build_qemu() -> None:
+def build_qemu(release: qemu.Release = qemu.STABLE) -> None:
     host.install(host.BUILD_PACKAGES)
-    qemu.build()
+    qemu.build(release)

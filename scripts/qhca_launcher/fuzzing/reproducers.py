@@ -12,7 +12,7 @@ from .programs import HEADER_BYTES, STEP_BYTES, Programs, target_of, verdict_in
 
 MINIMISE_SECONDS = 30
 ENGINE_CHATTER = re.compile(
-    r"^(INFO: |Running: |Executed |\*\*\*|.*: Running \d+ inputs).*\n", re.M
+    r"^(INFO: |stat::|Running: |Executed |\*\*\*|.*: Running \d+ inputs).*\n", re.M
 )
 NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 

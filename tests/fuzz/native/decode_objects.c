@@ -124,7 +124,7 @@ static void modify_qp(Decoder *decoder, const struct qhca_qp_attr *attr)
     Oracle *oracle = decoder->oracle;
 
     if (attr->mask & QHCA_QP_ATTR_ACCESS) {
-        oracle_set_qp_access(oracle, attr->qpn, attr->access);
+        oracle_set_qp_access(oracle, attr->qpn, attr->access, UINT32_MAX);
     }
     if (attr->mask & QHCA_QP_ATTR_DEST_QPN) {
         oracle_set_qp_dest(oracle, attr->qpn, attr->dest_qpn);

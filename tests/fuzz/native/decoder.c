@@ -5,14 +5,19 @@
 
 #define ETH_DESC_BYTES sizeof(struct qhca_eth_tx_desc)
 
-void decoder_init(Decoder *decoder, Oracle *oracle, const Drv *drv)
+static void *create(Oracle *oracle, Drv *drv)
 {
+    Decoder *decoder = drv_own(drv, sizeof(*decoder));
+
     decoder->oracle = oracle;
     decoder->drv = drv;
+    return decoder;
 }
 
-void decoder_reset(Decoder *decoder)
+static void reset(void *opaque)
 {
+    Decoder *decoder = opaque;
+
     FOR_EACH(ring, decoder->rings) {
         ring->live = false;
     }
@@ -22,9 +27,20 @@ void decoder_reset(Decoder *decoder)
     oracle_reset(decoder->oracle);
 }
 
-bool decoder_bar_write(Decoder *decoder, unsigned bar, uint64_t offset,
-                       uint64_t value, unsigned size)
+/* A long command starts over. */
+static void migrated(void *opaque)
 {
+    Decoder *decoder = opaque;
+
+    decoder->command.addr = 0;
+    oracle_end_command(decoder->oracle);
+}
+
+static bool bar_write(void *opaque, unsigned bar, uint64_t offset,
+                      uint64_t value, unsigned size)
+{
+    Decoder *decoder = opaque;
+
     if (bar != QHCA_BAR_REGS || size != sizeof(uint32_t)) {
         return false;
     }
@@ -85,9 +101,9 @@ static void judge(Decoder *decoder, uint64_t addr, const void *written,
     }
 }
 
-void decoder_dma(Decoder *decoder, uint64_t addr, const void *written,
-                 size_t length)
+static void dma(void *opaque, uint64_t addr, const void *written, size_t length)
 {
+    Decoder *decoder = opaque;
     Oracle *oracle = decoder->oracle;
     const Drv *drv = decoder->drv;
 
@@ -112,3 +128,12 @@ void decoder_dma(Decoder *decoder, uint64_t addr, const void *written,
         written = written ? (const uint8_t *)written + part : NULL;
     }
 }
+
+const DecoderOps native_decoder = {
+    .create = create,
+    .dma = dma,
+    .bar_write = bar_write,
+    .reset = reset,
+    .migrated = migrated,
+    .list_entry = decoder_list_entry,
+};

@@ -7,8 +7,7 @@
 #ifndef QHCA_FUZZ_NATIVE_DECODER_H
 #define QHCA_FUZZ_NATIVE_DECODER_H
 
-#include "../oracle/oracle.h"
-#include "sim.h"
+#include "../face.h"
 
 #define MAX_RING_PAGES 16
 #define NOTHING_FETCHED UINT32_MAX
@@ -69,21 +68,11 @@ typedef struct Decoder {
     RingPage ring_pages[RAM_PAGES];
 } Decoder;
 
-/* decoder.c: what the rig calls. */
-
-void decoder_init(Decoder *decoder, Oracle *oracle, const Drv *drv);
-/* Comes before each DMA that will succeed; @written is NULL for a read. */
-void decoder_dma(Decoder *decoder, uint64_t addr, const void *written,
-                 size_t length);
-/* Comes before each write to a BAR. True if the write will reset the card. */
-bool decoder_bar_write(Decoder *decoder, unsigned bar, uint64_t offset,
-                       uint64_t value, unsigned size);
-/* The card has been reset. This tells the oracles too. */
-void decoder_reset(Decoder *decoder);
+extern const DecoderOps native_decoder;
 
 /* decode_rings.c */
 
-/* For OracleGuest.list_entry. What lies outside RAM reads as 0. */
+/* An OracleListEntry. What lies outside RAM reads as 0. */
 uint64_t decoder_list_entry(const Oracle *oracle, uint64_t list,
                             uint64_t index);
 /* The DMA starts in a page with the role PAGE_RING. */

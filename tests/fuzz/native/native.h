@@ -3,21 +3,35 @@
 #ifndef QHCA_FUZZ_NATIVE_H
 #define QHCA_FUZZ_NATIVE_H
 
-#include "../world.h"
+#include "../face.h"
+
+/* UARs count from 0 here. */
+#define BYSTANDER_UAR OWNER_BYSTANDER
 
 /* live_state.c */
 
 struct qhca_cmd_set_gid world_gid_entry(unsigned station, unsigned index);
-struct qhca_av world_av(unsigned to_station, unsigned gid_index);
+void native_add_objects(Side *side);
+void native_finish_side(Side *side);
 
-/* step_work.c */
+/* seeds.c */
 
-/* False if there is no such ring, or if it is the bystander's. */
-bool can_fill(const Object *owner, const DrvRing *ring);
-/* The QP's own ring, or else an SRQ's. */
-DrvRing *receive_ring(Side *side, const Object *qp);
+void native_make_seeds(const FuzzTarget *target);
 
-/* step_command.c */
+/* step_*.c */
+
+void native_post_send(Side *side, const Object *qp, const DrvWr *wr,
+                      const SendStep *step);
+void native_post_receive(Side *side, const Object *qp, const SgeList *buffers,
+                         const ReceiveStep *step);
+void native_doorbell(Side *side, const DoorbellStep *step);
+void native_scribble(Side *side, const ScribbleStep *step);
+void native_poll(Side *side, const PollStep *step);
+void native_command(Side *side, const CommandStep *step);
+void native_access(Side *side, const AccessStep *step);
+void native_ethernet(Side *side, const EthernetStep *step);
+void native_reset(Side *side, const SimpleStep *step);
+void native_reset_card(Side *side);
 
 struct qhca_cmd_desc side_descriptor(Side *side, unsigned opcode,
                                      size_t in_length);

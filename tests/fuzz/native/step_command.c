@@ -97,7 +97,7 @@ static void narrate_input(const Draft *draft)
     fputc('\n', stderr);
 }
 
-void step_command(Side *side, const CommandStep *step)
+void native_command(Side *side, const CommandStep *step)
 {
     Draft draft = { side, command_of_choice(step->command), step->object,
                     step->choice, step->variant % NUM_VARIANTS };

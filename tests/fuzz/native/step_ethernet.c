@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A kernel sends frames and posts buffers through the Ethernet function. */
 #include "../../unit/wire.h"
-#include "../oracle/oracle.h"
 #include "native.h"
 
 #define ETH_DESC_BYTES sizeof(struct qhca_eth_tx_desc)
@@ -66,7 +65,7 @@ static void transmit(Side *side, const EthernetStep *step, unsigned fragments)
     }
 }
 
-void step_ethernet(Side *side, const EthernetStep *step)
+void native_ethernet(Side *side, const EthernetStep *step)
 {
     unsigned count = 1 + step->fragments % (QHCA_ETH_MAX_FRAGMENTS + 4);
     /* A receive descriptor starts as one for transmission does. */

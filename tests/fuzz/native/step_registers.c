@@ -2,7 +2,7 @@
 /* A kernel reads and writes anywhere in the BARs, and resets the card. */
 #include "native.h"
 
-void step_access(Side *side, const AccessStep *step)
+void native_access(Side *side, const AccessStep *step)
 {
     static const struct {
         uint8_t bar;
@@ -43,7 +43,12 @@ void step_access(Side *side, const AccessStep *step)
     drv->backend->bar_write(drv->opaque, bar, offset, value, size);
 }
 
-void step_reset(Side *side, const SimpleStep *step)
+void native_reset_card(Side *side)
+{
+    drv_reg_write(side->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+}
+
+void native_reset(Side *side, const SimpleStep *step)
 {
     static const char *const sequels[] = { ", and start the driver", "",
                                            ", and start its command queue" };
@@ -53,7 +58,7 @@ void step_reset(Side *side, const SimpleStep *step)
     if (sequel != 1) {
         side->world->rig->calm(side);
     }
-    drv_reg_write(side->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+    native_reset_card(side);
     side->drv->cmdq_producer = 0;
     if (sequel == 0) {
         drv_start(side->drv, side->index + 1);

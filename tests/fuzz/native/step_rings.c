@@ -2,7 +2,7 @@
 /* A process rings any doorbell, spoils its rings, and polls them. */
 #include "native.h"
 
-void step_doorbell(Side *side, const DoorbellStep *step)
+void native_doorbell(Side *side, const DoorbellStep *step)
 {
     static const uint8_t kinds[] = { QHCA_OBJECT_QP, QHCA_OBJECT_QP,
                                      QHCA_OBJECT_SRQ, QHCA_OBJECT_CQ };
@@ -37,7 +37,7 @@ void step_doorbell(Side *side, const DoorbellStep *step)
                                   value, size);
 }
 
-void step_scribble(Side *side, const ScribbleStep *step)
+void native_scribble(Side *side, const ScribbleStep *step)
 {
     static const struct {
         const char *name;
@@ -62,7 +62,7 @@ void step_scribble(Side *side, const ScribbleStep *step)
                                               receive_ring(side, queue);
     uint32_t value = ring->index + PICK(distances, step->value);
 
-    if (!can_fill(queue, ring)) {
+    if (!can_fill(side, queue, ring)) {
         return;
     }
     value = field < 0 ? qhca_stamp(value - 1) : value;
@@ -105,13 +105,13 @@ static void answer_page_fault(Side *side, const struct qhca_event *event,
                  &resume, NULL);
 }
 
-void step_poll(Side *side, const PollStep *step)
+void native_poll(Side *side, const PollStep *step)
 {
     const Object *cq = SIDE_PICK(side, CQ, step->cq);
     struct qhca_event event;
     struct qhca_cqe cqe;
 
-    if (!can_fill(cq, &cq->cq->ring)) {
+    if (!can_fill(side, cq, &cq->cq->ring)) {
         return;
     }
     NARRATE("%s CQ 0x%x, and handle events", step->arm % 4 ? "arm" : "poll",

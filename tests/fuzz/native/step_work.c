@@ -2,102 +2,6 @@
 /* A process posts work. */
 #include "native.h"
 
-#define MAX_COPIES 10 /* more than a ring holds */
-
-static const char *const opcode_names[] = {
-    "opcode 0",  "SEND",         "SEND_IMM", "SEND_INV",
-    "WRITE",     "WRITE_IMM",    "READ",     "COMPARE_SWAP",
-    "FETCH_ADD", "LOCAL_INV",    "BIND_MW",  "REG_MR",
-    "FLUSH",     "ATOMIC_WRITE", "READ_INV", "opcode 15",
-};
-
-/* Cuts the bytes of @whole into pieces, some of which may be empty. */
-static unsigned split(Extent whole, uint8_t choice, struct qhca_sge *sges)
-{
-    static const uint8_t counts[] = { 1, 0, 2, 3, 4, 7, 12, 13, 30, 31 };
-    unsigned count = PICK(counts, choice);
-
-    for (unsigned i = 0; i < count; i++) {
-        sges[i] = (struct qhca_sge){ whole.addr, whole.length / (count - i),
-                                     whole.key };
-        whole.addr += sges[i].length;
-        whole.length -= sges[i].length;
-    }
-    return count;
-}
-
-static void address_datagram(Side *side, const Object *qp, const SendStep *step,
-                             DrvWr *wr, struct qhca_av *av)
-{
-    const Object *ah = SIDE_PICK(side, AH, step->choice % 8);
-    bool gsi = qp->qp->type == QHCA_QP_GSI;
-    const uint32_t qpns[] = {
-        SIDE_PICK(side->peer, QP, gsi ? QP_GSI : QP_UD)->number,
-        ROCE_MULTICAST_QPN,
-        qp->number,
-        SIDE_PICK(side->peer, QP, step->remote.place)->number,
-    };
-    const uint32_t qkeys[] = { gsi ? DRV_GSI_QKEY : DRV_QKEY,
-                               QHCA_QKEY_CONTROLLED, 1 };
-
-    wr->datagram =
-        (struct qhca_wqe_datagram){ PICK(qpns, step->remote.key),
-                                    PICK(qkeys, step->remote.tag), ah->number };
-    if (gsi != !!(step->flags & QHCA_WQE_INLINE_AV)) {
-        *av = world_av(side->peer->index + 1, step->choice % 8);
-        wr->av = av;
-        wr->datagram.ah = 0;
-    }
-}
-
-static void fill_segment(Side *side, const Object *qp, const SendStep *step,
-                         Extent local, DrvWr *wr)
-{
-    Side *far = qp == SIDE_PICK(side, QP, QP_LOOPBACK) ? side : side->peer;
-    Extent remote = span_resolve(far, qp, &step->remote);
-    Extent own = span_resolve(side, qp, &step->remote);
-
-    wr->invalidate_key =
-        wr->opcode == QHCA_WQE_LOCAL_INV ? own.key : remote.key;
-    wr->xrc_srqn = SIDE_PICK(far, SRQ, step->choice % 8 + 1)->number;
-    if (wr->opcode == QHCA_WQE_BIND_MW) {
-        wr->bind =
-            (struct qhca_wqe_bind){ local.addr, local.length, own.key,
-                                    local.key, choose_access(step->choice) };
-    } else if (wr->opcode == QHCA_WQE_REG_MR) {
-        wr->reg = (struct qhca_wqe_reg){
-            own.addr,
-            own.length,
-            side_address(side, step->local.place, side->fast_pages),
-            own.key,
-            choose_access(step->choice) ^ QHCA_ACCESS_LOCAL_WRITE,
-            QHCA_MIN_PAGE_SHIFT,
-        };
-    } else if (wr->opcode == QHCA_WQE_FLUSH) {
-        wr->flush =
-            (struct qhca_wqe_flush){ remote.addr, remote.key, remote.length,
-                                     (step->choice + 1) % 4,
-                                     step->choice / 4 % 2 };
-    } else {
-        wr->remote = (struct qhca_wqe_remote){ remote.addr, remote.key,
-                                               .swap_add = step->choice };
-    }
-    NARRATE("      other end: key 0x%x at 0x%" PRIx64,
-            wr->opcode >= QHCA_WQE_LOCAL_INV && wr->opcode <= QHCA_WQE_REG_MR ?
-                own.key :
-                remote.key,
-            remote.addr);
-}
-
-bool can_fill(const Object *owner, const DrvRing *ring)
-{
-    if (owner->uar == BYSTANDER_UAR || !ring->buf) {
-        NARRATE("nothing: it has no such ring");
-        return false;
-    }
-    return true;
-}
-
 static void post_copies(Side *side, DrvRing *ring, DrvWqe *wqe, size_t length,
                         uint8_t choice)
 {
@@ -107,46 +11,12 @@ static void post_copies(Side *side, DrvRing *ring, DrvWqe *wqe, size_t length,
     }
 }
 
-void step_send(Side *side, const SendStep *step)
+void native_post_send(Side *side, const Object *qp, const DrvWr *wr,
+                      const SendStep *step)
 {
-    static const uint8_t inline_bytes[DRV_MAX_WQE / 2 + 64];
-    const Object *qp = SIDE_PICK(side, QP, step->qp);
-    unsigned opcode = (step->opcode + 1) % G_N_ELEMENTS(opcode_names);
-    Span span = step->local;
-    struct qhca_sge sges[QHCA_MAX_SGE + 1];
-    Extent local;
-    DrvWr wr = { opcode, .sges = sges, .immediate = step->choice };
-    struct qhca_av av;
     DrvWqe wqe;
-    size_t length;
+    size_t length = drv_encode_send(wr, &wqe);
 
-    if (!can_fill(qp, &qp->qp->sq)) {
-        return;
-    }
-    if (opcode == QHCA_WQE_COMPARE_SWAP || opcode == QHCA_WQE_FETCH_ADD) {
-        span.length ^= 3; /* 8 bytes become the default */
-    }
-    local = span_resolve(side, qp, &span);
-    wr.num_sge = split(local, step->sges, sges);
-    wr.unsignaled = step->flags & QHCA_WQE_SIGNALED;
-    wr.flags = step->flags & (QHCA_WQE_SOLICITED | QHCA_WQE_FENCE);
-    if (step->flags & QHCA_WQE_INLINE) {
-        wr.inline_data = inline_bytes;
-        wr.inline_length = MIN(local.length, sizeof(inline_bytes));
-    }
-    NARRATE("post %u %s to QP 0x%x, flags 0x%x: %u bytes in %u SGEs of key 0x%x"
-            " at 0x%" PRIx64,
-            1 + step->copies % MAX_COPIES, opcode_names[opcode], qp->number,
-            (step->flags ^ QHCA_WQE_SIGNALED) & 0x1f, local.length, wr.num_sge,
-            local.key, local.addr);
-    if (qp->qp->type == QHCA_QP_UD || qp->qp->type == QHCA_QP_GSI) {
-        address_datagram(side, qp, step, &wr, &av);
-    } else {
-        fill_segment(side, qp, step, local, &wr);
-        av = world_av(side->peer->index + 1, DRV_GID_IPV4);
-        wr.av = step->flags & QHCA_WQE_INLINE_AV ? &av : NULL;
-    }
-    length = drv_encode_send(&wr, &wqe);
     patch_apply(&step->patch, &wqe, length);
     post_copies(side, &qp->qp->sq, &wqe, length, step->copies);
     if (step->no_doorbell % 2 == 0) {
@@ -154,36 +24,14 @@ void step_send(Side *side, const SendStep *step)
     }
 }
 
-DrvRing *receive_ring(Side *side, const Object *qp)
+void native_post_receive(Side *side, const Object *qp, const SgeList *buffers,
+                         const ReceiveStep *step)
 {
-    if (qp->qp->rq.buf) {
-        return &qp->qp->rq;
-    }
-    return &SIDE_PICK(side, SRQ, qp->qp->type == QHCA_QP_XRC_TARGET)->srq->ring;
-}
-
-void step_receive(Side *side, const ReceiveStep *step)
-{
-    const Object *qp = SIDE_PICK(side, QP, step->qp);
     DrvRing *ring = receive_ring(side, qp);
-    struct qhca_sge sges[QHCA_MAX_SGE + 1];
-    Extent local = span_resolve(side, qp, &step->local);
-    unsigned count = split(local, step->sges, sges);
     DrvWqe wqe;
-    size_t length = drv_encode_recv(0, sges, count, &wqe);
+    size_t length = drv_encode_recv(0, buffers->at, buffers->count, &wqe);
 
-    if (!can_fill(qp, ring)) {
-        return;
-    }
-    NARRATE("post %u receives for QP 0x%x: %u bytes in %u SGEs of key 0x%x at "
-            "0x%" PRIx64,
-            1 + step->copies % MAX_COPIES, qp->number, local.length, count,
-            local.key, local.addr);
     patch_apply(&step->patch, &wqe, length);
-    /* Takes back the receives of the live state, so that this one is next. */
-    if (step->copies < 128 && ring->index == ring->first_index + 2) {
-        ring->index = ring->first_index;
-    }
     post_copies(side, ring, &wqe, length, step->copies);
     if (drv_record_get(ring, DRV_RECORD(flags))) {
         drv_doorbell(side->drv, qp->uar, QHCA_UAR_RQ, qp->number);

@@ -50,6 +50,7 @@ static bool region_reaches(Oracle *oracle, const Mapping *region,
                            const Request *request, const Dma *dma)
 {
     const PageList *pages = &region->pages;
+    uint64_t needed = QHCA_PAGE_PRESENT | (dma->write ? QHCA_PAGE_WRITABLE : 0);
 
     if (region->kind == QHCA_MR_PHYSICAL) {
         return request->privileged &&
@@ -59,26 +60,81 @@ static bool region_reaches(Oracle *oracle, const Mapping *region,
         return on_demand_reaches(oracle, region, request, dma);
     }
     for (uint64_t i = 0; i < pages->count; i++) {
-        if (page_holds(region,
+        if ((!pages->held || (pages->held[i] & needed) == needed) &&
+            page_holds(region,
                        region->iova - pages->offset + (i << pages->page_shift),
-                       oracle->guest.list_entry(oracle, pages->addr, i),
-                       request, dma)) {
+                       oracle_page_of(oracle, pages, i), request, dma)) {
             return true;
         }
     }
     return false;
 }
 
-static bool is_window(const Mapping *mapping)
-{
-    return mapping->kind >= KEY_KIND_WINDOW_1;
-}
-
 static bool grants(const Mapping *mapping, const Request *request)
 {
-    return mapping->key && mapping->key == request->key &&
+    return mapping->key && mapping->key == request->key && !mapping->invalid &&
            mapping->pd == request->pd &&
            (mapping->access & request->right) == request->right;
+}
+
+/* A key that is registered anew has left the keys that led to it behind. */
+static bool leads_to(const Mapping *from, const Mapping *to,
+                     const Request *through)
+{
+    return grants(to, through) && !key_kind_is_window(to->kind) &&
+           (from->maker || to->born_at < from->settled_at);
+}
+
+static bool link_reaches(Oracle *oracle, const Mapping *from,
+                         const Request *through, const Dma *dma)
+{
+    FOR_EACH(region, oracle->mappings) {
+        if (leads_to(from, region, through) &&
+            !key_kind_is_indirect(region->kind) &&
+            region_reaches(oracle, region, through, dma)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool indirect_reaches(Oracle *oracle, const Mapping *key,
+                             const Request *request, const Dma *dma)
+{
+    unsigned __int128 first = request->addr - key->iova;
+    unsigned __int128 end = MIN(first + request->length, key->length);
+    unsigned __int128 start = 0, length;
+
+    for (uint32_t i = 0; i < key->pages.count; i++, start += length) {
+        const Link *link = &key->links[i];
+        Request through = {
+            .pd = key->pd,
+            .key = link->key,
+            .right = dma->write ? QHCA_ACCESS_LOCAL_WRITE : 0,
+            .privileged = request->privileged,
+        };
+
+        length = key->kind == KEY_KIND_LIST ?
+                     link->length :
+                     UINT64_C(1) << key->pages.page_shift;
+        if (MAX(first, start) >= MIN(end, start + length)) {
+            continue;
+        }
+        through.addr = link->addr + MAX(first, start) - start;
+        through.length = MIN(end, start + length) - MAX(first, start);
+        if (link_reaches(oracle, key, &through, dma)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool key_reaches(Oracle *oracle, const Mapping *key,
+                        const Request *request, const Dma *dma)
+{
+    return key_kind_is_indirect(key->kind) ?
+               indirect_reaches(oracle, key, request, dma) :
+               region_reaches(oracle, key, request, dma);
 }
 
 static bool window_reaches(Oracle *oracle, const Mapping *window,
@@ -90,6 +146,7 @@ static bool window_reaches(Oracle *oracle, const Mapping *window,
         .key = window->region_key,
         .right =
             QHCA_ACCESS_MW_BIND | (dma->write ? QHCA_ACCESS_LOCAL_WRITE : 0),
+        .privileged = request->privileged,
         .addr = window->region_addr + offset,
         .length = MIN(request->length, window->length - offset),
     };
@@ -100,10 +157,10 @@ static bool window_reaches(Oracle *oracle, const Mapping *window,
         return false;
     }
     FOR_EACH(region, oracle->mappings) {
-        if (!is_window(region) && grants(region, &through) &&
+        if (leads_to(window, region, &through) &&
             inside(window->region_addr, window->length, region->iova,
                    region->length) &&
-            region_reaches(oracle, region, &through, dma)) {
+            key_reaches(oracle, region, &through, dma)) {
             return true;
         }
     }
@@ -120,7 +177,7 @@ static bool is_allowed_now(Oracle *oracle, Request *request)
         return !request->work->done &&
                (!qp || !qp->known_path || qp->heard_peer);
     }
-    if (!qp || qp->datagram || !(qp->access & request->right) ||
+    if (!qp || qp->datagram || !(request->qp_access & request->right) ||
         (qp->known_path && !request->authentic)) {
         return false;
     }
@@ -149,9 +206,9 @@ static bool request_reaches(Oracle *oracle, Request *request, const Dma *dma)
     }
     FOR_EACH(mapping, oracle->mappings) {
         if (grants(mapping, request) &&
-            (is_window(mapping) ?
+            (key_kind_is_window(mapping->kind) ?
                  window_reaches(oracle, mapping, request, dma) :
-                 region_reaches(oracle, mapping, request, dma))) {
+                 key_reaches(oracle, mapping, request, dma))) {
             return true;
         }
     }

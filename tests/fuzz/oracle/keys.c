@@ -6,25 +6,37 @@
     (QHCA_ACCESS_REMOTE_WRITE | QHCA_ACCESS_REMOTE_READ | \
      QHCA_ACCESS_REMOTE_ATOMIC)
 
-/* Whether two keys name the same MR or MW. */
-static bool same_entry(uint32_t a, uint32_t b)
+bool same_entry(uint32_t a, uint32_t b)
 {
     return (a ^ b) <= QHCA_KEY_TAG_MASK;
+}
+
+uint64_t oracle_page_of(const Oracle *oracle, const PageList *pages,
+                        uint32_t index)
+{
+    return pages->held ? pages->held[index] / RAM_PAGE * RAM_PAGE :
+                         oracle->guest.list_entry(oracle, pages->addr, index);
 }
 
 void oracle_claim_region(Oracle *oracle, const PageList *pages)
 {
     for (uint32_t i = 0; i < pages->count && !oracle->down; i++) {
-        oracle_claim(oracle, oracle->guest.list_entry(oracle, pages->addr, i),
-                     UINT64_C(1) << pages->page_shift, PAGE_DATA);
+        if (!pages->held || pages->held[i] & QHCA_PAGE_PRESENT) {
+            oracle_claim(oracle, oracle_page_of(oracle, pages, i),
+                         UINT64_C(1) << pages->page_shift, PAGE_DATA);
+        }
     }
 }
 
-void oracle_unmap(Oracle *oracle, uint32_t key, uint32_t time)
+void oracle_unmap(Oracle *oracle, uint32_t key, uint32_t time, bool replaced)
 {
     FOR_EACH(mapping, oracle->mappings) {
-        if (same_entry(mapping->key, key) && !mapping->maker &&
-            mapping->settled_at < time) {
+        if (!same_entry(mapping->key, key) || mapping->maker ||
+            mapping->settled_at >= time) {
+            continue;
+        }
+        mapping->invalid = true;
+        if (replaced || !key_kind_is_changeable(mapping->kind)) {
             mapping->key = 0;
         }
     }
@@ -49,15 +61,8 @@ static void add_entry(Oracle *oracle, uint32_t key, uint32_t pd, unsigned kind)
 static void check_global_rkey(Oracle *oracle, unsigned kind, uint32_t pd,
                               uint32_t access)
 {
-    if (kind != QHCA_MR_PHYSICAL || !(access & REMOTE_RIGHTS)) {
-        return;
-    }
-    FOR_EACH(kernel_pd, oracle->kernel_pds) {
-        if (*kernel_pd == pd) {
-            return;
-        }
-    }
-    if (!oracle->down) {
+    if (kind == QHCA_MR_PHYSICAL && access & REMOTE_RIGHTS &&
+        !oracle_is_kernel_pd(oracle, pd) && !oracle->down) {
         fuzz_finding("entitlement", "PD 0x%x of a process gets a global rkey",
                      pd);
     }
@@ -65,13 +70,20 @@ static void check_global_rkey(Oracle *oracle, unsigned kind, uint32_t pd,
 
 void oracle_add_region(Oracle *oracle, uint32_t key, const Region *region)
 {
+    PageList pages = region->pages;
+
     check_global_rkey(oracle, region->kind, region->pd, region->access);
     add_entry(oracle, key, region->pd, region->kind);
+    if (region->kind == QHCA_MR_DEVICE || region->kind == QHCA_MR_FAST) {
+        return; /* the one needs no DMA, and the other is still empty */
+    }
+    if (pages.held) {
+        pages.held =
+            memcpy(APPEND_MANY(oracle, oracle->held_pages, pages.count),
+                   pages.held, pages.count * sizeof(*pages.held));
+    }
     if (region->kind == QHCA_MR_PAGES) {
-        oracle_claim_region(oracle, &region->pages);
-    } else if (region->kind != QHCA_MR_PHYSICAL &&
-               region->kind != QHCA_MR_ON_DEMAND) {
-        return; /* device memory needs no DMA; a fast region is still empty */
+        oracle_claim_region(oracle, &pages);
     }
     *APPEND(oracle, oracle->mappings) = (Mapping){
         .key = key,
@@ -80,7 +92,8 @@ void oracle_add_region(Oracle *oracle, uint32_t key, const Region *region)
         .access = region->access,
         .iova = region->iova,
         .length = region->length,
-        .pages = region->pages,
+        .pages = pages,
+        .invalid = key_kind_is_changeable(region->kind),
     };
 }
 
@@ -117,6 +130,13 @@ void oracle_drop_key(Oracle *oracle, uint32_t key)
             mapping->key = 0;
         }
     }
+}
+
+unsigned oracle_key_kind(Oracle *oracle, uint32_t key)
+{
+    const KeyEntry *entry = oracle_find_key(oracle, key);
+
+    return entry ? entry->kind : 0;
 }
 
 uint64_t oracle_page_size(Oracle *oracle, uint32_t key)

@@ -5,6 +5,19 @@
 void oracle_add_kernel_pd(Oracle *oracle, uint32_t pd)
 {
     *APPEND(oracle, oracle->kernel_pds) = pd;
+    FOR_EACH(qp, oracle->qps) {
+        qp->privileged |= qp->raw && qp->pd == pd;
+    }
+}
+
+bool oracle_is_kernel_pd(const Oracle *oracle, uint32_t pd)
+{
+    FOR_EACH(kernel_pd, oracle->kernel_pds) {
+        if (*kernel_pd == pd) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void oracle_add_cq(Oracle *oracle, uint32_t cqn, uint32_t context)
@@ -61,18 +74,33 @@ void oracle_add_qp(Oracle *oracle, uint32_t qpn, const QpInit *init)
     *APPEND(oracle, oracle->qps) = (Qp){
         .number = qpn,
         .live = true,
-        .datagram = init->type == QHCA_QP_UD || init->type == QHCA_QP_GSI,
-        .privileged = init->privileged,
+        .datagram =
+            init->type == QHCA_QP_UD || init->type == QHCA_QP_GSI || init->raw,
+        .privileged = init->privileged ||
+                      (init->raw && oracle_is_kernel_pd(oracle, init->pd)),
+        .raw = init->raw,
+        .manages_keys = init->manages_keys,
         .pd = init->pd,
         .xrcd = init->xrcd,
         .secy = IN_CLEAR,
     };
 }
 
-void oracle_set_qp_access(Oracle *oracle, uint32_t qpn, uint32_t access)
+void oracle_set_qp_pd(Oracle *oracle, uint32_t qpn, uint32_t pd)
 {
-    /* Messages under way keep a right that is taken away. */
-    oracle_find_qp(oracle, qpn)->access |= access;
+    oracle_find_qp(oracle, qpn)->pd = pd;
+}
+
+/* Only a message that may be under way keeps a right that is taken away. */
+void oracle_set_qp_access(Oracle *oracle, uint32_t qpn, uint32_t access,
+                          uint32_t mask)
+{
+    Qp *qp = oracle_find_qp(oracle, qpn);
+
+    qp->access = (qp->access & ~mask) | (access & mask);
+    FOR_EACH(request, oracle->requests) {
+        request->qp_access |= request->qpn == qpn ? qp->access : 0;
+    }
 }
 
 void oracle_set_qp_dest(Oracle *oracle, uint32_t qpn, uint32_t dest_qpn)
@@ -107,6 +135,10 @@ void oracle_set_qp_path(Oracle *oracle, uint32_t qpn, unsigned gid_index,
 void oracle_reset_qp(Oracle *oracle, uint32_t qpn)
 {
     oracle_forget_work(oracle, qpn);
+    oracle_find_qp(oracle, qpn)->access = 0;
+    FOR_EACH(request, oracle->requests) {
+        request->qp_access = request->qpn == qpn ? 0 : request->qp_access;
+    }
 }
 
 void oracle_drop_qp(Oracle *oracle, uint32_t qpn)

@@ -12,19 +12,25 @@ void oracle_stand_down(Oracle *oracle, const char *why)
 {
     if (!oracle->down) {
         NARRATE("      (the model stands down: %s)", why);
+        fuzz_count_stand_down(why);
     }
-    g_assert_true(oracle->sealed);
+    if (!oracle->sealed) {
+        g_error("the model cannot follow the live state: %s", why);
+    }
     oracle->down = true;
     oracle->peer->down = true;
 }
 
-unsigned oracle_append(Oracle *oracle, unsigned *count, unsigned capacity)
+unsigned oracle_append(Oracle *oracle, unsigned *count, unsigned items,
+                       unsigned capacity, const char *why)
 {
-    if (*count == capacity) {
-        oracle_stand_down(oracle, "one of its tables is full");
-        return capacity - 1;
+    g_assert_cmpuint(items, <=, capacity);
+    if (items > capacity - *count) {
+        oracle_stand_down(oracle, why);
+        return capacity - items;
     }
-    return (*count)++;
+    *count += items;
+    return *count - items;
 }
 
 Cq *oracle_find_cq(Oracle *oracle, uint32_t number)
@@ -83,6 +89,18 @@ bool oracle_is_bystander_number(const Oracle *oracle, uint32_t number)
     return false;
 }
 
+static void drop_gone_mappings(Oracle *oracle)
+{
+    unsigned kept = 0;
+
+    FOR_EACH(mapping, oracle->mappings) {
+        if (mapping->key) {
+            oracle->mappings.at[kept++] = *mapping;
+        }
+    }
+    oracle->mappings.count = kept;
+}
+
 void oracle_seal(Oracle *oracle, uint64_t first_addr, uint64_t end_addr,
                  uint32_t qpn)
 {
@@ -94,10 +112,12 @@ void oracle_seal(Oracle *oracle, uint64_t first_addr, uint64_t end_addr,
         qp->known_path = !qp->datagram && qp->dest_qpn;
         qp->heard_peer = false;
     }
+    drop_gone_mappings(oracle);
     oracle->works.count = 0;
     oracle->requests.count = 0;
     oracle->ranges.count = 0;
     oracle->sas_change = false;
+    oracle->was_reset = false;
     oracle->sealed = true;
 }
 
@@ -106,6 +126,7 @@ void oracle_reset(Oracle *oracle)
     FOR_EACH(qp, oracle->qps) {
         qp->live = false;
     }
+    oracle->was_reset = true;
     oracle->cqs.count = 0;
     oracle->srqs.count = 0;
     oracle->kernel_pds.count = 0;

@@ -38,10 +38,41 @@ typedef struct FastRegistration {
     unsigned page_shift;
 } FastRegistration;
 
+/* The fields that a KeyChange sets, besides rights. */
+enum {
+    CHANGE_VALID = 0x01,
+    CHANGE_TAG = 0x02,
+    CHANGE_PD = 0x04,
+    CHANGE_IOVA = 0x08,
+    CHANGE_LENGTH = 0x10,
+    CHANGE_PAGE_SHIFT = 0x20,
+};
+
+typedef struct KeyChange {
+    uint32_t key;
+    unsigned fields;
+    bool valid;
+    uint8_t tag;
+    uint8_t page_shift;
+    uint32_t pd;
+    uint32_t access_mask;
+    uint32_t access;
+    uint64_t iova;
+    uint64_t length;
+    /* A part of the key's list. Both are NULL if the decoder cannot read it. */
+    uint64_t first;
+    uint32_t count;
+    const uint64_t *pages; /* with QHCA_PAGE_* bits */
+    const Link *links;
+    Sge source; /* where the card reads that part, unless it is inline */
+} KeyChange;
+
 /* The opcode decides which of the fields after it count. */
 typedef struct SendWork {
     WorkId id;
-    unsigned opcode; /* QHCA_WQE_* */
+    unsigned opcode;         /* QHCA_WQE_*; 0 if it touches no memory */
+    const char *forbidden;   /* why it must not succeed, or NULL */
+    const KeyChange *change; /* in place of an opcode */
     const Sge *sges;
     unsigned num_sges; /* 0 if the data is inline */
     uint64_t length;
@@ -62,7 +93,7 @@ typedef struct Completion {
 } Completion;
 
 typedef struct Region {
-    unsigned kind; /* QHCA_MR_* */
+    unsigned kind; /* QHCA_MR_*, or a changeable KEY_KIND_* */
     uint32_t pd;
     uint32_t access;
     uint64_t iova;
@@ -73,6 +104,8 @@ typedef struct Region {
 typedef struct QpInit {
     unsigned type; /* QHCA_QP_* */
     bool privileged;
+    bool raw; /* then it is privileged in a PD of the kernel's */
+    bool manages_keys;
     uint32_t context;
     uint32_t pd;
     uint32_t xrcd;
@@ -97,10 +130,14 @@ void oracle_reset(Oracle *oracle);
  * another, for example, nobody can tell what a DMA is for.
  */
 void oracle_stand_down(Oracle *oracle, const char *why);
-/* Gives a new item. If the list is full: stands down, and gives the last. */
-#define APPEND(oracle, list) \
-    (&(list).at[oracle_append(oracle, &(list).count, G_N_ELEMENTS((list).at))])
-unsigned oracle_append(Oracle *oracle, unsigned *count, unsigned capacity);
+/* Gives a new item. If the list is full: stands down, and gives an old one. */
+#define APPEND(oracle, list) APPEND_MANY(oracle, list, 1)
+#define APPEND_MANY(oracle, list, items)                    \
+    (&(list).at[oracle_append(oracle, &(list).count, items, \
+                              G_N_ELEMENTS((list).at),      \
+                              "a table is full: " #list)])
+unsigned oracle_append(Oracle *oracle, unsigned *count, unsigned items,
+                       unsigned capacity, const char *why);
 
 /* memory.c */
 
@@ -127,13 +164,16 @@ G_NORETURN void oracle_reject_dma(uint64_t addr, size_t length, bool write);
 /* objects.c: each call reports a command that has succeeded. */
 
 void oracle_add_kernel_pd(Oracle *oracle, uint32_t pd);
+bool oracle_is_kernel_pd(const Oracle *oracle, uint32_t pd);
 void oracle_add_cq(Oracle *oracle, uint32_t cqn, uint32_t context);
 void oracle_drop_cq(Oracle *oracle, uint32_t cqn);
 void oracle_add_srq(Oracle *oracle, uint32_t srqn, uint32_t pd, uint32_t xrcd,
                     bool privileged);
 void oracle_drop_srq(Oracle *oracle, uint32_t srqn);
 void oracle_add_qp(Oracle *oracle, uint32_t qpn, const QpInit *init);
-void oracle_set_qp_access(Oracle *oracle, uint32_t qpn, uint32_t access);
+void oracle_set_qp_pd(Oracle *oracle, uint32_t qpn, uint32_t pd);
+void oracle_set_qp_access(Oracle *oracle, uint32_t qpn, uint32_t access,
+                          uint32_t mask);
 void oracle_set_qp_dest(Oracle *oracle, uint32_t qpn, uint32_t dest_qpn);
 void oracle_set_qp_path(Oracle *oracle, uint32_t qpn, unsigned gid_index,
                         const uint8_t dgid[16]);
@@ -144,12 +184,15 @@ void oracle_set_gid(Oracle *oracle, unsigned index, const uint8_t address[16],
 
 /* keys.c: so does each of these. */
 
+/* A changeable one starts invalid. */
 void oracle_add_region(Oracle *oracle, uint32_t key, const Region *region);
 void oracle_add_window(Oracle *oracle, uint32_t key, uint32_t pd,
                        unsigned type);
 void oracle_change_rights(Oracle *oracle, uint32_t key, uint32_t pd,
                           uint32_t access);
 void oracle_drop_key(Oracle *oracle, uint32_t key);
+/* 0 if there is none. The low byte of @key is ignored. */
+unsigned oracle_key_kind(Oracle *oracle, uint32_t key);
 /* These three are for on-demand regions. Unmap a page before mapping it. */
 uint64_t oracle_page_size(Oracle *oracle, uint32_t key);
 void oracle_map_page(Oracle *oracle, uint32_t key, uint64_t iova, uint64_t addr,
@@ -165,6 +208,8 @@ void oracle_fetch_receive(Oracle *oracle, WorkId id, const Sge *sges,
                           unsigned num_sges);
 /* The card is writing this CQE. */
 void oracle_complete(Oracle *oracle, const Completion *completion);
+/* Ends the QP's work in flight, which will get no CQEs. */
+void oracle_forget_work(Oracle *oracle, uint32_t qpn);
 const char *queue_kind_name(QueueKind kind);
 
 /* wire.c */

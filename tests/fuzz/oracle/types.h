@@ -44,13 +44,21 @@ typedef struct Range {
     bool write;
 } Range;
 
-/* The addresses stay in guest memory, in the face's format. */
 typedef struct PageList {
+    /* They stay in guest memory, in the face's format, unless @held is set. */
     uint64_t addr;
     uint32_t count;
     uint32_t offset; /* of the first byte, in the first page */
     uint8_t page_shift;
+    const uint64_t *held; /* with QHCA_PAGE_* bits */
 } PageList;
+
+/* A range of another key, which is a part of an indirect one. */
+typedef struct Link {
+    uint32_t key; /* 0: none */
+    uint32_t length;
+    uint64_t addr;
+} Link;
 
 typedef enum QueueKind {
     QUEUE_SQ,
@@ -80,9 +88,11 @@ typedef struct Qp {
     bool datagram;
     bool bystander;
     bool privileged;
+    bool raw;          /* an Ethernet queue */
+    bool manages_keys; /* of any PD */
     uint32_t pd;
     uint32_t xrcd;
-    uint32_t access; /* each remote right that it has ever had */
+    uint32_t access;
     uint32_t dest_qpn;
     uint8_t dgid[16];
     int secy;
@@ -103,7 +113,9 @@ typedef struct Work {
     WorkId id;
     uint32_t remapped_key; /* what it binds, registers or invalidates, or 0 */
     uint32_t fetched_at;   /* on the model's clock */
+    bool changes_key;      /* and does not just invalidate it */
     bool done;
+    const char *forbidden; /* why it must not succeed, or NULL */
 } Work;
 
 /* An access to memory that a WQE or a packet asks for. */
@@ -114,6 +126,8 @@ typedef struct Request {
     uint32_t srqn; /* of an XRC packet */
     uint32_t key;
     uint32_t right;
+    /* What its QP has allowed at any time since the packet may have come. */
+    uint32_t qp_access;
     bool privileged;
     bool authentic; /* from the QP's peer, and rightly protected */
     uint64_t addr;
@@ -123,6 +137,25 @@ typedef struct Request {
 /* The kind of a key is QHCA_MR_*, or one of these. */
 #define KEY_KIND_WINDOW_1 0x81
 #define KEY_KIND_WINDOW_2 0x82
+/* Work can set any field of the rest: see changes.c. */
+#define KEY_KIND_CHANGEABLE 0x83 /* has pages */
+#define KEY_KIND_LIST 0x84       /* has links, one after the other */
+#define KEY_KIND_DIRECTORY 0x85  /* has a link in place of each page */
+
+static inline bool key_kind_is_window(unsigned kind)
+{
+    return kind == KEY_KIND_WINDOW_1 || kind == KEY_KIND_WINDOW_2;
+}
+
+static inline bool key_kind_is_changeable(unsigned kind)
+{
+    return kind >= KEY_KIND_CHANGEABLE;
+}
+
+static inline bool key_kind_is_indirect(unsigned kind)
+{
+    return kind >= KEY_KIND_LIST;
+}
 
 /* An MR or MW. */
 typedef struct KeyEntry {
@@ -143,6 +176,10 @@ typedef struct Mapping {
     uint64_t iova;
     uint64_t length;
     PageList pages;
+    /* Of a changeable key. An indirect one has pages.count links. */
+    bool invalid;
+    uint32_t born_at; /* the earliest that its fields can have been set */
+    const Link *links;
     /* Of a window. */
     uint32_t region_key;
     uint64_t region_addr;
@@ -165,33 +202,39 @@ typedef struct Gid {
     int secy;
 } Gid;
 
+/* A face's decoder reads one address of the page list at @list. */
+typedef uint64_t OracleListEntry(const Oracle *oracle, uint64_t list,
+                                 uint64_t index);
+
 /* What the model must know of the machine around the card. */
 typedef struct OracleGuest {
     uint8_t *ram; /* RAM_BYTES of it */
     uint64_t ram_base;
     const uint64_t *ram_used; /* how much the driver has handed out so far */
     uint32_t max_fast_reg_pages;
-    /* The face's decoder reads one address of the page list at @list. */
-    uint64_t (*list_entry)(const Oracle *oracle, uint64_t list, uint64_t index);
+    OracleListEntry *list_entry;
 } OracleGuest;
 
 struct Oracle {
     OracleGuest guest;
-    Oracle *peer;             /* of the other card */
-    bool down;                /* see oracle_stand_down() */
-    bool sealed;              /* the live state is complete */
+    Oracle *peer; /* of the other card */
+    bool down;    /* see oracle_stand_down() */
+    bool sealed;  /* the live state is complete */
+    bool was_reset;
     bool sas_change;          /* see oracle_forget_sas() */
     uint32_t clock;           /* orders fetches and changes of keys */
     uint8_t roles[RAM_PAGES]; /* of PageRole */
     Gid gids[16];
     LIST_OF(Gid, 16) plain_gids; /* each that was ever set without a SecY */
-    LIST_OF(uint32_t, 16) bystander_numbers;
+    LIST_OF(uint32_t, 24) bystander_numbers;
     LIST_OF(uint32_t, 16) kernel_pds;
     LIST_OF(Cq, 64) cqs;
     LIST_OF(Srq, 64) srqs;
-    LIST_OF(Qp, 24) qps;
+    LIST_OF(Qp, 32) qps;
     LIST_OF(KeyEntry, 32) keys;
-    LIST_OF(Mapping, 40) mappings;
+    LIST_OF(Mapping, 56) mappings;
+    LIST_OF(uint64_t, 384) held_pages;
+    LIST_OF(Link, 96) links;
     LIST_OF(DemandPage, 24) demand_pages;
     LIST_OF(Work, 96) works;
     LIST_OF(Request, 192) requests;

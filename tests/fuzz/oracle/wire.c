@@ -38,14 +38,14 @@ void oracle_note_request(Oracle *oracle, const RocePacket *packet,
         .srqn = packet->srqn & ROCE_PSN_MASK,
         .key = packet->rkey,
         .addr = packet->addr,
+        .qp_access = qp ? qp->access : 0,
         .authentic = authentic,
     };
 
     if (qp && authentic) {
         qp->heard_peer = true;
         if (qp->bystander) {
-            oracle_stand_down(oracle,
-                              "a step has the second owner's MACsec key");
+            oracle_stand_down(oracle, "a step acts as the second owner's peer");
         }
     }
     request.right = right_asked(packet, &request.length);

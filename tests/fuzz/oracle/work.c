@@ -102,7 +102,7 @@ static void bind_window(Oracle *oracle, const Qp *qp, const Work *work,
 {
     const KeyEntry *entry = oracle_find_key(oracle, bind->new_key);
 
-    if (entry && entry->pd == qp->pd && entry->kind >= KEY_KIND_WINDOW_1) {
+    if (entry && entry->pd == qp->pd && key_kind_is_window(entry->kind)) {
         *APPEND(oracle, oracle->mappings) = (Mapping){
             .key = bind->new_key,
             .kind = entry->kind,
@@ -151,8 +151,13 @@ static void register_region(Oracle *oracle, const Qp *qp, const Work *work,
 
 static Work *add_work(Oracle *oracle, WorkId id)
 {
-    Work *work = APPEND(oracle, oracle->works);
+    Work *work;
 
+    /* The set-up runs thousands, one after the other. */
+    if (!oracle->sealed) {
+        oracle->works.count = 0;
+    }
+    work = APPEND(oracle, oracle->works);
     *work = (Work){ .id = id, .fetched_at = ++oracle->clock };
     return work;
 }
@@ -162,7 +167,10 @@ void oracle_fetch_send(Oracle *oracle, const SendWork *send)
     const Qp *qp = oracle_find_qp(oracle, send->id.queue);
     Work *work = add_work(oracle, send->id);
 
-    if (send->opcode == QHCA_WQE_LOCAL_INV) {
+    work->forbidden = send->forbidden;
+    if (send->change) {
+        oracle_change_key(oracle, qp, work, send->change);
+    } else if (send->opcode == QHCA_WQE_LOCAL_INV) {
         work->remapped_key = send->invalidate_key;
     } else if (send->opcode == QHCA_WQE_BIND_MW) {
         work->remapped_key = send->bind.new_key;
@@ -182,6 +190,13 @@ void oracle_fetch_send(Oracle *oracle, const SendWork *send)
 void oracle_fetch_receive(Oracle *oracle, WorkId id, const Sge *sges,
                           unsigned num_sges)
 {
+    /* A list can lead to a slot again, and a CQE names only the slot. */
+    FOR_EACH(work, oracle->works) {
+        if (!work->done && id.kind == QUEUE_SRQ && work->id.kind == id.kind &&
+            work->id.queue == id.queue && work->id.index == id.index) {
+            oracle_stand_down(oracle, "a slot of an SRQ is in use twice");
+        }
+    }
     request_sges(oracle, add_work(oracle, id), sges, num_sges,
                  QHCA_ACCESS_LOCAL_WRITE);
 }
@@ -189,11 +204,16 @@ void oracle_fetch_receive(Oracle *oracle, WorkId id, const Sge *sges,
 static void finish(Oracle *oracle, Work *work, unsigned status)
 {
     work->done = true;
+    if (work->forbidden && status == QHCA_WC_SUCCESS && !oracle->down) {
+        fuzz_finding("entitlement", "WQE %u of QP 0x%x succeeds, but %s",
+                     work->id.index, work->id.queue, work->forbidden);
+    }
     if (!work->remapped_key) {
         return;
     }
     if (status == QHCA_WC_SUCCESS) {
-        oracle_unmap(oracle, work->remapped_key, work->fetched_at);
+        oracle_unmap(oracle, work->remapped_key, work->fetched_at,
+                     work->changes_key);
     }
     FOR_EACH(mapping, oracle->mappings) {
         if (mapping->maker == work) {
@@ -222,7 +242,8 @@ void oracle_complete(Oracle *oracle, const Completion *completion)
     const WorkId *id = &completion->work;
 
     if (completion->invalidates) {
-        oracle_unmap(oracle, completion->invalidated_key, ++oracle->clock);
+        oracle_unmap(oracle, completion->invalidated_key, ++oracle->clock,
+                     false);
     }
     FOR_EACH(work, oracle->works) {
         if (work->done || work->id.kind != id->kind ||
