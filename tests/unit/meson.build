@@ -32,6 +32,7 @@ unit_tests = [
   'mlx5-doorbells',
   'mlx5-ethernet',
   'mlx5-events',
+  'mlx5-faults',
   'mlx5-function',
   'mlx5-isolation',
   'mlx5-key-lists',

@@ -45,7 +45,8 @@ static bool matches(const QhcaFaultSpec *spec, const QhcaFaultQuery *query)
     const QhcaPacket *packet = query->packet;
 
     return spec->points & QHCA_FAULT_POINT(query->point) &&
-           (!spec->has_object || spec->object == query->object) &&
+           (spec->has_object ? spec->object == query->object :
+                               !query->only_if_named) &&
            (!spec->operations || !packet ||
             spec->operations >> qhca_operation_index(packet->opcode) & 1);
 }

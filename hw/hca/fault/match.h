@@ -34,6 +34,7 @@ typedef struct QhcaFaultQuery {
     QhcaFaultPoint point;
     uint32_t object;          /* the card's own QP, for a packet */
     const QhcaPacket *packet; /* or NULL */
+    bool only_if_named;       /* a spec must name the object to match */
 } QhcaFaultQuery;
 
 /* It has hit as often as its spec allows. */

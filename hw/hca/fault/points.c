@@ -5,14 +5,12 @@
 #include "fault/match.h"
 
 /* Asks every fault, even after a hit, so that each counts all its matches. */
-static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
-                                      uint32_t object)
+static const QhcaFaultSpec *ask_all(QhcaCard *card, QhcaFaultQuery query)
 {
-    const QhcaFaultQuery query = { .point = point, .object = object };
     const GPtrArray *list = card->faults->list;
     const QhcaFaultSpec *first = NULL;
 
-    if (!(card->faults->points & QHCA_FAULT_POINT(point))) {
+    if (!(card->faults->points & QHCA_FAULT_POINT(query.point))) {
         return NULL;
     }
     for (unsigned i = 0; i < list->len; i++) {
@@ -23,6 +21,21 @@ static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
         }
     }
     return first;
+}
+
+static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
+                                      uint32_t object)
+{
+    return ask_all(card, (QhcaFaultQuery){ .point = point, .object = object });
+}
+
+static const QhcaFaultSpec *first_named_hit(QhcaCard *card,
+                                            QhcaFaultPoint point,
+                                            uint32_t object)
+{
+    return ask_all(card, (QhcaFaultQuery){ .point = point,
+                                           .object = object,
+                                           .only_if_named = true });
 }
 
 QhcaCommandFault qhca_fault_command(QhcaCard *card, uint16_t opcode)
@@ -36,14 +49,22 @@ QhcaCommandFault qhca_fault_command(QhcaCard *card, uint16_t opcode)
                                                    QHCA_COMMAND_FAILS;
 }
 
-bool qhca_fault_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status)
+static bool take_status(const QhcaFaultSpec *spec, uint8_t *status)
 {
-    const QhcaFaultSpec *spec = first_hit(card, QHCA_FAULT_AT_WQE, qpn);
-
     if (spec) {
         *status = (uint8_t)spec->status;
     }
     return spec != NULL;
+}
+
+bool qhca_fault_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status)
+{
+    return take_status(first_hit(card, QHCA_FAULT_AT_WQE, qpn), status);
+}
+
+bool qhca_fault_drivers_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status)
+{
+    return take_status(first_named_hit(card, QHCA_FAULT_AT_WQE, qpn), status);
 }
 
 bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn)
@@ -54,6 +75,11 @@ bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn)
 bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn)
 {
     return first_hit(card, QHCA_FAULT_AT_COMPLETION, cqn) != NULL;
+}
+
+bool qhca_fault_drivers_cq_overrun(QhcaCard *card, uint32_t cqn)
+{
+    return first_named_hit(card, QHCA_FAULT_AT_COMPLETION, cqn) != NULL;
 }
 
 bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector)

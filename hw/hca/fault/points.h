@@ -20,4 +20,12 @@ bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn);
 bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn);
 bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector);
 
+/*
+ * The same for the queues by which a driver registers memory or runs its
+ * network interface. Only a spec that names such a queue matches, so that any
+ * other hits the same work of a program on each face.
+ */
+bool qhca_fault_drivers_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status);
+bool qhca_fault_drivers_cq_overrun(QhcaCard *card, uint32_t cqn);
+
 #endif

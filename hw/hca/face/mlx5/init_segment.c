@@ -22,6 +22,20 @@ G_STATIC_ASSERT(QHCA_MLX5_DM_OFFSET + QHCA_MLX5_MAX_DM_BYTES ==
 /* The counter must be neither 0 nor all ones. */
 #define HEALTH_COUNTER_PERIOD 0xfffffe
 
+/*
+ * It stands still while commands hang, which Linux reports. After a fatal error
+ * it must move, or Linux would not start the card again.
+ */
+static uint32_t health_counter(const QhcaCard *card)
+{
+    bool stands = qhca_mlx5(card)->cmdq.hung && !card->fatal;
+    /* Linux reports a second hang only if it stands at another value. */
+    uint64_t ticks = stands ? card->counters[QHCA_COUNTER_COMMANDS] :
+                              (uint64_t)qhca_now_ns(card) / HEALTH_TICK_NS;
+
+    return 1 + ticks % HEALTH_COUNTER_PERIOD;
+}
+
 static uint32_t read_word(const QhcaCard *card, uint64_t offset)
 {
     const QhcaMlx5CommandQueue *cmdq = &qhca_mlx5(card)->cmdq;
@@ -47,7 +61,7 @@ static uint32_t read_word(const QhcaCard *card, uint64_t offset)
     case MLX5_OFFSET(init_seg, internal_timer_l):
         return qhca_now_ns(card);
     case MLX5_OFFSET(init_seg, health_counter):
-        return 1 + qhca_now_ns(card) / HEALTH_TICK_NS % HEALTH_COUNTER_PERIOD;
+        return health_counter(card);
     default:
         return 0;
     }
