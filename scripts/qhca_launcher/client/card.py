@@ -16,13 +16,23 @@ Row = dict[str, Any]
 
 TABLES = (
     *("card", "uar", "pd", "xrcd", "qp", "cq", "srq", "eq", "mr", "mw", "ah", "dm"),
-    *("gid", "mcast", "macsec", "counters", "refusals", "faults", "face"),
+    *("gid", "mcast", "macsec", "counters", "refusals", "faults", "face", "rq_table", "flow"),
 )
 
 # These are shown in hexadecimal, as the card's refusal records show them.
 HEX_COLUMNS = (
     *("qpn", "cqn", "srqn", "ah", "pd", "xrcd", "key", "mr", "qp", "srq", "cq"),
-    *("send_cq", "recv_cq", "dest_qpn", "qkey", "sq_psn", "rq_psn"),
+    *(
+        "send_cq",
+        "recv_cq",
+        "dest_qpn",
+        "qkey",
+        "sq_psn",
+        "rq_psn",
+        "rq_table",
+        "flow",
+        "first_qpn",
+    ),
 )
 
 
