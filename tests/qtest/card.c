@@ -3,7 +3,9 @@
 #include <linux/pci_regs.h>
 
 #include "machine.h"
+#include "mlx5.h"
 
+#define MELLANOX 0x15b3
 #define CONFIG_ADDRESS_PORT 0xcf8
 #define CONFIG_DATA_PORT 0xcfc
 #define Q35_ECAM_REGISTER 0x80000060U
@@ -69,8 +71,10 @@ void card_set_bus_master(Card *card, bool on)
 void card_map(Card *card)
 {
     uint64_t config = card_config(card);
+    uint16_t vendor = machine_read(card->machine, config, 2);
 
-    card->present = machine_read(card->machine, config, 2) != UINT16_MAX;
+    card->present = vendor != UINT16_MAX;
+    card->is_mlx5 = vendor == MELLANOX;
     if (!card->present) {
         return;
     }
@@ -79,6 +83,11 @@ void card_map(Card *card)
                       card_bar(card, bar), 4);
     }
     card_set_bus_master(card, true);
+}
+
+void card_start_driver(Card *card)
+{
+    (card->is_mlx5 ? mlx_start : drv_start)(card->drv, card->slot + 1);
 }
 
 static void map_port(Card *card)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* DMA: pages of each size, and addresses that are not RAM. */
 #include "machine.h"
+#include "mlx5.h"
 
 typedef enum Nowhere {
     OWN_REGISTERS,
@@ -59,18 +60,20 @@ static void check_buffers(Drv *drv, uint64_t page, uint32_t length)
     Pair target = pair_new(drv, drv);
     DrvMr *mr;
 
-    mr = drv_mr_register(source.qp[0]->pd, buffer_at(drv, page), 0);
-    DRV_POST(source.qp[0], WRITE, .id = 1, .sge = drv_sge(mr, 0, length),
-             .remote = drv_remote(source.mr[1], 0));
+    mr = drv->ops->mr_register(source.qp[0]->pd, buffer_at(drv, page), 0);
+    drv->ops->post(source.qp[0],
+                   &(DrvWr){ QHCA_WQE_WRITE, 1, .sge = drv_sge(mr, 0, length),
+                             .remote = drv_remote(source.mr[1], 0) });
     DRV_REFUSED(DRV_EXPECT(source.qp[0]->send_cq, 1, LOC_PROT_ERR).reason,
                 DMA_FAILED);
 
-    mr =
-        drv_mr_register(target.qp[1]->pd, buffer_at(drv, page), DRV_ACCESS_ALL);
+    mr = drv->ops->mr_register(target.qp[1]->pd, buffer_at(drv, page),
+                               DRV_ACCESS_ALL);
     drv_fill(target.mr[0]->buf, 0, length, 1);
-    DRV_POST(target.qp[0], WRITE, .id = 2,
-             .sge = drv_sge(target.mr[0], 0, length),
-             .remote = drv_remote(mr, 0));
+    drv->ops->post(target.qp[0],
+                   &(DrvWr){ QHCA_WQE_WRITE, 2,
+                             .sge = drv_sge(target.mr[0], 0, length),
+                             .remote = drv_remote(mr, 0) });
     DRV_EXPECT(target.qp[0]->send_cq, 2, REM_OP_ERR);
 }
 
@@ -122,6 +125,45 @@ static void test_not_ram(const void *data)
     g_assert_cmpuint(DRV_REFUSALS(drv, BAD_REGISTER), ==, 0);
     g_assert_cmpuint(DRV_REFUSALS(drv, DOORBELL_BAD_ACCESS), ==, 0);
     pair_exercise(&bystander);
+}
+
+/* A write to its own BAR 0 would be one to the command doorbell or a UAR. */
+static void test_mlx5_not_ram(void)
+{
+    g_autoptr(Machine) machine = machine_new(MLX5_CARD0);
+    Card *card = &machine->card[0];
+    Pair bystander;
+
+    machine_start_drivers(machine);
+    bystander = pair_new(card->drv, card->drv);
+    for (uint32_t length = 4; length <= 1024; length *= 16) {
+        uint64_t uar = (uint64_t)bystander.qp[0]->pd->uar * DRV_PAGE;
+
+        check_buffers(card->drv, card_bar(card, 0), length);
+        check_buffers(card->drv, card_bar(card, 0) + uar, length);
+        check_buffers(card->drv, MACHINE_NO_MEMORY, length);
+    }
+    g_assert_null(strstr(card_get(card, "inspect-refusals"), "bad_register"));
+    g_assert_null(strstr(card_get(card, "inspect-refusals"), "doorbell"));
+    pair_exercise(&bystander);
+}
+
+static void test_mlx5_bus_master_off(void)
+{
+    g_autoptr(Machine) machine = machine_new(MLX5_CARD0);
+    Card *card = &machine->card[0];
+    Pair pair;
+
+    machine_start_drivers(machine);
+    card_set_bus_master(card, false);
+    DRV_REFUSED(MLX_ON(card->drv, NOP, 0), CARD_FATAL);
+    EXPECT_TEXT(card_get(card, "inspect-refusals"),
+                "the command queue cannot be read: bus mastering is off");
+
+    card_set_bus_master(card, true);
+    machine_start_drivers(machine);
+    pair = pair_new(card->drv, card->drv);
+    pair_exercise(&pair);
 }
 
 static void test_edges_of_memory(void)
@@ -200,5 +242,7 @@ int main(int argc, char **argv)
     g_test_add_func("/dma/edges-of-memory", test_edges_of_memory);
     g_test_add_func("/dma/bus-master-off", test_bus_master_off);
     g_test_add_func("/dma/largest-region", test_largest_region);
+    g_test_add_func("/dma/mlx5/not-ram", test_mlx5_not_ram);
+    g_test_add_func("/dma/mlx5/bus-master-off", test_mlx5_bus_master_off);
     return g_test_run();
 }

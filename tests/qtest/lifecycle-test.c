@@ -3,16 +3,17 @@
 #include <linux/pci_regs.h>
 
 #include "machine.h"
+#include "mlx5.h"
 
 #define SLOT_OFF (PCI_EXP_SLTCTL_PWR_IND_OFF | PCI_EXP_SLTCTL_PWR_OFF)
 
 /* Leaves a retry timer running, for a peer that is not there. */
 static DrvQp *start_retrying(Drv *drv)
 {
-    DrvQp *qp = drv_qp_new(drv_context_new(drv), (DrvQpInit){ 0 });
+    DrvQp *qp = drv->ops->qp_new(drv->ops->context_new(drv), (DrvQpInit){ 0 });
 
-    drv_qp_start(qp, drv_attr_to(drv_default_attr(), 9, 9));
-    DRV_POST(qp, WRITE, .id = 1);
+    drv->ops->qp_start(qp, drv_attr_to(drv_default_attr(), 9, 9));
+    drv->ops->post(qp, &(DrvWr){ QHCA_WQE_WRITE, .id = 1 });
     DRV_EXPECT_NONE(qp->send_cq);
     return qp;
 }
@@ -22,8 +23,9 @@ static void interrupt_at(Card *card, uint64_t addr, uint32_t data)
 {
     DrvQp *qp = start_retrying(card->drv);
 
+    G_STATIC_ASSERT(DRV_COMPLETION_EQ == MLX_COMPLETION_VECTOR);
     card_route_vector(card, DRV_COMPLETION_EQ, addr, data);
-    drv_cq_arm(qp->send_cq, QHCA_ARM_ANY);
+    (card->is_mlx5 ? mlx_cq_arm : drv_cq_arm)(qp->send_cq, QHCA_ARM_ANY);
     DRV_EXPECT(qp->send_cq, 1, RETRY_EXC_ERR);
     drv_settle(card->drv);
 }
@@ -35,7 +37,12 @@ static uint64_t device_control(const Card *card)
 
 static void reset_by_register(Card *card)
 {
-    drv_reg_write(card->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+    if (card->is_mlx5) {
+        mlx_reg_write(card->drv, MLX5_OFFSET(init_seg, cmdq_addr_l_sz),
+                      MLX5_INITIAL_SEG_NIC_INTERFACE_SW_RESET << 8);
+    } else {
+        drv_reg_write(card->drv, QHCA_REG_RESET, QHCA_RESET_CARD);
+    }
 }
 
 static void reset_by_flr(Card *card)
@@ -56,18 +63,20 @@ static void check_works(Card *card)
 {
     Pair pair;
 
-    g_assert_cmphex(drv_reg_read(card->drv, QHCA_REG_STATUS), ==, 0);
-    drv_start(card->drv, 1);
-    g_assert_cmpuint(DRV_OBJECTS(card->drv, QP), ==, 0);
+    /* Starting mlx5's driver would reset the card too. */
+    EXPECT_TEXT(card_get(card, "inspect-card"), "\"state\": \"reset\"");
+    EXPECT_TEXT(card_get(card, "inspect-qp"), "\"total\": 0");
+    g_assert_true(card->is_mlx5 || !drv_reg_read(card->drv, QHCA_REG_STATUS));
+    card_start_driver(card);
     pair = pair_new(card->drv, card->drv);
     pair_exercise(&pair);
 }
 
-static void test_resets(void)
+static void test_resets(const void *type)
 {
     void (*const resets[])(Card *) = { reset_by_register, reset_by_flr,
                                        reset_by_machine };
-    g_autoptr(Machine) machine = machine_new(CARD0);
+    g_autoptr(Machine) machine = machine_new(ANY_CARD0, (const char *)type);
     Card *card = &machine->card[0];
 
     machine_start_drivers(machine);
@@ -81,9 +90,9 @@ static void test_resets(void)
     }
 }
 
-static void test_interrupt_that_resets(void)
+static void test_interrupt_that_resets(const void *type)
 {
-    g_autoptr(Machine) machine = machine_new(CARD0);
+    g_autoptr(Machine) machine = machine_new(ANY_CARD0, (const char *)type);
     Card *card = &machine->card[0];
 
     machine_start_drivers(machine);
@@ -92,9 +101,9 @@ static void test_interrupt_that_resets(void)
     check_works(card);
 }
 
-static void test_interrupt_that_unplugs(void)
+static void test_interrupt_that_unplugs(const void *type)
 {
-    g_autoptr(Machine) machine = machine_new(CARD0);
+    g_autoptr(Machine) machine = machine_new(ANY_CARD0, (const char *)type);
     Card *card = &machine->card[0];
 
     machine_start_drivers(machine);
@@ -102,10 +111,25 @@ static void test_interrupt_that_unplugs(void)
     EXPECT_TEXT(card_get(card, "mac"), "DeviceNotFound");
 }
 
-static void test_stopped_vm_gets_no_dma(void)
+static void stage_on_mlx5(DrvQp *qp, const DrvWr *wr)
 {
-    g_autoptr(Machine) machine = machine_new(CARD0);
-    Drv *drv = machine->card[0].drv;
+    mlx_push(&qp->sq, qp->number, mlx_encode_send(qp, wr), wr->id);
+}
+
+static void ring_send_queue(const Card *card, DrvQp *qp)
+{
+    if (card->is_mlx5) {
+        mlx_ring_sq(qp->drv, qp->pd->uar, qp->number);
+    } else {
+        drv_ring_sq(qp);
+    }
+}
+
+static void test_stopped_vm_gets_no_dma(const void *type)
+{
+    g_autoptr(Machine) machine = machine_new(ANY_CARD0, (const char *)type);
+    Card *card = &machine->card[0];
+    Drv *drv = card->drv;
     g_autofree uint8_t *before = NULL;
     Pair pair;
 
@@ -113,24 +137,27 @@ static void test_stopped_vm_gets_no_dma(void)
     pair = pair_new(drv, drv);
     QMP_OK(machine, "{'execute':'stop'}");
     drv_fill(pair.mr[0]->buf, 0, PAIR_BYTES, 1);
-    drv_stage(pair.qp[0], &(DrvWr){ .opcode = QHCA_WQE_WRITE,
-                                    .id = 1,
-                                    .sge = drv_sge(pair.mr[0], 0, PAIR_BYTES),
-                                    .remote = drv_remote(pair.mr[1], 0) });
+    (card->is_mlx5 ? stage_on_mlx5 : drv_stage)(
+        pair.qp[0], &(DrvWr){ .opcode = QHCA_WQE_WRITE,
+                              .id = 1,
+                              .sge = drv_sge(pair.mr[0], 0, PAIR_BYTES),
+                              .remote = drv_remote(pair.mr[1], 0) });
     before = g_memdup2(machine->ram, machine->ram_used);
-    drv_ring_sq(pair.qp[0]);
+    ring_send_queue(card, pair.qp[0]);
     drv_settle(drv);
     g_assert_cmpmem(machine->ram, machine->ram_used, before, machine->ram_used);
 
     QMP_OK(machine, "{'execute':'cont'}");
-    drv_ring_sq(pair.qp[0]);
+    ring_send_queue(card, pair.qp[0]);
     pair_expect_write(&pair, 1);
 }
 
-static void plug_and_unplug(Card *card)
+static void plug_and_unplug(Card *card, const char *type)
 {
-    QMP_OK(card->machine, "{'execute':'device_add','arguments':"
-                          "{'driver':'qhca','id':'nic0','bus':'slot0'}}");
+    QMP_OK(card->machine,
+           "{'execute':'device_add','arguments':"
+           "{'driver':'%s','id':'nic0','bus':'slot0'}}",
+           type);
     card_set_power(card, true);
     check_works(card);
     start_retrying(card->drv);
@@ -139,23 +166,24 @@ static void plug_and_unplug(Card *card)
     machine_advance(card->machine, 10 * DRV_SECOND);
 }
 
-static void test_plug_and_unplug(void)
+static void test_plug_and_unplug(const void *type)
 {
     g_autoptr(Machine) machine = machine_new("%s", "");
 
     EXPECT_TEXT(machine_qmp(machine,
                             "{'execute':'device_add','arguments':{'driver':"
-                            "'qhca','id':'nic0','bus':'slot0','max-qps':0}}"),
+                            "'%s','id':'nic0','bus':'slot0','max-qps':0}}",
+                            (const char *)type),
                 "max-qps");
     for (int cycle = 0; cycle < 5; cycle++) {
-        plug_and_unplug(&machine->card[0]);
+        plug_and_unplug(&machine->card[0], type);
     }
 }
 
-static void test_idle_card_is_small(void)
+static void test_idle_card_is_small(const void *type)
 {
     g_autoptr(Machine) without = machine_new("%s", "");
-    g_autoptr(Machine) with = machine_new(CARD0);
+    g_autoptr(Machine) with = machine_new(ANY_CARD0, (const char *)type);
     int64_t kib;
 
     machine_start_drivers(without);
@@ -168,14 +196,15 @@ static void test_idle_card_is_small(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/lifecycle/resets", test_resets);
-    g_test_add_func("/lifecycle/interrupt-that-resets",
-                    test_interrupt_that_resets);
-    g_test_add_func("/lifecycle/interrupt-that-unplugs",
-                    test_interrupt_that_unplugs);
-    g_test_add_func("/lifecycle/stopped-vm-gets-no-dma",
-                    test_stopped_vm_gets_no_dma);
-    g_test_add_func("/lifecycle/plug-and-unplug", test_plug_and_unplug);
-    g_test_add_func("/lifecycle/idle-card-is-small", test_idle_card_is_small);
+    add_test_on_both_faces("/lifecycle/resets", test_resets);
+    add_test_on_both_faces("/lifecycle/interrupt-that-resets",
+                           test_interrupt_that_resets);
+    add_test_on_both_faces("/lifecycle/interrupt-that-unplugs",
+                           test_interrupt_that_unplugs);
+    add_test_on_both_faces("/lifecycle/stopped-vm-gets-no-dma",
+                           test_stopped_vm_gets_no_dma);
+    add_test_on_both_faces("/lifecycle/plug-and-unplug", test_plug_and_unplug);
+    add_test_on_both_faces("/lifecycle/idle-card-is-small",
+                           test_idle_card_is_small);
     return g_test_run();
 }

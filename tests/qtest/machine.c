@@ -165,7 +165,7 @@ void machine_start_drivers(Machine *machine)
                   "connecting"));
     for (unsigned slot = 0; slot < MACHINE_SLOTS; slot++) {
         if (machine->card[slot].present) {
-            drv_start(machine->card[slot].drv, slot + 1);
+            card_start_driver(&machine->card[slot]);
         }
     }
     machine_advance(machine, DRV_SECOND);

@@ -22,6 +22,7 @@ typedef struct Card {
     Machine *machine;
     unsigned slot;
     bool present;
+    bool is_mlx5;
     Drv *drv;
 } Card;
 
@@ -45,10 +46,12 @@ struct Machine {
 /* The words that put a card in each slot; properties may follow. */
 #define CARD0 " -device qhca,id=nic0,bus=slot0"
 #define CARD1 " -device qhca,id=nic1,bus=slot1"
+#define MLX5_CARD0 " -device qhca-mlx5,id=nic0,bus=slot0"
+/* The same for a type of device that a format's argument gives. */
+#define ANY_CARD0 " -device %s,id=nic0,bus=slot0"
 
 /* The cards are mapped and may do DMA, but their drivers are not started. */
 Machine *machine_new(const char *format, ...) G_GNUC_PRINTF(1, 2);
-/* Card n becomes station n + 1. */
 void machine_start_drivers(Machine *machine);
 /* Also checks that QEMU ends in good order. */
 void machine_free(Machine *machine);
@@ -89,6 +92,9 @@ const char *card_set(Card *card, const char *property, const char *json);
 
 extern const DrvBackend card_backend;
 
+/* Starts the driver of its face. Card n becomes station n + 1. */
+void card_start_driver(Card *card);
+
 /* ACPI's S3. QMP's system_wakeup ends it. */
 void machine_suspend(Machine *machine);
 /* As firmware would, after power-on or a reset of the machine. */
@@ -107,6 +113,9 @@ void card_route_vector(Card *card, unsigned vector, uint64_t addr,
 void card_set_power(Card *card, bool on);
 
 /* traffic.c */
+
+/* Adds the test for each face. Its data is the type of device. */
+void add_test_on_both_faces(const char *path, GTestDataFunc test);
 
 #define PAIR_BYTES 200000
 

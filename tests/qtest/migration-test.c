@@ -106,7 +106,6 @@ static void test_route(const void *data)
     g_assert_false(key_is_spent(drv));
 }
 
-#define MLX5_CARD0 " -device qhca-mlx5,id=nic0,bus=slot0"
 #define MESSAGE_DATA 0x4321
 
 /* A SEND waits for its receive, and an armed CQ for that, while the card moves.

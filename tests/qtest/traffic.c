@@ -9,6 +9,14 @@
     (pair)->qp[0]->drv->ops->post( \
         (pair)->qp[0], &(DrvWr){ .opcode = QHCA_WQE_##NAME, __VA_ARGS__ })
 
+void add_test_on_both_faces(const char *path, GTestDataFunc test)
+{
+    g_autofree char *mlx5_path = g_strconcat(path, "-mlx5", NULL);
+
+    g_test_add_data_func(path, "qhca", test);
+    g_test_add_data_func(mlx5_path, "qhca-mlx5", test);
+}
+
 Pair pair_new(Drv *a, Drv *b)
 {
     Drv *drivers[] = { a, b };
