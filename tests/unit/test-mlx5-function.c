@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The mlx5 face as a whole: its init segment, its life, and its tables. */
 #include "mlx5-fixture.h"
+#include "properties.h"
 
 #define READ(drv, field) mlx_reg_read(drv, MLX5_OFFSET(init_seg, field))
 #define HEALTH_SYNDROME 0x23d
@@ -284,6 +285,113 @@ static void test_traces(void)
     g_assert_cmphex(traced_kinds, ==, (2U << QHCA_TRACE_REFUSAL) - 1);
 }
 
+/* All the capabilities that a driver reads of a card with this @config. */
+static GBytes *capabilities_of(QhcaConfig config)
+{
+    g_autoptr(Sim) sim = mlx_sim_new(config);
+    GByteArray *all = g_byte_array_new();
+
+    mlx_start_cmdq(sim->host->drv);
+    DRV_OK(MLX_ON(sim->host->drv, ENABLE_HCA, 0));
+    for (unsigned group = 0; group <= MLX5_CAP_DEV_MEM; group++) {
+        g_byte_array_append(all, mlx_caps(sim->host->drv, group),
+                            MLX5_BYTES(cmd_hca_cap));
+    }
+    return g_byte_array_free_to_bytes(all);
+}
+
+static void test_each_property_shows(void)
+{
+    /* No capability can state these. Each has the test that is named. */
+    static const char *const unstated[] = {
+        "max-mws",            /* /mlx5-windows/properties */
+        "context-memory-mib", /* /mlx5-limits/share-of-each-pd */
+        "memory-mib",         /* the same */
+        "global-rkey",        /* /mlx5-limits/features-follow-properties */
+        "min-ack-timeout-ms", /* test_unstated_properties() */
+        NULL,
+    };
+    g_autoptr(GBytes) usual = capabilities_of(fixture_config());
+    const QhcaProperty *property;
+
+    for (unsigned i = 0; (property = qhca_property_at(i)); i++) {
+        QhcaConfig config = fixture_config();
+        g_autoptr(GBytes) changed = NULL;
+        uint32_t value;
+
+        if (!qhca_property_applies(property, QHCA_FACE_MLX5) ||
+            g_strv_contains(unstated, property->name) ||
+            (property->kind != QHCA_PROPERTY_NUMBER &&
+             property->kind != QHCA_PROPERTY_FEATURE)) {
+            continue;
+        }
+        /* The lowest power of two that it takes; a feature is then off. */
+        for (value = 0;; value = MAX(1, 2 * value)) {
+            qhca_property_set(property, &config, value);
+            config.mac[0] = 2;
+            if (qhca_config_check(&config, NULL)) {
+                break;
+            }
+        }
+        changed = capabilities_of(config);
+        if (g_bytes_equal(changed, usual)) {
+            g_error("%s=%u changes no capability", property->name, value);
+        }
+    }
+}
+
+static void test_unstated_properties(void)
+{
+    QhcaConfig config = fixture_mlx5_config();
+    g_autoptr(Pair) p = NULL;
+    int64_t start_ns;
+
+    config.loss_ppm = QHCA_PPM;
+    config.min_ack_timeout_ms = 1000;
+    p = pair_new_on(2, config);
+    pair_reconnect(p);
+    start_ns = p->sim->now_ns;
+    MLX_POST(p->a.qp, WRITE, .id = 1);
+    DRV_EXPECT(p->a.qp->send_cq, 1, RETRY_EXC_ERR);
+    g_assert_cmpint(p->sim->now_ns - start_ns, >=, 8 * DRV_SECOND);
+}
+
+/* A driver may ignore a capability, so the card checks too. */
+static void test_stated_limits_hold(void)
+{
+    QhcaConfig config = fixture_mlx5_config();
+    struct qhca_qp_attr attr = drv_default_attr();
+    const uint8_t gid[16] = { 0xfd, [15] = 9 };
+    g_autoptr(Pair) p = NULL;
+    DrvQp *qp;
+    DrvBuf *buf;
+
+    config.max_message_size = DRV_PAGE;
+    config.max_rd_atomic = 2;
+    config.max_gids = 3;
+    config.max_list_pages = MR_BYTES / DRV_PAGE;
+    p = pair_new_on(2, config);
+
+    DRV_OK(mlx_run(mlx_gid_cmd(p->a.drv, 2, gid)));
+    DRV_REFUSED(mlx_run(mlx_gid_cmd(p->a.drv, 3, gid)), CMD_BAD_PARAMETER);
+    buf = drv_buf_new(p->a.drv, MR_BYTES + 1, 0);
+    DRV_REFUSED(mlx_run(mlx_filled_key_cmd(p->a.pd, buf, 0)),
+                CMD_BAD_PAGE_LIST);
+
+    qp = mlx_qp_new(p->a.pd, (DrvQpInit){ 0 });
+    attr = drv_attr_to(attr, 2, 9);
+    attr.max_rd_atomic = attr.max_dest_rd_atomic = 4;
+    DRV_OK(mlx_run(mlx_modify_cmd(qp, MLX5_CMD_OP_RST2INIT_QP, attr)));
+    DRV_REFUSED(mlx_run(mlx_modify_cmd(qp, MLX5_CMD_OP_INIT2RTR_QP, attr)),
+                CMD_BAD_PARAMETER);
+
+    attr.max_rd_atomic = attr.max_dest_rd_atomic = 2;
+    pair_connect(p, QHCA_QP_RC, attr);
+    pair_check_works(p);
+    MLX_POST(p->a.qp, SEND, .id = 1, .sge = drv_sge(p->a.mr, 0, DRV_PAGE + 1));
+    EXPECT_FAILURE(p->a.qp->send_cq, 1, LOC_LEN_ERR, WQE_TOO_LONG);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -299,5 +407,11 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-function/fatal", test_fatal);
     g_test_add_func("/mlx5-function/tables", test_tables);
     g_test_add_func("/mlx5-function/traces", test_traces);
+    g_test_add_func("/mlx5-function/each-property-shows",
+                    test_each_property_shows);
+    g_test_add_func("/mlx5-function/unstated-properties",
+                    test_unstated_properties);
+    g_test_add_func("/mlx5-function/stated-limits-hold",
+                    test_stated_limits_hold);
     return g_test_run();
 }
