@@ -67,11 +67,17 @@ provider:
 # Test programs
 
 PROGRAMS := tests/guest/programs
-PROGRAM_LIBRARY := $(call objects,$(PROGRAMS)/lib/*.c)
+PROGRAM_LIBRARY := $(OUT)/obj/$(PROGRAMS)/lib.a
+
+# With an archive, only the programs that use libmlx5 depend on it. The others
+# also run with releases of libibverbs that this libmlx5 does not fit.
+$(PROGRAM_LIBRARY): $(call objects,$(PROGRAMS)/lib/*.c)
+	@rm -f $@
+	$(AR) rcs $@ $^
 
 programs: $(patsubst $(PROGRAMS)/%.c,$(OUT)/programs/qhca-%, \
 	$(wildcard $(PROGRAMS)/*.c))
 
 $(OUT)/programs/qhca-%: $(OUT)/obj/$(PROGRAMS)/%.o $(PROGRAM_LIBRARY)
 	@mkdir -p $(@D)
-	$(CC) -o $@ $^ -libverbs -lrdmacm -libumad -lpthread
+	$(CC) -o $@ $^ -Wl,--as-needed -libverbs -lrdmacm -libumad -lmlx5 -lpthread

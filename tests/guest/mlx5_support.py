@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the tests of the mlx5 face share."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -50,6 +51,16 @@ def pairings(slow):
 def table(guest, name):
     with open_card(guest.session, guest.rank) as card:
         return card.table(name)
+
+
+def is_mlx5(guest):
+    return guest.device.startswith("mlx5")
+
+
+def health(guest, reporter="fw_fatal"):
+    """What `devlink health` shows of one of the driver's reporters."""
+    shown = guest.run(f"devlink -j health show pci/{FUNCTION} reporter {reporter}").stdout
+    return json.loads(shown)["health"][f"pci/{FUNCTION}"][0]
 
 
 def objects_in_card(guest):

@@ -6,12 +6,16 @@ import socket
 import struct
 from contextlib import contextmanager
 
+from mlx5_support import FUNCTION, health, is_mlx5, table
 from programs_support import eventually
+from qhca_launcher.network.wires import MTU
 from qhca_launcher.paths import KERNEL_TREE
 from software_support import counters
 
 # Guests under KVM in an emulated host are the slowest that wait here.
 FLOW_SECONDS = 240
+
+FUNCTION_LEVEL_RESET = f"cd /sys/bus/pci/devices/{FUNCTION}; echo flr >reset_method; echo 1 >reset"
 
 _ports = itertools.count(19000)
 
@@ -19,6 +23,51 @@ _ports = itertools.count(19000)
 def compressed_kernel():
     (kernel,) = KERNEL_TREE.glob("boot/vmlinuz-*")
     return kernel
+
+
+def users_objects(guest):
+    """How many objects the card has of each kind that a process can hold."""
+    kinds = ["uar", "pd", "xrcd", "qp", "cq", "srq", "mr", "mw", "dm", "mcast"]
+    kinds += ["face" if is_mlx5(guest) else "ah"]
+    tables = {kind: table(guest, kind) for kind in kinds}
+    if is_mlx5(guest):
+        # Its driver keeps the keys of freed regions for reuse, with no pages.
+        tables["mr"] = [row for row in tables["mr"] if row["valid"]]
+    return {kind: len(rows) for kind, rows in tables.items()}
+
+
+def await_address(guest):
+    port = "/sys/class/infiniband/$QHCA_DEV/ports/1"
+    guest.run(
+        f"until grep -qs ffff: {port}/gids/$QHCA_GID_INDEX && grep -qs ACTIVE {port}/state"
+        "; do sleep 0.1; done",
+        timeout=30,
+    )
+
+
+def configure_new_interface(guest):
+    """mlx5_core recovers by making a new interface, and the guests have no network manager."""
+    guest.run(f"""
+        ip link set $QHCA_NETDEV mtu {MTU} up
+        ip address add {guest.address}/24 dev $QHCA_NETDEV
+    """)
+    await_address(guest)
+
+
+@contextmanager
+def recovery(guest):
+    """The block stops or resets the card. The guest's driver must then bring it back."""
+    if is_mlx5(guest):
+        # An earlier test may have done the same to this guest, less than 30 s ago.
+        guest.run(f"devlink health set pci/{FUNCTION} reporter fw_fatal grace_period 0")
+        before = health(guest)["recover"]
+    yield
+    if is_mlx5(guest):
+        eventually(lambda: health(guest)["recover"], before + 1, seconds=60)
+        configure_new_interface(guest)
+    else:
+        eventually(lambda: table(guest, "card")[0]["state"], "enabled")
+        await_address(guest)
 
 
 def migrate(guest):
@@ -84,6 +133,30 @@ def verified_tcp(guests):
     assert "verified" in client.wait().stdout
     server.wait()
     guests[1].run("rm /tmp/stop-tcp")
+
+
+@contextmanager
+def verified_connections(guests):
+    """rdma_cm connects and disconnects all the time. Gives a wait for one more connection."""
+    run = f"rping -V -C 2 -S 5000 -a {guests[0].address} -p {next(_ports)}"
+    server = guests[0].start(f"exec {run} -s -P")
+    server.wait_listening(FLOW_SECONDS)
+    client = guests[1].start(f"until [ -e /tmp/stop-cm ]; do {run} -c -v; done")
+
+    def rounds():
+        return client.output.count("ping data: rdma-ping-1")
+
+    def flows():
+        goal = rounds() + 1
+        eventually(lambda: rounds() > goal or not client.running, seconds=FLOW_SECONDS)
+        assert client.running, client.output[-1000:]
+
+    yield flows
+    guests[1].run("touch /tmp/stop-cm")
+    assert client.wait().stdout.count("ping data: rdma-ping-0") == rounds()
+    assert server.running, server.output[-1000:]
+    server.kill()
+    guests[1].run("rm /tmp/stop-cm")
 
 
 def migrate_under_all_traffic(guests, ranks, options=""):

@@ -33,21 +33,38 @@ static void make_xrc(const struct nic *nic, struct ibv_cq *cq)
     made(xrc_target_try_new(xrcd), "XRC QP");
 }
 
-static void make_memory(const struct nic *nic)
+static void make_device_memory(const struct nic *nic)
 {
     struct ibv_alloc_dm_attr attr = { .length = 64 };
     struct ibv_dm *dm = made(ibv_alloc_dm(nic->context, &attr), "DM");
-    struct ibv_mr *mr = region_new(nic->pd, REGION_BYTES, FULL_ACCESS);
 
     made(ibv_reg_dm_mr(nic->pd, dm, 0, attr.length, IBV_ACCESS_ZERO_BASED),
          "DM's MR");
-    MUST(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL,
-                      pages_new(REGION_BYTES), REGION_BYTES, 0));
-    region_new(nic->pd, REGION_BYTES, IBV_ACCESS_ON_DEMAND);
-    made(ibv_alloc_mw(nic->pd, IBV_MW_TYPE_2), "MW");
 }
 
-/* One of each kind. It leaves them to the kernel, also when one fails. */
+static void make_memory(const struct nic *nic)
+{
+    struct ibv_mr *mr = region_new(nic->pd, REGION_BYTES, FULL_ACCESS);
+    struct ibv_device_attr_ex device;
+
+    MUST(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL,
+                      pages_new(REGION_BYTES), REGION_BYTES, 0));
+    MUST(ibv_query_device_ex(nic->context, NULL, &device));
+    if (device.max_dm_size) {
+        make_device_memory(nic);
+    }
+    if (device.odp_caps.general_caps & IBV_ODP_SUPPORT) {
+        region_new(nic->pd, REGION_BYTES, IBV_ACCESS_ON_DEMAND);
+    }
+    if (nic_has_windows(nic)) {
+        made(ibv_alloc_mw(nic->pd, IBV_MW_TYPE_2), "MW");
+    }
+}
+
+/*
+ * One of each kind that the device has. It leaves them to the kernel, also when
+ * one fails.
+ */
 static void objects(void)
 {
     const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
@@ -86,6 +103,17 @@ static void await_fatal(void)
     expect_event(&nic, IBV_EVENT_DEVICE_FATAL);
 }
 
+/* For a card whose next completion is to overrun its CQ. */
+static void await_overrun(void)
+{
+    struct pair pair = pair_new();
+
+    post_rdma(pair.requester.qp, 1, IBV_WR_RDMA_WRITE,
+              sge_of(pair.requester.mr, 0, 8), target_of(pair.responder.mr, 0));
+    CHECK(expect_event(&pair.nic, IBV_EVENT_CQ_ERR).element.cq ==
+          pair.requester.cq);
+}
+
 /* Call before the parent touches the page: a child would inherit that one. */
 static void expect_late_child_lives(const volatile uint64_t *clock)
 {
@@ -121,13 +149,45 @@ static void lose_doorbell_page(void)
     peer_finish(&peer);
 }
 
+/* Rings in vain, as its child does, for as long as it lives. */
+static void keep_ringing(void)
+{
+    struct nic nic = nic_open();
+    struct uar uar = uar_of(&nic);
+    struct peer peer = peer_fork();
+
+    for (;;) {
+        uar_store(&uar, (struct doorbell){ 0, 1 }, 0);
+        peer_sync(&peer);
+        sleep_for(10 * MILLISECOND);
+    }
+}
+
+/* RoCE has no LIDs, but Linux counts an attachment for each. */
+static void join_under_many_lids(void)
+{
+    const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
+    struct nic nic = nic_open();
+    struct ibv_qp *ud = qp_new(nic.pd, cq_new(&nic, 1),
+                               (struct qp_shape){ .type = IBV_QPT_UD });
+    int lid = 0;
+
+    while (lid <= UINT16_MAX && !ibv_attach_mcast(ud, &group, lid)) {
+        lid++;
+    }
+    CHECK(lid > 0 && lid <= UINT16_MAX);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(objects),
         CASE(hold_objects),
         CASE(await_fatal),
+        CASE(await_overrun),
         CASE(lose_doorbell_page),
+        CASE(keep_ringing),
+        CASE(join_under_many_lids),
     };
 
     return run_cases(cases, ARRAY_SIZE(cases), argc, argv);

@@ -1,51 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "raw.h"
 
-#include <sys/mman.h>
-
-struct uar uar_of(const struct nic *nic)
-{
-    struct uar uar = { .fd = nic->context->cmd_fd };
-    FILE *maps = fopen("/proc/self/maps", "r");
-    char line[512];
-
-    CHECK(maps);
-    while (fgets(line, sizeof(line), maps)) {
-        if (strstr(line, "/dev/infiniband/uverbs")) {
-            CHECK(!uar.page);
-            CHECK_EQUAL(sscanf(line, "%p-%*x %*s %lx", (void **)&uar.page,
-                               (unsigned long *)&uar.offset),
-                        2);
-        }
-    }
-    fclose(maps);
-    CHECK(uar.page);
-    return uar;
-}
-
 void uar_write(const struct uar *uar, size_t offset, uint32_t value)
 {
-    __atomic_store_n((uint32_t *)(uar->page + offset), htole32(value),
-                     __ATOMIC_RELEASE);
-}
-
-static void uar_map(const struct uar *uar, int flags, int fd, off_t offset)
-{
-    CHECK(mmap(uar->page, getpagesize(), PROT_READ | PROT_WRITE,
-               MAP_FIXED | flags, fd, offset) == uar->page);
-}
-
-void uar_mute(const struct uar *uar)
-{
-    uar_map(uar, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
-
-uint32_t uar_unmute(const struct uar *uar, size_t offset)
-{
-    uint32_t value = le32toh(*(uint32_t *)(uar->page + offset));
-
-    uar_map(uar, MAP_SHARED, uar->fd, uar->offset);
-    return value;
+    uar_store(uar, (struct doorbell){ offset, sizeof(value) }, htole32(value));
 }
 
 /* Notes the first buffer, which starts with the requester's send ring. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A process's own rings and doorbell page, reached past the provider. */
+/* A process's own rings on the native face, reached past the provider. */
 #ifndef PROGRAMS_RAW_H
 #define PROGRAMS_RAW_H
 
@@ -10,20 +10,9 @@
 #include "qhca/reasons.h"
 #include "qhca/uar.h"
 #include "qhca/wqe.h"
+#include "uar.h"
 
-struct uar {
-    uint8_t *page;
-    int fd;
-    off_t offset;
-};
-
-/* Of the process's only context. */
-struct uar uar_of(const struct nic *nic);
 void uar_write(const struct uar *uar, size_t offset, uint32_t value);
-
-/* While a page is muted, doorbells go to plain memory and can be read back. */
-void uar_mute(const struct uar *uar);
-uint32_t uar_unmute(const struct uar *uar, size_t offset);
 
 #define RAW_LOG_ENTRIES 4
 #define RAW_LOG_STRIDE 7

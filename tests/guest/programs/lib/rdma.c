@@ -53,6 +53,29 @@ void nic_use_gid(struct nic *nic, int index)
     nic->gid_index = index;
 }
 
+bool nic_is_mlx5(const struct nic *nic)
+{
+    return !strncmp(ibv_get_device_name(nic->context->device), "mlx5", 4);
+}
+
+bool nic_has_windows(const struct nic *nic)
+{
+    struct ibv_device_attr device;
+
+    MUST(ibv_query_device(nic->context, &device));
+    return device.device_cap_flags & IBV_DEVICE_MEM_WINDOW;
+}
+
+/* It takes no event from the queue, since the caller may be waiting for one. */
+bool device_is_gone(struct ibv_context *context)
+{
+    struct pollfd event = { context->async_fd, POLLIN, 0 };
+    struct ibv_port_attr port;
+
+    return poll(&event, 1, 0) == 1 &&
+           ibv_query_port(context, PORT, &port) == EIO;
+}
+
 uint64_t nic_counter(const struct nic *nic, const char *name)
 {
     char path[PATH_MAX], text[32] = "";

@@ -31,6 +31,12 @@ struct nic {
 struct nic nic_open(void);
 void nic_use_gid(struct nic *nic, int index);
 
+/* Whether Linux's mlx5 driver has the device, and not qhca's. */
+bool nic_is_mlx5(const struct nic *nic);
+bool nic_has_windows(const struct nic *nic);
+/* The kernel has taken the device away. On mlx5, polling does not tell. */
+bool device_is_gone(struct ibv_context *context);
+
 /* A counter in the port's hw_counters, as of now. */
 uint64_t nic_counter(const struct nic *nic, const char *name);
 

@@ -171,7 +171,7 @@ int transfer_poll_once(const struct transfer *transfer, struct ibv_wc *wc)
 int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc)
 {
     struct ibv_cq *cq = transfer->cq;
-    uint64_t deadline = 0;
+    uint64_t deadline = 0, next_look = 0;
     unsigned int misses = 0;
     int count;
 
@@ -180,9 +180,18 @@ int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc)
         if (cq->channel && misses % 2) {
             MUST(ibv_req_notify_cq(cq, 0));
         } else if (cq->channel || misses % 64 == 0) {
-            deadline = deadline ? deadline : now() + transfer->options.patience;
-            if (now() > deadline) {
+            uint64_t time = now();
+
+            if (!deadline) {
+                deadline = time + transfer->options.patience;
+                next_look = time + SECOND;
+            }
+            if (time > deadline) {
                 fail("stalled: nothing completes");
+            }
+            if (time > next_look) {
+                CHECK(!device_is_gone(cq->context));
+                next_look = time + SECOND;
             }
             cq->channel ? sleep_until_event(cq) : (void)sched_yield();
         }
