@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from qhca_launcher.paths import REPO
+from software_support import on_both_faces
 
 
 def qhca(*words, check=True):
@@ -37,8 +38,10 @@ MISTAKES = {
 }
 
 
+@on_both_faces
 @pytest.mark.parametrize("mistake", MISTAKES)
-def test_mistake_is_named_with_its_values(guests, mistake):
+def test_mistake_is_named_with_its_values(boot, face, mistake):
+    guests = boot(nic=face)
     reason, *parts = MISTAKES[mistake]
     printed = guests[0].run(["qhca-mistakes", mistake]).stdout
     values = dict(re.findall(r"^(\w+) (0x\w+)$", printed, re.MULTILINE))
@@ -49,7 +52,9 @@ def test_mistake_is_named_with_its_values(guests, mistake):
         assert part.format(**values) in sentences[-1]
 
 
-def test_vendor_err_is_the_reason_code(guests):
+@on_both_faces
+def test_vendor_err_is_the_reason_code(boot, face):
+    guests = boot(nic=face)
     printed = guests[0].run("qhca-mistakes no_receive").stdout
     records = json.loads(ask(guests, "why", 0, "--json").stdout)
     codes = {record["reason"]: record["code"] for record in records}

@@ -15,12 +15,14 @@ from mlx5_support import FROM_THE_DRIVERS
 from programs_support import eventually, verify
 from qhca_launcher.messages import LauncherError
 from qhca_launcher.paths import REPO
-from software_support import EXAMPLES, counters
+from software_support import EXAMPLES, counters, on_both_faces
 from vm_support import (
     await_growth,
     await_migration,
     migrate,
     migrate_under_all_traffic,
+    verified_connections,
+    verified_tcp,
     verified_traffic,
 )
 
@@ -48,7 +50,7 @@ def test_migration_under_traffic(boot, options, times):
 @pytest.mark.parametrize(
     ("options", "ranks"),
     [
-        pytest.param({}, [0], id="once"),
+        pytest.param({}, [0, 1] * 5, id="10"),
         pytest.param({"cpus": 2, "iommu": True}, [0, 1] * 3, id="iommu-6"),
     ],
 )
@@ -59,6 +61,18 @@ def test_mlx5_migration_under_rdma_and_tcp(boot, options, ranks):
     migrate_under_all_traffic(guests, ranks)
     for guest in guests:
         assert not FROM_THE_DRIVERS.search(guest.run("dmesg").stdout)
+
+
+@SLOW
+@on_both_faces
+def test_migration_while_connections_come_and_go(boot, face):
+    guests = boot(nic=face)
+    with verified_connections(guests) as connects, verified_tcp(guests) as flows:
+        for guest in [*guests] * 3:
+            connects()
+            migrate(guest)
+            flows(guest)
+        connects()
 
 
 @SLOW
@@ -177,9 +191,12 @@ def test_snapshot_keeps_objects_and_spends_keys(boot, tmp_path):
 
 
 @SLOW
-def test_mlx5_guest_goes_back_to_a_snapshot(boot, tmp_path):
-    guests = guest, _ = boot(nic=("mlx5",), fresh=True)
+@on_both_faces
+def test_guest_goes_back_to_a_snapshot(boot, face, tmp_path):
+    guests = guest, _ = boot(nic=face, fresh=True)
     snapshot = add_snapshot_disk(guest, tmp_path / "snapshots.qcow2")
+    application = guest.start("exec qhca-vm outlive_a_snapshot")
+    application.wait_for("ready")
     run_job(guest, "snapshot-save", **snapshot)
     saved = counters(guest).get("tx_roce_bytes", 0)
     verify(guests, "--op write --count 200")
@@ -187,4 +204,6 @@ def test_mlx5_guest_goes_back_to_a_snapshot(boot, tmp_path):
 
     run_job(guest, "snapshot-load", **snapshot)
     assert counters(guest).get("tx_roce_bytes", 0) == saved
+    application.kill(signal.SIGUSR1)
+    application.wait_for("written")
     verify(guests, "--op write --count 200")

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernel's own RDMA users, by the recipes in examples/."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from driver_support import KernelLog, by_reset, restart_guest
 from programs_support import eventually
-from qhca_launcher.network.wires import MTU
 from software_support import (
     EXAMPLES,
     MIB,
@@ -15,6 +16,7 @@ from software_support import (
     on_mlx5_too_if_slow,
     over_rdma,
 )
+from vm_support import recovery
 
 NVME = "/mnt/share/nvme.sh"
 OPTIONS = {"share": EXAMPLES, "packages": ["nvme-cli", "nfs-kernel-server"]}
@@ -106,13 +108,18 @@ def test_host_connects_again_after_a_reset(boot, face):
     assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
 
 
-def configure_after_recovery(guest):
-    """mlx5_core recovers by making a new interface, and the guests have no network manager."""
-    guest.run(f"""
-        until dmesg | grep 'health recovery succeeded'; do sleep 0.2; done
-        ip link set {guest.netdev} mtu {MTU} up
-        ip address add {guest.address}/24 dev {guest.netdev}
-    """)
+@pytest.mark.slow
+@on_both_faces
+def test_host_connects_again_after_a_fatal_error(nvme):
+    _, host = nvme
+    loop = host.start(f"while {NVME} check; do :; done")
+    loop.wait_for("verified")
+    with recovery(host):
+        host.set_property("fault", "fatal")
+        # Linux deletes the controllers of a device that goes away, and so ends their I/O.
+        loop.wait()
+    host.set_property("clear-fault", "all")
+    assert "verified 8 MiB" in host.run([NVME, "connect", "check"]).stdout
 
 
 @on_mlx5_too_if_slow
@@ -124,14 +131,13 @@ def configure_after_recovery(guest):
         ("fatal", "card_fatal"),
     ],
 )
-def test_nvme_survives(nvme, face, fault, evidence):
+def test_nvme_survives(nvme, fault, evidence):
     target, host = nvme
     before = counters(target).get(evidence, 0)
     loop = host.start(f"until [ -e /tmp/stop ]; do {NVME} check; done; {NVME} check; rm /tmp/stop")
     loop.wait_for("verified")
-    target.set_property("fault", fault)
-    if (face, fault) == ("mlx5", "fatal"):
-        configure_after_recovery(target)
+    with recovery(target) if fault == "fatal" else nullcontext():
+        target.set_property("fault", fault)
     host.run("touch /tmp/stop")
     assert loop.wait().stdout.count("verified 8 MiB") >= 2
     assert counters(target)[evidence] > before

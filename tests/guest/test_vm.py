@@ -10,7 +10,15 @@ import pytest
 from driver_support import by_reset, restart_guest
 from programs_support import cases_of, eventually, verify
 from qhca_launcher.machine.qemu_command import nic_device
-from vm_support import IommuTables, await_growth, compressed_kernel
+from software_support import on_mlx5_too_if_slow
+from test_mlx5_verbs import IN_ONE_GUEST
+from vm_support import (
+    FUNCTION_LEVEL_RESET,
+    IommuTables,
+    await_growth,
+    compressed_kernel,
+    recovery,
+)
 
 FUNCTION = "/sys/bus/pci/devices/0000:01:00.0"
 POWER_OFF = "for slot in /sys/bus/pci/slots/*; do echo 0 >$slot/power; done"
@@ -61,9 +69,10 @@ def heap_kib(guest):
     return sum(int(used) for size, used in areas if int(size) < ram_kib)
 
 
+@on_mlx5_too_if_slow
 @pytest.mark.parametrize("cycles", [2, pytest.param(50, marks=pytest.mark.slow)])
-def test_unplug_under_load(boot, cycles):
-    guests = boot(fresh=True)
+def test_unplug_under_load(boot, face, cycles):
+    guests = boot(nic=face, fresh=True)
     guest, heap = guests[0], []
     for cycle in range(cycles):
         load = start_load(guests)
@@ -81,13 +90,13 @@ def test_unplug_under_load(boot, cycles):
     assert heap[-1] - heap[cycles // 5] < SLACK_KIB
 
 
-def test_function_level_reset(boot):
-    guests = boot(fresh=True)
+@on_mlx5_too_if_slow
+def test_function_level_reset(boot, face):
+    guests = boot(nic=face, fresh=True)
     load = start_load(guests)
-    guests[0].run(f"echo flr >{FUNCTION}/reset_method; echo 1 >{FUNCTION}/reset")
-    expect_error(load)
-    gid = "/sys/class/infiniband/$QHCA_DEV/ports/1/gids/$QHCA_GID_INDEX"
-    guests[0].run(f"until grep -qs ffff: {gid}; do sleep 0.1; done", timeout=30)
+    with recovery(guests[0]):
+        guests[0].run(FUNCTION_LEVEL_RESET)
+        expect_error(load)
     exercise(guests)
 
 
@@ -103,9 +112,10 @@ def by_kexec(guest):
 
 
 @pytest.mark.slow
+@on_mlx5_too_if_slow
 @pytest.mark.parametrize("restart", [by_reset, by_kexec])
-def test_restart_under_load(boot, restart):
-    guests = boot(fresh=True)
+def test_restart_under_load(boot, face, restart):
+    guests = boot(nic=face, fresh=True)
     guest = guests[0]
     writes = "qhca-verify --op write --from 1 --seconds 600 --port 18999"
     guests[1].start(writes)
@@ -153,31 +163,38 @@ def test_access_finds_the_card_while_another_cpu_moves_a_bar(boot, tmp_path):
 
 
 @pytest.mark.slow
-def test_memory_above_4_gib_and_two_cpus(boot):
-    guests = boot(memory=3072, cpus=2, fresh=True)
+@on_mlx5_too_if_slow
+def test_memory_above_4_gib_and_two_cpus(boot, face):
+    guests = boot(nic=face, memory=3072, cpus=2, fresh=True)
     guests.run_all("qhca-vm high_memory")
     guests[0].run("[ $(nproc) = 2 ]; qhca-posting threads_share_a_qp_and_a_cq")
     exercise(guests)
 
 
 @pytest.fixture
-def behind_iommu(boot):
-    guests = boot(iommu=True, cpus=2)
+def behind_iommu(boot, face):
+    guests = boot(nic=face, iommu=True, cpus=2)
     assert guests[0].run(f"cat {FUNCTION}/iommu_group/type").stdout == "DMA\n"  # not DMA-FQ
     return guests
 
 
+@on_mlx5_too_if_slow
 def test_traffic_behind_an_iommu(behind_iommu):
     exercise(behind_iommu)
     behind_iommu[0].run("qhca-posting threads_share_a_qp_and_a_cq")
 
 
 @pytest.mark.slow
-def test_verbs_cases_behind_an_iommu(behind_iommu):
+@on_mlx5_too_if_slow
+def test_verbs_cases_behind_an_iommu(behind_iommu, face):
     for case in cases_of("keys", "posting", "queues", "transport"):
+        program, name = case.removeprefix("qhca-").split()
+        if face == "mlx5" and name not in IN_ONE_GUEST[program]:
+            continue
         behind_iommu[0].run(case)
 
 
+@on_mlx5_too_if_slow
 def test_refused_dma_fails_only_its_qp(behind_iommu):
     guest = behind_iommu[0]
     behind_iommu.discard()
