@@ -40,6 +40,8 @@ def load(mlx5):
     sys.path.insert(0, str(FOLDER))
     sys.argv[1:] = ["--dev", os.environ["QHCA_DEV"]]
     importlib.import_module("args_parser").parser.parse_args()
+    # It and mlx5_base import each other, which works only in this order.
+    importlib.import_module("tests.utils")
     for path in sorted(FOLDER.glob("test_*.py")):
         if is_chosen(path.name, mlx5):
             module = importlib.import_module(f"tests.{path.stem}")
