@@ -71,6 +71,9 @@ IN_ONE_GUEST = {
         "qp_without_the_right",
         "old_keys_are_dead",
         "region_answers_at_its_iova",
+        "on_demand_region_follows_the_page_table",
+        "window_grants_only_its_range_and_rights",
+        "type_2_window_answers_only_through_its_qp",
     ],
     "regions": [
         "read_only_file_cannot_be_written",
@@ -111,15 +114,14 @@ def test_transfer(mlx5, options):
 
 @pytest.mark.parametrize(
     "command",
-    [f"qhca-{program} {case}" for program, cases in IN_ONE_GUEST.items() for case in cases],
+    [f"qhca-{program} {case}" for program, cases in IN_ONE_GUEST.items() for case in cases]
+    + cases_of("mlx5-keys"),
 )
 def test_in_one_guest(mlx5, command):
     mlx5[0].run(command.split())
 
 
-@pytest.mark.parametrize(
-    "command", [case for case in cases_of("two-sided") if "window" not in case]
-)
+@pytest.mark.parametrize("command", cases_of("two-sided"))
 def test_between_guests(mlx5, command):
     mlx5.run_all(command.split())
 
