@@ -48,9 +48,11 @@ def test_without_retries(boot, options):
     assert min(faults_of(list(boot(**options)), "pages_vanish_at_both_ends")) > 1
 
 
-@pytest.mark.parametrize("face", ["qhca", pytest.param("mlx5", marks=pytest.mark.slow)])
-def test_soft_roce_as_the_requester(boot, face):
+@pytest.mark.parametrize(
+    ("face", "unit"), [("qhca", "pages"), pytest.param("mlx5", "blocks", marks=pytest.mark.slow)]
+)
+def test_soft_roce_as_the_requester(boot, face, unit):
     guests = boot(nic=(face, "rxe"))
     before = guests[0].card.counters()["page_faults"]
-    guests.run_all("qhca-paging pages_vanish_at_the_responder")
+    guests.run_all(f"qhca-paging {unit}_vanish_at_the_responder")
     assert guests[0].card.counters()["page_faults"] > before + 1

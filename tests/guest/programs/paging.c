@@ -58,13 +58,15 @@ static void a_page_for_each_sge(void)
     }
 }
 
+static uint64_t pause_between_pages = MILLISECOND;
+
 static void *take_pages_away(void *region)
 {
     for (uint64_t turn = 0;; turn++) {
         size_t page = scramble(turn) % (REGION_BYTES / PAGE);
 
         MUST(madvise(region_at(region, page * PAGE), PAGE, MADV_DONTNEED));
-        sleep_for(MILLISECOND);
+        sleep_for(pause_between_pages);
     }
 }
 
@@ -130,6 +132,16 @@ static void pages_vanish_at_the_responder(void)
     run_between_guests(path, false);
 }
 
+/*
+ * mlx5_ib takes eight pages from the card for each that vanishes. This keeps
+ * them there as long as above, which is about one time-out of Soft-RoCE.
+ */
+static void blocks_vanish_at_the_responder(void)
+{
+    pause_between_pages *= 8;
+    pages_vanish_at_the_responder();
+}
+
 static void map_anew(uint8_t *place, size_t length)
 {
     CHECK(mmap(place, length, PROT_READ | PROT_WRITE,
@@ -180,11 +192,12 @@ static void write_after_a_prefetch(void)
 }
 
 static const struct test_case cases[] = {
-    CASE(implicit_region_follows_the_address_space),
-    CASE(write_after_a_prefetch),
     CASE(a_page_for_each_sge),
     CASE(pages_vanish_at_both_ends),
     CASE(pages_vanish_at_the_responder),
+    CASE(blocks_vanish_at_the_responder),
+    CASE(implicit_region_follows_the_address_space),
+    CASE(write_after_a_prefetch),
 };
 
 int main(int argc, char **argv)
