@@ -12,57 +12,61 @@
  * X(opcode, NAME). A command's input is struct qhca_cmd_<name> unless noted.
  * One that makes an object answers with struct qhca_cmd_object.
  */
-#define QHCA_COMMANDS(X)                                                \
-    X(0x01, QUERY_CAPS)     /* no input; out: qhca_caps */              \
-    X(0x02, ENABLE)         /* once, before all below */                \
-    X(0x03, QUERY_COUNTERS) /* out: le64[count] */                      \
-    X(0x04, CREATE_EQ)      /* no output; lasts until reset */          \
-    X(0x10, ALLOC_UAR)                                                  \
-    X(0x11, FREE_UAR)   /* qhca_cmd_object */                           \
-    X(0x12, ALLOC_PD)   /* qhca_cmd_object: the UAR */                  \
-    X(0x13, FREE_PD)    /* qhca_cmd_object */                           \
-    X(0x14, ALLOC_XRCD) /* no input */                                  \
-    X(0x15, FREE_XRCD)  /* qhca_cmd_object */                           \
-    X(0x16, CREATE_AH)                                                  \
-    X(0x17, DESTROY_AH) /* qhca_cmd_object */                           \
-    X(0x18, ALLOC_DM)   /* the number is its offset in BAR 4 */         \
-    X(0x19, FREE_DM)    /* qhca_cmd_object */                           \
-    X(0x20, CREATE_MR)  /* the number is its key */                     \
-    X(0x21, REPLACE_MR) /* qhca_cmd_create_mr; answers the key */       \
-    X(0x22, DESTROY_MR) /* qhca_cmd_object: a key, any low byte */      \
-    X(0x23, ALLOC_MW)   /* the number is its key */                     \
-    X(0x24, FREE_MW)    /* qhca_cmd_object: a key, any low byte */      \
-    X(0x25, MAP_PAGES)                                                  \
-    X(0x26, UNMAP_PAGES)                                                \
-    X(0x30, CREATE_CQ)                                                  \
-    X(0x31, RESIZE_CQ)  /* qhca_cmd_resize */                           \
-    X(0x32, DESTROY_CQ) /* qhca_cmd_object */                           \
-    X(0x33, MODERATE_CQ)                                                \
-    X(0x38, CREATE_SRQ)                                                 \
-    X(0x39, ARM_SRQ)     /* qhca_cmd_srq_limit */                       \
-    X(0x3a, RESIZE_SRQ)  /* qhca_cmd_resize */                          \
-    X(0x3b, QUERY_SRQ)   /* qhca_cmd_object; out: qhca_cmd_srq_limit */ \
-    X(0x3c, DESTROY_SRQ) /* qhca_cmd_object */                          \
-    X(0x40, CREATE_QP)                                                  \
-    X(0x41, MODIFY_QP)  /* qhca_qp_attr */                              \
-    X(0x42, QUERY_QP)   /* qhca_cmd_object; out: qhca_qp_attr */        \
-    X(0x43, DESTROY_QP) /* qhca_cmd_object; leaves its groups */        \
-    X(0x44, RESUME_QP)                                                  \
-    X(0x45, ATTACH_MCAST) /* qhca_cmd_mcast */                          \
-    X(0x46, DETACH_MCAST) /* qhca_cmd_mcast */                          \
-    X(0x50, QUERY_PORT)   /* no input; out: qhca_port_attr */           \
-    X(0x51, SET_PORT)                                                   \
-    X(0x52, SET_GID)                                                    \
-    X(0x53, CLEAR_GID) /* qhca_cmd_object: the index */                 \
-    X(0x54, START_ETH)                                                  \
-    X(0x55, STOP_ETH)     /* no input; forgets all descriptors */       \
-    X(0x60, SET_SECY)     /* these are in macsec.h */                   \
-    X(0x61, DELETE_SECY)  /* qhca_cmd_object: the index */              \
-    X(0x62, SET_RX_SC)    /* qhca_cmd_rx_sc */                          \
-    X(0x63, DELETE_RX_SC) /* qhca_cmd_rx_sc */                          \
-    X(0x64, SET_SA)                                                     \
-    X(0x65, DELETE_SA)    /* qhca_macsec_path */                        \
-    X(0x66, QUERY_MACSEC) /* qhca_macsec_path; out: qhca_macsec_stats */
+#define QHCA_COMMANDS(X)                                                     \
+    X(0x01, QUERY_CAPS)     /* no input; out: qhca_caps */                   \
+    X(0x02, ENABLE)         /* once, before all below */                     \
+    X(0x03, QUERY_COUNTERS) /* out: le64[count] */                           \
+    X(0x04, CREATE_EQ)      /* no output; lasts until reset */               \
+    X(0x10, ALLOC_UAR)                                                       \
+    X(0x11, FREE_UAR)   /* qhca_cmd_object */                                \
+    X(0x12, ALLOC_PD)   /* qhca_cmd_object: the UAR */                       \
+    X(0x13, FREE_PD)    /* qhca_cmd_object */                                \
+    X(0x14, ALLOC_XRCD) /* no input */                                       \
+    X(0x15, FREE_XRCD)  /* qhca_cmd_object */                                \
+    X(0x16, CREATE_AH)                                                       \
+    X(0x17, DESTROY_AH) /* qhca_cmd_object */                                \
+    X(0x18, ALLOC_DM)   /* the number is its offset in BAR 4 */              \
+    X(0x19, FREE_DM)    /* qhca_cmd_object */                                \
+    X(0x20, CREATE_MR)  /* the number is its key */                          \
+    X(0x21, REPLACE_MR) /* qhca_cmd_create_mr; answers the key */            \
+    X(0x22, DESTROY_MR) /* qhca_cmd_object: a key, any low byte */           \
+    X(0x23, ALLOC_MW)   /* the number is its key */                          \
+    X(0x24, FREE_MW)    /* qhca_cmd_object: a key, any low byte */           \
+    X(0x25, MAP_PAGES)                                                       \
+    X(0x26, UNMAP_PAGES)                                                     \
+    X(0x30, CREATE_CQ)                                                       \
+    X(0x31, RESIZE_CQ)  /* qhca_cmd_resize */                                \
+    X(0x32, DESTROY_CQ) /* qhca_cmd_object */                                \
+    X(0x33, MODERATE_CQ)                                                     \
+    X(0x38, CREATE_SRQ)                                                      \
+    X(0x39, ARM_SRQ)     /* qhca_cmd_srq_limit */                            \
+    X(0x3a, RESIZE_SRQ)  /* qhca_cmd_resize */                               \
+    X(0x3b, QUERY_SRQ)   /* qhca_cmd_object; out: qhca_cmd_srq_limit */      \
+    X(0x3c, DESTROY_SRQ) /* qhca_cmd_object */                               \
+    X(0x40, CREATE_QP)                                                       \
+    X(0x41, MODIFY_QP)  /* qhca_qp_attr */                                   \
+    X(0x42, QUERY_QP)   /* qhca_cmd_object; out: qhca_qp_attr */             \
+    X(0x43, DESTROY_QP) /* qhca_cmd_object; leaves its groups */             \
+    X(0x44, RESUME_QP)                                                       \
+    X(0x45, ATTACH_MCAST) /* qhca_cmd_mcast */                               \
+    X(0x46, DETACH_MCAST) /* qhca_cmd_mcast */                               \
+    X(0x50, QUERY_PORT)   /* no input; out: qhca_port_attr */                \
+    X(0x51, SET_PORT)                                                        \
+    X(0x52, SET_GID)                                                         \
+    X(0x53, CLEAR_GID) /* qhca_cmd_object: the index */                      \
+    X(0x54, START_ETH)                                                       \
+    X(0x55, STOP_ETH)     /* no input; forgets all descriptors */            \
+    X(0x60, SET_SECY)     /* these are in macsec.h */                        \
+    X(0x61, DELETE_SECY)  /* qhca_cmd_object: the index */                   \
+    X(0x62, SET_RX_SC)    /* qhca_cmd_rx_sc */                               \
+    X(0x63, DELETE_RX_SC) /* qhca_cmd_rx_sc */                               \
+    X(0x64, SET_SA)                                                          \
+    X(0x65, DELETE_SA)        /* qhca_macsec_path */                         \
+    X(0x66, QUERY_MACSEC)     /* qhca_macsec_path; out: qhca_macsec_stats */ \
+    X(0x70, CREATE_RQ_TABLE)  /* these are in flow.h */                      \
+    X(0x71, DESTROY_RQ_TABLE) /* qhca_cmd_object */                          \
+    X(0x72, CREATE_FLOW)                                                     \
+    X(0x73, DESTROY_FLOW) /* qhca_cmd_object */
 
 enum qhca_cmd_opcode {
 #define QHCA_COMMAND_ENUM(opcode, id) QHCA_CMD_##id = (opcode),

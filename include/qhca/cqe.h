@@ -8,6 +8,12 @@
 
 #define QHCA_CQE_LOG_STRIDE 6
 
+/*
+ * A flag beside those of constants.h, with QHCA_FEATURE_CHECKSUM: a raw packet
+ * QP has got a TCP or UDP packet whose checksums are right.
+ */
+#define QHCA_CQE_CHECKSUM_OK 0x80
+
 struct qhca_cqe {
     qhca_le64 wr_id;
     qhca_le64 timestamp_ns;
@@ -18,9 +24,13 @@ struct qhca_cqe {
     union {
         qhca_be32 immediate;
         qhca_le32 invalidated_key;
+        qhca_le32 hash; /* of a frame that came by an indirection table */
     };
     qhca_le32 source_qpn;
-    qhca_le32 srqn;
+    union {
+        qhca_le32 srqn;     /* with QHCA_CQE_FROM_SRQ */
+        qhca_le32 flow_tag; /* of the flow that a frame came by */
+    };
     qhca_le16 reason; /* enum qhca_reason */
     qhca_le16 vlan_tci;
     qhca_le16 gid_index;

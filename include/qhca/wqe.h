@@ -21,6 +21,12 @@ struct qhca_av {
 };
 QHCA_ASSERT_SIZE(qhca_av, 48);
 
+/*
+ * A flag beside those of constants.h, for raw packet QPs: fill in the frame's
+ * IPv4, TCP and UDP checksums. It needs QHCA_FEATURE_CHECKSUM.
+ */
+#define QHCA_WQE_CHECKSUM 0x20
+
 struct qhca_wqe_ctrl {
     qhca_le32 stamp;
     uint8_t opcode;

@@ -19,6 +19,7 @@ static const uint32_t required[][3] = {
     [QHCA_QP_XRC_INITIATOR] = { QHCA_QP_ATTR_ACCESS, PATH, REQUESTER },
     [QHCA_QP_XRC_TARGET] = { QHCA_QP_ATTR_ACCESS, PATH | RESPONDER,
                              QHCA_QP_ATTR_SQ_PSN | QHCA_QP_ATTR_TIMEOUT },
+    [QHCA_QP_RAW_PACKET] = { 0, 0, 0 },
 };
 
 uint32_t drv_required_mask(enum qhca_qp_type type, enum qhca_qp_state state)

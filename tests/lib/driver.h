@@ -17,6 +17,7 @@
 #include "qhca/counters.h"
 #include "qhca/cqe.h"
 #include "qhca/event.h"
+#include "qhca/flow.h"
 #include "qhca/reasons.h"
 #include "qhca/regs.h"
 #include "qhca/uar.h"
@@ -296,6 +297,13 @@ enum qhca_reason drv_srq_resize(DrvSrq *srq, unsigned log_entries);
 DrvQp *drv_qp_prepare(DrvPd *pd, DrvQpInit init,
                       struct qhca_cmd_create_qp *cmd);
 DrvQp *drv_qp_new(DrvPd *pd, DrvQpInit init);
+/* A raw packet QP without a send side, in RTR. */
+DrvQp *drv_work_queue_new(DrvPd *pd, uint32_t flags);
+/* The input of CREATE_RQ_TABLE, in the UAR of the first QP. */
+struct qhca_cmd_create_rq_table drv_rq_table_cmd(DrvQp *const *qps,
+                                                 unsigned count);
+uint32_t drv_rq_table_new(DrvQp *const *qps, unsigned count);
+uint32_t drv_flow_new(Drv *drv, struct qhca_cmd_create_flow cmd);
 
 /* connect.c: QP states */
 

@@ -350,3 +350,44 @@ DrvQp *drv_qp_new(DrvPd *pd, DrvQpInit init)
     qp->number = MAKE(pd->drv, CREATE_QP, &cmd);
     return qp;
 }
+
+DrvQp *drv_work_queue_new(DrvPd *pd, uint32_t flags)
+{
+    DrvCq *cq = drv_cq_new(pd, DEFAULT_LOG_ENTRIES);
+    DrvQpInit init = {
+        .type = QHCA_QP_RAW_PACKET, .flags = flags, .send_cq = cq, .recv_cq = cq
+    };
+    struct qhca_cmd_create_qp cmd;
+    DrvQp *qp = drv_qp_prepare(pd, init, &cmd);
+
+    cmd.send_cq = 0;
+    cmd.sq = (struct qhca_ring_desc){ 0 };
+    qp->send_cq = NULL;
+    qp->number = MAKE(pd->drv, CREATE_QP, &cmd);
+    DRV_OK(drv_qp_move(qp, QHCA_QPS_INIT));
+    DRV_OK(drv_qp_move(qp, QHCA_QPS_RTR));
+    return qp;
+}
+
+struct qhca_cmd_create_rq_table drv_rq_table_cmd(DrvQp *const *qps,
+                                                 unsigned count)
+{
+    struct qhca_cmd_create_rq_table cmd = { qps[0]->pd->uar, count };
+
+    for (unsigned i = 0; i < count; i++) {
+        cmd.qpns[i] = qps[i]->number;
+    }
+    return cmd;
+}
+
+uint32_t drv_rq_table_new(DrvQp *const *qps, unsigned count)
+{
+    struct qhca_cmd_create_rq_table cmd = drv_rq_table_cmd(qps, count);
+
+    return MAKE(qps[0]->drv, CREATE_RQ_TABLE, &cmd);
+}
+
+uint32_t drv_flow_new(Drv *drv, struct qhca_cmd_create_flow cmd)
+{
+    return MAKE(drv, CREATE_FLOW, &cmd);
+}

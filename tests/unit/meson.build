@@ -59,6 +59,7 @@ unit_tests = [
   'ordering',
   'page-faults',
   'paging',
+  'raw-qps',
   'receive-errors',
   'regions',
   'repeats',

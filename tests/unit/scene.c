@@ -103,6 +103,25 @@ static void add_other_kinds(Drv *drv)
     drv_cq_arm(cq, QHCA_ARM_SOLICITED);
 }
 
+static void add_flows(DrvPd *pd)
+{
+    DrvQp *qps[] = {
+        scene_qp_new(pd, (DrvQpInit){ .type = QHCA_QP_RAW_PACKET }, 0),
+        drv_work_queue_new(pd, QHCA_QUEUE_STRIP_VLAN),
+    };
+    struct qhca_cmd_create_flow flow = {
+        .uar = pd->uar,
+        .tag = 7,
+        .table = drv_rq_table_new(qps, G_N_ELEMENTS(qps)),
+        .hash_fields = QHCA_HASH_IPV4_SOURCE,
+        .hash_key = { 1, 2, 3 },
+        .value.udp_dest_port = 9,
+        .mask.udp_dest_port = UINT16_MAX,
+    };
+
+    drv_flow_new(pd->drv, flow);
+}
+
 Peer *scene_new(void)
 {
     Peer *peer = peer_new_rc();
@@ -115,6 +134,7 @@ Peer *scene_new(void)
     add_sending(end);
     add_page_fault(end);
     add_other_kinds(end->drv);
+    add_flows(end->pd);
     DRV_REFUSED(drv_cmd_on(end->drv, QHCA_CMD_FREE_PD, end->pd->number),
                 CMD_OBJECT_BUSY);
     g_assert_cmpuint(qhca_fault_add(end->host->card, "drop,nth=1000", NULL), !=,

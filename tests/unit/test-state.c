@@ -71,7 +71,7 @@ static void test_every_object(void)
     g_autoptr(Peer) scene = scene_new();
     SimHost *host = scene->card.host;
 
-    for (int kind = 0; kind <= QHCA_OBJECT_QP; kind++) {
+    for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         g_assert_cmpuint(qhca_table_count(host->card, kind), >, 0);
     }
     state_check_round_trip(host);

@@ -29,7 +29,7 @@ typedef struct QhcaCommand {
     /* In place of output_size, where that depends on the input. */
     size_t (*output_size_for)(const void *input);
     uint64_t features;
-    QhcaByteRange reserved[2];
+    QhcaByteRange reserved[3];
 } QhcaCommand;
 
 #define QHCA_RESERVED(type, field)                                         \
@@ -73,6 +73,7 @@ extern const QhcaCommand qhca_qp_commands[];
 
 extern const QhcaCommand qhca_port_commands[]; /* port, GIDs and Ethernet */
 extern const QhcaCommand qhca_macsec_commands[];
+extern const QhcaCommand qhca_flow_commands[];
 
 /* dispatch.c: one command */
 

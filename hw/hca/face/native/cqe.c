@@ -5,12 +5,25 @@
 #include "qhca/cqe.h"
 #include "qhca/event.h"
 #include "queue/cq.h"
+#include "wire/offload.h"
 
 QhcaReason qhca_native_read_consumer(QhcaCard *card, const QhcaCq *cq,
                                      uint32_t *consumer)
 {
     return qhca_ring_read_record(card, cq->ring, QHCA_RECORD_FIELD(consumer),
                                  consumer);
+}
+
+static void describe_frame(const QhcaCard *card, const QhcaFrameReport *report,
+                           struct qhca_cqe *cqe)
+{
+    cqe->flow_tag = GUINT32_TO_LE(report->flow_tag);
+    cqe->hash = GUINT32_TO_LE(report->hash);
+    if (card->features & QHCA_FEATURE_CHECKSUM &&
+        qhca_ip_header_ok(report->frame) &&
+        qhca_frame_checksum_ok(report->frame)) {
+        cqe->flags |= QHCA_CQE_CHECKSUM_OK;
+    }
 }
 
 QhcaReason qhca_native_write_completion(QhcaCard *card, const QhcaCq *cq,
@@ -34,7 +47,9 @@ QhcaReason qhca_native_write_completion(QhcaCard *card, const QhcaCq *cq,
         .network = completion->network,
     };
 
-    if (completion->flags & QHCA_CQE_WITH_IMM) {
+    if (completion->report) {
+        describe_frame(card, completion->report, &cqe);
+    } else if (completion->flags & QHCA_CQE_WITH_IMM) {
         cqe.immediate = GUINT32_TO_BE(completion->immediate);
     } else {
         cqe.invalidated_key = GUINT32_TO_LE(completion->invalidated_key);

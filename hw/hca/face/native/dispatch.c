@@ -14,7 +14,7 @@ struct QhcaCall {
 static const QhcaCommand *const command_tables[] = {
     qhca_card_commands, qhca_domain_commands, qhca_memory_commands,
     qhca_cq_commands,   qhca_srq_commands,    qhca_qp_commands,
-    qhca_port_commands, qhca_macsec_commands,
+    qhca_port_commands, qhca_macsec_commands, qhca_flow_commands,
 };
 
 static const QhcaCommand *find_command(uint16_t opcode)
@@ -66,6 +66,7 @@ static QhcaReason check_input(QhcaCard *card, const QhcaCall *call)
     const QhcaByteRange ranges[] = {
         command->reserved[0],
         command->reserved[1],
+        command->reserved[2],
         { command->input_size, call->input_size - command->input_size },
     };
 

@@ -4,6 +4,7 @@ qhca_hca_sources += files(
   'cmd_card.c',
   'cmd_cq.c',
   'cmd_domain.c',
+  'cmd_flow.c',
   'cmd_macsec.c',
   'cmd_memory.c',
   'cmd_port.c',

@@ -4,6 +4,7 @@
 #include "face/native/operations.h"
 #include "face/native/ring.h"
 #include "queue/qp.h"
+#include "wire/offload.h"
 
 #define KNOWN_FLAGS                                            \
     (QHCA_WQE_SIGNALED | QHCA_WQE_SOLICITED | QHCA_WQE_FENCE | \
@@ -127,19 +128,20 @@ static QhcaReason parse_ctrl(QhcaCard *card, const QhcaQp *qp,
                              const struct qhca_wqe_ctrl *ctrl, QhcaSendWqe *wqe)
 {
     QhcaReason reason = qhca_wqe_set_opcode(card, qp, wqe, ctrl->opcode);
+    unsigned known = KNOWN_FLAGS | (qhca_qp_is_raw(qp) ? QHCA_WQE_CHECKSUM : 0);
 
     if (reason) {
         return reason;
     }
-    if (ctrl->flags & ~KNOWN_FLAGS) {
+    if (ctrl->flags & ~known) {
         return qhca_wqe_malformed(card, qp, "the unknown flags 0x%x",
-                                  ctrl->flags & ~KNOWN_FLAGS);
+                                  ctrl->flags & ~known);
     }
     if (ctrl->reserved0 || ctrl->reserved1) {
         return qhca_wqe_malformed(card, qp,
                                   "reserved bits set in its control segment");
     }
-    reason = qhca_wqe_set_flags(card, qp, wqe, ctrl->flags);
+    reason = qhca_wqe_set_flags(card, qp, wqe, ctrl->flags & KNOWN_FLAGS);
     if (!reason) {
         wqe->immediate = GUINT32_FROM_BE(ctrl->immediate);
         wqe->invalidate_key = GUINT32_FROM_LE(ctrl->invalidate_key);
@@ -183,6 +185,19 @@ static QhcaReason parse_datagram(QhcaCard *card, QhcaQp *qp,
     return wqe->flags & QHCA_WQE_INLINE_AV ?
                parse_av(card, qp) :
                qhca_wqe_set_ah(card, qp, GUINT32_FROM_LE(segment->ah));
+}
+
+static QhcaReason ask_for_checksums(QhcaCard *card, const QhcaQp *qp,
+                                    QhcaSendWqe *wqe)
+{
+    if (!(card->features & QHCA_FEATURE_CHECKSUM)) {
+        return qhca_refuse(card, QHCA_REASON_FEATURE_DISABLED,
+                           "QP 0x%x: WQE %u needs the feature checksum, but %s",
+                           qp->object.number, qp->sq.work.fetched,
+                           qhca_why_disabled(card, QHCA_FEATURE_CHECKSUM));
+    }
+    wqe->frame.checksums = QHCA_CHECKSUM_IP | QHCA_CHECKSUM_TRANSPORT;
+    return QHCA_OK;
 }
 
 /* Returns whether its reserved fields are zero. */
@@ -261,6 +276,8 @@ static QhcaReason parse(QhcaCard *card, QhcaQp *qp,
     }
     if (qhca_qp_is_datagram(qp)) {
         reason = parse_datagram(card, qp, &header->datagram, wqe);
+    } else if (header->ctrl.flags & QHCA_WQE_CHECKSUM) {
+        reason = ask_for_checksums(card, qp, wqe);
     } else if (!parse_segment(header, wqe)) {
         reason =
             qhca_wqe_malformed(card, qp, "reserved bits set in its %s segment",
