@@ -92,6 +92,7 @@ struct qhca_card {
 	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
+	struct xarray rwqs;
 	atomic_t orphaned_uars; /* UARs that have outlived their context */
 
 	struct net_device *netdev;

@@ -108,6 +108,17 @@ static const struct ib_device_ops qhca_odp_ops = {
 	.advise_mr = PTR_IF(QHCA_WITH_ODP, qhca_advise_mr),
 };
 
+static const struct ib_device_ops qhca_raw_packet_ops = {
+	.create_flow = qhca_create_flow,
+	.create_rwq_ind_table = qhca_create_rwq_ind_table,
+	.create_wq = qhca_create_wq,
+	.destroy_flow = qhca_destroy_flow,
+	.destroy_rwq_ind_table = qhca_destroy_rwq_ind_table,
+	.destroy_wq = qhca_destroy_wq,
+	.modify_wq = qhca_modify_wq,
+	INIT_RDMA_OBJ_SIZE(ib_rwq_ind_table, qhca_rq_table, ibtable),
+};
+
 static const struct {
 	u64 feature;
 	const struct ib_device_ops *ops;
@@ -121,6 +132,7 @@ static const struct {
 	{ QHCA_FEATURE_CQ_MODERATION, &qhca_moderation_ops },
 	{ QHCA_FEATURE_DEVICE_MEMORY, &qhca_dm_ops },
 	{ QHCA_FEATURE_ODP, &qhca_odp_ops },
+	{ QHCA_FEATURE_RAW_PACKET, &qhca_raw_packet_ops },
 };
 
 static const struct uapi_definition qhca_uapi[] = {

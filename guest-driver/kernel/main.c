@@ -182,6 +182,7 @@ static int qhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	xa_init(&card->cqs);
 	xa_init(&card->qps);
 	xa_init(&card->srqs);
+	xa_init(&card->rwqs);
 	INIT_WORK(&card->gid_review, qhca_gids_review_work);
 	qhca_health_init(card);
 

@@ -22,6 +22,7 @@ static bool qhca_qp_has_rq(const struct ib_qp_init_attr *init)
 static u32 qhca_qp_type(struct qhca_card *card, enum ib_qp_type type,
 			bool is_kernel)
 {
+	bool raw = qhca_has(card, RAW_PACKET) && !is_kernel;
 	bool xrc = qhca_has(card, XRC) && !is_kernel;
 
 	switch (type) {
@@ -37,9 +38,19 @@ static u32 qhca_qp_type(struct qhca_card *card, enum ib_qp_type type,
 		return xrc ? QHCA_QP_XRC_INITIATOR : 0;
 	case IB_QPT_XRC_TGT:
 		return xrc ? QHCA_QP_XRC_TARGET : 0;
+	case IB_QPT_RAW_PACKET:
+		return raw ? QHCA_QP_RAW_PACKET : 0;
 	default:
 		return 0;
 	}
+}
+
+static bool qhca_qp_options_exist(const struct ib_qp_init_attr *init)
+{
+	if (init->qp_type != IB_QPT_RAW_PACKET)
+		return !init->create_flags;
+	return !init->srq &&
+	       !(init->create_flags & ~IB_QP_CREATE_CVLAN_STRIPPING);
 }
 
 /* Clears the sizes of a queue that the QP lacks, and checks the others. */
@@ -128,6 +139,8 @@ static int qhca_qp_create_in_card(struct qhca_card *card, struct qhca_qp *qp,
 
 	if (qp->is_kernel)
 		cmd->flags |= cpu_to_le32(QHCA_QUEUE_PRIVILEGED);
+	if (init->create_flags & IB_QP_CREATE_CVLAN_STRIPPING)
+		cmd->flags |= cpu_to_le32(QHCA_QUEUE_STRIP_VLAN);
 	if (qhca_qp_has_sq(init)) {
 		cmd->pd = qhca_pd_number(qp->ibqp.pd);
 		cmd->send_cq = qhca_cq_number(init->send_cq);
@@ -250,9 +263,12 @@ int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	int err;
 
 	qhca_qp_init(qp, init, udata);
+	if (qhca_qp_is_rss(qp))
+		return qhca_rss_qp_init(qp, init, udata);
+
 	cmd.type =
 		cpu_to_le32(qhca_qp_type(card, init->qp_type, qp->is_kernel));
-	if (!cmd.type || init->create_flags || init->rwq_ind_tbl)
+	if (!cmd.type || !qhca_qp_options_exist(init))
 		return -EOPNOTSUPP;
 	err = qhca_qp_check_sizes(card, init);
 	if (err)
@@ -289,6 +305,9 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct qhca_card *card = to_qhca_card(ibqp->device);
 	struct qhca_qp *qp = to_qhca_qp(ibqp);
+
+	if (qhca_qp_is_rss(qp))
+		return 0;
 
 	qhca_forget_queue(card, &card->qps, qp->number);
 	cancel_work_sync(&qp->requester_fault.work);
@@ -341,8 +360,11 @@ void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event)
 	};
 	struct qhca_qp *qp = xa_load(&card->qps, le32_to_cpu(event->object));
 
-	if (!qp)
+	if (!qp) {
+		if (event->type == QHCA_EVENT_QP_FATAL)
+			qhca_rwq_event(card, event);
 		return;
+	}
 
 	if (event->type == QHCA_EVENT_REQUESTER_PAGE_FAULT)
 		qhca_fault_start(card, &qp->requester_fault, event);

@@ -73,9 +73,15 @@ static int qhca_qp_encode(struct qhca_card *card, struct qhca_qp_attr *cmd,
 static int qhca_qp_read(struct qhca_card *card, struct qhca_qp *qp,
 			struct qhca_qp_attr *out)
 {
-	int err = qhca_cmd_query(card, QHCA_CMD_QUERY_QP, qp->number, out,
-				 sizeof(*out));
+	int err;
 
+	if (qhca_qp_is_rss(qp)) {
+		*out = (struct qhca_qp_attr){ .state = QHCA_QPS_RTR };
+		return 0;
+	}
+
+	err = qhca_cmd_query(card, QHCA_CMD_QUERY_QP, qp->number, out,
+			     sizeof(*out));
 	if (!err || !qhca_halted(card))
 		return err;
 
@@ -113,6 +119,9 @@ int qhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	struct qhca_qp *qp = to_qhca_qp(ibqp);
 	struct qhca_qp_attr cmd = { .qpn = cpu_to_le32(qp->number) };
 	int from, to, err;
+
+	if (qhca_qp_is_rss(qp))
+		return -EOPNOTSUPP;
 
 	err = qhca_read_request(udata, NULL, 0);
 	if (err)

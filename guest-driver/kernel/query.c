@@ -18,6 +18,7 @@ static const struct {
 	  IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B },
 	{ QHCA_FEATURE_FLUSH, IB_DEVICE_FLUSH_GLOBAL },
 	{ QHCA_FEATURE_ATOMIC_WRITE, IB_DEVICE_ATOMIC_WRITE },
+	{ QHCA_FEATURE_RAW_PACKET, IB_DEVICE_MANAGED_FLOW_STEERING },
 };
 
 static void qhca_query_odp(struct qhca_card *card, struct ib_device_attr *attr)
@@ -37,6 +38,23 @@ static void qhca_query_odp(struct qhca_card *card, struct ib_device_attr *attr)
 	odp->per_transport_caps.ud_odp_caps = IB_ODP_SUPPORT_SEND;
 	if (qhca_has(card, XRC))
 		odp->per_transport_caps.xrc_odp_caps = reliable;
+}
+
+/* Work queues count among the card's QPs. */
+static void qhca_query_raw_packet(struct qhca_card *card,
+				  struct ib_device_attr *attr)
+{
+	attr->max_wq_type_rq = qhca_limit(card, max_qps);
+	attr->rss_caps = (struct ib_rss_caps){
+		.supported_qpts = BIT(IB_QPT_RAW_PACKET),
+		.max_rwq_indirection_tables = qhca_limit(card, max_qps),
+		.max_rwq_indirection_table_size = QHCA_MAX_RQ_TABLE_ENTRIES,
+	};
+	attr->raw_packet_caps = IB_RAW_PACKET_CAP_CVLAN_STRIPPING;
+	if (qhca_has(card, CHECKSUM)) {
+		attr->raw_packet_caps |= IB_RAW_PACKET_CAP_IP_CSUM;
+		attr->device_cap_flags |= IB_DEVICE_RAW_IP_CSUM;
+	}
 }
 
 static int qhca_product(u32 a, u32 b)
@@ -83,6 +101,8 @@ static void qhca_query_features(struct qhca_card *card,
 	}
 	if (qhca_has(card, ODP))
 		qhca_query_odp(card, attr);
+	if (qhca_has(card, RAW_PACKET))
+		qhca_query_raw_packet(card, attr);
 }
 
 int qhca_query_device(struct ib_device *device, struct ib_device_attr *attr,
@@ -181,6 +201,8 @@ int qhca_get_port_immutable(struct ib_device *device, u32 port,
 			    struct ib_port_immutable *immutable)
 {
 	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	if (qhca_has(to_qhca_card(device), RAW_PACKET))
+		immutable->core_cap_flags |= RDMA_CORE_PORT_RAW_PACKET;
 	immutable->gid_tbl_len = qhca_limit(to_qhca_card(device), max_gids);
 	immutable->pkey_tbl_len = 1;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;

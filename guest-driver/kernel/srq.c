@@ -13,8 +13,9 @@ int qhca_rq_alloc(struct qhca_card *card, struct qhca_wq *wq, u32 max_wr,
 					       sizeof(struct qhca_sge));
 }
 
-static int qhca_srq_pin(struct ib_device *device, struct qhca_ring *ring,
-			u32 max_wr, struct ib_udata *udata, __le32 *handle)
+/* A process's ring for an SRQ or a work queue. */
+int qhca_rq_pin(struct ib_device *device, struct qhca_ring *ring, u32 max_wr,
+		struct ib_udata *udata, __le32 *handle)
 {
 	struct qhca_srq_req req;
 	int err;
@@ -63,8 +64,8 @@ int qhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	spin_lock_init(&srq->wq.lock);
 	if (udata) {
 		srq->wq.max_sge = attr->max_sge;
-		err = qhca_srq_pin(ibsrq->device, &srq->wq.ring, attr->max_wr,
-				   udata, is_xrc ? &cmd.handle : NULL);
+		err = qhca_rq_pin(ibsrq->device, &srq->wq.ring, attr->max_wr,
+				  udata, is_xrc ? &cmd.handle : NULL);
 	} else {
 		cmd.flags = cpu_to_le32(QHCA_QUEUE_PRIVILEGED);
 		err = qhca_rq_alloc(card, &srq->wq, attr->max_wr,
@@ -114,9 +115,9 @@ static int qhca_srq_resize(struct qhca_srq *srq, const struct ib_srq_attr *attr,
 	 * If the limit is being set too, the new ring must hold it. Otherwise
 	 * the resize would succeed and setting the limit would then fail.
 	 */
-	err = qhca_srq_pin(srq->ibsrq.device, &ring,
-			   max(attr->max_wr, sets_limit ? attr->srq_limit : 0),
-			   udata, NULL);
+	err = qhca_rq_pin(srq->ibsrq.device, &ring,
+			  max(attr->max_wr, sets_limit ? attr->srq_limit : 0),
+			  udata, NULL);
 	if (err)
 		return err;
 

@@ -10,6 +10,7 @@
 #include "card.h"
 #include "qhca/abi.h"
 #include "qhca/cqe.h"
+#include "qhca/flow.h"
 
 #define QHCA_PAGE_SIZES GENMASK(QHCA_MAX_PAGE_SHIFT, QHCA_MIN_PAGE_SHIFT)
 
@@ -160,10 +161,28 @@ struct qhca_qp {
 	bool last_wqe_reported;
 	struct qhca_fault requester_fault;
 	struct qhca_fault responder_fault;
+	struct qhca_create_rss_qp_req rss; /* of an RSS QP */
 
 	struct mutex mutex; /* guards the rest */
 	enum ib_qp_state state; /* as last set; an error may have changed it */
 	int access;
+};
+
+/* A receive queue for indirection tables, which verbs call a work queue. */
+struct qhca_rwq {
+	struct ib_wq ibwq;
+	struct qhca_ring ring;
+	u32 flags; /* IB_WQ_FLAGS_* */
+	struct mutex mutex; /* serialises changes of state */
+};
+
+struct qhca_rq_table {
+	struct ib_rwq_ind_table ibtable;
+};
+
+struct qhca_flow {
+	struct ib_flow ibflow;
+	u32 number;
 };
 
 #define to_qhca_ibdev(p) container_of(p, struct qhca_ibdev, ibdev)
@@ -176,6 +195,8 @@ struct qhca_qp {
 #define to_qhca_cq(p) container_of(p, struct qhca_cq, ibcq)
 #define to_qhca_srq(p) container_of(p, struct qhca_srq, ibsrq)
 #define to_qhca_qp(p) container_of(p, struct qhca_qp, ibqp)
+#define to_qhca_rwq(p) container_of(p, struct qhca_rwq, ibwq)
+#define to_qhca_flow(p) container_of(p, struct qhca_flow, ibflow)
 
 static inline struct qhca_card *to_qhca_card(struct ib_device *device)
 {
@@ -206,6 +227,11 @@ static inline void qhca_doorbell(struct ib_device *device, unsigned int which,
 static inline bool qhca_is_datagram(enum ib_qp_type type)
 {
 	return type == IB_QPT_UD || type == IB_QPT_GSI;
+}
+
+static inline bool qhca_qp_is_rss(const struct qhca_qp *qp)
+{
+	return qp->ibqp.rwq_ind_tbl;
 }
 
 /* query.c */
@@ -349,6 +375,8 @@ void qhca_cq_event(struct qhca_card *card, const struct qhca_event *event);
 /* srq.c */
 int qhca_rq_alloc(struct qhca_card *card, struct qhca_wq *wq, u32 max_wr,
 		  u32 max_sge);
+int qhca_rq_pin(struct ib_device *device, struct qhca_ring *ring, u32 max_wr,
+		struct ib_udata *udata, __le32 *handle);
 int qhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 		    struct ib_udata *udata);
 int qhca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
@@ -364,6 +392,25 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 void qhca_qp_discard_work(struct qhca_qp *qp);
 void qhca_qp_report(struct qhca_qp *qp, enum ib_event_type type);
 void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event);
+
+/* rss.c */
+struct ib_wq *qhca_create_wq(struct ib_pd *pd, struct ib_wq_init_attr *init,
+			     struct ib_udata *udata);
+int qhca_modify_wq(struct ib_wq *ibwq, struct ib_wq_attr *attr, u32 mask,
+		   struct ib_udata *udata);
+int qhca_destroy_wq(struct ib_wq *ibwq, struct ib_udata *udata);
+void qhca_rwq_event(struct qhca_card *card, const struct qhca_event *event);
+int qhca_create_rwq_ind_table(struct ib_rwq_ind_table *ibtable,
+			      struct ib_rwq_ind_table_init_attr *init,
+			      struct ib_udata *udata);
+int qhca_destroy_rwq_ind_table(struct ib_rwq_ind_table *ibtable);
+int qhca_rss_qp_init(struct qhca_qp *qp, struct ib_qp_init_attr *init,
+		     struct ib_udata *udata);
+
+/* flow.c */
+struct ib_flow *qhca_create_flow(struct ib_qp *ibqp, struct ib_flow_attr *attr,
+				 struct ib_udata *udata);
+int qhca_destroy_flow(struct ib_flow *ibflow);
 
 /* mcast.c */
 int qhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);

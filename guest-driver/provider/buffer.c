@@ -108,6 +108,25 @@ size_t qhca_rq_shape(struct qhca_wq *wq, const struct qhca_context *context,
 	return bytes;
 }
 
+/* The ring of an SRQ or a work queue, in a buffer of its own. */
+int qhca_rq_alloc(struct qhca_wq *wq, struct qhca_buffer *buffer,
+		  struct ibv_pd *pd, enum qhca_resource resource,
+		  uint32_t max_wr, uint32_t max_sge, struct qhca_srq_req *req)
+{
+	struct qhca_context *context = to_qhca_context(pd->context);
+	int error;
+
+	if (!max_wr || max_wr > context->caps.max_wrs ||
+	    max_sge > context->caps.max_sges)
+		return EINVAL;
+
+	error = qhca_buffer_alloc(buffer, context, pd, resource,
+				  qhca_rq_shape(wq, context, max_wr, max_sge));
+	if (!error)
+		req->ring = qhca_ring_place(&wq->ring, buffer->addr);
+	return error;
+}
+
 /* Makes a queue with zeroed memory empty. */
 void qhca_wq_rewind(struct qhca_wq *wq, qhca_le32 *freed)
 {

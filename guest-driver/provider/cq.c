@@ -80,6 +80,13 @@ static uint32_t qhca_cq_known_flags(const struct qhca_context *context)
 	return IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
 }
 
+static uint64_t qhca_cq_known_wc_flags(const struct qhca_context *context)
+{
+	if (context->caps.features & QHCA_FEATURE_RAW_PACKET)
+		return QHCA_WC_FLAGS | IBV_WC_EX_WITH_FLOW_TAG;
+	return QHCA_WC_FLAGS;
+}
+
 static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
 					   struct ibv_cq_init_attr_ex *attr)
 {
@@ -93,7 +100,8 @@ static struct ibv_cq_ex *qhca_create_cq_ex(struct ibv_context *context,
 	struct qhca_cq *cq;
 	int error;
 
-	if (!check_comp_mask(attr->wc_flags, QHCA_WC_FLAGS) ||
+	if (!check_comp_mask(attr->wc_flags,
+			     qhca_cq_known_wc_flags(to_qhca_context(context))) ||
 	    !check_comp_mask(flags,
 			     qhca_cq_known_flags(to_qhca_context(context))))
 		return qhca_fail(NULL, EOPNOTSUPP);

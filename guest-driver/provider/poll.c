@@ -19,14 +19,16 @@ static const uint8_t qhca_wc_opcodes[UINT8_MAX + 1] = {
 	[QHCA_CQE_RECV_WRITE_IMM] = IBV_WC_RECV_RDMA_WITH_IMM,
 };
 
-#define QHCA_CQE_WC_FLAGS \
-	(QHCA_CQE_WITH_IMM | QHCA_CQE_WITH_INV | QHCA_CQE_WITH_GRH)
+#define QHCA_CQE_WC_FLAGS                                            \
+	(QHCA_CQE_WITH_IMM | QHCA_CQE_WITH_INV | QHCA_CQE_WITH_GRH | \
+	 QHCA_CQE_CHECKSUM_OK)
 
 static const uint8_t qhca_wc_flags[QHCA_CQE_WC_FLAGS + 1] = {
 	[QHCA_CQE_WITH_IMM] = IBV_WC_WITH_IMM,
 	[QHCA_CQE_WITH_INV] = IBV_WC_WITH_INV,
 	[QHCA_CQE_WITH_GRH] = IBV_WC_GRH,
 	[QHCA_CQE_WITH_GRH | QHCA_CQE_WITH_IMM] = IBV_WC_GRH | IBV_WC_WITH_IMM,
+	[QHCA_CQE_CHECKSUM_OK] = IBV_WC_IP_CSUM_OK,
 };
 
 /* The verbs API keeps an immediate and an invalidated key in one field. */
@@ -216,6 +218,8 @@ QHCA_READER(unsigned int, wc_flags,
 QHCA_READER(uint8_t, sl, cqe->network)
 QHCA_READER(uint64_t, completion_ts, le64toh(cqe->timestamp_ns))
 QHCA_READER(uint16_t, cvlan, le16toh(cqe->vlan_tci))
+QHCA_READER(uint32_t, flow_tag,
+	    cqe->flags &QHCA_CQE_FROM_SRQ ? 0 : le32toh(cqe->flow_tag))
 
 /* Ethernet has no LIDs. */
 static uint32_t qhca_read_slid(struct ibv_cq_ex *cq)
@@ -245,4 +249,5 @@ void qhca_cq_set_poll_ops(struct ibv_cq_ex *cq)
 	cq->read_dlid_path_bits = qhca_read_dlid_path_bits;
 	cq->read_completion_ts = qhca_read_completion_ts;
 	cq->read_cvlan = qhca_read_cvlan;
+	cq->read_flow_tag = qhca_read_flow_tag;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* ibv_post_send(), ibv_post_recv() and ibv_post_srq_recv(). */
+/* ibv_post_send(), and the calls that post receives. */
 #include "send.h"
 
 /* FLUSH has no fields in struct ibv_send_wr: only ibv_wr_flush() posts it. */
@@ -198,6 +198,16 @@ static inline void qhca_full_barrier(void)
 #endif
 }
 
+/* A queue in error needs a doorbell, so that the card flushes what is new. */
+static void qhca_rq_notify(const struct qhca_wq *wq, uint8_t *uar,
+			   uint32_t number)
+{
+	qhca_full_barrier();
+	if (QHCA_UNLIKELY(qhca_load(&wq->ring.record->flags) &
+			  QHCA_RECORD_NEEDS_DOORBELL))
+		qhca_doorbell(uar, QHCA_UAR_RQ, number);
+}
+
 static int qhca_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
 			  struct ibv_recv_wr **bad_wr)
 {
@@ -214,10 +224,28 @@ static int qhca_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
 	}
 
 	error = qhca_wq_post_recv(&qp->rq, wr, bad_wr);
-	qhca_full_barrier();
-	if (QHCA_UNLIKELY(qhca_load(&qp->rq.ring.record->flags) &
-			  QHCA_RECORD_NEEDS_DOORBELL))
-		qhca_doorbell(qp->uar, QHCA_UAR_RQ, ibv->qp_num);
+	qhca_rq_notify(&qp->rq, qp->uar, ibv->qp_num);
+	return error;
+}
+
+int qhca_post_wq_recv(struct ibv_wq *ibv, struct ibv_recv_wr *wr,
+		      struct ibv_recv_wr **bad_wr)
+{
+	struct qhca_rwq *rwq = to_qhca_rwq(ibv);
+	int error;
+
+	if (QHCA_UNLIKELY(ibv->state == IBV_WQS_RESET)) {
+		*bad_wr = wr;
+		return qhca_result(EINVAL);
+	}
+	if (qhca_is_inherited(&rwq->buffer)) {
+		*bad_wr = wr;
+		return qhca_refuse_inherited();
+	}
+
+	error = qhca_wq_post_recv(&rwq->wq, wr, bad_wr);
+	qhca_rq_notify(&rwq->wq, to_qhca_context(ibv->context)->uar.addr,
+		       ibv->wq_num);
 	return error;
 }
 

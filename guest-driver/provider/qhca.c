@@ -19,6 +19,12 @@ static int qhca_query_device(struct ibv_context *context,
 	if (error)
 		return qhca_result(error);
 
+	if (attr_size >= offsetofend(struct ibv_device_attr_ex, rss_caps) &&
+	    attr->rss_caps.supported_qpts) {
+		attr->rss_caps.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ;
+		attr->rss_caps.rx_hash_fields_mask = QHCA_HASH_FIELDS;
+	}
+
 	version = resp.base.fw_ver;
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver),
 		 "%u.%u.%u", (uint16_t)(version >> 32),
@@ -86,6 +92,8 @@ static const struct {
 	{ QHCA_FEATURE_XRC, &qhca_xrc_ops },
 	{ QHCA_FEATURE_WINDOWS, &qhca_mw_ops },
 	{ QHCA_FEATURE_DEVICE_MEMORY, &qhca_dm_ops },
+	{ QHCA_FEATURE_RAW_PACKET, &qhca_rss_ops },
+	{ QHCA_FEATURE_RAW_PACKET, &qhca_flow_ops },
 	{},
 };
 

@@ -35,6 +35,7 @@ enum qhca_resource {
 	QHCA_RESOURCE_QP = 1,
 	QHCA_RESOURCE_CQ = 2,
 	QHCA_RESOURCE_SRQ = 3,
+	QHCA_RESOURCE_WQ = 4,
 };
 
 /*
@@ -153,6 +154,14 @@ struct qhca_srq {
 	uint32_t number;
 };
 
+/* A receive queue for indirection tables, which verbs call a work queue. */
+struct qhca_rwq {
+	struct ibv_wq ibv;
+	struct qhca_wq wq;
+	struct qhca_buffer buffer;
+	uint32_t handle;
+};
+
 /* The work requests since ibv_wr_start(). */
 struct qhca_batch {
 	struct qhca_send_wqe *wqe; /* the last one */
@@ -166,9 +175,10 @@ struct qhca_qp {
 	struct qhca_batch batch;
 	uint32_t opcodes; /* a bit for each enum qhca_wqe_opcode it can run */
 	uint32_t max_inline;
+	uint8_t checksum_flag; /* what IBV_SEND_IP_CSUM adds to a WQE's flags */
 	uint8_t *uar;
 	struct qhca_wq rq;
-	uint32_t handle; /* 0 for an XRC target, which has no queues */
+	uint32_t handle; /* 0 for an XRC target or RSS QP: no queues */
 	struct qhca_buffer buffer;
 };
 
@@ -195,6 +205,11 @@ static inline struct qhca_srq *to_qhca_srq(struct ibv_srq *srq)
 static inline struct qhca_qp *to_qhca_qp(struct ibv_qp *qp)
 {
 	return container_of(qp, struct qhca_qp, verbs.qp);
+}
+
+static inline struct qhca_rwq *to_qhca_rwq(struct ibv_wq *wq)
+{
+	return container_of(wq, struct qhca_rwq, ibv);
 }
 
 /*
@@ -324,6 +339,9 @@ size_t qhca_ring_shape(struct qhca_ring *ring, uint32_t entries,
 struct qhca_user_ring qhca_ring_place(struct qhca_ring *ring, uint8_t *addr);
 size_t qhca_rq_shape(struct qhca_wq *wq, const struct qhca_context *context,
 		     uint32_t max_wr, uint32_t max_sge);
+int qhca_rq_alloc(struct qhca_wq *wq, struct qhca_buffer *buffer,
+		  struct ibv_pd *pd, enum qhca_resource resource,
+		  uint32_t max_wr, uint32_t max_sge, struct qhca_srq_req *req);
 void qhca_wq_rewind(struct qhca_wq *wq, qhca_le32 *freed);
 
 /* fork.c */
@@ -363,6 +381,16 @@ void qhca_lossy_discard(struct qhca_cq *cq, uint32_t number,
 int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
 void qhca_cq_set_poll_ops(struct ibv_cq_ex *cq);
 
+/* post.c */
+int qhca_post_wq_recv(struct ibv_wq *ibv, struct ibv_recv_wr *wr,
+		      struct ibv_recv_wr **bad_wr);
+
+/* rss.c */
+#define QHCA_RSS_COMP_MASK \
+	(IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH)
+int qhca_rss_qp_create(struct qhca_qp *qp, struct ibv_context *context,
+		       struct ibv_qp_init_attr_ex *attr);
+
 /* wr.c */
 void qhca_qp_set_wr_ops(struct ibv_qp_ex *qp);
 
@@ -370,12 +398,14 @@ void qhca_qp_set_wr_ops(struct ibv_qp_ex *qp);
 extern const struct verbs_context_ops qhca_ah_ops;
 extern const struct verbs_context_ops qhca_cq_ops;
 extern const struct verbs_context_ops qhca_dm_ops;
+extern const struct verbs_context_ops qhca_flow_ops;
 extern const struct verbs_context_ops qhca_moderation_ops;
 extern const struct verbs_context_ops qhca_mr_ops;
 extern const struct verbs_context_ops qhca_mw_ops;
 extern const struct verbs_context_ops qhca_pd_ops;
 extern const struct verbs_context_ops qhca_post_ops;
 extern const struct verbs_context_ops qhca_qp_ops;
+extern const struct verbs_context_ops qhca_rss_ops;
 extern const struct verbs_context_ops qhca_srq_ops;
 extern const struct verbs_context_ops qhca_unsupported_ops;
 extern const struct verbs_context_ops qhca_xrc_ops;

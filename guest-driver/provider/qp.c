@@ -2,13 +2,15 @@
 /* Queue pairs: everything but posting. */
 #include "send.h"
 
-#define QHCA_QP_COMP_MASK                              \
-	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | \
-	 IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+#define QHCA_QP_COMP_MASK                                                  \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |                     \
+	 IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS | \
+	 QHCA_RSS_COMP_MASK)
 
 #define QHCA_RELIABLE (BIT(IBV_QPT_RC) | BIT(IBV_QPT_XRC_SEND))
 #define QHCA_CONNECTED (QHCA_RELIABLE | BIT(IBV_QPT_UC))
-#define QHCA_ANY_SENDER (QHCA_CONNECTED | BIT(IBV_QPT_UD))
+#define QHCA_ROCE (QHCA_CONNECTED | BIT(IBV_QPT_UD))
+#define QHCA_ANY_SENDER (QHCA_ROCE | BIT(IBV_QPT_RAW_PACKET))
 
 static const struct qhca_operation {
 	enum qhca_wqe_opcode opcode;
@@ -17,7 +19,7 @@ static const struct qhca_operation {
 	uint64_t features;
 } qhca_operations[] = {
 	{ QHCA_WQE_SEND, IBV_QP_EX_WITH_SEND, QHCA_ANY_SENDER, 0 },
-	{ QHCA_WQE_SEND_IMM, IBV_QP_EX_WITH_SEND_WITH_IMM, QHCA_ANY_SENDER, 0 },
+	{ QHCA_WQE_SEND_IMM, IBV_QP_EX_WITH_SEND_WITH_IMM, QHCA_ROCE, 0 },
 	{ QHCA_WQE_SEND_INV, IBV_QP_EX_WITH_SEND_WITH_INV, QHCA_RELIABLE, 0 },
 	{ QHCA_WQE_WRITE, IBV_QP_EX_WITH_RDMA_WRITE, QHCA_CONNECTED, 0 },
 	{ QHCA_WQE_WRITE_IMM, IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM,
@@ -168,6 +170,8 @@ static int qhca_qp_alloc_queues(struct qhca_qp *qp,
 	qhca_lock_init(&qp->sq.lock, !qhca_pd_is_single_threaded(attr->pd));
 	qhca_lock_init(&qp->rq.lock, !qhca_pd_is_single_threaded(attr->pd));
 	qp->uar = context->uar.addr;
+	if (attr->qp_type == IBV_QPT_RAW_PACKET)
+		qp->checksum_flag = QHCA_WQE_CHECKSUM;
 	return 0;
 }
 
@@ -191,12 +195,31 @@ static struct ibv_qp_cap qhca_qp_cap(const struct qhca_qp *qp)
 	};
 }
 
-static struct ibv_qp *qhca_create_qp_ex(struct ibv_context *ibv,
-					struct ibv_qp_init_attr_ex *attr)
+static int qhca_qp_create(struct qhca_qp *qp, struct ibv_context *ibv,
+			  struct ibv_qp_init_attr_ex *attr)
 {
 	struct qhca_context *context = to_qhca_context(ibv);
 	struct ib_uverbs_ex_create_qp_resp resp = {};
 	struct uqhca_create_qp cmd = {};
+	int error;
+
+	if (attr->qp_type != IBV_QPT_XRC_RECV) {
+		error = qhca_qp_alloc_queues(qp, context, attr,
+					     &cmd.drv_payload);
+		if (error)
+			return error;
+	}
+
+	error = ibv_cmd_create_qp_ex2(ibv, &qp->verbs, attr, &cmd.ibv_cmd,
+				      sizeof(cmd), &resp, sizeof(resp), NULL);
+	if (error)
+		qhca_qp_free_queues(qp, context);
+	return error;
+}
+
+static struct ibv_qp *qhca_create_qp_ex(struct ibv_context *ibv,
+					struct ibv_qp_init_attr_ex *attr)
+{
 	struct qhca_qp *qp;
 	int error;
 
@@ -207,19 +230,12 @@ static struct ibv_qp *qhca_create_qp_ex(struct ibv_context *ibv,
 	if (!qp)
 		return NULL;
 
-	if (attr->qp_type != IBV_QPT_XRC_RECV) {
-		error = qhca_qp_alloc_queues(qp, context, attr,
-					     &cmd.drv_payload);
-		if (error)
-			return qhca_fail(qp, error);
-	}
-
-	error = ibv_cmd_create_qp_ex2(ibv, &qp->verbs, attr, &cmd.ibv_cmd,
-				      sizeof(cmd), &resp, sizeof(resp), NULL);
-	if (error) {
-		qhca_qp_free_queues(qp, context);
+	if (attr->comp_mask & QHCA_RSS_COMP_MASK)
+		error = qhca_rss_qp_create(qp, ibv, attr);
+	else
+		error = qhca_qp_create(qp, ibv, attr);
+	if (error)
 		return qhca_fail(qp, error);
-	}
 
 	if (qp->handle && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)) {
 		qhca_qp_set_wr_ops(&qp->verbs.qp_ex);

@@ -83,6 +83,8 @@ static inline int qhca_wqe_start(struct qhca_qp *qp, uint32_t index,
 	memset(*wqe, 0, sizeof(**wqe));
 	(*wqe)->ctrl.opcode = opcode;
 	(*wqe)->ctrl.flags = wqe_flags[flags & QHCA_SEND_FLAGS];
+	if (flags & IBV_SEND_IP_CSUM)
+		(*wqe)->ctrl.flags |= qp->checksum_flag;
 	(*wqe)->ctrl.wr_id = htole64(wr_id);
 	return 0;
 }

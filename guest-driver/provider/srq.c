@@ -2,25 +2,6 @@
 /* Shared receive queues. */
 #include "qhca.h"
 
-static int qhca_srq_alloc_ring(struct ibv_pd *pd, uint32_t max_wr,
-			       uint32_t max_sge, struct qhca_wq *wq,
-			       struct qhca_buffer *buffer,
-			       struct qhca_srq_req *req)
-{
-	struct qhca_context *context = to_qhca_context(pd->context);
-	int error;
-
-	if (!max_wr || max_wr > context->caps.max_wrs ||
-	    max_sge > context->caps.max_sges)
-		return EINVAL;
-
-	error = qhca_buffer_alloc(buffer, context, pd, QHCA_RESOURCE_SRQ,
-				  qhca_rq_shape(wq, context, max_wr, max_sge));
-	if (!error)
-		req->ring = qhca_ring_place(&wq->ring, buffer->addr);
-	return error;
-}
-
 static void qhca_srq_get_size(const struct qhca_srq *srq,
 			      struct ibv_srq_attr *attr)
 {
@@ -49,9 +30,9 @@ static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
 	if (!srq)
 		return NULL;
 
-	error = qhca_srq_alloc_ring(attr->pd, attr->attr.max_wr,
-				    attr->attr.max_sge, &srq->wq, &srq->buffer,
-				    &cmd.drv_payload);
+	error = qhca_rq_alloc(&srq->wq, &srq->buffer, attr->pd,
+			      QHCA_RESOURCE_SRQ, attr->attr.max_wr,
+			      attr->attr.max_sge, &cmd.drv_payload);
 	if (error)
 		return qhca_fail(srq, error);
 
@@ -100,9 +81,9 @@ static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
 	if (wq->head - fetched > attr->max_wr)
 		return EINVAL;
 
-	error = qhca_srq_alloc_ring(srq->verbs.srq.pd, attr->max_wr,
-				    wq->max_sge, &fresh, &buffer,
-				    &cmd.drv_payload);
+	error = qhca_rq_alloc(&fresh, &buffer, srq->verbs.srq.pd,
+			      QHCA_RESOURCE_SRQ, attr->max_wr, wq->max_sge,
+			      &cmd.drv_payload);
 	if (error)
 		return error;
 

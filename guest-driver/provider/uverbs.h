@@ -22,5 +22,9 @@ DECLARE_DRV_CMD(uqhca_resize_srq, IB_USER_VERBS_CMD_MODIFY_SRQ, qhca_srq_req,
 		empty);
 DECLARE_DRV_CMD(uqhca_create_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
 		qhca_create_qp_req, empty);
+DECLARE_DRV_CMD(uqhca_create_rss_qp, IB_USER_VERBS_EX_CMD_CREATE_QP,
+		qhca_create_rss_qp_req, empty);
+DECLARE_DRV_CMD(uqhca_create_wq, IB_USER_VERBS_EX_CMD_CREATE_WQ, qhca_srq_req,
+		empty);
 
 #endif

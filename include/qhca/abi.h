@@ -51,7 +51,7 @@ struct qhca_create_cq_resp {
     __u32 reserved;
 };
 
-/* The request for creating or resizing an SRQ. */
+/* The request for creating or resizing an SRQ, or creating a work queue. */
 struct qhca_srq_req {
     struct qhca_user_ring ring;
     __u32 handle;
@@ -69,6 +69,13 @@ struct qhca_create_qp_req {
     struct qhca_user_ring rq;
     __u32 handle;
     __u32 reserved;
+};
+
+/* In place of that, for a QP with an indirection table. The hash is Toeplitz.
+ */
+struct qhca_create_rss_qp_req {
+    __aligned_u64 hash_fields; /* QHCA_HASH_* */
+    __u8 hash_key[40];
 };
 
 /* The driver's own ioctl attributes, in its namespace. */
