@@ -5,6 +5,7 @@ import pytest
 
 from mlx5_support import DRIVER, FUNCTION, driver_complaints, objects_in_card, table
 from programs_support import eventually
+from qhca_launcher.builder.kernel import BOOKWORM
 
 MTU = 4224
 OPTIONS = {"nic": "mlx5", "cpus": 2}
@@ -208,27 +209,87 @@ def test_service_tag_is_not_taken_for_no_tag(guests):
     assert growth(listener, before)["rx_steer_missed_packets"] >= 100
 
 
+def channels(guests):
+    """How many frames each channel of guest 0 gets, of 64 UDP flows to port 9 and a few more."""
+    server, client = guests
+    before = statistics(server)
+    client.run(python(UDP_FLOWS, server.address))
+    ping(client, server.address)
+    grown = growth(server, before)
+    return [grown[f"rx{channel}_packets"] for channel in (0, 1)]
+
+
 @pytest.mark.parametrize("function", ["xor", "toeplitz"])
 def test_flows_spread_over_channels(guests, function):
     server, client = guests
-
-    def channels():
-        before = statistics(server)
-        client.run(python(UDP_FLOWS, server.address))
-        ping(client, server.address)
-        grown = growth(server, before)
-        return [grown[f"rx{channel}_packets"] for channel in (0, 1)]
-
     ping(client, server.address)
     key = ":".join(f"{(37 * n + 11) % 256:02x}" for n in range(40))
     # Linux 6.1 refuses what ethtool sends without xfrm.
     rss = "ethtool -X $QHCA_NETDEV xfrm none"
     server.run(f"{rss} hfunc {function} hkey {key} equal 2")
-    assert min(channels()) >= 16
+    assert min(channels(guests)) >= 16
     server.run(f"{rss} weight 0 1")
-    first, second = channels()
+    first, second = channels(guests)
     assert first < 16 and second >= 64
     server.run(f"{rss} default")
+
+
+def test_ntuple_rules(guests):
+    server, client = guests
+    rule = "ethtool -N $QHCA_NETDEV flow-type udp4 dst-port 9 loc 1 action"
+    ping(client, server.address)
+    for channel in (0, 1):
+        server.run(f"{rule} {channel}")
+        counts = channels(guests)
+        assert counts[channel] >= 64 and counts[1 - channel] < 16
+    server.run(f"{rule} -1")
+    assert sum(channels(guests)) < 16
+    server.run("ethtool -N $QHCA_NETDEV delete 1")
+    assert sum(channels(guests)) >= 64
+
+
+def test_flow_follows_its_reader(guests):
+    """Accelerated RFS: RSS sends all to channel 0, but the reader is on CPU 1."""
+    server = guests[0]
+
+    def follow(switch, entries, weights):
+        server.run(f"""
+            ethtool -K $QHCA_NETDEV ntuple {switch}
+            ethtool -X $QHCA_NETDEV xfrm none {weights}
+            echo {entries} | tee /proc/sys/net/core/rps_sock_flow_entries \\
+                /sys/class/net/$QHCA_NETDEV/queues/rx-*/rps_flow_cnt
+        """)
+
+    follow("on", 1024, "weight 1 0")
+    before = statistics(server)
+    guests.pair(
+        ["taskset", "-c", "1", *python(TCP_SERVER)],
+        f"head -c 3M /dev/zero >/dev/tcp/{server.address}/7000",
+    )
+    grown = growth(server, before)
+    follow("off", 0, "default")
+    assert grown["rx_arfs_add"] > 0 and grown["rx_arfs_err"] == 0
+    assert grown["rx1_packets"] > 0
+
+
+@pytest.mark.slow
+def test_tc_offload(boot):
+    """Of the guests' kernels, only Debian 12's has it."""
+    guests = boot(kernel=BOOKWORM, fresh=True, **OPTIONS)
+    server, client = guests
+    ping(client, server.address)
+    server.run("""
+        ethtool -K $QHCA_NETDEV hw-tc-offload on
+        tc qdisc add dev $QHCA_NETDEV ingress
+        tc filter add dev $QHCA_NETDEV ingress protocol ip flower skip_sw \\
+            ip_proto udp dst_port 9 action drop
+    """)
+    assert sum(channels(guests)) < 16
+    show = "tc -s filter show dev $QHCA_NETDEV ingress"
+    eventually(lambda: " 64 pkt" in server.run(show).stdout)
+    server.run("tc qdisc delete dev $QHCA_NETDEV ingress")
+    assert sum(channels(guests)) >= 64
+    assert troubles(guests) == [([], [])] * 2
 
 
 def test_counters_keep_roce_apart(guests):
