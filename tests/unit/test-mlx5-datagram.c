@@ -217,6 +217,8 @@ static void test_multicast(void)
         DRV_EXPECT_NONE(sender.qp->recv_cq);
 
         post_receive(&far);
+        DRV_REFUSED(change_group(&far, MLX5_CMD_OP_ATTACH_TO_MCG),
+                    CMD_OBJECT_BUSY);
         DRV_OK(change_group(&far, MLX5_CMD_OP_DETACH_FROM_MCG));
         send_to_group(&sender);
         DRV_EXPECT_NONE(far.qp->recv_cq);

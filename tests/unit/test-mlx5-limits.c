@@ -79,9 +79,8 @@ static void check_features(bool on)
     sim = started(config);
     pd = mlx_context_new(sim->host->drv);
     caps = mlx_caps(pd->drv, MLX5_CAP_GENERAL);
-    EXPECT_CAP(caps, atomic, on);
     EXPECT_FIELD(atomic_caps, mlx_caps(pd->drv, MLX5_CAP_ATOMIC),
-                 atomic_operations, on ? 3 : 0);
+                 atomic_size_qp, on ? 8 : 0);
     EXPECT_CAP(caps, uc, on);
     cmd = mlx_qp_prepare(pd, (DrvQpInit){ QHCA_QP_UC }, &qp);
     drv_check_reason(G_STRLOC, mlx_run(cmd), wanted);

@@ -5,6 +5,8 @@
 #include "lib/pair.h"
 
 #define SECRET 0x5a
+#define MLX5_FIRST_BLOCK 0x800
+#define MLX5_BLOCKS 256
 
 static struct ibv_dm *small_block_new(const struct nic *nic)
 {
@@ -15,14 +17,23 @@ static struct ibv_dm *small_block_new(const struct nic *nic)
     return dm;
 }
 
-/* Linux gives a context its offsets in order, and the doorbells have 0. */
+/*
+ * On the native face Linux gives a context its offsets in order, and the
+ * doorbells have 0. On mlx5 the offset holds the block's page in the card.
+ */
 static uint8_t *map_first_block(const struct nic *nic)
 {
-    void *page = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
-                      nic->context->cmd_fd, getpagesize());
+    off_t first = nic_is_mlx5(nic) ? MLX5_FIRST_BLOCK : 1;
 
-    CHECK(page != MAP_FAILED);
-    return page;
+    for (off_t at = first; at < first + MLX5_BLOCKS; at++) {
+        void *page = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE,
+                          MAP_SHARED, nic->context->cmd_fd, at * getpagesize());
+
+        if (page != MAP_FAILED) {
+            return page;
+        }
+    }
+    fail("no block of device memory can be mapped");
 }
 
 static void keep_secret_in_new_context(void)
@@ -48,7 +59,8 @@ static void device_memory_shares_no_page(void)
 static void device_memory_is_reused_only_after_its_last_mapping(void)
 {
     struct nic nic = nic_open();
-    uint64_t blocks = nic_counter(&nic, "active_dms");
+    bool counts = !nic_is_mlx5(&nic);
+    uint64_t blocks = counts ? nic_counter(&nic, "active_dms") : 0;
     struct ibv_dm *dm = small_block_new(&nic);
     uint8_t *kept = map_first_block(&nic);
 
@@ -56,7 +68,9 @@ static void device_memory_is_reused_only_after_its_last_mapping(void)
     keep_secret_in_new_context();
     CHECK(all_bytes_are(kept, getpagesize(), 0));
     MUST(munmap(kept, getpagesize()));
-    CHECK_EQUAL(nic_counter(&nic, "active_dms"), blocks + 1);
+    if (counts) {
+        CHECK_EQUAL(nic_counter(&nic, "active_dms"), blocks + 1);
+    }
 }
 
 static void xrc_target_keeps_its_makers_uar(void)

@@ -10,11 +10,15 @@ static bool can_open(void)
 {
     struct ibv_device **devices = ibv_get_device_list(NULL);
     struct ibv_context *context;
+    bool has_page;
 
     CHECK(devices);
     context = ibv_open_device(devices[0]);
     ibv_free_device_list(devices);
-    return context && !ibv_close_device(context);
+    /* mlx5's provider opens without a doorbell page, but then makes no CQ. */
+    has_page = context && ibv_create_cq(context, 1, NULL, NULL, 0);
+    CHECK(!context || !ibv_close_device(context));
+    return has_page;
 }
 
 static void own_mapping_holds_the_page(void)

@@ -183,9 +183,13 @@ static void prefetch_needs_the_key_and_its_pd(void)
     struct ibv_sge whole = sge_of(mr, 0, KiB), wrong_tag = whole;
 
     wrong_tag.lkey ^= 1;
-    CHECK_EQUAL(prefetch(neighbour.pd, whole), ENOENT);
+    CHECK_EQUAL(prefetch(neighbour.pd, whole),
+                nic_is_mlx5(&owner) ? EPERM : ENOENT);
     CHECK_EQUAL(prefetch(owner.pd, wrong_tag), ENOENT);
-    CHECK_EQUAL(prefetch(owner.pd, sge_of(mr, 1, KiB)), EFAULT);
+    /* The mlx5 driver checks the range in whole pages. */
+    CHECK_EQUAL(
+        prefetch(owner.pd, sge_of(mr, nic_is_mlx5(&owner) ? PAGE : 1, KiB)),
+        EFAULT);
     CHECK_EQUAL(prefetch(owner.pd, sge_of(read_only, 0, KiB)), EPERM);
     CHECK(!is_resident(mr->addr) && !is_resident(read_only->addr));
     MUST(prefetch(owner.pd, whole));

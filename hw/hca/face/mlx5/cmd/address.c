@@ -34,6 +34,22 @@ static QhcaReason set_roce_address(QhcaCard *card, const QhcaMlx5Call *call)
     return qhca_port_set_gid(card, index, &init);
 }
 
+/*
+ * Linux counts each LID as an attachment of its own, and detaches each. If one
+ * of those failed, it would never free the QP. So a QP joins a group only once.
+ */
+static QhcaReason attach(QhcaCard *card, QhcaQp *qp, const uint8_t *address)
+{
+    const QhcaGroup *group = qhca_group_find(card, address);
+
+    if (group && g_slist_find(qp->groups, group)) {
+        return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_BUSY,
+                           "QP 0x%x has joined group %s already",
+                           qp->object.number, qhca_address_text(address).text);
+    }
+    return qhca_port_attach(card, qp, address, 0, 0);
+}
+
 static QhcaReason change_group(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *group = MLX5_AT(attach_to_mcg_in, call->in, multicast_gid);
@@ -45,7 +61,7 @@ static QhcaReason change_group(QhcaCard *card, const QhcaMlx5Call *call)
         return reason;
     }
     return call->opcode == MLX5_CMD_OP_ATTACH_TO_MCG ?
-               qhca_port_attach(card, qp, group, 0, 0) :
+               attach(card, qp, group) :
                qhca_group_leave(card, qp, group);
 }
 

@@ -82,7 +82,7 @@ static void fill_general(const QhcaCard *card, uint8_t *caps)
     SET(ud, 1);
     SET(uc, has(card, QHCA_FEATURE_UC));
     SET(xrc, has(card, QHCA_FEATURE_XRC));
-    SET(atomic, has(card, QHCA_FEATURE_ATOMICS));
+    SET(atomic, 1);
     SET(block_lb_mc, 1);
     SET(local_ca_ack_delay, LOG_ACK_DELAY);
 
@@ -122,11 +122,16 @@ static void fill_roce(const QhcaCard *card, uint8_t *caps)
     MLX5_SET(roce_cap, caps, r_roce_max_src_udp_port, UINT16_MAX);
 }
 
-/* In mode 1 the result of an atomic has the host's byte order. */
-static void fill_atomic(uint8_t *caps)
+/*
+ * In mode 1 the result of an atomic has the host's byte order. A card without
+ * atomics only has no size for them. If it lacked the operations, Linux would
+ * refuse the right to them, which rdma_cm gives to each QP that serves READs.
+ */
+static void fill_atomic(const QhcaCard *card, uint8_t *caps)
 {
     MLX5_SET(atomic_caps, caps, atomic_operations, COMPARE_SWAP_AND_FETCH_ADD);
-    MLX5_SET(atomic_caps, caps, atomic_size_qp, ATOMIC_8_BYTES);
+    MLX5_SET(atomic_caps, caps, atomic_size_qp,
+             has(card, QHCA_FEATURE_ATOMICS) ? ATOMIC_8_BYTES : 0);
     MLX5_SET(atomic_caps, caps, supported_atomic_req_8B_endianness_mode_1, 1);
     MLX5_SET(atomic_caps, caps, atomic_req_8B_endianness_mode, 1);
 }
@@ -144,8 +149,8 @@ static QhcaReason query_hca_cap(QhcaCard *card, const QhcaMlx5Call *call)
         fill_general(card, caps);
     } else if (group == MLX5_CAP_ROCE) {
         fill_roce(card, caps);
-    } else if (group == MLX5_CAP_ATOMIC && has(card, QHCA_FEATURE_ATOMICS)) {
-        fill_atomic(caps);
+    } else if (group == MLX5_CAP_ATOMIC) {
+        fill_atomic(card, caps);
     } else if (group == MLX5_CAP_ODP && has(card, QHCA_FEATURE_ODP)) {
         qhca_mlx5_paging_caps(card, caps);
     } else if (group == MLX5_CAP_DEV_MEM &&
