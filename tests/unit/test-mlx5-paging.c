@@ -263,7 +263,10 @@ static DrvMr child_new(const Stage *s, uint64_t slot)
     return absent_region(&s->p->b, slot << SLOT_SHIFT, true);
 }
 
-/* Sets four slots, of which the first two may get a child. */
+/*
+ * Sets four slots, of which the first two may get a child. Linux 7 gives a slot
+ * no length, as the first has here; earlier ones do.
+ */
 static enum qhca_reason set_slots(const Stage *s, const DrvMr *directory,
                                   uint32_t first, const DrvMr *a,
                                   const DrvMr *b)

@@ -132,7 +132,7 @@ typedef struct QhcaFace {
                                  uint64_t *addrs, uint32_t count);
     /*
      * With changes_keys, these two decode a WQE's list in place: to addresses
-     * with QHCA_PAGE_* bits, or to ranges, of which an empty one has length 0.
+     * with QHCA_PAGE_* bits, or to ranges, of which an empty one is all zero.
      */
     void (*decode_pages)(uint64_t *addrs, uint32_t count);
     void (*decode_keys)(QhcaSge *ranges, uint32_t count);

@@ -112,9 +112,10 @@ static QhcaReason load_slots(QhcaCard *card, const QhcaAccessor *who,
     keep_entries(directory, 0, search(directory, first), entries);
     for (uint32_t i = 0; i < count && !reason; i++) {
         QhcaKeyEntry entry = { .start = first + i, .length = 1 };
+        QhcaSge start = { .addr = ranges[i].addr, .key = ranges[i].key };
 
-        if (ranges[i].length) {
-            reason = link_to(card, who, directory, ranges[i], &entry.link);
+        if (start.key) {
+            reason = link_to(card, who, directory, start, &entry.link);
             g_array_append_val(entries, entry);
         }
     }

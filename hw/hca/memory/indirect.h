@@ -26,7 +26,8 @@ const QhcaKeyEntry *qhca_indirect_find(const QhcaMpt *key, uint64_t place);
 
 /*
  * Gives @next a new array of entries, in which @count @ranges are loaded from
- * the place @first on. One of length 0 gives no entry. The old array stays.
+ * the place @first on. The old array stays. A list skips a range of length 0. A
+ * directory ignores lengths, and the key 0 leaves a slot empty.
  */
 QhcaReason qhca_indirect_load(QhcaCard *card, const QhcaAccessor *who,
                               QhcaMpt *next, const QhcaSge *ranges,
