@@ -142,6 +142,14 @@ static QhcaReason give_up_oldest(QhcaCard *card, QhcaCq *cq)
     return card->face->withdraw_completion(card, cq, cq->consumer++);
 }
 
+static bool overrun_is_injected(QhcaCard *card, const QhcaCq *cq,
+                                const QhcaCompletion *cqe)
+{
+    return cqe->of_driver ?
+               qhca_fault_drivers_cq_overrun(card, cq->object.number) :
+               qhca_fault_cq_overrun(card, cq->object.number);
+}
+
 static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq,
                               const QhcaCompletion *cqe)
 {
@@ -154,7 +162,7 @@ static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq,
     if (is_full(cq) && cq->ignores_overrun && give_up_oldest(card, cq)) {
         return QHCA_REASON_DMA_FAILED;
     }
-    if (is_full(cq) || qhca_fault_cq_overrun(card, cq->object.number)) {
+    if (is_full(cq) || overrun_is_injected(card, cq, cqe)) {
         return qhca_refuse(
             card, QHCA_REASON_CQ_OVERRUN,
             "CQ 0x%x: no room among its %u entries for a completion of QP 0x%x%s",

@@ -25,6 +25,7 @@ struct QhcaCompletion {
     uint8_t status;  /* enum qhca_cqe_status */
     uint8_t flags;   /* QHCA_CQE_*, which say what of the rest holds */
     uint8_t network;
+    bool of_driver; /* see qhca_qp_is_drivers() */
     uint16_t vlan_tci;
     uint16_t gid_index;
     uint32_t immediate;

@@ -222,10 +222,16 @@ static inline bool qhca_qp_is_raw(const QhcaQp *qp)
     return qp->type == QHCA_QP_RAW_PACKET;
 }
 
-/* Its turns alternate with all of RDMA's, and injected faults spare it. */
+/* Its turns alternate with all of RDMA's. */
 static inline bool qhca_qp_serves_interface(const QhcaQp *qp)
 {
     return qhca_qp_is_raw(qp) && qp->privileged;
+}
+
+/* It does a driver's own work, which most injected faults spare. */
+static inline bool qhca_qp_is_drivers(const QhcaQp *qp)
+{
+    return qhca_qp_serves_interface(qp) || qp->type == QHCA_QP_KEYS;
 }
 
 static inline bool qhca_qp_needs_no_link(const QhcaQp *qp)

@@ -173,6 +173,7 @@ bool qhca_rq_complete(QhcaCard *card, QhcaQp *qp, QhcaCompletion *cqe)
     cqe->qpn = qp->object.number;
     cqe->handle = xrc ? srq->handle : qp->handle;
     cqe->flags |= QHCA_CQE_RECEIVE;
+    cqe->of_driver = qhca_qp_is_drivers(qp);
     if (srq) {
         cqe->flags |= QHCA_CQE_FROM_SRQ;
         cqe->srqn = srq->object.number;

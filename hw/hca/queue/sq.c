@@ -191,6 +191,7 @@ void qhca_sq_complete(QhcaCard *card, QhcaQp *qp)
             .reason = wqe->reason,
             .opcode = wqe->opcode,
             .status = wqe->status,
+            .of_driver = qhca_qp_is_drivers(qp),
         };
 
         if (!qhca_cq_post(card, qp->send_cq, &cqe)) {

@@ -80,8 +80,9 @@ static void check_before_start(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
     QhcaReason reason;
     uint8_t status;
 
-    if (!qhca_qp_serves_interface(qp) &&
-        qhca_fault_wqe(card, qp->object.number, &status)) {
+    if (qhca_qp_is_drivers(qp) ?
+            qhca_fault_drivers_wqe(card, qp->object.number, &status) :
+            qhca_fault_wqe(card, qp->object.number, &status)) {
         qhca_wqe_fail(wqe, status, QHCA_REASON_INJECTED_FAULT);
         return;
     }
