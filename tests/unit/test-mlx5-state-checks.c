@@ -203,6 +203,7 @@ static void test_ethernet_queues(Stage *s, const void *unused)
     REFUSED(large->frame.mss, 2 * SCENE_MSS, "its PSNs");
     REFUSED(large->sges[0].length, QHCA_MAX_LARGE_SEND_BYTES + 1, "too long");
     REFUSED(qhca_mlx5(s->card)->eth.next_hops[2].mac[0], 1, "its MAC");
+    REFUSED(rq->last_wqe_owed, true, "cannot raise");
     qhca_event_raise(s->card, &rq->events, QHCA_EVENT_QP_FATAL);
     REFUSED(rq->events.pending, 1U << QHCA_EVENT_SQ_DRAINED, "cannot raise");
 }

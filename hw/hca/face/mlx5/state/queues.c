@@ -36,7 +36,9 @@ static void check_queue(QhcaCodec *c, QhcaMlx5Kind kind, const QhcaQp *qp)
                        !pd || (pd->object.context == qp->object.context &&
                                (!qp->privileged || qhca_mlx5_is_kernel_pd(pd))),
                        "its context or its privilege is not its PD's");
-    qhca_codec_require(c, !(qp->events.pending & ~(1U << QHCA_EVENT_QP_FATAL)),
+    qhca_codec_require(c,
+                       !(qp->events.pending & ~(1U << QHCA_EVENT_QP_FATAL)) &&
+                           !qp->last_wqe_owed,
                        "it has events that a queue cannot raise");
     if (qhca_codec_ok(c)) {
         qhca_codec_accept(c, qhca_mlx5_check_share(c->card, kind, pd));
