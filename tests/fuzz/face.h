@@ -34,7 +34,8 @@ typedef struct StepOps {
 #define SHARED_STEPS                                                   \
     .send = step_send, .receive = step_receive, .packet = step_packet, \
     .wait = step_wait, .link = step_link, .race = step_race,           \
-    .fault = step_fault, .host = step_host, .migrate = step_migrate
+    .fault = step_fault, .host = step_host, .migrate = step_migrate,   \
+    .frame = step_frame
 
 struct FuzzFace {
     QhcaFaceKind kind;
@@ -43,7 +44,7 @@ struct FuzzFace {
     /* Its driver packs unlike things into a page, which the model cannot take.
      */
     bool needs_whole_pages;
-    /* Raises the limits that its live state needs higher. May be NULL. */
+    /* Raises the limits that its live state needs higher. */
     void (*configure)(QhcaConfig *config);
 
     /* world_build() calls these three in turn. */
@@ -52,11 +53,13 @@ struct FuzzFace {
     void (*finish_side)(Side *side);
     void (*reset_card)(Side *side);
 
-    /* These two encode, edit and post what a step has chosen. */
+    /* These three encode, edit and post what a step has chosen. */
     void (*post_send)(Side *side, const Object *qp, const DrvWr *wr,
                       const SendStep *step);
     void (*post_receive)(Side *side, const Object *qp, const SgeList *buffers,
                          const ReceiveStep *step);
+    void (*post_frames)(Side *side, const Object *sq,
+                        const struct NicFrame *frame, const FrameStep *step);
     StepOps steps;
     void (*make_seeds)(const FuzzTarget *target);
     const DecoderOps *decoder;

@@ -49,6 +49,34 @@ static void change_field(Mutation *m, Step *step)
     }
 }
 
+/* An edit takes several bytes, and no coverage rewards the first of them. */
+static void make_edit(Mutation *m, Step *step)
+{
+    Patch *const patches[NUM_STEP_KINDS + 1][2] = {
+        [STEP_SEND] = { &step->send.patch },
+        [STEP_RECEIVE] = { &step->receive.patch },
+        [STEP_COMMAND] = { &step->command.input[0], &step->command.descriptor },
+        [STEP_PACKET] = { &step->packet.patch[0], &step->packet.patch[1] },
+        [STEP_ETHERNET] = { &step->ethernet.patch },
+        [STEP_FAULT] = { &step->fault.patch },
+        [STEP_FRAME] = { &step->frame.wqe, &step->frame.frame },
+        [STEP_UMR] = { &step->umr.patch },
+        [STEP_MAILBOX] = { &step->mailbox.input, &step->mailbox.damage },
+    };
+    Patch *const *own = patches[step_kind(step)];
+    uint8_t value = below(m, below(m, 2) ? 4 : 256);
+
+    if (step_kind(step) == STEP_MAILBOX && below(m, 4)) {
+        step->mailbox.edit[below(m, 2)] =
+            (FieldEdit){ below(m, 256), below(m, 8), { value } };
+    } else if (own[0]) {
+        *own[own[1] && below(m, 2)] =
+            (Patch){ below(m, 256), below(m, 256), { value } };
+    } else {
+        change_field(m, step);
+    }
+}
+
 /* Makes two steps be about the same key, QP or place. */
 static void share_field(Mutation *m, Step *to, const Step *from)
 {
@@ -102,7 +130,7 @@ static void mutate_once(Mutation *m)
     Step *step = &m->steps[at];
     Step *donor = &donors[below(m, G_N_ELEMENTS(donors))];
 
-    switch (below(m, 16)) {
+    switch (below(m, 18)) {
     case 0:
         insert_step(m, new_step(m));
         break;
@@ -129,6 +157,10 @@ static void mutate_once(Mutation *m)
     case 9:
         at = field_bytes[step_kind(step)];
         fuzz_mutate_bytes(step->fields, at, at);
+        break;
+    case 10:
+    case 11:
+        make_edit(m, step);
         break;
     default:
         change_field(m, step);

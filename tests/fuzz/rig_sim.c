@@ -6,6 +6,9 @@
 #include "port/state.h"
 #include "rig_sim.h"
 
+/* A Drv, and the two blocks of its array of what it owns. */
+#define DRIVER_BLOCKS 3
+
 static SimRig *rig;
 static Journal journals[2]; /* outside the heap and its snapshot */
 
@@ -26,9 +29,7 @@ static QhcaConfig small_config(const FuzzFace *face)
     config.context_memory_mib = 1;
     config.memory_mib = 2;
     config.face = face->kind;
-    if (face->configure) {
-        face->configure(&config);
-    }
+    face->configure(&config);
     return config;
 }
 
@@ -129,8 +130,9 @@ static void check_teardown(void)
         sim->hooks.trace = NULL;
         rig->world.face->reset_card(&rig->world.sides[i]);
         qhca_free(sim->card);
-        drv_free(sim->drv);
         sim_link_clear(&sim->tx);
+        /* Freeing these would take longer than all else in an input. */
+        own_blocks += DRIVER_BLOCKS + sim->drv->owned->len;
     }
     if (heap_live_blocks() != own_blocks) {
         fuzz_finding("reset", "%zu heap blocks outlive the cards",
@@ -145,8 +147,10 @@ static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
     }
     heap_track(true);
     world_run(&rig->world, target, data, size);
-    check_bystander(&rig->hosts[0]);
-    check_bystander(&rig->hosts[1]);
+    for (unsigned i = 0; i < 2; i++) {
+        sim_probe(&rig->hosts[i].oracle, &rig->world.sides[i]);
+        check_bystander(&rig->hosts[i]);
+    }
     if (target->step_kinds & KIND(RESET)) {
         check_teardown();
     }

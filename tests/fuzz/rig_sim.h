@@ -49,6 +49,11 @@ void sim_watch_trace(SimHost *sim, QhcaTraceKind kind, const char *text);
 void sim_watch_begin_call(SimRig *rig);
 void sim_watch_settle(World *world);
 
+/* sim_probe.c */
+
+/* Comes after an input's last step. */
+void sim_probe(Oracle *oracle, Side *side);
+
 /* sim_steps.c */
 
 extern const Rig sim_rig;

@@ -145,6 +145,34 @@ void seed_host(const FuzzTarget *target, Step command)
     }
 }
 
+static void seed_frames(const FuzzTarget *target)
+{
+    Step stall = STEP(LINK, link, 4);
+
+    for (int content = 0; content <= FRAME_SERVICE_TAG; content++) {
+        SEED(FRAME(SEND, RAW_KERNEL, content, .flags = 3));
+        SEED(FRAME(ARRIVE, 0, content, content));
+    }
+    for (int to = FRAME_TO_SELF; to <= (FRAME_TO_SELF | FRAME_TO_GROUP);
+         to += FRAME_TO_SELF) {
+        SEED(FRAME(SEND, RAW_USER, FRAME_IPV6 | to));
+    }
+    for (int content = 0; content <= (FRAME_IPV6 | FRAME_TCP); content++) {
+        SEED(FRAME(SEGMENT, RAW_KERNEL, content, .buffer.length = BYTES_2500,
+                   .sges = 2));
+    }
+    SEED(FRAME(SEND, RAW_KERNEL, .buffer.key = KEY_PHYSICAL));
+    SEED(FRAME(POST_BUFFERS, RAW_USER), FRAME(ARRIVE, .port = 1));
+    SEED(FRAME(SEND, RAW_USER, .sges = 140));
+    SEED(FRAME(NOP, RAW_OTHER));
+    SEED(FRAME(SEND, RAW_USER, .copies = 200),
+         STEP(DOORBELL, doorbell, 1, RAW_USER));
+    SEED(stall, STEP(LINK, link, 3),
+         FRAME(SEGMENT, RAW_KERNEL, FRAME_TCP, .buffer.length = BYTES_2500,
+               .copies = 1),
+         MIGRATE, STEP(LINK, link, 3));
+}
+
 static void seed_migration(const FuzzTarget *target)
 {
     SEED(MIGRATE, SEND(QP_RC, SEND));
@@ -162,6 +190,7 @@ void steps_make_seeds(const FuzzTarget *target)
     seed_wire(target);
     seed_congestion(target);
     seed_rare_headers(target);
+    seed_frames(target);
     seed_migration(target);
     target->face->make_seeds(target);
 }

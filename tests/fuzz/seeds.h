@@ -23,14 +23,6 @@
     seed_add(target, (Step[]){ __VA_ARGS__ }, \
              sizeof((Step[]){ __VA_ARGS__ }) / sizeof(Step))
 
-/* Choices of choose_length(). */
-enum {
-    BYTES_8 = 3,
-    BYTES_256 = 5,
-    BYTES_2500 = 10,
-    BYTES_WHOLE_REGION = 13, /* enough for several middle packets */
-};
-
 Step on_peer(Step step);
 /* A target gets the seeds that it can run whole. */
 void seed_add(const FuzzTarget *target, const Step *steps, size_t count);

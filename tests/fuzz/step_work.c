@@ -130,26 +130,27 @@ DrvRing *receive_ring(Side *side, const Object *qp)
     return &SIDE_PICK(side, SRQ, qp->qp->type == QHCA_QP_XRC_TARGET)->srq->ring;
 }
 
-void take_back_receives(DrvRing *ring, uint8_t copies)
+void post_receives(Side *side, const Object *qp, const ReceiveStep *step)
 {
-    if (copies < 128 && ring->index == ring->first_index + 2) {
-        ring->index = ring->first_index;
-    }
-}
-
-void step_receive(Side *side, const ReceiveStep *step)
-{
-    const Object *qp = SIDE_PICK(side, QP, step->qp);
+    DrvRing *ring = receive_ring(side, qp);
     Extent local = span_resolve(side, qp, &step->local);
     SgeList sges = extent_split(local, step->sges);
 
-    if (!can_fill(side, qp, receive_ring(side, qp))) {
+    if (!can_fill(side, qp, ring)) {
         return;
     }
     NARRATE("post %u receives for QP 0x%x: %u bytes in %u SGEs of key 0x%x at "
             "0x%" PRIx64,
             1 + step->copies % MAX_COPIES, qp->number, local.length, sges.count,
             local.key, local.addr);
-    take_back_receives(receive_ring(side, qp), step->copies);
+    /* Takes back the receives of the live state, so that this one is next. */
+    if (step->copies < 128 && ring->index == ring->first_index + 2) {
+        ring->index = ring->first_index;
+    }
     side->world->face->post_receive(side, qp, &sges, step);
+}
+
+void step_receive(Side *side, const ReceiveStep *step)
+{
+    post_receives(side, SIDE_PICK(side, QP, step->qp), step);
 }

@@ -108,7 +108,20 @@ typedef struct CommandStep {
     Patch descriptor;
     uint8_t unused;  /* stored inputs have bytes of other steps here */
     uint8_t variant; /* a CommandVariant, modulo their number */
+    uint8_t raw;     /* a RawCommand, in place of the chosen one */
 } CommandStep;
+
+/* The commands for raw packet QPs. A higher value means none, as 0 does. */
+typedef enum RawCommand {
+    RAW_CREATE_QP = 1,
+    RAW_MODIFY_QP,
+    RAW_DESTROY_QP,
+    RAW_CREATE_RQ_TABLE,
+    RAW_DESTROY_RQ_TABLE,
+    RAW_CREATE_FLOW,
+    RAW_DESTROY_FLOW,
+    RAW_COMMANDS_END
+} RawCommand;
 
 /*
  * What version 1.1 of the native face added. It has a field of its own, so that
@@ -168,12 +181,15 @@ typedef struct FrameStep {
     uint8_t port;
     Span buffer;
     uint8_t sges;
-    uint8_t flags;
+    uint8_t flags;   /* two for checksums, FRAME_UNSIGNALED, and then the MSS */
     uint8_t headers; /* how much of the frame is inline */
-    uint8_t copies;
+    uint8_t copies;  /* from FRAME_NO_DOORBELL up, with none */
     Patch wqe;
     Patch frame;
 } FrameStep;
+
+#define FRAME_UNSIGNALED 0x4
+#define FRAME_NO_DOORBELL 192
 
 typedef enum FrameAction {
     FRAME_SEND,
@@ -229,14 +245,28 @@ typedef struct FieldEdit {
     uint8_t value[2];
 } FieldEdit;
 
+/* What is wrong with a command's slot and blocks. */
+typedef enum Chain {
+    CHAIN_EDIT_SLOT,
+    CHAIN_EDIT_INPUT, /* the link and number of its first block */
+    CHAIN_EDIT_OUTPUT,
+    CHAIN_STRAY_INPUT,
+    CHAIN_STRAY_OUTPUT,
+    CHAIN_INPUT_LENGTH,
+    CHAIN_OUTPUT_LENGTH,
+    CHAIN_LOOP,
+    CHAIN_LONG_INPUT,
+    NUM_CHAINS
+} Chain;
+
 /* A command of the mlx5 face. */
 typedef struct MailboxStep {
     uint8_t command;
     uint8_t object;
-    FieldEdit edit[2];
     uint8_t choice[4];
+    FieldEdit edit[2];
     uint8_t slot;
-    uint8_t chain; /* what is wrong with its slot and blocks */
+    uint8_t chain; /* a Chain, modulo their number */
     Patch damage;  /* serves that */
     Patch input;
 } MailboxStep;

@@ -61,6 +61,21 @@ enum {
     NUM_GIDS,
 };
 
+/* Raw Ethernet queues are QPs, in pools of their own, by what they can do. */
+enum {
+    POOL_SQ = QHCA_NUM_OBJECT_KINDS,
+    POOL_RQ,
+    FIRST_POOL_OF_FACE,
+    MAX_POOLS = FIRST_POOL_OF_FACE + 8,
+};
+
+/* In the order of those two pools. */
+enum {
+    RAW_KERNEL,
+    RAW_USER,
+    RAW_OTHER, /* shares an indirection table with one of those */
+};
+
 /* Whose an object is. Each has one UAR, and they get them in this order. */
 enum {
     OWNER_KERNEL,
@@ -75,8 +90,16 @@ enum {
 #define WINDOW_OFFSET 1000
 #define WINDOW_BYTES 2000
 #define MAX_COPIES 10 /* of a WQE: more than a ring holds */
-/* One for each kind of object, and some for the kinds of a single face. */
-#define MAX_POOLS (QHCA_NUM_OBJECT_KINDS + 10)
+/* Flows sort frames by this port and the three after it. */
+#define FIRST_PORT 4000
+
+/* Choices of choose_length(). */
+enum {
+    BYTES_8 = 3,
+    BYTES_256 = 5,
+    BYTES_2500 = 10,
+    BYTES_WHOLE_REGION = 13, /* enough for several middle packets */
+};
 
 typedef struct Object {
     uint32_t number;
@@ -110,6 +133,7 @@ typedef struct SgeList {
     struct qhca_sge at[QHCA_MAX_SGE + 1];
 } SgeList;
 
+struct NicFrame;
 typedef struct World World;
 typedef struct Side Side;
 
@@ -207,7 +231,7 @@ void side_add_queues(Side *side, DrvPd *user, DrvPd *kernel);
 void side_add_bystander(Side *side, DrvPd *pd, uint32_t access);
 void side_end_bystander(Side *side);
 
-/* steps.c, step_wire.c and step_work.c */
+/* steps.c and step_*.c */
 
 void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
                size_t size);
@@ -215,12 +239,15 @@ void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
 bool can_fill(const Side *side, const Object *owner, const DrvRing *ring);
 /* The QP's own ring, or else an SRQ's. */
 DrvRing *receive_ring(Side *side, const Object *qp);
-/* Takes back the receives of the live state, so that a step's own is next. */
-void take_back_receives(DrvRing *ring, uint8_t copies);
+void post_receives(Side *side, const Object *qp, const ReceiveStep *step);
+/* Puts the frame, from byte @from on, where @step's buffers normally are. */
+SgeList frame_store(Side *side, const Object *sq, const FrameStep *step,
+                    const struct NicFrame *frame, size_t from);
 
 /* The steps that are the same on each face. */
 void step_send(Side *side, const SendStep *step);
 void step_receive(Side *side, const ReceiveStep *step);
+void step_frame(Side *side, const FrameStep *step);
 void step_packet(Side *side, const PacketStep *step);
 void step_fault(Side *side, const FaultStep *step);
 void step_wait(Side *side, const SimpleStep *step);

@@ -176,7 +176,8 @@ static void create_raw_queue(MlxDecoder *decoder, const uint8_t *in,
     const uint8_t *context = MLX5_AT(create_sq_in, in, ctx);
 
     oracle_add_qp(decoder->oracle, number,
-                  &(QpInit){ .raw = true, .pd = MLX5_GET(wq, wq_of(in), pd) });
+                  &(QpInit){ QHCA_QP_RAW_PACKET, .privileged_by_pd = true,
+                             .pd = MLX5_GET(wq, wq_of(in), pd) });
     add_wq(decoder, wq_of(in),
            (MlxRing){ kind, number, .raw = true,
                       .cqn = MLX5_GET(sqc, context, cqn) });

@@ -171,15 +171,9 @@ static void touch_slot(MlxDecoder *decoder, MlxRing *ring, uint32_t offset,
     }
     if (written) {
         write_entry(decoder, ring, offset, written, length);
-        return;
+    } else {
+        read_wqe(decoder, ring, offset, bytes, length);
     }
-    /* A frame that its WQE cannot hold leaves that WQE to the next frame. */
-    if (ring->holds_receive) {
-        ring->holds_receive = false;
-        ring->next--;
-        oracle_forget_work(decoder->oracle, ring->number);
-    }
-    read_wqe(decoder, ring, offset, bytes, length);
 }
 
 void mlx_decode_ring_dma(MlxDecoder *decoder, uint64_t addr,

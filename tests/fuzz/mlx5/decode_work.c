@@ -170,10 +170,7 @@ void mlx_decode_receive(MlxDecoder *decoder, const MlxEntry *wqe)
                      next_wqe_index) %
             (1U << ring->log_entries);
     }
-    if (ring->raw) {
-        ring->holds_receive = true;
-        decoder->last_raw_rq = ring;
-    }
+    ring->holds_receive = ring->raw;
     while (reader.left && mlx_decode_sge(reader.at).key != MLX5_LIST_END_KEY) {
         sges[count++] = mlx_decode_sge(take(&reader, SEGMENT_BYTES));
     }
@@ -191,7 +188,25 @@ static MlxRing *find_xrc_srq(MlxDecoder *decoder, uint32_t user_index)
     return NULL;
 }
 
-/* Gives the ring that the WQE of a CQE came from, or NULL, and the right CQ. */
+/* The CQE of a frame names no queue. */
+static MlxRing *find_frame_rq(MlxDecoder *decoder, uint32_t cqn)
+{
+    MlxRing *found = NULL;
+
+    FOR_EACH(ring, decoder->rings) {
+        if (!ring->live || !ring->holds_receive || ring->cqn != cqn) {
+            continue;
+        }
+        if (found) {
+            oracle_stand_down(decoder->oracle,
+                              "two RQs of one CQ wait for frames");
+        }
+        found = ring;
+    }
+    return found;
+}
+
+/* The ring that a CQE is for, or NULL. @cqn becomes the CQ of that ring. */
 static MlxRing *source_of(MlxDecoder *decoder, const uint8_t *cqe,
                           uint32_t *cqn)
 {
@@ -203,7 +218,7 @@ static MlxRing *source_of(MlxDecoder *decoder, const uint8_t *cqe,
     if (kind == MLX5_CQE_REQ || kind == MLX5_CQE_REQ_ERR) {
         ring = mlx_find_ring(decoder, QUEUE_SQ, number);
     } else if (kind == MLX5_CQE_RESP_SEND && MLX5_GET(cqe64, cqe, hds_ip_ext)) {
-        ring = decoder->last_raw_rq; /* a frame's CQE names no queue */
+        ring = find_frame_rq(decoder, *cqn);
     } else if (qp && qp->service == MLX5_QP_ST_XRC) {
         ring = find_xrc_srq(decoder, MLX5_GET(cqe64, cqe, srqn));
     } else if (qp && qp->srqn) {
@@ -231,6 +246,7 @@ void mlx_decode_completion(MlxDecoder *decoder, const MlxEntry *entry)
     const uint8_t *cqe = entry->bytes;
     unsigned kind = MLX5_GET(cqe64, cqe, op_own) >> 4;
     Completion completion = {
+        .cqn = entry->ring->number,
         .status = status_of(cqe),
         .invalidates = kind == MLX5_CQE_RESP_SEND_INV,
         .invalidated_key = MLX5_GET(cqe64, cqe, immediate),

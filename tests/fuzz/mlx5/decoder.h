@@ -78,8 +78,7 @@ typedef struct MlxDecoder {
     uint32_t cmdq_high;
     uint64_t cmdq_addr;
     uint32_t rung_slots;
-    bool disabled;        /* its EQs go once DISABLE_HCA has had its event */
-    MlxRing *last_raw_rq; /* that the card has read */
+    bool disabled; /* its EQs go once DISABLE_HCA has had its event */
     MlxCommand command;
     MlxEntry entry;
     LIST_OF(MlxQp, 32) qps;

@@ -43,28 +43,28 @@ static MlxCmd *create_tis(MlxDraft *draft)
 static MlxCmd *create_queue(MlxDraft *draft)
 {
     bool sends = draft->opcode == MLX5_CMD_OP_CREATE_SQ;
-    NicQueue *queue = drv_own(draft->drv, sizeof(*queue));
+    DrvQp *qp = drv_own(draft->drv, sizeof(*qp));
+    DrvRing *ring = sends ? &qp->sq : &qp->rq;
     uint8_t *context, *wq;
     MlxCmd *cmd;
 
-    queue->cq = CHOSEN(draft, QHCA_OBJECT_CQ, 1)->cq;
-    queue->ring = mlx_ring_new(draft->drv, (draft->choice[0] + 3) % 6,
-                               MLX5_LOG_BLOCK_BYTES);
+    *ring = mlx_ring_new(draft->drv, (draft->choice[0] + 3) % 6,
+                         MLX5_LOG_BLOCK_BYTES);
     cmd = mlx_cmd_with_pages(draft->drv, draft->opcode,
-                             MLX5_BYTES(create_sq_in), queue->ring.buf);
+                             MLX5_BYTES(create_sq_in), ring->buf);
     context = NIC_CONTEXT(cmd);
     wq = MLX5_AT(sqc, context, wq);
-    MLX5_SET(sqc, context, cqn, queue->cq->number);
+    MLX5_SET(sqc, context, cqn, CHOSEN(draft, QHCA_OBJECT_CQ, 1)->number);
     MLX5_SET(sqc, context, tis_lst_sz, sends);
     MLX5_SET(sqc, context, tis_num_0,
              sends ? CHOSEN(draft, POOL_TIS, 2)->number : 0);
-    MLX5_SET64(wq, wq, dbr_addr, queue->ring.record);
-    MLX5_SET(wq, wq, log_wq_sz, queue->ring.log_entries);
-    MLX5_SET(wq, wq, log_wq_stride, queue->ring.log_stride);
+    MLX5_SET64(wq, wq, dbr_addr, ring->record);
+    MLX5_SET(wq, wq, log_wq_sz, ring->log_entries);
+    MLX5_SET(wq, wq, log_wq_stride, ring->log_stride);
     MLX5_SET(wq, wq, wq_type, MLX5_WQ_TYPE_CYCLIC);
     MLX5_SET(wq, wq, uar_page, draft->object->uar);
     MLX5_SET(wq, wq, pd, draft->object->number);
-    draft->made = (Object){ 0, draft->object->uar, .other = queue };
+    draft->made = (Object){ 0, draft->object->uar, .qp = qp };
     mlx_misplace(draft, cmd, MLX5_BYTES(create_sq_in), draft->choice[3]);
     return cmd;
 }
@@ -84,7 +84,7 @@ static MlxCmd *move_queue(MlxDraft *draft)
 
     MLX5_SET64(modify_sq_in, cmd->in, modify_bitmask, draft->choice[1]);
     if (move[1] == MLX5_SQC_STATE_RST) {
-        ((NicQueue *)draft->object->other)->ring.index = 0;
+        draft->object->qp->sq.index = draft->object->qp->rq.index = 0;
     }
     return cmd;
 }

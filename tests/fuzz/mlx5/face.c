@@ -25,6 +25,7 @@ const FuzzFace fuzz_mlx5 = {
     .reset_card = mlx_reset_card,
     .post_send = mlx_post_send,
     .post_receive = mlx_post_receive,
+    .post_frames = mlx_post_frames,
     .steps = {
         SHARED_STEPS,
         .doorbell = mlx_step_doorbell,
@@ -32,7 +33,6 @@ const FuzzFace fuzz_mlx5 = {
         .poll = mlx_step_poll,
         .access = mlx_step_access,
         .reset = mlx_step_reset,
-        .frame = mlx_step_frame,
         .umr = mlx_step_umr,
         .mailbox = mlx_step_mailbox,
     },

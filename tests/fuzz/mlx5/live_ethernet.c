@@ -24,27 +24,26 @@ enum {
     NUM_TABLES,
 };
 
-NicQueue *mlx_add_raw_queue(Side *side, unsigned pool, NicQueue queue)
+DrvQp *mlx_add_raw_queue(Side *side, unsigned pool, NicQueue queue)
 {
-    NicQueue *kept = drv_own(side->drv, sizeof(queue));
+    DrvQp *qp = drv_own(side->drv, sizeof(*qp));
 
-    *kept = queue;
-    side_add(side, pool,
-             (Object){ queue.number, queue.cq->uar, .other = kept });
+    *(pool == POOL_SQ ? &qp->sq : &qp->rq) = queue.ring;
+    qp->number = queue.number;
+    side_add(side, pool, (Object){ qp->number, queue.cq->uar, .qp = qp });
     side_add_cq(side, queue.cq);
-    return kept;
+    return qp;
 }
 
-static NicQueue *add_rq(Side *side, NicQueue rq, unsigned key)
+static NicQueue add_rq(Side *side, NicQueue rq, unsigned key)
 {
-    NicQueue *kept = mlx_add_raw_queue(side, POOL_RQ, rq);
+    DrvQp *qp = mlx_add_raw_queue(side, POOL_RQ, rq);
     const Object *region = SIDE_PICK(side, MR, key);
-    struct qhca_sge buffer = drv_sge(region->mr, 0, region->length);
 
     side_add(side, POOL_TIR, (Object){ rq.tir });
-    mlx_push_recv(&kept->ring, 0, &buffer, 1);
-    mlx_push_recv(&kept->ring, 0, &buffer, 1);
-    return kept;
+    mlx_post_recv(qp, 0, drv_sge(region->mr, 0, region->length));
+    mlx_post_recv(qp, 0, drv_sge(region->mr, 0, region->length));
+    return rq;
 }
 
 void mlx_set_hash(uint8_t *tirc, unsigned kind)
@@ -170,7 +169,7 @@ static void add_tables(Side *side, uint32_t user_tir)
 void mlx_add_ethernet(Side *side, DrvPd *user)
 {
     Nic *nic = &side->mlx->nic;
-    NicQueue spread[2], *sq;
+    NicQueue spread[2];
     uint32_t user_tir;
 
     nic_open(nic, side->drv->opaque);
@@ -180,13 +179,12 @@ void mlx_add_ethernet(Side *side, DrvPd *user)
              (Object){ MLX_ALLOC(side->drv, ALLOC_FLOW_COUNTER) });
     side_add(side, POOL_TIS, (Object){ nic->tis });
     side_add(side, POOL_TABLE, (Object){ nic->table });
-    sq = mlx_add_raw_queue(side, POOL_SQ, nic->sq);
-    mlx_wind_up(&sq->ring, sq->number, sq->cq);
+    mlx_wind_up(mlx_add_raw_queue(side, POOL_SQ, nic->sq), nic->sq.cq);
     mlx_add_raw_queue(side, POOL_SQ, nic_sq_new(nic, user, nic->tis));
     mlx_add_raw_queue(side, POOL_SQ, nic_sq_new(nic, nic->pd, 0));
-    spread[0] = *add_rq(side, nic->rq, KEY_PHYSICAL);
-    user_tir = add_rq(side, nic_rq_new(nic, user), KEY_MAIN)->tir;
-    spread[1] = *add_rq(side, nic_rq_new(nic, nic->pd), KEY_KERNEL);
+    spread[0] = add_rq(side, nic->rq, KEY_PHYSICAL);
+    user_tir = add_rq(side, nic_rq_new(nic, user), KEY_MAIN).tir;
+    spread[1] = add_rq(side, nic_rq_new(nic, nic->pd), KEY_KERNEL);
     side_add(side, POOL_RQT,
              (Object){ mlx_make(nic_rqt_cmd(nic, 8, 4, spread, 2)) });
     add_tables(side, user_tir);

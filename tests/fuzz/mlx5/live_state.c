@@ -123,16 +123,15 @@ static void add_bystander(Side *side)
 {
     DrvPd *pd = mlx_context_new(side->drv);
     DrvWr wr = { QHCA_WQE_SEND };
-    NicQueue *sq;
     DrvQp *qp;
 
     side_add_bystander(side, pd, MLX_RIGHTS);
     qp = SIDE_PICK(side, QP, QP_BYSTANDER)->qp;
     wr.sge = drv_sge(SIDE_PICK(side, MR, KEY_BYSTANDER)->mr, 0, 64);
     mlx_push(&qp->sq, qp->number, mlx_encode_send(qp, &wr), 0);
-    sq = mlx_add_raw_queue(side, POOL_SQ,
+    qp = mlx_add_raw_queue(side, POOL_SQ,
                            nic_sq_new(&side->mlx->nic, pd, side->mlx->nic.tis));
-    mlx_push(&sq->ring, sq->number, mlx_wqe(MLX5_OPCODE_NOP, 0, 0), 0);
+    mlx_push(&qp->sq, qp->number, mlx_wqe(MLX5_OPCODE_NOP, 0, 0), 0);
     side_end_bystander(side);
 }
 
@@ -188,20 +187,20 @@ void mlx_add_objects(Side *side)
     side_add_cq(side, umr->send_cq);
 }
 
-void mlx_wind_up(DrvRing *sq, uint32_t number, DrvCq *cq)
+void mlx_wind_up(DrvQp *qp, DrvCq *cq)
 {
     MlxWqe nop = mlx_wqe(MLX5_OPCODE_NOP, 0, 0);
     uint8_t cqe[MLX_ENTRY_BYTES];
     uint32_t left;
 
-    while ((left = (1 << 16) - BLOCKS_BEFORE_WRAP - sq->index)) {
+    while ((left = (1 << 16) - BLOCKS_BEFORE_WRAP - qp->sq.index)) {
         nop.length = MIN(left, LONGEST_WQE_BLOCKS) * MLX5_SEND_WQE_BB;
         if (left <= LONGEST_WQE_BLOCKS) {
             MLX5_SET(wqe_ctrl_seg, nop.bytes, fm_ce_se,
                      MLX5_WQE_CTRL_CQ_UPDATE);
         }
-        mlx_push(sq, number, nop, 0);
-        mlx_ring_sq(cq->drv, cq->uar, number);
+        mlx_push(&qp->sq, qp->number, nop, 0);
+        mlx_ring_sq(cq->drv, cq->uar, qp->number);
         drv_settle(cq->drv);
     }
     g_assert_true(mlx_poll_raw(cq, cqe));
@@ -233,7 +232,7 @@ void mlx_finish_side(Side *side)
                                  key == KEY_WINDOW_1 ? 1 : 2, &range,
                                  DRV_ACCESS_REMOTE));
     }
-    mlx_wind_up(&qp->sq, qp->number, qp->send_cq);
+    mlx_wind_up(qp, qp->send_cq);
     register_kernel_keys(side);
     DRV_OK(MLX_ON(side->drv, 2ERR_QP, SIDE_PICK(side, QP, QP_ERROR)->number));
     drv_settle(side->drv);

@@ -48,34 +48,6 @@ static void seed_umr(const FuzzTarget *target)
          POLL);
 }
 
-static void seed_frames(const FuzzTarget *target)
-{
-    Step stall = STEP(LINK, link, 4);
-
-    for (int content = 0; content <= FRAME_SERVICE_TAG; content++) {
-        SEED(FRAME(SEND, RAW_KERNEL, content, .flags = 3));
-        SEED(FRAME(ARRIVE, 0, content, content));
-    }
-    for (int to = FRAME_TO_SELF; to <= (FRAME_TO_SELF | FRAME_TO_GROUP);
-         to += FRAME_TO_SELF) {
-        SEED(FRAME(SEND, RAW_USER, FRAME_IPV6 | to));
-    }
-    for (int content = 0; content <= (FRAME_IPV6 | FRAME_TCP); content++) {
-        SEED(FRAME(SEGMENT, RAW_KERNEL, content, .buffer.length = BYTES_2500,
-                   .sges = 2));
-    }
-    SEED(FRAME(SEND, RAW_KERNEL, .buffer.key = KEY_PHYSICAL));
-    SEED(FRAME(POST_BUFFERS, RAW_USER), FRAME(ARRIVE, .port = 1));
-    SEED(FRAME(SEND, RAW_USER, .sges = 140));
-    SEED(FRAME(NOP, RAW_OTHER));
-    SEED(FRAME(SEND, RAW_USER, .copies = 200),
-         STEP(DOORBELL, doorbell, 1, RAW_USER));
-    SEED(stall, STEP(LINK, link, 3),
-         FRAME(SEGMENT, RAW_KERNEL, FRAME_TCP, .buffer.length = BYTES_2500,
-               .copies = 1),
-         MIGRATE, STEP(LINK, link, 3));
-}
-
 static void seed_objects(const FuzzTarget *target)
 {
     for (int type = 0; type < NUM_TYPES_OF_QP; type++) {
@@ -91,7 +63,6 @@ static void seed_objects(const FuzzTarget *target)
              SEND(QP_RC, SEND, .local.key = NEWEST),
              COMMAND(DESTROY_MKEY, NEWEST));
     }
-    /* The QP loses the right to be read, and is then written to. */
     SEED(COMMAND(RTS2RTS_QP, QP_RC, .choice = { QHCA_ACCESS_REMOTE_READ }),
          WRITTEN_BY_PEER(KEY_MAIN));
     SEED(COMMAND(2RST_QP, QP_UD), COMMAND(RST2INIT_QP, QP_UD),
@@ -122,6 +93,10 @@ static void seed_ethernet(const FuzzTarget *target)
          COMMAND(CREATE_TIR, .choice = { 0, NEWEST, 1 }),
          COMMAND(DESTROY_TIR, NEWEST), COMMAND(DESTROY_RQT, NEWEST));
     SEED(COMMAND(CREATE_RQ, PD_KERNEL), COMMAND(DESTROY_RQ, NEWEST));
+    for (int list = 1; list < 4; list++) {
+        SEED(COMMAND(SET_FLOW_TABLE_ENTRY, 0, .choice[1] = 2 * list),
+             FRAME(ARRIVE));
+    }
     SEED(COMMAND(ALLOC_FLOW_COUNTER, 0), COMMAND(DEALLOC_FLOW_COUNTER, NEWEST));
     SEED(COMMAND(CREATE_FLOW_TABLE, 0), COMMAND(CREATE_FLOW_GROUP, NEWEST),
          COMMAND(SET_FLOW_TABLE_ENTRY, NEWEST, .choice = { GROUP_ENTRIES, 1 }),
@@ -141,6 +116,11 @@ static void seed_card(const FuzzTarget *target)
     for (int reg = 1; reg < NUM_REGISTERS; reg++) {
         SEED(COMMAND(ACCESS_REG, .choice = { reg }));
     }
+    SEED(COMMAND(CREATE_MKEY, PD_USER, .chain = CHAIN_LONG_INPUT));
+    SEED(COMMAND(MODIFY_NIC_VPORT_CONTEXT,
+                 .choice = { MLX5_NVPRT_LIST_TYPE_MC }),
+         COMMAND(QUERY_NIC_VPORT_CONTEXT,
+                 .choice = { MLX5_NVPRT_LIST_TYPE_MC }));
     SEED(COMMAND(NOP, .slot = 33), COMMAND(QUERY_ISSI, 0));
     SEED(COMMAND(TEARDOWN_HCA, 0), COMMAND(DISABLE_HCA, 0),
          COMMAND(ENABLE_HCA, 0), COMMAND(INIT_HCA, 0));
@@ -152,7 +132,6 @@ static void seed_card(const FuzzTarget *target)
 void mlx_make_seeds(const FuzzTarget *target)
 {
     seed_umr(target);
-    seed_frames(target);
     seed_objects(target);
     seed_ethernet(target);
     seed_card(target);

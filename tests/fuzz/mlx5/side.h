@@ -24,9 +24,7 @@ enum {
 
 /* The pools of what only this face has. */
 enum {
-    POOL_EQ = QHCA_NUM_OBJECT_KINDS, /* of MlxEq */
-    POOL_SQ,                         /* of NicQueue, as the next */
-    POOL_RQ,
+    POOL_EQ = FIRST_POOL_OF_FACE, /* of MlxEq */
     POOL_COUNTER_SET,
     POOL_DOMAIN,
     POOL_TIS,
@@ -39,21 +37,12 @@ enum {
 
 G_STATIC_ASSERT(NUM_POOLS <= MAX_POOLS);
 
-/* Ethernet's queues, in the order of their pools. */
-enum {
-    RAW_KERNEL,
-    RAW_USER,
-    RAW_OTHER, /* an SQ without a TIS, and the second RQ of the RSS table */
-};
-
 #define MLX_RIGHTS DRV_ACCESS_ALL
 #define LOG_SLOT_BYTES 15 /* of KEY_IMPLICIT; Linux's slots have 1 GiB */
 #define SLOT_PAGES ((1 << LOG_SLOT_BYTES) / DRV_PAGE)
 #define DM_ADDRESS 0x4000 /* in BAR 0 */
 /* Each flow table has one group, of this many entries from 0. */
 #define GROUP_ENTRIES 8
-/* The flow tables sort by the ports from here on. */
-#define FIRST_PORT 4000
 
 typedef struct MlxSide {
     Nic nic;
@@ -68,13 +57,13 @@ void mlx_finish_side(Side *side);
 MlxCmd *mlx_world_gid_cmd(Drv *drv, unsigned index);
 MlxCmd *mlx_group_cmd(Drv *drv, unsigned opcode, uint32_t qpn, unsigned group);
 /* Brings the 16-bit index of an SQ to three blocks before it wraps. */
-void mlx_wind_up(DrvRing *sq, uint32_t number, DrvCq *cq);
+void mlx_wind_up(DrvQp *qp, DrvCq *cq);
 
 /* live_ethernet.c */
 
 void mlx_add_ethernet(Side *side, DrvPd *user);
-/* Copies the queue into the pool, and its CQ into that of CQs. */
-NicQueue *mlx_add_raw_queue(Side *side, unsigned pool, NicQueue queue);
+/* Puts it into the pool as a QP, and its CQ into that of CQs. */
+DrvQp *mlx_add_raw_queue(Side *side, unsigned pool, NicQueue queue);
 /* @kind chooses among the hashes that Linux asks for. */
 void mlx_set_hash(uint8_t *tirc, unsigned kind);
 /* Sets the mask that the group of the pool's table number @table has. */
@@ -91,14 +80,12 @@ void mlx_make_seeds(const FuzzTarget *target);
 /* Posts @copies of the WQE, each edited after it has got its stamp. */
 void mlx_post_edited(DrvRing *sq, uint32_t number, const MlxWqe *wqe,
                      const Patch *patch, unsigned copies);
-/* The same for an RQ, or for an SRQ with each slot's link this far ahead. */
-void mlx_post_buffers(DrvRing *ring, const SgeList *buffers, int link,
-                      const Patch *patch, unsigned copies);
-#define NO_LINK (-1)
 void mlx_post_send(Side *side, const Object *qp, const DrvWr *wr,
                    const SendStep *step);
 void mlx_post_receive(Side *side, const Object *qp, const SgeList *buffers,
                       const ReceiveStep *step);
+void mlx_post_frames(Side *side, const Object *sq, const NicFrame *frame,
+                     const FrameStep *step);
 
 /* step_umr.c */
 
@@ -115,9 +102,8 @@ void mlx_step_mailbox(Side *side, const MailboxStep *step);
 uint8_t mlx_command_choice(unsigned opcode, unsigned nth);
 #define NUM_MAILBOX_CHOICES 128
 
-/* step_frame.c, step_rings.c and step_registers.c */
+/* step_rings.c and step_registers.c */
 
-void mlx_step_frame(Side *side, const FrameStep *step);
 void mlx_step_doorbell(Side *side, const DoorbellStep *step);
 void mlx_step_scribble(Side *side, const ScribbleStep *step);
 void mlx_step_poll(Side *side, const PollStep *step);

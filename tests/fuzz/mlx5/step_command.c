@@ -6,19 +6,6 @@
 #define NUM_SLOTS 32
 #define PLAIN_OUTPUT_BYTES 528 /* one block */
 
-typedef enum Chain {
-    CHAIN_EDIT_SLOT,
-    CHAIN_EDIT_INPUT, /* the link and number of its first block */
-    CHAIN_EDIT_OUTPUT,
-    CHAIN_STRAY_INPUT,
-    CHAIN_STRAY_OUTPUT,
-    CHAIN_INPUT_LENGTH,
-    CHAIN_OUTPUT_LENGTH,
-    CHAIN_LOOP,
-    CHAIN_LONG_INPUT,
-    NUM_CHAINS
-} Chain;
-
 static const MlxForm *const lists[] = { mlx_card_forms, mlx_queue_forms,
                                         mlx_qp_forms, mlx_ethernet_forms };
 
@@ -224,7 +211,7 @@ static void record_success(MlxDraft *draft, unsigned pool, const MlxCmd *cmd)
             MLX5_GET(mkc,
                      MLX5_AT(create_mkey_in, cmd->in, memory_key_mkey_entry),
                      mkey_7_0);
-    } else if (pool == QHCA_OBJECT_QP) {
+    } else if (pool == QHCA_OBJECT_QP || pool == POOL_SQ || pool == POOL_RQ) {
         made->qp->number = number;
     } else if (pool == QHCA_OBJECT_CQ) {
         made->cq->number = number;
@@ -234,8 +221,6 @@ static void record_success(MlxDraft *draft, unsigned pool, const MlxCmd *cmd)
         made->srq->number = number;
     } else if (pool == POOL_EQ) {
         ((MlxEq *)made->other)->number = number;
-    } else if (pool == POOL_SQ || pool == POOL_RQ) {
-        ((NicQueue *)made->other)->number = number;
     }
     made->number = number;
     side_add(draft->side, pool, *made);

@@ -69,16 +69,6 @@ void mlx_step_doorbell(Side *side, const DoorbellStep *step)
         GUINT64_TO_BE(words) & UINT64_MAX >> (64 - 8 * size), size);
 }
 
-static DrvRing *ring_of(Side *side, unsigned pool, bool sends,
-                        const Object *queue)
-{
-    if (pool == QHCA_OBJECT_QP) {
-        return sends ? &queue->qp->sq : receive_ring(side, queue);
-    }
-    return pool == QHCA_OBJECT_CQ ? &queue->cq->ring :
-                                    &((NicQueue *)queue->other)->ring;
-}
-
 void mlx_step_scribble(Side *side, const ScribbleStep *step)
 {
     static const struct {
@@ -98,7 +88,9 @@ void mlx_step_scribble(Side *side, const ScribbleStep *step)
     };
     const __typeof__(fields[0]) *field = &PICK(fields, step->field);
     const Object *queue = side_pick(side, field->pool, step->queue);
-    DrvRing *ring = ring_of(side, field->pool, field->sends, queue);
+    DrvRing *ring = field->pool == QHCA_OBJECT_CQ ? &queue->cq->ring :
+                    field->sends                  ? &queue->qp->sq :
+                                                    receive_ring(side, queue);
     uint16_t value = ring->index + PICK(distances, step->value);
     uint16_t bytes = GUINT16_TO_BE(value);
 

@@ -158,7 +158,7 @@ void mlx_step_umr(Side *side, const UmrStep *step)
     if (!can_fill(side, qp, &qp->qp->sq)) {
         return;
     }
-    span.length ^= 13; /* the whole region becomes the default */
+    span.length ^= BYTES_WHOLE_REGION; /* becomes the default */
     draft_umr(side, step, resolve_from(side, span, forms[form].key), &draft);
     distort(&draft.umr, step);
     NARRATE("post %u UMRs to QP 0x%x, to %s key 0x%x: mask 0x%" PRIx64

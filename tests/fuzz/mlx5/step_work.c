@@ -62,6 +62,14 @@ static MlxUmr umr_for(Side *side, const Object *qp, const DrvWr *wr,
     return umr;
 }
 
+/* Also those of no bytes, which the drivers leave out. */
+static void add_sges(MlxWqe *wqe, const struct qhca_sge *sges, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        mlx_wqe_add_sge(wqe, sges[i]);
+    }
+}
+
 /* As UCX does: inline bytes, and then pointers. */
 static MlxWqe send_with_header(const DrvQp *qp, DrvWr wr)
 {
@@ -74,9 +82,7 @@ static MlxWqe send_with_header(const DrvQp *qp, DrvWr wr)
                            sizeof(header);
     wr.inline_data = wr.inline_data ? wr.inline_data : header;
     wqe = mlx_encode_send(qp, &wr);
-    for (unsigned i = 0; i < wr.num_sge; i++) {
-        mlx_wqe_add_sge(&wqe, wr.sges[i]);
-    }
+    add_sges(&wqe, wr.sges, wr.num_sge);
     return wqe;
 }
 
@@ -131,37 +137,67 @@ void mlx_post_send(Side *side, const Object *qp, const DrvWr *wr,
     }
 }
 
-void mlx_post_buffers(DrvRing *ring, const SgeList *buffers, int link,
-                      const Patch *patch, unsigned copies)
+/* A link may lead on, back to its own slot, past a slot or out of the ring. */
+void mlx_post_receive(Side *side, const Object *qp, const SgeList *buffers,
+                      const ReceiveStep *step)
 {
-    for (unsigned copy = 0; copy < copies; copy++) {
+    static const uint16_t links[] = { 1, 0, 2, 0x101, UINT16_MAX };
+    DrvRing *ring = receive_ring(side, qp);
+
+    for (unsigned copy = 0; copy <= step->copies % MAX_COPIES; copy++) {
         MlxWqe slot = { 0 };
         size_t length;
 
-        if (link != NO_LINK) {
+        if (!qp->qp->rq.buf) {
             MLX5_SET(wqe_srq_next_seg,
                      mlx_wqe_add(&slot, MLX5_BYTES(wqe_srq_next_seg)),
-                     next_wqe_index, ring->index + link);
+                     next_wqe_index,
+                     ring->index + PICK(links, step->sges / 10));
         }
-        for (unsigned i = 0; i < buffers->count; i++) {
-            mlx_wqe_add_sge(&slot, buffers->at[i]);
-        }
+        add_sges(&slot, buffers->at, buffers->count);
         mlx_wqe_add_sge(&slot, (struct qhca_sge){ .lkey = MLX5_LIST_END_KEY });
         length = MIN(slot.length, 1U << ring->log_stride);
-        patch_apply(patch, slot.bytes, length);
+        patch_apply(&step->patch, slot.bytes, length);
         drv_buf_write(ring->buf, drv_ring_slot(ring, ring->index++), slot.bytes,
                       length);
     }
     mlx_record_set(ring, MLX5_RCV_DBR, ring->index & UINT16_MAX);
 }
 
-/* A link may lead on, back to its own slot, past a slot or out of the ring. */
-void mlx_post_receive(Side *side, const Object *qp, const SgeList *buffers,
-                      const ReceiveStep *step)
+/* By default, all of a frame's headers are inline. */
+static MlxWqe encode_frame(Side *side, const Object *sq, const NicFrame *frame,
+                           const FrameStep *step)
 {
-    static const uint16_t links[] = { 1, 0, 2, 0x101, UINT16_MAX };
+    bool segments = step->action % NUM_FRAME_ACTIONS == FRAME_SEGMENT;
+    size_t inlined =
+        step->headers ? MIN(step->headers - 1, frame->length) : frame->payload;
+    SgeList sges = frame_store(side, sq, step, frame, inlined);
+    MlxWqe wqe = nic_wqe(segments ? MLX5_OPCODE_LSO : MLX5_OPCODE_SEND,
+                         frame->bytes, inlined);
 
-    mlx_post_buffers(receive_ring(side, qp), buffers,
-                     qp->qp->rq.buf ? NO_LINK : PICK(links, step->sges / 10),
-                     &step->patch, 1 + step->copies % MAX_COPIES);
+    MLX5_SET(wqe_eth_seg, NIC_ETH_SEGMENT(wqe), cs_flags, step->flags << 6);
+    MLX5_SET(wqe_eth_seg, NIC_ETH_SEGMENT(wqe), mss,
+             (step->flags / 8 + 1) % 32 * 200);
+    /* rdma-core puts what a program wants inline into a segment of its own. */
+    if (step->sges >= 128) {
+        mlx_wqe_add_inline(&wqe, frame->bytes, step->sges - 128);
+    }
+    add_sges(&wqe, sges.at, sges.count);
+    return wqe;
+}
+
+void mlx_post_frames(Side *side, const Object *sq, const NicFrame *frame,
+                     const FrameStep *step)
+{
+    MlxWqe wqe = step->action % NUM_FRAME_ACTIONS == FRAME_NOP ?
+                     mlx_wqe(MLX5_OPCODE_NOP, 0, 0) :
+                     encode_frame(side, sq, frame, step);
+
+    MLX5_SET(wqe_ctrl_seg, wqe.bytes, fm_ce_se,
+             step->flags & FRAME_UNSIGNALED ? 0 : MLX5_WQE_CTRL_CQ_UPDATE);
+    mlx_post_edited(&sq->qp->sq, sq->number, &wqe, &step->wqe,
+                    1 + step->copies % MAX_COPIES);
+    if (step->copies < FRAME_NO_DOORBELL) {
+        mlx_ring_sq(side->drv, sq->uar, sq->number);
+    }
 }

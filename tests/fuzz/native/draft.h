@@ -11,7 +11,7 @@ typedef struct Draft {
     uint8_t object;
     const uint8_t *choice;
     CommandVariant variant;
-    uint8_t input[128];
+    uint8_t input[sizeof(struct qhca_cmd_create_rq_table)];
     size_t length;
     /* If the command makes an object, @made joins the pool of @kind. */
     bool makes;
@@ -22,6 +22,7 @@ typedef struct Draft {
     DrvRing ring;
 } Draft;
 
+void draft_makes(Draft *draft, unsigned kind, Object made);
 void draft_input(Draft *draft, const void *input, size_t length);
 #define DRAFT(draft, name, ...)                              \
     draft_input(draft, &(struct qhca_##name){ __VA_ARGS__ }, \
@@ -30,5 +31,8 @@ void draft_input(Draft *draft, const void *input, size_t length);
 /* False if the opcode is one for draft_port_command(). */
 bool draft_object_command(Draft *draft);
 void draft_port_command(Draft *draft);
+/* 0 if it is none. */
+unsigned raw_command_opcode(RawCommand command);
+void draft_raw_command(Draft *draft);
 
 #endif

@@ -6,13 +6,6 @@
 #define CHOSEN(draft, KIND, n) \
     SIDE_PICK((draft)->side, KIND, (draft)->choice[n])
 
-static void makes(Draft *draft, unsigned kind, Object made)
-{
-    draft->makes = true;
-    draft->kind = kind;
-    draft->made = made;
-}
-
 static void *own(Draft *draft, size_t size)
 {
     return drv_own(draft->side->drv, size);
@@ -74,10 +67,10 @@ static void create_mr(Draft *draft, bool replace)
         cmd.flags = draft->choice[0] / 5 % 2;
     }
     if (cmd.flags & QHCA_MR_KEEP_BACKING) {
-        makes(draft, QHCA_OBJECT_MR, *OBJECT(draft, MR));
+        draft_makes(draft, QHCA_OBJECT_MR, *OBJECT(draft, MR));
     } else {
-        makes(draft, QHCA_OBJECT_MR,
-              (Object){ 0, pd->uar, .mr = mr, .length = length });
+        draft_makes(draft, QHCA_OBJECT_MR,
+                    (Object){ 0, pd->uar, .mr = mr, .length = length });
     }
     draft_input(draft, &cmd, sizeof(cmd));
 }
@@ -110,7 +103,7 @@ static void create_cq(Draft *draft)
 
     *cq = (DrvCq){ draft->side->drv, OBJECT(draft, UAR)->number,
                    .ring = new_ring(draft, QHCA_CQE_LOG_STRIDE) };
-    makes(draft, QHCA_OBJECT_CQ, (Object){ 0, cq->uar, .cq = cq });
+    draft_makes(draft, QHCA_OBJECT_CQ, (Object){ 0, cq->uar, .cq = cq });
     DRAFT(draft, cmd_create_cq, cq->uar, DRV_COMPLETION_EQ ^ draft->choice[0],
           drv_ring_desc(&cq->ring), QHCA_CQ_IGNORE_OVERRUN);
     if (draft->variant != VARIANT_IGNORE_OVERRUN) {
@@ -136,7 +129,7 @@ static void create_srq(Draft *draft)
 
     srq->ring =
         new_ring(draft, QHCA_MIN_RQ_LOG_STRIDE + draft->choice[0] / 4 % 5);
-    makes(draft, QHCA_OBJECT_SRQ, (Object){ 0, pd->uar, .srq = srq });
+    draft_makes(draft, QHCA_OBJECT_SRQ, (Object){ 0, pd->uar, .srq = srq });
     DRAFT(draft, cmd_create_srq, pd->number, draft->choice[0] & 1,
           xrc ? CHOSEN(draft, XRCD, 1)->number : 0,
           xrc ? CHOSEN(draft, CQ, 2)->number : 0, xrc, 0,
@@ -167,7 +160,7 @@ static void create_qp(Draft *draft)
                  qp->rq.buf && draft->choice[4] & 16 ? qp->rq.buf : qp->sq.buf,
                  draft->choice[4] & ~16);
     }
-    makes(draft, QHCA_OBJECT_QP, (Object){ 0, pd->uar, .qp = qp });
+    draft_makes(draft, QHCA_OBJECT_QP, (Object){ 0, pd->uar, .qp = qp });
     draft_input(draft, &cmd, sizeof(cmd));
 }
 
@@ -255,31 +248,32 @@ static bool draft_domain_command(Draft *draft)
     switch (draft->opcode) {
     case QHCA_CMD_ALLOC_UAR:
         DRAFT(draft, cmd_alloc_uar, draft->choice[0] % 4);
-        makes(draft, QHCA_OBJECT_UAR, (Object){ 0 });
+        draft_makes(draft, QHCA_OBJECT_UAR, (Object){ 0 });
         return true;
     case QHCA_CMD_ALLOC_PD:
         pd = own(draft, sizeof(*pd));
         *pd = (DrvPd){ draft->side->drv, OBJECT(draft, UAR)->number };
-        makes(draft, QHCA_OBJECT_PD, (Object){ 0, pd->uar, .pd = pd });
+        draft_makes(draft, QHCA_OBJECT_PD, (Object){ 0, pd->uar, .pd = pd });
         return name_object(draft);
     case QHCA_CMD_ALLOC_XRCD:
-        makes(draft, QHCA_OBJECT_XRCD, (Object){ 0 });
+        draft_makes(draft, QHCA_OBJECT_XRCD, (Object){ 0 });
         return true;
     case QHCA_CMD_CREATE_AH:
         DRAFT(draft, cmd_create_ah, OBJECT(draft, PD)->number, 0,
               world_av(1 + draft->choice[1] % 3, draft->choice[0] % 8));
-        makes(draft, QHCA_OBJECT_AH, (Object){ 0 });
+        draft_makes(draft, QHCA_OBJECT_AH, (Object){ 0 });
         return true;
     case QHCA_CMD_ALLOC_DM:
         DRAFT(draft, cmd_alloc_dm, OBJECT(draft, UAR)->number,
               choose_length(draft->choice[0], 60 << 10),
               QHCA_MIN_PAGE_SHIFT + draft->choice[1] % 8);
-        makes(draft, QHCA_OBJECT_DM, (Object){ 0 });
+        draft_makes(draft, QHCA_OBJECT_DM, (Object){ 0 });
         return true;
     case QHCA_CMD_ALLOC_MW:
         DRAFT(draft, cmd_alloc_mw, OBJECT(draft, PD)->number,
               1 + draft->choice[0] % 3);
-        makes(draft, QHCA_OBJECT_MR, *SIDE_PICK(draft->side, MR, KEY_WINDOW_1));
+        draft_makes(draft, QHCA_OBJECT_MR,
+                    *SIDE_PICK(draft->side, MR, KEY_WINDOW_1));
         return true;
     default:
         return name_object(draft);

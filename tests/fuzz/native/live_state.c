@@ -180,5 +180,6 @@ void native_finish_side(Side *side)
                    .reg = { fast->mr->iova, fast->length, side->fast_pages,
                             fast->number, RIGHTS, QHCA_MIN_PAGE_SHIFT } });
     DRV_OK(drv_qp_move(failed, QHCA_QPS_ERR));
+    native_add_raw_queues(side);
     drv_settle(side->drv);
 }

@@ -14,6 +14,13 @@ struct qhca_cmd_set_gid world_gid_entry(unsigned station, unsigned index);
 void native_add_objects(Side *side);
 void native_finish_side(Side *side);
 
+/* raw.c */
+
+#define NUM_RAW_QPS 3
+void native_add_raw_queues(Side *side);
+void native_post_frames(Side *side, const Object *sq,
+                        const struct NicFrame *frame, const FrameStep *step);
+
 /* seeds.c */
 
 void native_make_seeds(const FuzzTarget *target);

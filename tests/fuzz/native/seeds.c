@@ -37,7 +37,6 @@ static void seed_commands(const FuzzTarget *target)
     }
     SEED(COMMAND(MODIFY_QP, QP_RC, { QHCA_QPS_SQD, 2 }), SEND(QP_RC, SEND),
          COMMAND(MODIFY_QP, QP_RC, { 8 + QHCA_QPS_RTS }));
-    /* The QP loses the right to be read, and is then written to. */
     SEED(COMMAND(MODIFY_QP, QP_RC,
                  { 8 + QHCA_QPS_RTS, 1, [4] = QHCA_ACCESS_REMOTE_READ }),
          on_peer(SEND(QP_RC, WRITE)));
@@ -74,6 +73,20 @@ static void seed_variants(const FuzzTarget *target)
     SEED(long_list, STEP(RESET, reset, 0));
 }
 
+static void seed_raw_commands(const FuzzTarget *target)
+{
+#define RAW(NAME, ...) STEP(COMMAND, command, 0, __VA_ARGS__, .raw = RAW_##NAME)
+    SEED(RAW(CREATE_QP, PD_USER), RAW(MODIFY_QP, NEWEST, { QHCA_QPS_INIT }),
+         RAW(MODIFY_QP, NEWEST, { QHCA_QPS_RTR }), FRAME(POST_BUFFERS, NEWEST),
+         RAW(CREATE_FLOW, NEWEST - RAW_USER, { 1 }), FRAME(ARRIVE, .port = 1),
+         RAW(DESTROY_FLOW, NEWEST), RAW(DESTROY_QP, NEWEST));
+    SEED(RAW(CREATE_RQ_TABLE, 0), RAW(CREATE_FLOW, NEWEST),
+         FRAME(ARRIVE, 0, FRAME_TCP), RAW(DESTROY_FLOW, NEWEST),
+         RAW(DESTROY_RQ_TABLE, NEWEST));
+    SEED(RAW(MODIFY_QP, RAW_USER, { QHCA_QPS_ERR }), FRAME(SEND, RAW_USER));
+#undef RAW
+}
+
 void native_make_seeds(const FuzzTarget *target)
 {
     for (int content = 0; content < 4; content++) {
@@ -82,6 +95,7 @@ void native_make_seeds(const FuzzTarget *target)
     }
     seed_commands(target);
     seed_variants(target);
+    seed_raw_commands(target);
     seed_host(target, COMMAND(QUERY_PORT, 0));
 }
 

@@ -2,6 +2,9 @@
 /* Running commands, as a kernel with bugs would. */
 #include "draft.h"
 
+/* Of each input, so that one whose length was edited ends in zeroes. */
+#define WRITTEN_BYTES 128
+
 static const char *const command_names[] = {
 #define COMMAND(opcode, id) [opcode] = #id,
     QHCA_COMMANDS(COMMAND)
@@ -25,6 +28,13 @@ void draft_input(Draft *draft, const void *input, size_t length)
 {
     memcpy(draft->input, input, length);
     draft->length = length;
+}
+
+void draft_makes(Draft *draft, unsigned kind, Object made)
+{
+    draft->makes = true;
+    draft->kind = kind;
+    draft->made = made;
 }
 
 struct qhca_cmd_desc side_descriptor(Side *side, unsigned opcode,
@@ -73,7 +83,8 @@ static void record_success(Draft *draft, uint32_t number)
         return;
     }
     made->number = number;
-    if (draft->kind == QHCA_OBJECT_QP) {
+    if (draft->kind == QHCA_OBJECT_QP || draft->kind == POOL_SQ ||
+        draft->kind == POOL_RQ) {
         made->qp->number = number;
     } else if (draft->kind == QHCA_OBJECT_CQ) {
         made->cq->number = number;
@@ -104,11 +115,15 @@ void native_command(Side *side, const CommandStep *step)
     struct qhca_cmd_desc desc;
     uint32_t number;
 
-    if (draft.variant == VARIANT_MODERATE_CQ) {
+    if (raw_command_opcode(step->raw)) {
+        draft.opcode = raw_command_opcode(step->raw);
+    } else if (draft.variant == VARIANT_MODERATE_CQ) {
         draft.opcode = QHCA_CMD_MODERATE_CQ;
     }
     NARRATE("command %s", command_names[draft.opcode]);
-    if (!draft_object_command(&draft)) {
+    if (raw_command_opcode(step->raw)) {
+        draft_raw_command(&draft);
+    } else if (!draft_object_command(&draft)) {
         draft_port_command(&draft);
     }
     desc = side_descriptor(side, draft.opcode, draft.length);
@@ -123,7 +138,7 @@ void native_command(Side *side, const CommandStep *step)
     patch_apply(&step->descriptor, &desc,
                 offsetof(struct qhca_cmd_desc, reason));
     drv_mem_write(side->drv, side->drv->in_addr, draft.input,
-                  sizeof(draft.input));
+                  MAX(draft.length, WRITTEN_BYTES));
     if (submit(side, desc, &number) && desc.opcode == draft.opcode) {
         record_success(&draft, number);
     }

@@ -41,6 +41,11 @@ void oracle_change_key(Oracle *oracle, const Qp *qp, Work *work,
 /* Whether some WQE in flight, or some packet, has the right to this DMA. */
 bool oracle_entitled(Oracle *oracle, uint64_t addr, size_t length, bool write);
 
+/* work.c */
+
+/* Ends the QP's work in flight, which will get no CQEs. */
+void oracle_forget_work(Oracle *oracle, uint32_t qpn);
+
 /* wire.c */
 
 /* This packet may reach the card. Request.authentic explains @authentic. */

@@ -6,7 +6,7 @@ void oracle_add_kernel_pd(Oracle *oracle, uint32_t pd)
 {
     *APPEND(oracle, oracle->kernel_pds) = pd;
     FOR_EACH(qp, oracle->qps) {
-        qp->privileged |= qp->raw && qp->pd == pd;
+        qp->privileged |= qp->privileged_by_pd && qp->pd == pd;
     }
 }
 
@@ -74,11 +74,12 @@ void oracle_add_qp(Oracle *oracle, uint32_t qpn, const QpInit *init)
     *APPEND(oracle, oracle->qps) = (Qp){
         .number = qpn,
         .live = true,
-        .datagram =
-            init->type == QHCA_QP_UD || init->type == QHCA_QP_GSI || init->raw,
-        .privileged = init->privileged ||
-                      (init->raw && oracle_is_kernel_pd(oracle, init->pd)),
-        .raw = init->raw,
+        .datagram = init->type == QHCA_QP_UD || init->type == QHCA_QP_GSI ||
+                    init->type == QHCA_QP_RAW_PACKET,
+        .privileged =
+            init->privileged ||
+            (init->privileged_by_pd && oracle_is_kernel_pd(oracle, init->pd)),
+        .privileged_by_pd = init->privileged_by_pd,
         .manages_keys = init->manages_keys,
         .pd = init->pd,
         .xrcd = init->xrcd,
@@ -97,10 +98,19 @@ void oracle_set_qp_access(Oracle *oracle, uint32_t qpn, uint32_t access,
 {
     Qp *qp = oracle_find_qp(oracle, qpn);
 
+    qp->lost_access |= qp->access;
     qp->access = (qp->access & ~mask) | (access & mask);
+    qp->lost_access &= ~qp->access;
     FOR_EACH(request, oracle->requests) {
         request->qp_access |= request->qpn == qpn ? qp->access : 0;
     }
+}
+
+uint32_t oracle_lost_access(Oracle *oracle, uint32_t qpn)
+{
+    const Qp *qp = oracle_find_qp(oracle, qpn);
+
+    return qp && !qp->datagram ? qp->lost_access : 0;
 }
 
 void oracle_set_qp_dest(Oracle *oracle, uint32_t qpn, uint32_t dest_qpn)
@@ -135,7 +145,7 @@ void oracle_set_qp_path(Oracle *oracle, uint32_t qpn, unsigned gid_index,
 void oracle_reset_qp(Oracle *oracle, uint32_t qpn)
 {
     oracle_forget_work(oracle, qpn);
-    oracle_find_qp(oracle, qpn)->access = 0;
+    oracle_set_qp_access(oracle, qpn, 0, UINT32_MAX);
     FOR_EACH(request, oracle->requests) {
         request->qp_access = request->qpn == qpn ? 0 : request->qp_access;
     }

@@ -104,7 +104,7 @@ typedef struct Region {
 typedef struct QpInit {
     unsigned type; /* QHCA_QP_* */
     bool privileged;
-    bool raw; /* then it is privileged in a PD of the kernel's */
+    bool privileged_by_pd; /* whenever that is one of the kernel's */
     bool manages_keys;
     uint32_t context;
     uint32_t pd;
@@ -174,6 +174,8 @@ void oracle_add_qp(Oracle *oracle, uint32_t qpn, const QpInit *init);
 void oracle_set_qp_pd(Oracle *oracle, uint32_t qpn, uint32_t pd);
 void oracle_set_qp_access(Oracle *oracle, uint32_t qpn, uint32_t access,
                           uint32_t mask);
+/* The remote rights that the QP once had, and has no more. */
+uint32_t oracle_lost_access(Oracle *oracle, uint32_t qpn);
 void oracle_set_qp_dest(Oracle *oracle, uint32_t qpn, uint32_t dest_qpn);
 void oracle_set_qp_path(Oracle *oracle, uint32_t qpn, unsigned gid_index,
                         const uint8_t dgid[16]);
@@ -208,8 +210,11 @@ void oracle_fetch_receive(Oracle *oracle, WorkId id, const Sge *sges,
                           unsigned num_sges);
 /* The card is writing this CQE. */
 void oracle_complete(Oracle *oracle, const Completion *completion);
-/* Ends the QP's work in flight, which will get no CQEs. */
-void oracle_forget_work(Oracle *oracle, uint32_t qpn);
+/*
+ * The whole key by which work has last changed this MR or MW, or a region that
+ * it is bound to. 0 if none has.
+ */
+uint32_t oracle_changed_key(Oracle *oracle, uint32_t key);
 const char *queue_kind_name(QueueKind kind);
 
 /* wire.c */

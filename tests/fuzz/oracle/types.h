@@ -88,11 +88,12 @@ typedef struct Qp {
     bool datagram;
     bool bystander;
     bool privileged;
-    bool raw;          /* an Ethernet queue */
+    bool privileged_by_pd;
     bool manages_keys; /* of any PD */
     uint32_t pd;
     uint32_t xrcd;
     uint32_t access;
+    uint32_t lost_access; /* what it once had, and has no more */
     uint32_t dest_qpn;
     uint8_t dgid[16];
     int secy;

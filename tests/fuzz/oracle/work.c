@@ -265,3 +265,30 @@ void oracle_complete(Oracle *oracle, const Completion *completion)
                  completion->cqn, id->index, queue_kind_name(id->kind),
                  id->queue, id->wr_id);
 }
+
+static uint32_t remapped_as(Oracle *oracle, uint32_t key)
+{
+    uint32_t latest = 0;
+
+    FOR_EACH(work, oracle->works) {
+        latest =
+            same_entry(work->remapped_key, key) ? work->remapped_key : latest;
+    }
+    return latest;
+}
+
+uint32_t oracle_changed_key(Oracle *oracle, uint32_t key)
+{
+    uint32_t changed = remapped_as(oracle, key);
+
+    if (changed || !key_kind_is_window(oracle_key_kind(oracle, key))) {
+        return changed;
+    }
+    FOR_EACH(window, oracle->mappings) {
+        if (same_entry(window->key, key) &&
+            remapped_as(oracle, window->region_key)) {
+            return window->key;
+        }
+    }
+    return 0;
+}
