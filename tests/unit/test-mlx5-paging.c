@@ -281,7 +281,7 @@ static enum qhca_reason set_slots(const Stage *s, const DrvMr *directory,
         const DrvMr *child = i == 0 ? a : i == 1 ? b : NULL;
 
         slots[i] = child ?
-                       drv_sge(child, 0, BYTES) :
+                       drv_sge(child, 0, i * BYTES) :
                        (struct qhca_sge){ 0, BYTES,
                                           MLX5_GET(query_special_contexts_out,
                                                    cmd->out, null_mkey) };
