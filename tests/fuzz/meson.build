@@ -69,6 +69,7 @@ static_library(
   '../unit/mlx5-frames.c',
   '../unit/mlx5-nic.c',
   '../unit/mlx5-scene.c',
+  '../unit/mlx5-scene-memory.c',
   '../unit/scene.c',
   '../unit/wire.c',
   qhca_test_driver_sources,

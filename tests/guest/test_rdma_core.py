@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""rdma-core's own vendor-neutral tests, unedited, checked by name."""
+"""rdma-core's own tests, unedited, checked by name."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,11 @@ import pytest
 from qhca_launcher.builder.kernel import BACKPORTS
 from qhca_launcher.options.nics import DRIVERS
 
-EXPECTED = {"qhca": "rdma-core-results.txt", "mlx5": "rdma-core-results-mlx5.txt"}
+EXPECTED = {
+    "qhca": "rdma-core-results.txt",
+    "mlx5": "rdma-core-results-mlx5.txt",
+    "mlx5-own": "rdma-core-results-mlx5-own.txt",
+}
 
 
 def expected_results(face="qhca"):
@@ -18,9 +22,9 @@ def expected_results(face="qhca"):
     return {words[1]: words[0] for words in lines if words and words[0] != "#"}
 
 
-def run_rdma_core_tests(guests):
+def run_rdma_core_tests(guests, *options):
     """The result of each, by its name."""
-    outputs = guests.run_all("qhca-rdma-core-tests", timeout=600)
+    outputs = guests.run_all(["qhca-rdma-core-tests", *options], timeout=600)
     outcomes = [json.loads(line) for output in outputs for line in output.stdout.splitlines()]
     for outcome in outcomes:
         if outcome["result"] != "pass":
@@ -34,6 +38,9 @@ def run_rdma_core_tests(guests):
         pytest.param({}, id="default"),
         pytest.param({"kernel": BACKPORTS}, id="backports", marks=pytest.mark.slow),
         pytest.param({"nic": "mlx5"}, id="mlx5"),
+        pytest.param(
+            {"nic": "mlx5", "kernel": BACKPORTS}, id="mlx5-backports", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_rdma_core(boot, options):
@@ -41,3 +48,9 @@ def test_rdma_core(boot, options):
     face = DRIVERS[options.get("nic", "qhca")]
     # The suite skips whatever answers EOPNOTSUPP, so a lost feature shows only by name.
     assert run_rdma_core_tests(guests) == expected_results(face)
+
+
+@pytest.mark.slow
+def test_rdma_core_for_mlx5(boot):
+    guests = boot(packages=["python3-pyverbs"], huge_pages=16, nic="mlx5")
+    assert run_rdma_core_tests(guests, "--mlx5") == expected_results("mlx5-own")

@@ -242,6 +242,7 @@ MlxScene *mlx_scene_new(void)
     add_sending(scene);
     add_other_kinds(scene);
     add_steering(scene);
+    mlx_scene_add_memory(scene);
     nic_post_buffer(&scene->nic, &scene->nic.rq);
     inject_for_each_entry(sim->host);
     stage_prodding(scene);
@@ -276,6 +277,7 @@ void mlx_scene_prod(Peer *scene, unsigned round)
         ring_sq(host->drv, sq->qp.sq.work.ring);
     }
     inject_for_each_entry(host);
+    mlx_scene_use_keys(scene);
     if (round == 2) {
         mlx_cmd_ring(host->drv, UINT32_MAX << FIRST_PRODDING_SLOT);
     }

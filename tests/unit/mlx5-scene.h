@@ -36,6 +36,13 @@ MlxScene *mlx_scene_new(void);
 void mlx_scene_free(MlxScene *scene);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MlxScene, mlx_scene_free)
 
+/* mlx5-scene-memory.c */
+
+/* A key of each optional kind, and a QP that waits for a page. */
+void mlx_scene_add_memory(MlxScene *scene);
+/* Reads the last bytes of each region and window, through the key check. */
+void mlx_scene_use_keys(Peer *scene);
+
 /* A WRITE of these inline bytes, and then of @sge. */
 MlxWqe mlx_write_with_header(const DrvQp *qp, struct qhca_wqe_remote remote,
                              const char *header, struct qhca_sge sge);
