@@ -41,8 +41,7 @@ struct FuzzFace {
     QhcaFaceKind kind;
     const char *prefix; /* of its targets, in the names of programs */
     bool has_macsec;
-    /* Its driver packs unlike things into a page, which the model cannot take.
-     */
+    /* Its driver would put a ring's record and a mailbox into one page. */
     bool needs_whole_pages;
     /* Raises the limits that its live state needs higher. */
     void (*configure)(QhcaConfig *config);

@@ -43,6 +43,14 @@ def hunt(name, row, args):
     return result.finding
 
 
+def still_shows(name, row, tree):
+    """Whether the fault's reproducer among the regressions fails with the fault planted."""
+    with planted(tree, fault_of(row)):
+        passed, steps = reproducers.replay(build(tree), HERE / "regressions" / f"planted-{name}")
+    print(f"{name:30} {'NOT SHOWN' if passed else programs.verdict_in(steps)}", flush=True)
+    return not passed
+
+
 def blame_card(findings, table, tree):
     """The findings that also come without their fault, and so prove nothing."""
     built = build(tree)
@@ -58,6 +66,7 @@ def main():
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=f"only these, of: {', '.join(table)}")
     add("--check", action="store_true", help="only check that the table matches the source")
+    add("--kept", action="store_true", help="replay the kept reproducers, and do not fuzz")
     add("--seconds", type=int, default=SECONDS, help=f"for each (default: {SECONDS})")
     add("--seed", type=int, default=1, help="of the mutations (default: 1)")
     add("--keep", type=Path, metavar="DIR", help="save each minimised reproducer there")
@@ -72,6 +81,10 @@ def main():
     if args.check:
         return 0
     copy_sources(args.tree)
+    if args.kept:
+        shown = sum(still_shows(name, table[name], args.tree) for name in names)
+        print(f"{shown} shown, {len(names) - shown} not")
+        return 0 if shown == len(names) else 1
     findings = {name: found for name in names if (found := hunt(name, table[name], args))}
     unproven = list(blame_card(findings, table, args.tree))
     found = len(findings) - len(unproven)

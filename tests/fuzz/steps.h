@@ -209,8 +209,7 @@ enum {
     FRAME_TO_GROUP = 0x20, /* with the one before: to all */
 };
 
-/* mlx5's WQE that changes a key. Choices count from what its form usually has.
- */
+/* mlx5's WQE that changes a key. Choices count from its form's usual ones. */
 typedef struct UmrStep {
     uint8_t form; /* an UmrForm, modulo their number */
     uint8_t qp;

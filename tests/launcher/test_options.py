@@ -170,6 +170,8 @@ def test_refusal_by_the_server(arguments, complaint, capsys):
         ("fuzz --seconds 0", "not a whole number from 1"),
         ("fuzz --corpus /dev/null", "--corpus: /dev/null is not a folder"),
         ("fuzz --findings ''", "the path is empty"),
+        ("fuzz qemu --face mlx5", "the mlx5 face has no target qemu"),
+        ("fuzz wqe --asan", "--asan is for the target qemu"),
         ("check guest --kernel /nonexistent", "make bzImage modules"),
     ],
 )

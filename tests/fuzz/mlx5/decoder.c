@@ -2,9 +2,6 @@
 /* Sorting the card's DMA by what each page is for, and watching doorbells. */
 #include "decoder.h"
 
-#define EQ_ARM_DOORBELL 0x40
-#define EQ_UPDATE_DOORBELL 0x48
-
 static void *create(Oracle *oracle, Drv *drv)
 {
     MlxDecoder *decoder = drv_own(drv, sizeof(*decoder));

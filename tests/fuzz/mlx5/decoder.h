@@ -11,6 +11,9 @@
 #include "face/mlx5/layout/ethernet.h"
 #include "mlx5.h"
 
+#define EQ_ARM_DOORBELL 0x40
+#define EQ_UPDATE_DOORBELL 0x48
+
 #define MLX_MAX_RING_PAGES 16
 #define MLX_MAX_INPUT_BYTES 1024 /* that the decoder keeps */
 #define MLX_MAX_WQE_BYTES 1024
@@ -32,8 +35,7 @@ typedef struct MlxRing {
     uint32_t uar;
     uint32_t cqn; /* where its work completes; 0 for an SRQ without XRC */
     uint32_t user_index;
-    /* Counts what the card has fetched or written: entries, or an SQ's blocks.
-     */
+    /* The entries that the card has fetched or written; of an SQ, blocks. */
     uint32_t next;
     /* The guest's producer or consumer index, as far as the card can know. */
     uint32_t guest_index;

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A process rings any doorbell, spoils its rings, and polls them. */
+#include "decoder.h"
 #include "side.h"
-
-#define EQ_ARM_DOORBELL 0x40
-#define EQ_UPDATE_DOORBELL 0x48
 
 static const uint32_t distances[] = { 0,  1,   2,  -1,      8,
                                       33, 129, -8, 1 << 15, 1 << 23 };

@@ -33,8 +33,8 @@ static DrvQp *add_raw_qp(Side *side, unsigned pd_index, unsigned key,
         drv_sge(SIDE_PICK(side, MR, key)->mr, 0, REGION_BYTES);
 
     drv_qp_start(qp, drv_default_attr());
-    drv_post_recv(qp, ++side->next_wr_id, buffer);
-    drv_post_recv(qp, ++side->next_wr_id, buffer);
+    drv_post_recv(qp, 0, buffer);
+    drv_post_recv(qp, 0, buffer);
     side_add(side, POOL_SQ, (Object){ qp->number, pd->uar, .qp = qp });
     side_add(side, POOL_RQ, (Object){ qp->number, pd->uar, .qp = qp });
     return qp;
@@ -80,8 +80,7 @@ void native_add_raw_queues(Side *side)
     }
 }
 
-/* It has no segmentation and no NOP: such steps send, the last with no bytes.
- */
+/* This face has no LSO and no NOP, so those are SENDs, the last of nothing. */
 void native_post_frames(Side *side, const Object *sq, const NicFrame *frame,
                         const FrameStep *step)
 {
