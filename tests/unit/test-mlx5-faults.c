@@ -137,7 +137,10 @@ static void test_hang_stops_the_health_counter(void)
 
 static void test_each_status_of_a_wqe(void)
 {
-#define ROW(name, STATUS) { name, QHCA_WC_##STATUS }
+#define ROW(name, STATUS)      \
+    {                          \
+        name, QHCA_WC_##STATUS \
+    }
     static const struct {
         const char *name;
         enum qhca_cqe_status status;

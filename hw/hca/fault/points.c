@@ -29,9 +29,8 @@ static const QhcaFaultSpec *first_hit(QhcaCard *card, QhcaFaultPoint point,
     return ask_all(card, (QhcaFaultQuery){ .point = point, .object = object });
 }
 
-static const QhcaFaultSpec *first_named_hit(QhcaCard *card,
-                                            QhcaFaultPoint point,
-                                            uint32_t object)
+static const QhcaFaultSpec *
+first_named_hit(QhcaCard *card, QhcaFaultPoint point, uint32_t object)
 {
     return ask_all(card, (QhcaFaultQuery){ .point = point,
                                            .object = object,
