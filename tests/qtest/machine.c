@@ -150,7 +150,7 @@ Machine *machine_new(const char *format, ...)
     for (unsigned slot = 0; slot < MACHINE_SLOTS; slot++) {
         Card *card = &machine->card[slot];
 
-        *card = (Card){ machine, slot, false, drv_new(&card_backend, card) };
+        *card = (Card){ machine, slot, .drv = drv_new(&card_backend, card) };
     }
     machine_map_cards(machine);
     return machine;
