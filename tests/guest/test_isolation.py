@@ -11,7 +11,7 @@ from driver_support import KernelLog, wait_until_ready
 from mlx5_support import table
 from programs_support import cases_of, counter, eventually
 from software_support import counters, on_both_faces, on_mlx5_too_if_slow
-from vm_support import FUNCTION_LEVEL_RESET, await_growth, recovery, users_objects
+from vm_support import FUNCTION_LEVEL_RESET, await_growth, gid_index, recovery, users_objects
 
 DOORBELL_REFUSALS = ("doorbell_wrong_uar", "doorbell_no_such_queue", "doorbell_bad_access")
 UMR_REFUSALS = ("wqe_not_privileged", "key_wrong_pd", "key_wrong_kind", "feature_disabled")
@@ -34,10 +34,6 @@ def cases(native, mlx5, marks=()):
         [pytest.param("qhca", command, id=command) for command in native]
         + [pytest.param("mlx5", command, id=f"mlx5 {command}", marks=marks) for command in mlx5],
     )
-
-
-def gid_index(guest, address):
-    return {row["gid"]: row["index"] for row in table(guest, "gid")}.get(f"::ffff:{address}")
 
 
 def pinned_pages(guest):

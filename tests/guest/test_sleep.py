@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Guest 1 sleeps and wakes."""
 
+import re
+
 import pytest
 
 from driver_support import KernelLog, rping, wait_for_gid, wait_until_ready
 from programs_support import eventually
-from software_support import EXAMPLES, counters
+from software_support import EXAMPLES, counters, on_mlx5_too_if_slow
 from test_storage import OPTIONS
-from vm_support import compressed_kernel
+from vm_support import await_address, compressed_kernel, gid_index
 
 # With pm_test the guest stops its devices, waits and starts them, so it needs no alarm.
 SUSPEND = """
@@ -60,9 +62,10 @@ SLEEPS = [
 ]
 
 
+@on_mlx5_too_if_slow
 @pytest.mark.parametrize("sleep", SLEEPS)
-def test_sleep_under_traffic(boot, sleep):
-    peer, guest = guests = boot(cpus=2, **options_for(sleep))
+def test_sleep_under_traffic(boot, face, sleep):
+    peer, guest = guests = boot(nic=face, cpus=2, **options_for(sleep))
     for each in guests:
         each.run(f"""
             ip link add link $QHCA_NETDEV name tagged up type vlan id 14
@@ -77,12 +80,12 @@ def test_sleep_under_traffic(boot, sleep):
     peer.start(f"exec ping -q -i 0.02 {guest.address}")
 
     sleep(guest)
-    assert "the card is stopped" not in log.text()
+    assert not re.search("the card is stopped|Fatal error", log.text())
     holder.wait(timeout=20)
     assert load[0].wait(timeout=30, check=False).status
     load[1].kill()
-    wait_until_ready(guest)
-    wait_for_gid(guest, "10.81.0.2", "tagged")
+    await_address(guest)
+    eventually(lambda: gid_index(guest, "10.81.0.2") is not None)
     rping(guests, guest.address, server_rank=1)
     rping(guests, "10.81.0.1")
     guests.run_all("ip link delete tagged")

@@ -36,6 +36,11 @@ def users_objects(guest):
     return {kind: len(rows) for kind, rows in tables.items()}
 
 
+def gid_index(guest, address):
+    """Where the card has this IPv4 address, or None."""
+    return {row["gid"]: row["index"] for row in table(guest, "gid")}.get(f"::ffff:{address}")
+
+
 def await_address(guest):
     port = "/sys/class/infiniband/$QHCA_DEV/ports/1"
     guest.run(
