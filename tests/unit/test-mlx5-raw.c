@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The SQs, RQs and flow rules of processes, beside the kernel's interface. */
 #include "face/mlx5/mlx5.h"
+#include "mlx5-fixture.h"
 #include "mlx5-nic.h"
 #include "scene.h"
 
@@ -161,6 +162,34 @@ static void test_flush(void)
     NIC_FAILED(&user.rq, 1, WR_FLUSH_ERR);
 }
 
+static void expect_failure(Nic *nic, const NicQueue *queue, unsigned type)
+{
+    uint8_t eqe[MLX_ENTRY_BYTES];
+    const uint8_t *data = MLX5_AT(eqe, eqe, data);
+
+    MLX_EXPECT_EVENT(nic->drv, CQ_ERROR, queue->cq->number);
+    g_assert_true(mlx_poll_event(nic->drv->mlx->events, eqe));
+    g_assert_cmpuint(MLX5_GET(eqe, eqe, type), ==,
+                     MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+    g_assert_cmpuint(MLX5_GET(eqe_qp_srq, data, qp_srq_n), ==, queue->number);
+    g_assert_cmpuint(MLX5_GET(eqe_qp_srq, data, type), ==, type);
+}
+
+static void test_queues_fail_with_their_cqs(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    User user = user_new(nic);
+    NicFrame frame = nic_frame((NicPacket){ .length = 100 });
+
+    add_fault(nic->host, "cq-overrun");
+    DRV_OK(mlx_run(rule_cmd(nic, user.rq.tir)));
+    post_receive(&user);
+    nic_inject(nic, &frame);
+    expect_failure(nic, &user.rq, MLX5_EVENT_QUEUE_TYPE_RQ);
+    nic_post(nic, &user.sq, mlx_nop());
+    expect_failure(nic, &user.sq, MLX5_EVENT_QUEUE_TYPE_SQ);
+}
+
 static void test_roce_passes_by(void)
 {
     g_autoptr(Nic) nic = nic_new();
@@ -298,6 +327,8 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-raw/longest-list", test_longest_list);
     g_test_add_func("/mlx5-raw/counters", test_counters);
     g_test_add_func("/mlx5-raw/flush", test_flush);
+    g_test_add_func("/mlx5-raw/queues-fail-with-their-cqs",
+                    test_queues_fail_with_their_cqs);
     g_test_add_func("/mlx5-raw/roce-passes-by", test_roce_passes_by);
     g_test_add_func("/mlx5-raw/cannot-speak-for-qps",
                     test_cannot_speak_for_qps);

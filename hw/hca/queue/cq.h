@@ -33,8 +33,6 @@ struct QhcaCompletion {
     uint32_t source_qpn;
     uint32_t srqn;
     const QhcaFrameReport *report; /* or NULL */
-    /* Of a queue that only the face knows: the entry, which it has encoded. */
-    const void *entry;
 };
 
 /* Holds a completion event back, so that it covers more entries. */

@@ -106,11 +106,7 @@ QhcaReason qhca_mlx5_write_completion(QhcaCard *card, const QhcaCq *cq,
 {
     uint8_t cqe[MLX5_BYTES(cqe64)] = { 0 };
 
-    if (completion->entry) {
-        memcpy(cqe, completion->entry, sizeof(cqe));
-    } else {
-        encode(cqe, completion);
-    }
+    encode(cqe, completion);
     if (completion->status) {
         /* The vendor's byte holds the reason, if that fits. */
         MLX5_SET(err_cqe, cqe, vendor_err_synd,

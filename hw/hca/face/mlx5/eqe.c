@@ -57,6 +57,17 @@ static void encode_page_fault(uint8_t *eqe, const QhcaEvent *event)
     qhca_put_be32(data + MLX5_PFAULT_TOKEN_OFFSET, type << 24 | event->object);
 }
 
+/* Linux finds a queue by its kind and its number together. */
+static uint8_t queue_type(const QhcaCard *card, uint32_t number)
+{
+    if (qhca_mlx5_find(card, QHCA_MLX5_SQ, number)) {
+        return MLX5_EVENT_QUEUE_TYPE_SQ;
+    }
+    return qhca_mlx5_find(card, QHCA_MLX5_RQ, number) ?
+               MLX5_EVENT_QUEUE_TYPE_RQ :
+               MLX5_EVENT_QUEUE_TYPE_QP;
+}
+
 QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
                                  uint32_t index, const QhcaEvent *event)
 {
@@ -87,6 +98,7 @@ QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
                  qhca_mlx5_cmdq_take_done(&qhca_mlx5(card)->cmdq));
         break;
     default:
+        MLX5_SET(eqe_qp_srq, data, type, queue_type(card, event->object));
         MLX5_SET(eqe_qp_srq, data, qp_srq_n, event->object);
         break;
     }

@@ -169,7 +169,14 @@ MLX5_MEMBER(eqe, type, 1, 1);
 MLX5_MEMBER(eqe, sub_type, 3, 1);
 MLX5_MEMBER(eqe, data, 32, 28);
 
+enum {
+    MLX5_EVENT_QUEUE_TYPE_QP = 0,
+    MLX5_EVENT_QUEUE_TYPE_RQ = 1,
+    MLX5_EVENT_QUEUE_TYPE_SQ = 2,
+};
+
 MLX5_MEMBER(eqe_comp, cqn, 24, 4);
+MLX5_MEMBER(eqe_qp_srq, type, 20, 1);
 MLX5_MEMBER(eqe_qp_srq, qp_srq_n, 24, 4);
 MLX5_MEMBER(eqe_cq_err, cqn, 0, 4);
 MLX5_MEMBER(eqe_cq_err, syndrome, 11, 1);
