@@ -180,6 +180,10 @@ size_t steps_mutate(const FuzzTarget *target, uint8_t *data, size_t size,
     m.count = MIN(m.count, m.room);
     if (m.count) {
         donors[below(&m, G_N_ELEMENTS(donors))] = m.steps[below(&m, m.count)];
+        /* Most steps of a long input have no effect on each other. */
+        for (unsigned more = below(&m, 1 + m.count / 2); more; more--) {
+            mutate_once(&m);
+        }
         mutate_once(&m);
     } else {
         insert_step(&m, new_step(&m));

@@ -66,6 +66,9 @@ static void seed_keys(const FuzzTarget *target)
         SEED(SEND(QP_RC, BIND_MW, .remote = { key, 1 }),
              on_peer(SEND(QP_RC, READ, .remote = { key, 1, 6 })));
     }
+    /* Over the bytes that it had, where steps and probes look for it. */
+    SEED(SEND(QP_RC, BIND_MW, .local.place = WINDOW_OFFSET / 8,
+              .remote = { KEY_WINDOW_1, 1 }));
     SEED(SEND(QP_RC, LOCAL_INV, .remote.key = KEY_WINDOW_2),
          on_peer(SEND(QP_RC, WRITE)));
     SEED(SEND(QP_RC, SEND_INV, .remote.key = KEY_WINDOW_2));

@@ -30,7 +30,7 @@ static void begin_command(MlxDecoder *decoder, uint64_t addr)
         mlx_forget_objects(decoder, true);
     }
     oracle_claim(decoder->oracle, addr, SLOT_BYTES, PAGE_COMMANDS);
-    oracle_end_command(decoder->oracle);
+    mlx_forget_foreseen(decoder);
     memset(command, 0, sizeof(*command));
     if (!(MLX5_GET(cmd_layout, slot, status_own) & 1) ||
         MLX5_GET(cmd_layout, slot, type) != MLX5_PCI_CMD_XPORT) {
@@ -99,7 +99,7 @@ static void end_command(MlxDecoder *decoder, MlxCommand *command)
         mlx_excuse_command(decoder);
     }
     command->slot = 0;
-    oracle_end_command(decoder->oracle);
+    mlx_forget_foreseen(decoder);
 }
 
 static bool write_result(MlxDecoder *decoder, MlxCommand *command,

@@ -3,65 +3,7 @@
 #include "decoder.h"
 
 #define LOG_ENTRY_BYTES 6
-#define NO_PAGE UINT16_MAX
-
-/* The memory of one ring, or of a QP's two, as a command lists it. */
-typedef struct Buffer {
-    const uint8_t *pages;
-    unsigned log_page_size;
-    unsigned page_offset;
-    uint64_t used;    /* by the rings so far */
-    uint64_t claimed; /* pages */
-} Buffer;
-
-static void place_ring(MlxDecoder *decoder, MlxRing *ring, Buffer *buffer)
-{
-    Oracle *oracle = decoder->oracle;
-    uint64_t start = buffer->page_offset * (RAM_PAGE / 64) + buffer->used;
-    uint64_t bytes = UINT64_C(1) << (ring->log_entries + ring->log_stride);
-    uint64_t first = start / RAM_PAGE;
-    uint64_t end = (start + bytes + RAM_PAGE - 1) / RAM_PAGE;
-
-    if (buffer->log_page_size || end > MLX_MAX_RING_PAGES) {
-        oracle_stand_down(oracle, "a ring has too many pages, or huge ones");
-        return;
-    }
-    ring->offset = start % RAM_PAGE;
-    memset(ring->pages, UINT8_MAX, sizeof(ring->pages));
-    for (uint64_t i = first; i < end; i++) {
-        uint64_t addr = qhca_get_be64(buffer->pages + i * sizeof(addr)) /
-                        RAM_PAGE * RAM_PAGE;
-
-        if (i >= buffer->claimed) {
-            oracle_claim(oracle, addr, RAM_PAGE, PAGE_RING);
-        }
-        ring->pages[i - first] = oracle_ram(oracle, addr, 1) ?
-                                     oracle_page_index(oracle, addr) :
-                                     NO_PAGE;
-    }
-    buffer->used += bytes;
-    buffer->claimed = end;
-}
-
-static void add_ring(MlxDecoder *decoder, MlxRing ring, Buffer *buffer)
-{
-    /* A QP's second ring has the record of its first. */
-    if (!buffer->used) {
-        oracle_claim(decoder->oracle, ring.record, sizeof(uint64_t), PAGE_RING);
-    }
-    ring.live = true;
-    place_ring(decoder, &ring, buffer);
-    *APPEND(decoder->oracle, decoder->rings) = ring;
-}
-
-static void drop_ring(MlxDecoder *decoder, QueueKind kind, uint32_t number)
-{
-    MlxRing *ring = mlx_find_ring(decoder, kind, number);
-
-    if (ring) {
-        ring->live = false;
-    }
-}
+#define UNNUMBERED UINT32_MAX /* an EQ whose command is still running */
 
 void mlx_forget_objects(MlxDecoder *decoder, bool with_eqs)
 {
@@ -73,19 +15,30 @@ void mlx_forget_objects(MlxDecoder *decoder, bool with_eqs)
     oracle_reset(decoder->oracle);
 }
 
-static void create_eq(MlxDecoder *decoder, const uint8_t *in, uint32_t number)
+static void foresee_eq(MlxDecoder *decoder, const uint8_t *in)
 {
     const uint8_t *eqc = MLX5_AT(create_eq_in, in, eq_context_entry);
-    Buffer buffer = { MLX5_AT(create_eq_in, in, pas),
-                      MLX5_GET(eqc, eqc, log_page_size),
-                      MLX5_GET(eqc, eqc, page_offset) };
+    MlxBuffer buffer = { MLX5_AT(create_eq_in, in, pas),
+                         MLX5_GET(eqc, eqc, log_page_size),
+                         MLX5_GET(eqc, eqc, page_offset) };
 
-    add_ring(decoder,
-             (MlxRing){ QUEUE_EQ, number,
-                        .log_entries = MLX5_GET(eqc, eqc, log_eq_size),
-                        .log_stride = LOG_ENTRY_BYTES,
-                        .uar = MLX5_GET(eqc, eqc, uar_page) },
-             &buffer);
+    mlx_add_ring(decoder,
+                 (MlxRing){ QUEUE_EQ, UNNUMBERED,
+                            .log_entries = MLX5_GET(eqc, eqc, log_eq_size),
+                            .log_stride = LOG_ENTRY_BYTES,
+                            .uar = MLX5_GET(eqc, eqc, uar_page) },
+                 &buffer);
+}
+
+static void create_eq(MlxDecoder *decoder, uint32_t number)
+{
+    MlxRing *ring = mlx_find_ring(decoder, QUEUE_EQ, UNNUMBERED);
+
+    if (!ring) {
+        fuzz_finding("entitlement", "EQ %u is made with no list of pages",
+                     number);
+    }
+    ring->number = number;
 }
 
 /* With a @resized CQ, the command is MODIFY_CQ, which has the same layout. */
@@ -93,9 +46,9 @@ static void shape_cq(MlxDecoder *decoder, const uint8_t *in, uint32_t number,
                      MlxRing *resized)
 {
     const uint8_t *cqc = MLX5_AT(create_cq_in, in, cq_context);
-    Buffer buffer = { MLX5_AT(create_cq_in, in, pas),
-                      MLX5_GET(cqc, cqc, log_page_size),
-                      MLX5_GET(cqc, cqc, page_offset) };
+    MlxBuffer buffer = { MLX5_AT(create_cq_in, in, pas),
+                         MLX5_GET(cqc, cqc, log_page_size),
+                         MLX5_GET(cqc, cqc, page_offset) };
     MlxRing ring = {
         QUEUE_CQ,
         number,
@@ -108,11 +61,11 @@ static void shape_cq(MlxDecoder *decoder, const uint8_t *in, uint32_t number,
 
     if (resized) {
         resized->log_entries = ring.log_entries;
-        place_ring(decoder, resized, &buffer);
+        mlx_place_ring(decoder, resized, &buffer);
     } else {
         /* The card cannot tell who owns a CQ, so all are in one context. */
         oracle_add_cq(decoder->oracle, number, 0);
-        add_ring(decoder, ring, &buffer);
+        mlx_add_ring(decoder, ring, &buffer);
     }
 }
 
@@ -124,13 +77,13 @@ static const uint8_t *wq_of(const uint8_t *in)
 
 static void add_wq(MlxDecoder *decoder, const uint8_t *wq, MlxRing ring)
 {
-    Buffer buffer = { MLX5_AT(wq, wq, pas), MLX5_GET(wq, wq, log_wq_pg_sz),
-                      MLX5_GET(wq, wq, page_offset) };
+    MlxBuffer buffer = { MLX5_AT(wq, wq, pas), MLX5_GET(wq, wq, log_wq_pg_sz),
+                         MLX5_GET(wq, wq, page_offset) };
 
     ring.log_entries = MLX5_GET(wq, wq, log_wq_sz);
     ring.log_stride = MLX5_GET(wq, wq, log_wq_stride);
     ring.record = MLX5_GET64(wq, wq, dbr_addr);
-    add_ring(decoder, ring, &buffer);
+    mlx_add_ring(decoder, ring, &buffer);
 }
 
 static void add_srq(Oracle *oracle, uint32_t srqn, uint32_t pd, uint32_t xrcd)
@@ -142,9 +95,9 @@ static void create_xrc_srq(MlxDecoder *decoder, const uint8_t *in,
                            uint32_t srqn)
 {
     const uint8_t *srqc = MLX5_AT(create_xrc_srq_in, in, xrc_srq_context_entry);
-    Buffer buffer = { MLX5_AT(create_xrc_srq_in, in, pas),
-                      MLX5_GET(xrc_srqc, srqc, log_page_size),
-                      MLX5_GET(xrc_srqc, srqc, page_offset) };
+    MlxBuffer buffer = { MLX5_AT(create_xrc_srq_in, in, pas),
+                         MLX5_GET(xrc_srqc, srqc, log_page_size),
+                         MLX5_GET(xrc_srqc, srqc, page_offset) };
     MlxRing ring = {
         QUEUE_SRQ,
         srqn,
@@ -167,7 +120,7 @@ static void create_xrc_srq(MlxDecoder *decoder, const uint8_t *in,
     }
     add_srq(decoder->oracle, srqn, MLX5_GET(xrc_srqc, srqc, pd),
             MLX5_GET(xrc_srqc, srqc, xrcd));
-    add_ring(decoder, ring, &buffer);
+    mlx_add_ring(decoder, ring, &buffer);
 }
 
 static void create_raw_queue(MlxDecoder *decoder, const uint8_t *in,
@@ -187,9 +140,9 @@ static void add_qp_rings(MlxDecoder *decoder, const uint8_t *in,
                          const MlxQp *qp)
 {
     const uint8_t *qpc = MLX5_AT(create_qp_in, in, qpc);
-    Buffer buffer = { MLX5_AT(create_qp_in, in, pas),
-                      MLX5_GET(qpc, qpc, log_page_size),
-                      MLX5_GET(qpc, qpc, page_offset) };
+    MlxBuffer buffer = { MLX5_AT(create_qp_in, in, pas),
+                         MLX5_GET(qpc, qpc, log_page_size),
+                         MLX5_GET(qpc, qpc, page_offset) };
     MlxRing ring = {
         QUEUE_RQ,
         qp->number,
@@ -202,14 +155,14 @@ static void add_qp_rings(MlxDecoder *decoder, const uint8_t *in,
     };
 
     if (MLX5_GET(qpc, qpc, rq_type) == MLX5_NON_ZERO_RQ) {
-        add_ring(decoder, ring, &buffer);
+        mlx_add_ring(decoder, ring, &buffer);
     }
     if (!MLX5_GET(qpc, qpc, no_sq)) {
         ring.kind = QUEUE_SQ;
         ring.log_entries = MLX5_GET(qpc, qpc, log_sq_size);
         ring.log_stride = MLX5_LOG_BLOCK_BYTES;
         ring.cqn = MLX5_GET(qpc, qpc, cqn_snd);
-        add_ring(decoder, ring, &buffer);
+        mlx_add_ring(decoder, ring, &buffer);
     }
 }
 
@@ -262,8 +215,8 @@ static void destroy_queues(MlxDecoder *decoder, uint32_t number)
         qp->number = 0;
     }
     oracle_drop_qp(decoder->oracle, number);
-    drop_ring(decoder, QUEUE_SQ, number);
-    drop_ring(decoder, QUEUE_RQ, number);
+    mlx_drop_ring(decoder, QUEUE_SQ, number);
+    mlx_drop_ring(decoder, QUEUE_RQ, number);
 }
 
 static uint32_t rights_of(bool read, bool write, bool atomic)
@@ -309,13 +262,22 @@ static void set_gid(Oracle *oracle, const uint8_t *in)
         MLX5_AT(roce_addr_layout, entry, source_l3_address), IN_CLEAR);
 }
 
-/* An SRQ that is made with a limit reads its record at once. */
+void mlx_forget_foreseen(MlxDecoder *decoder)
+{
+    mlx_drop_ring(decoder, QUEUE_EQ, UNNUMBERED);
+    oracle_end_command(decoder->oracle);
+}
+
+/* A new EQ gets the events that wait, and an SRQ with a limit is read. */
 void mlx_foresee_command(MlxDecoder *decoder, const MlxCommand *command)
 {
     const uint8_t *in = command->in;
     unsigned opcode = MLX5_GET(nop_in, in, opcode);
     Range record = { MLX5_GET64(wq, wq_of(in), dbr_addr), sizeof(uint32_t) };
 
+    if (opcode == MLX5_CMD_OP_CREATE_EQ) {
+        foresee_eq(decoder, in);
+    }
     if (opcode == MLX5_CMD_OP_CREATE_XRC_SRQ) {
         record.addr = MLX5_GET64(
             xrc_srqc, MLX5_AT(create_xrc_srq_in, in, xrc_srq_context_entry),
@@ -341,7 +303,7 @@ static void apply_creation(MlxDecoder *decoder, const MlxCommand *command)
         mlx_decode_new_key(decoder->oracle, command, made);
         break;
     case MLX5_CMD_OP_CREATE_EQ:
-        create_eq(decoder, in, made);
+        create_eq(decoder, made);
         break;
     case MLX5_CMD_OP_CREATE_CQ:
         shape_cq(decoder, in, made, NULL);
@@ -414,16 +376,17 @@ static void apply_destruction(MlxDecoder *decoder, const uint8_t *in,
         oracle_drop_key(decoder->oracle, number << QHCA_KEY_TAG_BITS);
         break;
     case MLX5_CMD_OP_DESTROY_EQ:
-        drop_ring(decoder, QUEUE_EQ, MLX5_GET(destroy_eq_in, in, eq_number));
+        mlx_drop_ring(decoder, QUEUE_EQ,
+                      MLX5_GET(destroy_eq_in, in, eq_number));
         break;
     case MLX5_CMD_OP_DESTROY_CQ:
         oracle_drop_cq(decoder->oracle, number);
-        drop_ring(decoder, QUEUE_CQ, number);
+        mlx_drop_ring(decoder, QUEUE_CQ, number);
         break;
     case MLX5_CMD_OP_DESTROY_RMP:
     case MLX5_CMD_OP_DESTROY_XRC_SRQ:
         oracle_drop_srq(decoder->oracle, number);
-        drop_ring(decoder, QUEUE_SRQ, number);
+        mlx_drop_ring(decoder, QUEUE_SRQ, number);
         break;
     case MLX5_CMD_OP_DESTROY_QP:
     case MLX5_CMD_OP_DESTROY_SQ:

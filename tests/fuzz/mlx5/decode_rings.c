@@ -6,6 +6,7 @@
 #include "decoder.h"
 
 #define COUNTER_MASK 0xffff
+#define NO_PAGE UINT16_MAX
 
 #define RING_FINDING(oracle, ring, format, ...)                             \
     fuzz_finding(oracle, "%s 0x%x: " format, queue_kind_name((ring)->kind), \
@@ -29,6 +30,55 @@ MlxQp *mlx_find_qp(MlxDecoder *decoder, uint32_t number)
         }
     }
     return NULL;
+}
+
+void mlx_place_ring(MlxDecoder *decoder, MlxRing *ring, MlxBuffer *buffer)
+{
+    Oracle *oracle = decoder->oracle;
+    uint64_t start = buffer->page_offset * (RAM_PAGE / 64) + buffer->used;
+    uint64_t bytes = UINT64_C(1) << (ring->log_entries + ring->log_stride);
+    uint64_t first = start / RAM_PAGE;
+    uint64_t end = (start + bytes + RAM_PAGE - 1) / RAM_PAGE;
+
+    if (buffer->log_page_size || end > MLX_MAX_RING_PAGES) {
+        oracle_stand_down(oracle, "a ring has too many pages, or huge ones");
+        return;
+    }
+    ring->offset = start % RAM_PAGE;
+    memset(ring->pages, UINT8_MAX, sizeof(ring->pages));
+    for (uint64_t i = first; i < end; i++) {
+        uint64_t addr = qhca_get_be64(buffer->pages + i * sizeof(addr)) /
+                        RAM_PAGE * RAM_PAGE;
+
+        if (i >= buffer->claimed) {
+            oracle_claim(oracle, addr, RAM_PAGE, PAGE_RING);
+        }
+        ring->pages[i - first] = oracle_ram(oracle, addr, 1) ?
+                                     oracle_page_index(oracle, addr) :
+                                     NO_PAGE;
+    }
+    buffer->used += bytes;
+    buffer->claimed = end;
+}
+
+void mlx_add_ring(MlxDecoder *decoder, MlxRing ring, MlxBuffer *buffer)
+{
+    /* A QP's second ring has the record of its first. */
+    if (!buffer->used) {
+        oracle_claim(decoder->oracle, ring.record, sizeof(uint64_t), PAGE_RING);
+    }
+    ring.live = true;
+    mlx_place_ring(decoder, &ring, buffer);
+    *APPEND(decoder->oracle, decoder->rings) = ring;
+}
+
+void mlx_drop_ring(MlxDecoder *decoder, QueueKind kind, uint32_t number)
+{
+    MlxRing *ring = mlx_find_ring(decoder, kind, number);
+
+    if (ring) {
+        ring->live = false;
+    }
 }
 
 static uint32_t bytes_of(const MlxRing *ring)

@@ -41,6 +41,15 @@ typedef struct MlxRing {
     uint32_t guest_index;
 } MlxRing;
 
+/* The memory of one ring, or of a QP's two, as a command lists it. */
+typedef struct MlxBuffer {
+    const uint8_t *pages;
+    unsigned log_page_size;
+    unsigned page_offset;
+    uint64_t used;    /* by the rings so far */
+    uint64_t claimed; /* pages */
+} MlxBuffer;
+
 /* What a QP's transitions and CQEs need. It may have no ring. */
 typedef struct MlxQp {
     uint32_t number;
@@ -101,6 +110,7 @@ void mlx_excuse_command(MlxDecoder *decoder);
 
 /* The card has read all of the command's input. */
 void mlx_foresee_command(MlxDecoder *decoder, const MlxCommand *command);
+void mlx_forget_foreseen(MlxDecoder *decoder);
 /* The command has succeeded. */
 void mlx_apply_command(MlxDecoder *decoder, const MlxCommand *command);
 void mlx_forget_objects(MlxDecoder *decoder, bool with_eqs);
@@ -118,6 +128,10 @@ void mlx_decode_umr(Oracle *oracle, SendWork send, const uint8_t *wqe,
 /* These two give NULL if there is no such object now. */
 MlxRing *mlx_find_ring(MlxDecoder *decoder, QueueKind kind, uint32_t number);
 MlxQp *mlx_find_qp(MlxDecoder *decoder, uint32_t number);
+/* Gives the ring the next part of the buffer. */
+void mlx_place_ring(MlxDecoder *decoder, MlxRing *ring, MlxBuffer *buffer);
+void mlx_add_ring(MlxDecoder *decoder, MlxRing ring, MlxBuffer *buffer);
+void mlx_drop_ring(MlxDecoder *decoder, QueueKind kind, uint32_t number);
 /* The DMA lies in a page with the role PAGE_RING. */
 void mlx_decode_ring_dma(MlxDecoder *decoder, uint64_t addr,
                          const void *written, size_t length);

@@ -12,7 +12,8 @@
 #define NUM_KINDS_OF_KEY 7
 #define NUM_TYPES_OF_QP 7
 #define NUM_REGISTERS 12
-#define AT_END 1 /* a choice of Span.place */
+#define PORT_COUNTERS 4 /* among those */
+#define AT_END 1        /* a choice of Span.place */
 #define WRITTEN_BY_PEER(key) on_peer(SEND(QP_RC, WRITE, .remote = { key }))
 
 static void seed_umr(const FuzzTarget *target)
@@ -108,13 +109,38 @@ static void seed_ethernet(const FuzzTarget *target)
          COMMAND(MODIFY_SQ, RAW_USER, .choice = { 3 }));
 }
 
+/* What Linux asks at its probe, and for `ethtool -S`. */
+static void seed_queries(const FuzzTarget *target)
+{
+    static const uint8_t caps[] = { MLX5_CAP_ETHERNET_OFFLOADS,
+                                    MLX5_CAP_ODP,
+                                    MLX5_CAP_ATOMIC,
+                                    MLX5_CAP_ROCE,
+                                    MLX5_CAP_FLOW_TABLE,
+                                    MLX5_CAP_DEV_MEM };
+    static const uint8_t counters[] = { MLX5_RFC_2863_COUNTERS_GROUP,
+                                        MLX5_RFC_2819_COUNTERS_GROUP,
+                                        MLX5_PER_PRIORITY_COUNTERS_GROUP,
+                                        MLX5_PHYSICAL_LAYER_COUNTERS_GROUP,
+                                        MLX5_INFINIBAND_PORT_COUNTERS_GROUP };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(caps); i++) {
+        SEED(COMMAND(QUERY_HCA_CAP, .choice = { caps[i] }));
+    }
+    for (int reg = 1; reg < NUM_REGISTERS; reg++) {
+        SEED(COMMAND(ACCESS_REG, .choice = { reg }));
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++) {
+        SEED(COMMAND(ACCESS_REG, .choice = { PORT_COUNTERS, 0, counters[i] }));
+    }
+    /* The health counter. */
+    SEED(STEP(ACCESS, access, 3, 4, .read = 1));
+}
+
 static void seed_card(const FuzzTarget *target)
 {
     for (int choice = 0; choice < NUM_MAILBOX_CHOICES; choice++) {
         SEED(STEP(MAILBOX, mailbox, choice));
-    }
-    for (int reg = 1; reg < NUM_REGISTERS; reg++) {
-        SEED(COMMAND(ACCESS_REG, .choice = { reg }));
     }
     SEED(COMMAND(CREATE_MKEY, PD_USER, .chain = CHAIN_LONG_INPUT));
     SEED(COMMAND(MODIFY_NIC_VPORT_CONTEXT,
@@ -134,6 +160,7 @@ void mlx_make_seeds(const FuzzTarget *target)
     seed_umr(target);
     seed_objects(target);
     seed_ethernet(target);
+    seed_queries(target);
     seed_card(target);
     seed_host(target, COMMAND(NOP, 0));
 }
