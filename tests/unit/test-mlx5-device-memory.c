@@ -89,6 +89,8 @@ static void test_key_stays_in_its_block(void)
     DRV_REFUSED(
         mlx_run(mlx_dm_key_cmd(p->a.pd, BLOCK + (UINT64_C(1) << 32), 1, 0)),
         CMD_NO_SUCH_OBJECT);
+    DRV_REFUSED(mlx_run(mlx_dm_key_cmd(p->a.pd, BLOCK, 0, 0)),
+                FEATURE_DISABLED);
     DRV_REFUSED(mlx_run(mlx_dm_free_cmd(p->a.drv, 0)), CMD_NO_SUCH_OBJECT);
 }
 

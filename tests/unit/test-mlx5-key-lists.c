@@ -60,8 +60,7 @@ static enum qhca_reason run(const Stage *s, MlxUmr umr)
     return reason;
 }
 
-/* The pieces hold PATTERN, end to end, and the bytes after each are untouched.
- */
+/* The pieces hold PATTERN, end to end. The byte after each is untouched. */
 static void check_pieces(const Stage *s, uint32_t count)
 {
     uint64_t from = 0;

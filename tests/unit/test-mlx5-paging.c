@@ -158,6 +158,51 @@ static void test_page_that_was_taken_is_not_touched(void)
     DRV_EXPECT_BYTES(s.mr.buf, 0, BYTES, 0);
 }
 
+/* Loads 8 KiB more into a key of the kernel's PD. */
+static enum qhca_reason grow(const Stage *s, MlxUmr *umr)
+{
+    static const uint64_t chunk[1024];
+    enum qhca_reason reason;
+
+    umr->pages = chunk;
+    umr->count = G_N_ELEMENTS(chunk);
+    reason = mlx_change_key(&s->p->b, *umr);
+    umr->first_page += reason ? 0 : umr->count;
+    return reason;
+}
+
+/* Linux frees the pages whether or not the card lets go of them. */
+static void test_full_card_gives_pages_up(void)
+{
+    const uint64_t all = 1 << 20;
+    QhcaConfig config = fixture_mlx5_config();
+    g_auto(Stage) s = { 0 };
+    Drv *drv;
+    MlxUmr umr;
+
+    config.memory_mib = 1;
+    s = stage_with(config);
+    drv = s.p->b.drv;
+    map(&s, &s.mr, PAGES, BOTH);
+
+    /* So Linux loads a process's list. Only a valid key gets the reserve. */
+    umr = mlx_umr_update(
+        drv, mlx_key_make(mlx_free_key_cmd(mlx_kernel_pd(drv), all)), 0, 0);
+    umr.flags = 0;
+    while (!grow(&s, &umr)) {
+    }
+    g_assert_cmpuint(card_memory(s.p->b.host), <=, all - all / 16);
+    umr.mask = MLX5_MKEY_MASK_FREE;
+    while (!grow(&s, &umr)) {
+    }
+    g_assert_cmpuint(card_memory(s.p->b.host), >, all - all / 16);
+
+    map(&s, &s.mr, 0, 0);
+    peer_writes(&s, &s.mr, 0, 8);
+    next_fault(&s, s.mr.key, DRV_IOVA, MLX5_PFAULT_WRITE);
+    DRV_OK(mlx_change_key(&s.p->b, mlx_umr_revoke(drv, s.mr.key)));
+}
+
 static void test_driver_has_no_page(void)
 {
     g_auto(Stage) s = stage_new();
@@ -440,6 +485,8 @@ int main(int argc, char **argv)
                     test_read_only_page_is_not_written);
     g_test_add_func("/mlx5-paging/page-that-was-taken-is-not-touched",
                     test_page_that_was_taken_is_not_touched);
+    g_test_add_func("/mlx5-paging/full-card-gives-pages-up",
+                    test_full_card_gives_pages_up);
     g_test_add_func("/mlx5-paging/driver-has-no-page", test_driver_has_no_page);
     g_test_add_func("/mlx5-paging/late-answer", test_late_answer);
     g_test_add_func("/mlx5-paging/waiting-event", test_waiting_event);

@@ -75,6 +75,10 @@ QhcaReason qhca_memory_exchange(QhcaCard *card, QhcaContext *from,
 {
     QhcaReason reason;
 
+    if (from == to && new_bytes <= old_bytes) {
+        qhca_memory_refund(card, from, old_bytes - new_bytes);
+        return QHCA_OK;
+    }
     qhca_memory_refund(card, from, old_bytes);
     reason = charge(card, to, new_bytes, to->kernel ? 0 : reserve_of(card));
     if (reason) {

@@ -33,7 +33,11 @@ bool qhca_memory_available(const QhcaCard *card, const QhcaContext *context,
                            uint64_t bytes);
 QhcaReason qhca_memory_charge(QhcaCard *card, QhcaContext *context,
                               uint64_t bytes);
-/* A refund and a charge, both or neither. The kernel may use the reserve. */
+/*
+ * A refund and a charge, both or neither. The kernel may use the reserve. It
+ * never refuses to let an owner keep what it has, or less: a driver that takes
+ * pages from the card frees them even if that fails.
+ */
 QhcaReason qhca_memory_exchange(QhcaCard *card, QhcaContext *from,
                                 uint64_t old_bytes, QhcaContext *to,
                                 uint64_t new_bytes);

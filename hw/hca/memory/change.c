@@ -227,9 +227,24 @@ static bool empties(const QhcaSendWqe *wqe, const QhcaMpt *next)
 static QhcaReason settle_accounts(QhcaCard *card, QhcaMpt *region,
                                   const QhcaMpt *next)
 {
+    uint64_t old_bytes = qhca_mpt_list_bytes(region);
+    uint64_t new_bytes = qhca_mpt_list_bytes(next);
+
+    /*
+     * Linux loads a process's long list while the region is still its own, and
+     * invalid. That must not take the kernel's reserve.
+     */
+    if (!next->valid && new_bytes > old_bytes) {
+        QhcaReason reason =
+            qhca_memory_charge(card, NULL, new_bytes - old_bytes);
+
+        if (reason) {
+            return reason;
+        }
+        qhca_memory_refund(card, NULL, new_bytes - old_bytes);
+    }
     return qhca_object_move(card, &region->object, next->pd->object.context,
-                            qhca_mpt_list_bytes(region),
-                            qhca_mpt_list_bytes(next));
+                            old_bytes, new_bytes);
 }
 
 static void commit(QhcaMpt *region, QhcaMpt *next)

@@ -20,8 +20,7 @@ GTree *qhca_dm_blocks_new(void);
 
 /* The block that holds a byte of the BAR, or NULL. */
 QhcaDm *qhca_dm_at(const QhcaCard *card, uint64_t offset);
-/* Whether a block may take these bytes: whole pages of the BAR that are free.
- */
+/* Whether these bytes are whole pages of the BAR, and free. */
 bool qhca_dm_has_room_at(const QhcaCard *card, uint64_t offset,
                          uint64_t extent);
 /* Makes a block at such a place. */

@@ -39,11 +39,9 @@ QhcaReason qhca_pages_allocate(QhcaCard *card, QhcaContext *context,
                                QhcaPages *pages, uint64_t length);
 void qhca_pages_free(QhcaCard *card, QhcaContext *context, QhcaPages *pages);
 
-/* For these two, the caller has checked that the range lies within the pages.
- */
+/* For these two, the range must lie within the pages. */
 
-/* How many of the bytes come before the first page that lacks some of @flags.
- */
+/* How many bytes come before the first page that lacks one of @flags. */
 size_t qhca_pages_with_flags(const QhcaPages *pages, uint64_t offset,
                              size_t length, uint64_t flags);
 QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,

@@ -124,8 +124,7 @@ static QhcaReason check_bind(QhcaCard *card, const QhcaAccessor *who,
     return type_2 ? qhca_key_check_invalid(card, who, window) : QHCA_OK;
 }
 
-/* A driver cannot take a refusal to revoke a changeable region: no pin, then.
- */
+/* A changeable region is not pinned: its driver must be able to revoke it. */
 static void attach(QhcaMpt *window, QhcaMpt *region, uint64_t offset)
 {
     if (qhca_kind_is_changeable(region->kind)) {

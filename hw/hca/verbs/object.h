@@ -21,8 +21,7 @@ QhcaAh *qhca_ah_create(QhcaCard *card, uint32_t pd, const QhcaAv *av,
                        QhcaReason *reason);
 QhcaDm *qhca_dm_create(QhcaCard *card, uint32_t context, uint32_t length,
                        uint32_t log_align, QhcaReason *reason);
-/* The same, where the driver chooses the @extent bytes at @offset of the BAR.
- */
+/* The same, in the @extent bytes at @offset of the BAR. */
 QhcaDm *qhca_dm_create_at(QhcaCard *card, QhcaContext *context, uint32_t length,
                           uint64_t offset, uint32_t extent, QhcaReason *reason);
 

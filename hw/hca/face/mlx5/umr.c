@@ -186,8 +186,7 @@ static uint8_t choose_opcode(const QhcaQp *qp, const uint8_t *control,
                QHCA_WQE_CHANGE_KEY;
 }
 
-/* The first entry of the list is the window's range, and the rest is padding.
- */
+/* The list's first entry is the window's range. The rest is padding. */
 static QhcaReason parse_bind(QhcaCard *card, const QhcaQp *qp, QhcaMlx5Wqe *raw,
                              const uint8_t *control, const uint8_t *mkc,
                              QhcaSendWqe *wqe)

@@ -19,9 +19,9 @@
 #define CLOCK_MHZ 1000 /* the timer counts nanoseconds */
 /* 4.096 us * 2^16: an answer may wait for the host to run the card. */
 #define LOG_ACK_DELAY 16
-#define MAX_KEY_LINKS \
-    2 /* from a window to an indirect key, and from there on */
-/* Linux builds an implicit on-demand region from keys of 1 GiB. */
+/* From a window to an indirect key, and from there on. */
+#define MAX_KEY_LINKS 2
+/* Linux builds an implicit on-demand region from keys of at least 1 GiB. */
 #define IMPLICIT_CHILD_PAGES (1 << 18)
 
 static bool has(const QhcaCard *card, uint64_t feature)

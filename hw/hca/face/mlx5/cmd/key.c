@@ -79,6 +79,11 @@ static QhcaMpt *create_in_device(QhcaCard *card, QhcaMrInit init,
     if (!dm) {
         return NULL;
     }
+    /* At the end of its block, it would pin the next one. */
+    if (!init.length) {
+        *reason = qhca_mlx5_lacks(card, "an empty region of device memory");
+        return NULL;
+    }
     init.kind = QHCA_MR_DEVICE;
     init.access |= QHCA_ACCESS_MW_BIND;
     init.dm = dm->object.number;
