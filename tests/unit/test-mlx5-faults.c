@@ -2,6 +2,7 @@
 /* Each kind of injected fault, as a driver of the mlx5 face sees it. */
 #include "fault.h"
 #include "mlx5-fixture.h"
+#include "mlx5-nic.h"
 
 #define MESSAGE_BYTES (8 * MTU)
 
@@ -202,6 +203,46 @@ static void test_cq_overrun(void)
     DRV_EXPECT_NONE(p->a.qp->send_cq);
 }
 
+static enum qhca_reason register_by_umr(Drv *drv)
+{
+    DrvPd *pd = mlx_kernel_pd(drv);
+    uint32_t key = mlx_key_make(mlx_free_key_cmd(pd, 1));
+
+    return mlx_umr(mlx_umr_qp(drv),
+                   mlx_umr_register(pd, key, drv_buf_new(drv, 1, 0), 0));
+}
+
+static void test_registration_is_spared_unless_named(void)
+{
+    g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
+    DrvQp *umr_qp = mlx_umr_qp(p->a.drv);
+
+    add_fault(p->a.host, "fail-wqe");
+    add_fault(p->a.host, "cq-overrun");
+    DRV_OK(register_by_umr(p->a.drv));
+
+    add_fault_for(p->a.host, "fail-wqe,qp", umr_qp->number);
+    DRV_REFUSED(register_by_umr(p->a.drv), INJECTED_FAULT);
+    add_fault_for(p->a.host, "cq-overrun,cq", umr_qp->send_cq->number);
+    mlx_post_nops(umr_qp, 1, 1);
+    sim_settle(p->sim);
+    g_assert_cmpuint(SIM_REFUSALS(p->a.host, CQ_OVERRUN), ==, 1);
+}
+
+static void test_interface_is_spared(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    NicFrame frame = nic_frame((NicPacket){ .length = 100 });
+
+    add_fault(nic->host, "fail-wqe");
+    add_fault(nic->host, "cq-overrun");
+    add_fault(nic->host, "rnr");
+    NIC_DONE(&nic->sq, nic_post(nic, &nic->sq, nic_send_wqe(nic, &frame)));
+    nic_post_buffer(nic, &nic->rq);
+    nic_inject(nic, &frame);
+    NIC_DONE(&nic->rq, 0);
+}
+
 static void test_lost_interrupt(void)
 {
     g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
@@ -271,6 +312,10 @@ int main(int argc, char **argv)
                     test_each_status_of_a_wqe);
     g_test_add_func("/mlx5-faults/rnr", test_rnr);
     g_test_add_func("/mlx5-faults/cq-overrun", test_cq_overrun);
+    g_test_add_func("/mlx5-faults/registration-is-spared-unless-named",
+                    test_registration_is_spared_unless_named);
+    g_test_add_func("/mlx5-faults/interface-is-spared",
+                    test_interface_is_spared);
     g_test_add_func("/mlx5-faults/lost-interrupt", test_lost_interrupt);
     g_test_add_func("/mlx5-faults/flap", test_flap);
     g_test_add_func("/mlx5-faults/fatal-in-mid-message",
