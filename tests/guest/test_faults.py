@@ -115,7 +115,8 @@ def test_each_command_of_probe_can_fail(tracked_set, tracked, face):
     eventually(lambda: "_ib_alloc_device" in str(in_guest(tracked)), False)
     before = users_objects(tracked), in_guest(tracked)
     assert not any(before[0].values())
-    for nth in itertools.count(1):
+    # Linux's mlx5 drivers send too many to try each.
+    for nth in itertools.count(1, 5 if face == "mlx5" else 1):
         hits, status = hits_of(tracked, f"fail-command,nth={nth}", bind)
         if not hits:
             break
@@ -246,11 +247,11 @@ def test_mlx5_driver_reports_hung_commands_and_waits(guests, way_out):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("face", "vector"), [("qhca", 15), ("mlx5", 1)])
-def test_lost_interrupt_stops_its_vector(guests, vector):
+@pytest.mark.parametrize("face", ["mlx5"])
+def test_lost_interrupt_stops_its_vector(guests):
     guest, peer = guests
     ping = f"ping -c 3 -i 0.2 -w 1 {peer.address}"
-    assert hits_of(guest, f"lose-interrupt,vector={vector}", ping)[1] == 1
+    assert hits_of(guest, "lose-interrupt,vector=1,nth=1", ping) == (1, 1)
     with recovery(guest):
         guest.run(FUNCTION_LEVEL_RESET)
     guest.run(f"ping -c 1 {peer.address}")

@@ -15,13 +15,10 @@ from vm_support import FUNCTION_LEVEL_RESET, await_growth, gid_index, recovery, 
 
 DOORBELL_REFUSALS = ("doorbell_wrong_uar", "doorbell_no_such_queue", "doorbell_bad_access")
 UMR_REFUSALS = ("wqe_not_privileged", "key_wrong_pd", "key_wrong_kind", "feature_disabled")
-# test_mlx5_verbs.py runs the cases about plain regions.
+# test_mlx5_verbs.py runs the other cases of keys and regions that hold.
 PROTECTIONS_OF_MLX5 = [
     "qhca-contexts device_memory_shares_no_page",
     "qhca-contexts device_memory_is_reused_only_after_its_last_mapping",
-    "qhca-keys on_demand_region_follows_the_page_table",
-    "qhca-keys window_grants_only_its_range_and_rights",
-    "qhca-keys type_2_window_answers_only_through_its_qp",
     "qhca-regions prefetch_needs_the_key_and_its_pd",
     "qhca-requests kernel_posts_nothing_for_a_process",
 ]

@@ -12,7 +12,9 @@ from qhca_launcher.builder.kernel import BACKPORTS, BOOKWORM
         pytest.param({}, id="qhca"),
         pytest.param({"nic": ("mlx5",)}, id="mlx5"),
         *(
-            pytest.param({"nic": ("mlx5",), "kernel": kernel}, id=f"mlx5-{kernel}", marks=pytest.mark.slow)
+            pytest.param(
+                {"nic": ("mlx5",), "kernel": kernel}, id=f"mlx5-{kernel}", marks=pytest.mark.slow
+            )
             for kernel in (BOOKWORM, BACKPORTS)
         ),
     ],
@@ -35,7 +37,9 @@ def faults_of(guests, case):
     ]
 
 
-@pytest.mark.parametrize("case", ["a_page_for_each_sge", "implicit_region_follows_the_address_space"])
+@pytest.mark.parametrize(
+    "case", ["a_page_for_each_sge", "implicit_region_follows_the_address_space"]
+)
 def test_in_one_guest(boot, options, case):
     assert faults_of([boot(**options)[0]], case)[0] > 1
 
