@@ -10,13 +10,20 @@ from programs_support import cases_of
 from qhca_launcher.builder.kernel import BACKPORTS, BOOKWORM
 from software_support import EXAMPLES
 
+# What the drivers say on any card of promiscuous mode, and of a CQ that a program has overrun.
+EXPECTED = re.compile(r"S-tagged traffic will be dropped|CQ error on CQN")
+
+
+def complaints(guest):
+    return [line for line in driver_complaints(guest) if not EXPECTED.search(line)]
+
 
 @pytest.fixture
 def guests(boot):
     guests = boot(nic=("mlx5",))
-    before = [driver_complaints(guest) for guest in guests]
+    before = [complaints(guest) for guest in guests]
     yield guests
-    assert [driver_complaints(guest) for guest in guests] == before
+    assert [complaints(guest) for guest in guests] == before
 
 
 @pytest.mark.parametrize("command", cases_of("raw-ethernet"))
@@ -37,7 +44,7 @@ def test_other_kernels(boot, kernel):
         guests.run_all(command.split())
     for command in cases_of("mlx5-frames"):
         guests[0].run(command.split())
-    assert [driver_complaints(guest) for guest in guests] == [[], []]
+    assert [complaints(guest) for guest in guests] == [[], []]
 
 
 @pytest.mark.slow
@@ -48,5 +55,4 @@ def test_dpdk_forwards_frames(boot):
     # Each of its two queues has had a fair part, by RSS.
     forwarded = [int(count) for count in re.findall(r"TX-packets: (\d+)", server.stdout)]
     assert len(forwarded) == 2 and min(forwarded) > 300 and sum(forwarded) >= 1000
-    # mlx5e says this of promiscuous mode on any card.
-    assert [line for line in driver_complaints(guests[0]) if "S-tagged" not in line] == []
+    assert complaints(guests[0]) == []

@@ -162,32 +162,29 @@ static void test_flush(void)
     NIC_FAILED(&user.rq, 1, WR_FLUSH_ERR);
 }
 
-static void expect_failure(Nic *nic, const NicQueue *queue, unsigned type)
-{
-    uint8_t eqe[MLX_ENTRY_BYTES];
-    const uint8_t *data = MLX5_AT(eqe, eqe, data);
-
-    MLX_EXPECT_EVENT(nic->drv, CQ_ERROR, queue->cq->number);
-    g_assert_true(mlx_poll_event(nic->drv->mlx->events, eqe));
-    g_assert_cmpuint(MLX5_GET(eqe, eqe, type), ==,
-                     MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
-    g_assert_cmpuint(MLX5_GET(eqe_qp_srq, data, qp_srq_n), ==, queue->number);
-    g_assert_cmpuint(MLX5_GET(eqe_qp_srq, data, type), ==, type);
-}
-
 static void test_queues_fail_with_their_cqs(void)
 {
     g_autoptr(Nic) nic = nic_new();
     User user = user_new(nic);
     NicFrame frame = nic_frame((NicPacket){ .length = 100 });
+    uint8_t eqe[MLX_ENTRY_BYTES];
+    const uint8_t *data = MLX5_AT(eqe, eqe, data);
 
     add_fault(nic->host, "cq-overrun");
     DRV_OK(mlx_run(rule_cmd(nic, user.rq.tir)));
     post_receive(&user);
     nic_inject(nic, &frame);
-    expect_failure(nic, &user.rq, MLX5_EVENT_QUEUE_TYPE_RQ);
+    MLX_EXPECT_EVENT(nic->drv, CQ_ERROR, user.rq.cq->number);
+    /* An event for an RQ would hang Linux. */
+    MLX_EXPECT_NO_EVENT(nic->drv->mlx->events);
+    DRV_OK(mlx_run(NIC_MOVE(nic, RQ, user.rq.number, ERR, RST)));
+
     nic_post(nic, &user.sq, mlx_nop());
-    expect_failure(nic, &user.sq, MLX5_EVENT_QUEUE_TYPE_SQ);
+    MLX_EXPECT_EVENT(nic->drv, CQ_ERROR, user.sq.cq->number);
+    g_assert_true(mlx_poll_event(nic->drv->mlx->events, eqe));
+    EXPECT_FIELD(eqe, eqe, type, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+    EXPECT_FIELD(eqe_qp_srq, data, qp_srq_n, user.sq.number);
+    EXPECT_FIELD(eqe_qp_srq, data, type, MLX5_EVENT_QUEUE_TYPE_SQ);
 }
 
 static void test_roce_passes_by(void)

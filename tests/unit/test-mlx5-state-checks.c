@@ -204,8 +204,10 @@ static void test_ethernet_queues(Stage *s, const void *unused)
     REFUSED(large->sges[0].length, QHCA_MAX_LARGE_SEND_BYTES + 1, "too long");
     REFUSED(qhca_mlx5(s->card)->eth.next_hops[2].mac[0], 1, "its MAC");
     REFUSED(rq->last_wqe_owed, true, "cannot raise");
+    qhca_event_raise(s->card, &sq->qp.events, QHCA_EVENT_QP_FATAL);
+    REFUSED(sq->qp.events.pending, 1U << QHCA_EVENT_SQ_DRAINED, "cannot raise");
     qhca_event_raise(s->card, &rq->events, QHCA_EVENT_QP_FATAL);
-    REFUSED(rq->events.pending, 1U << QHCA_EVENT_SQ_DRAINED, "cannot raise");
+    state_check_refused("an RQ's event", s->host, "cannot raise");
 }
 
 /* The face's commands for QPs could not describe one. */

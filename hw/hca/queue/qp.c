@@ -54,8 +54,10 @@ void qhca_qp_enter_error(QhcaCard *card, QhcaQp *qp)
 
 void qhca_qp_fail(QhcaCard *card, QhcaQp *qp, enum qhca_event_type event)
 {
-    if (qp->state != QHCA_QPS_ERR) {
-        qhca_qp_enter_error(card, qp);
+    bool reports = qp->state != QHCA_QPS_ERR && !qp->raw.fails_silently;
+
+    qhca_qp_enter_error(card, qp);
+    if (reports) {
         qhca_event_raise(card, &qp->events, event);
     }
 }

@@ -161,6 +161,7 @@ typedef struct QhcaRawQp {
     bool strips_vlan;
     bool sends_nothing;  /* it runs only NOPs, which wait for no link */
     bool keeps_receives; /* in ERR, they are not flushed */
+    bool fails_silently; /* it enters ERR with no event */
 } QhcaRawQp;
 
 struct QhcaQp {

@@ -128,11 +128,39 @@ static void large_send_is_cut_into_frames(void)
     }
 }
 
+static void queues_that_overrun_their_cqs_can_be_destroyed(void)
+{
+    struct nic sending = nic_open(), receiving = nic_open();
+    struct queue from = raw_qp_new(&sending), to = work_queue_new(&receiving);
+    struct ibv_rwq_ind_table *table = ibv_create_rwq_ind_table(
+        receiving.context, &(struct ibv_rwq_ind_table_init_attr){ 0, &to.wq });
+    struct ibv_qp *rss =
+        rss_qp_try_new(&receiving, table, 0, (uint8_t[HASH_KEY_BYTES]){});
+    struct ibv_flow *flow = flow_new(rss, RULE(.udp_port = 7));
+    size_t length = frame_build(from.sends->addr, TO_GROUP(.port = 7));
+
+    MUST(ibv_resize_cq(from.send_cq, 1));
+    MUST(ibv_resize_cq(to.wq->cq, 1));
+    for (unsigned int i = 0; i < 4; i++) {
+        post_send(from.qp, i, sge_of(from.sends, 0, length));
+    }
+    expect_event(&receiving, IBV_EVENT_CQ_ERR);
+    expect_event(&sending, IBV_EVENT_CQ_ERR);
+    CHECK(expect_event(&sending, IBV_EVENT_QP_FATAL).element.qp == from.qp);
+
+    MUST(ibv_destroy_flow(flow));
+    MUST(ibv_destroy_qp(rss));
+    MUST(ibv_destroy_rwq_ind_table(table));
+    MUST(ibv_destroy_wq(to.wq));
+    MUST(ibv_destroy_qp(from.qp));
+}
+
 static const struct test_case cases[] = {
     CASE(equal_flows_each_get_a_copy),
     CASE(default_flow_gets_what_nobody_wants),
     CASE(flow_counts_its_frames),
     CASE(large_send_is_cut_into_frames),
+    CASE(queues_that_overrun_their_cqs_can_be_destroyed),
 };
 
 int main(int argc, char **argv)

@@ -343,6 +343,7 @@ static QhcaReason create_rq(QhcaCard *card, const QhcaMlx5Call *call)
         free_queue(card, QHCA_MLX5_RQ, rq);
         return reason;
     }
+    qhca_mlx5_rq_silence(rq);
     rq->qp.raw.keeps_receives = !MLX5_GET(rqc, rqc, flush_in_error_en);
     return qhca_mlx5_out_object(call, rq, reason);
 }

@@ -44,6 +44,15 @@ static inline void qhca_mlx5_sq_apply_tis(QhcaMlx5Queue *sq)
     sq->qp.raw.domain = sq->tis ? sq->tis->domain->number : 0;
 }
 
+/*
+ * After an event for the RQ of a WQ, Linux 6.12 keeps a reference, and whoever
+ * destroys the WQ sleeps for ever. The card cannot tell such an RQ from others.
+ */
+static inline void qhca_mlx5_rq_silence(QhcaMlx5Queue *rq)
+{
+    rq->qp.raw.fails_silently = true;
+}
+
 /* queue.c */
 /* MLX5_SQC_STATE_*, for an RQ too. */
 uint8_t qhca_mlx5_queue_state(const QhcaQp *qp);

@@ -24,6 +24,7 @@ static bool has_possible_state(const QhcaQp *qp)
 /* The engine's raw packet QPs can be more than an SQ or an RQ can. */
 static void check_queue(QhcaCodec *c, QhcaMlx5Kind kind, const QhcaQp *qp)
 {
+    uint32_t events = kind == QHCA_MLX5_SQ ? 1U << QHCA_EVENT_QP_FATAL : 0;
     const QhcaPd *pd = qp->pd;
 
     qhca_codec_require(
@@ -36,9 +37,7 @@ static void check_queue(QhcaCodec *c, QhcaMlx5Kind kind, const QhcaQp *qp)
                        !pd || (pd->object.context == qp->object.context &&
                                (!qp->privileged || qhca_mlx5_is_kernel_pd(pd))),
                        "its context or its privilege is not its PD's");
-    qhca_codec_require(c,
-                       !(qp->events.pending & ~(1U << QHCA_EVENT_QP_FATAL)) &&
-                           !qp->last_wqe_owed,
+    qhca_codec_require(c, !(qp->events.pending & ~events) && !qp->last_wqe_owed,
                        "it has events that a queue cannot raise");
     if (qhca_codec_ok(c)) {
         qhca_codec_accept(c, qhca_mlx5_check_share(c->card, kind, pd));
@@ -78,6 +77,7 @@ static void code_rq(QhcaCodec *c, uint32_t number, void *object)
         qhca_mlx5_code_object(c, QHCA_MLX5_RQ, number, object, sizeof(*rq));
 
     if (rq) {
+        qhca_mlx5_rq_silence(rq);
         code_queue(c, QHCA_MLX5_RQ, &rq->qp);
         qhca_codec_bool(c, &rq->qp.raw.keeps_receives);
         rq->qp.counter_set = qhca_mlx5_code_optional(c, QHCA_MLX5_COUNTER_SET,
