@@ -11,12 +11,28 @@ static void note_list(Decoder *decoder, uint64_t addr, uint32_t count)
     oracle_allow_for_command(decoder->oracle, (Range){ addr, length, false });
 }
 
+/* Each full block ends with the address of the next. */
+static void note_chain(Decoder *decoder, const struct qhca_page_list *pages)
+{
+    Oracle *oracle = decoder->oracle;
+    uint64_t block = pages->first_block;
+    uint32_t left = pages->count;
+
+    note_list(decoder, block, left);
+    while (left > QHCA_PAGES_PER_BLOCK && oracle_ram(oracle, block, DRV_PAGE) &&
+           !oracle->down) {
+        block = decoder_list_entry(oracle, block, QHCA_PAGES_PER_BLOCK);
+        left -= QHCA_PAGES_PER_BLOCK;
+        note_list(decoder, block, left);
+    }
+}
+
 /* The command may touch the ring's record before it has succeeded. */
 static void note_ring(Decoder *decoder, const struct qhca_ring_desc *ring)
 {
     const struct qhca_page_list *pages = &ring->pages;
 
-    note_list(decoder, pages->first_block, pages->count);
+    note_chain(decoder, pages);
     for (uint32_t i = 0; pages->count <= MAX_RING_PAGES && i < pages->count;
          i++) {
         uint64_t addr =
@@ -54,8 +70,7 @@ static void note_input(Decoder *decoder, const Command *command)
         break;
     case QHCA_CMD_CREATE_MR:
     case QHCA_CMD_REPLACE_MR:
-        note_list(decoder, command->in.mr.pages.first_block,
-                  command->in.mr.pages.count);
+        note_chain(decoder, &command->in.mr.pages);
         break;
     case QHCA_CMD_MAP_PAGES:
         note_list(decoder, command->in.map.pages_addr, command->in.map.count);
