@@ -219,7 +219,7 @@ QHCA_READER(uint8_t, sl, cqe->network)
 QHCA_READER(uint64_t, completion_ts, le64toh(cqe->timestamp_ns))
 QHCA_READER(uint16_t, cvlan, le16toh(cqe->vlan_tci))
 QHCA_READER(uint32_t, flow_tag,
-	    cqe->flags &QHCA_CQE_FROM_SRQ ? 0 : le32toh(cqe->flow_tag))
+	    (QHCA_CQE_FROM_SRQ & cqe->flags) ? 0 : le32toh(cqe->flow_tag))
 
 /* Ethernet has no LIDs. */
 static uint32_t qhca_read_slid(struct ibv_cq_ex *cq)

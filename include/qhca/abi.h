@@ -71,8 +71,7 @@ struct qhca_create_qp_req {
     __u32 reserved;
 };
 
-/* In place of that, for a QP with an indirection table. The hash is Toeplitz.
- */
+/* In place of that, for a QP that spreads frames by a Toeplitz hash. */
 struct qhca_create_rss_qp_req {
     __aligned_u64 hash_fields; /* QHCA_HASH_* */
     __u8 hash_key[40];

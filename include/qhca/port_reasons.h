@@ -67,7 +67,7 @@
     X(310, ETH_FILTERED, "eth_filtered",                                       \
       "flow steering leads the frame to no queue")                             \
     X(311, ETH_TOO_MANY_COPIES, "eth_too_many_copies",                         \
-      "flow steering leads the frame to too many queues")                      \
+      "too many flows match the frame")                                        \
     X(312, ETH_ROCE_WITHHELD, "eth_roce_withheld",                             \
       "no process's flow gets RoCE for the card's addresses")                  \
     X(320, MACSEC_NO_SECY, "macsec_no_secy",                                   \

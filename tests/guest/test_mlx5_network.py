@@ -281,7 +281,7 @@ def test_tc_offload(boot):
     server.run("""
         ethtool -K $QHCA_NETDEV hw-tc-offload on
         tc qdisc add dev $QHCA_NETDEV ingress
-        tc filter add dev $QHCA_NETDEV ingress protocol ip flower skip_sw \\
+        tc filter add dev $QHCA_NETDEV ingress protocol ip prio 1 flower skip_sw \\
             ip_proto udp dst_port 9 action drop
     """)
     assert sum(channels(guests)) < 16

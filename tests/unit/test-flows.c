@@ -3,6 +3,7 @@
 #include "scene.h"
 #include "verbs/ethernet.h"
 #include "verbs/object.h"
+#include "verbs/qp.h"
 #include "wire.h"
 
 #define LENGTH 100U
@@ -210,6 +211,34 @@ static void test_loopback(Stage *s, const void *unused)
     EXPECT_KERNEL(s, 0);
 }
 
+static void test_no_forgery_by_loopback(Stage *s, const void *unused)
+{
+    RocePacket write =
+        peer_packet(s->peer, ROCE_RC | ROCE_WRITE_ONLY, DRV_PSN, 8);
+    g_autoptr(Frame) frame = frame_from_packet(write);
+    End sender = user_new(s);
+    uint8_t *source = frame->data + QHCA_ETH_HEADER_BYTES + 12;
+
+    memcpy(source, source + 4, 4);
+    send_frame(&sender, frame);
+    memset(frame->data, 0xff, 6);
+    send_frame(&sender, frame);
+    g_assert_cmpuint(SIM_REFUSALS(s->host, ETH_FORGED_ROCE), ==, 2);
+    EXPECT_KERNEL(s, 0);
+}
+
+/* The native interface has rings of its own. */
+static void test_privilege_needs_the_feature(Stage *s, const void *unused)
+{
+    QhcaQpInit init = { .type = QHCA_QP_RAW_PACKET,
+                        .flags = QHCA_QUEUE_PRIVILEGED };
+    QhcaReason reason = QHCA_OK;
+
+    s->host->card->features &= ~QHCA_FEATURE_RAW_PACKET;
+    qhca_qp_create(s->host->card, &init, &reason);
+    DRV_REFUSED(reason, FEATURE_DISABLED);
+}
+
 static void test_work_is_bounded(Stage *s, const void *unused)
 {
     End user = user_new(s);
@@ -348,6 +377,8 @@ int main(int argc, char **argv)
     ADD("no-roce-for-a-raw-qp", test_no_roce_for_a_raw_qp);
     ADD("macsec-passes-by", test_macsec_passes_by);
     ADD("loopback", test_loopback);
+    ADD("no-forgery-by-loopback", test_no_forgery_by_loopback);
+    ADD("privilege-needs-the-feature", test_privilege_needs_the_feature);
     ADD("work-is-bounded", test_work_is_bounded);
     ADD("bad-requests", test_bad_requests);
     ADD("parts-are-held", test_parts_are_held);

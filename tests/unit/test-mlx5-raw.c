@@ -273,6 +273,44 @@ static void test_fair_shares(void)
     g_assert_cmpuint(frames_before(nic, rdma.qp->send_cq), <=, 18 * 16);
 }
 
+static void test_doorbell_runs_no_others(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    NicFrame frame = nic_frame(outbound);
+    User user = user_new(nic);
+    uint64_t before;
+
+    nic->host->tx.capturing = false;
+    flood(nic, &user);
+    before = nic->host->tx.sent;
+    post_inline(nic, &nic->sq, &frame);
+    g_assert_cmpuint(nic->host->tx.sent, ==, before);
+}
+
+static void test_reset_in_slices(void)
+{
+    g_autoptr(Nic) nic = nic_new();
+    QhcaCard *card = nic->host->card;
+    MlxCmd *cmd = nic_table_cmd(nic, 0, nic->table);
+    uint32_t table, group;
+
+    MLX5_SET(flow_table_context,
+             MLX5_AT(create_flow_table_in, cmd->in, flow_table_context),
+             log_size, 12);
+    table = mlx_make(cmd);
+    group = mlx_make(nic_group_cmd(nic, table, 0, 4095));
+    for (unsigned i = 0; i < 4096; i++) {
+        DRV_OK(
+            mlx_run(nic_entry_cmd(nic, table, group, i, TO_TIR, nic->rq.tir)));
+    }
+    qhca_reset(card);
+    g_assert_cmpuint(card->steering.entries, >, 0);
+    g_assert_nonnull(qhca_mlx5_next(card, QHCA_MLX5_SQ, NULL));
+    sim_settle(nic->sim);
+    g_assert_cmpuint(card->steering.entries, ==, 0);
+    g_assert_cmpuint(card->memory_used, ==, 0);
+}
+
 static void test_charged_to_the_pd(void)
 {
     g_autoptr(Nic) nic = nic_new();
@@ -330,6 +368,9 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-raw/cannot-speak-for-qps",
                     test_cannot_speak_for_qps);
     g_test_add_func("/mlx5-raw/fair-shares", test_fair_shares);
+    g_test_add_func("/mlx5-raw/doorbell-runs-no-others",
+                    test_doorbell_runs_no_others);
+    g_test_add_func("/mlx5-raw/reset-in-slices", test_reset_in_slices);
     g_test_add_func("/mlx5-raw/charged-to-the-pd", test_charged_to_the_pd);
     g_test_add_func("/mlx5-raw/kernel-keeps-tirs", test_kernel_keeps_tirs);
     g_test_add_func("/mlx5-raw/property", test_property);

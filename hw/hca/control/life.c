@@ -9,7 +9,10 @@
 
 static void clear_objects(QhcaCard *card, int64_t budget)
 {
-    if (card->resetting) {
+    const QhcaFace *face = card->face;
+
+    if (card->resetting &&
+        (!face->clear_objects || face->clear_objects(card, &budget))) {
         card->resetting = !qhca_objects_clear(card, budget);
     }
 }

@@ -92,6 +92,11 @@ typedef struct QhcaFace {
                       uint64_t value, unsigned size);
     /* Forgets the face's own state. The objects still exist. */
     void (*reset)(QhcaCard *card);
+    /*
+     * May be NULL. After that, frees the face's own objects while @budget
+     * lasts: see qhca_objects_clear(). Returns whether none is left.
+     */
+    bool (*clear_objects)(QhcaCard *card, int64_t *budget);
     /* Tells the driver that the card has stopped until the next reset. */
     void (*report_fatal)(QhcaCard *card);
 
@@ -108,6 +113,7 @@ typedef struct QhcaFace {
      * the first two operations; or else raw packet QPs and flow tables.
      */
 
+    bool interface_has_qps; /* its privileged raw packet QPs */
     /* Sends up to @budget Ethernet frames, while the link takes them. */
     void (*send_frames)(QhcaCard *card, unsigned budget);
     /* Takes a frame that no flow has. A protected one came by @verifier. */

@@ -128,7 +128,7 @@ void qhca_deliver(QhcaCard *card, QhcaDelivery *delivery,
         return;
     }
     delivery->served[delivery->copies++] = qp;
-    if (!qp->privileged && is_for_a_connection(card, frame)) {
+    if (!qhca_qp_serves_interface(qp) && is_for_a_connection(card, frame)) {
         qhca_refuse_quietly(card, QHCA_REASON_ETH_ROCE_WITHHELD,
                             qp->object.number);
     } else if (!qhca_is_running(card) || place(card, qp, &report)) {

@@ -179,11 +179,6 @@ static void remove_entry(QhcaCard *card, QhcaFlowGroup *group,
 static void free_group(QhcaCard *card, QhcaFlowTable *table,
                        QhcaFlowGroup *group)
 {
-    GTreeNode *node;
-
-    while ((node = g_tree_node_first(group->by_index))) {
-        remove_entry(card, group, g_tree_node_value(node));
-    }
     qhca_memory_refund(card, NULL, QHCA_PRICE_FLOW_GROUP);
     card->steering.groups--;
     table->groups = g_list_remove(table->groups, group);
@@ -193,11 +188,24 @@ static void free_group(QhcaCard *card, QhcaFlowTable *table,
     g_free(group);
 }
 
+bool qhca_flow_table_drain(QhcaCard *card, QhcaFlowTable *table,
+                           int64_t *budget)
+{
+    for (; table->groups && *budget > 0; --*budget) {
+        QhcaFlowGroup *group = table->groups->data;
+        GTreeNode *node = g_tree_node_first(group->by_index);
+
+        if (node) {
+            remove_entry(card, group, g_tree_node_value(node));
+        } else {
+            free_group(card, table, group);
+        }
+    }
+    return !table->groups;
+}
+
 void qhca_flow_table_release(QhcaCard *card, QhcaFlowTable *table)
 {
-    while (table->groups) {
-        free_group(card, table, table->groups->data);
-    }
     qhca_flow_table_set_miss(card, table, NULL);
     if (card->steering.root == table) {
         card->steering.root = NULL;

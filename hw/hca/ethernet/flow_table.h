@@ -66,7 +66,10 @@ QhcaReason qhca_flow_table_check(QhcaCard *card, uint32_t level,
 /* @next may be NULL. */
 QhcaReason qhca_flow_table_set_miss(QhcaCard *card, QhcaFlowTable *table,
                                     QhcaFlowTable *next);
-/* Frees its groups with their entries. The root may end so, too. */
+/* Frees up to @budget entries and groups. Returns whether none is left. */
+bool qhca_flow_table_drain(QhcaCard *card, QhcaFlowTable *table,
+                           int64_t *budget);
+/* The table must have no groups. */
 void qhca_flow_table_release(QhcaCard *card, QhcaFlowTable *table);
 
 QhcaFlowGroup *qhca_flow_group_new(QhcaCard *card, QhcaFlowTable *table,

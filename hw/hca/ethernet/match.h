@@ -32,9 +32,8 @@ typedef struct QhcaHeaders {
     uint8_t protocol;   /* after IPv6's extension headers */
     uint8_t traffic_class;
     uint8_t hop_limit;
-    uint8_t fragment; /* 1 for any part of a fragmented packet */
-    uint8_t
-        ipv4_flags; /* the three bits of its header; 2 is "don't fragment" */
+    uint8_t fragment;   /* 1 for any part of a fragmented packet */
+    uint8_t ipv4_flags; /* its header's three; 2 is "don't fragment" */
     uint8_t tcp_flags;
 } QhcaHeaders;
 

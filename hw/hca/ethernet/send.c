@@ -51,9 +51,13 @@ static bool transmit(QhcaCard *card, const QhcaQp *qp, size_t length)
     if (qp->privileged && card->face->note_sent_frame) {
         card->face->note_sent_frame(card, &frame);
     }
-    if ((to_group || qhca_mac_equal(bytes, card->port->mac)) &&
-        qhca_ethernet_loop_back(card, qp, &frame) && !to_group) {
-        return true;
+    if (to_group || qhca_mac_equal(bytes, card->port->mac)) {
+        if (qhca_port_refuse_forgery(card, bytes, length)) {
+            return false;
+        }
+        if (qhca_ethernet_loop_back(card, qp, &frame) && !to_group) {
+            return true;
+        }
     }
     return !qhca_port_send_frame(card, length, NULL);
 }

@@ -9,9 +9,8 @@ uint8_t *qhca_port_frame_buffer(QhcaCard *card)
     return card->port->scratch + QHCA_HEADROOM;
 }
 
-/* Any process could otherwise speak for a connection, by a UDP socket. */
-static QhcaReason refuse_forgery(QhcaCard *card, const uint8_t *bytes,
-                                 size_t length)
+QhcaReason qhca_port_refuse_forgery(QhcaCard *card, const uint8_t *bytes,
+                                    size_t length)
 {
     QhcaFrame frame;
 
@@ -52,7 +51,7 @@ QhcaReason qhca_port_send_frame(QhcaCard *card, size_t length,
                                 const uint16_t *secy)
 {
     uint8_t *bytes = qhca_port_frame_buffer(card);
-    QhcaReason reason = refuse_forgery(card, bytes, length);
+    QhcaReason reason = qhca_port_refuse_forgery(card, bytes, length);
 
     if (!reason) {
         reason = qhca_link_check(card);

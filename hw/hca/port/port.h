@@ -66,6 +66,9 @@ QhcaReason qhca_port_send(QhcaCard *card, const QhcaPath *path,
 
 /* Room for the next Ethernet frame, of up to qhca_port_max_frame() bytes. */
 uint8_t *qhca_port_frame_buffer(QhcaCard *card);
+/* Any process could otherwise speak for a connection, by a UDP socket. */
+QhcaReason qhca_port_refuse_forgery(QhcaCard *card, const uint8_t *bytes,
+                                    size_t length);
 /*
  * Sends the frame in that buffer, which has at least an Ethernet header. It
  * goes in clear if @secy is NULL, and else under the SecY of that index.

@@ -159,9 +159,10 @@ typedef struct QhcaCounterSet {
 typedef struct QhcaRawQp {
     uint32_t domain; /* its frames loop back only to receivers of others */
     bool strips_vlan;
-    bool sends_nothing;  /* it runs only NOPs, which wait for no link */
-    bool keeps_receives; /* in ERR, they are not flushed */
-    bool fails_silently; /* it enters ERR with no event */
+    bool serves_interface; /* see qhca_is_interface_qp() */
+    bool sends_nothing;    /* it runs only NOPs, which wait for no link */
+    bool keeps_receives;   /* in ERR, they are not flushed */
+    bool fails_silently;   /* it enters ERR with no event */
 } QhcaRawQp;
 
 struct QhcaQp {
@@ -223,10 +224,18 @@ static inline bool qhca_qp_is_raw(const QhcaQp *qp)
     return qp->type == QHCA_QP_RAW_PACKET;
 }
 
+/* Such a QP needs neither QHCA_FEATURE_RAW_PACKET nor a PD. */
+static inline bool qhca_is_interface_qp(const QhcaCard *card, uint32_t type,
+                                        bool privileged)
+{
+    return type == QHCA_QP_RAW_PACKET && privileged &&
+           card->face->interface_has_qps;
+}
+
 /* Its turns alternate with all of RDMA's. */
 static inline bool qhca_qp_serves_interface(const QhcaQp *qp)
 {
-    return qhca_qp_is_raw(qp) && qp->privileged;
+    return qp->raw.serves_interface;
 }
 
 /* It does a driver's own work, which most injected faults spare. */

@@ -66,8 +66,9 @@ void qhca_codec_ah(QhcaCodec *c, uint32_t number, void *object)
 static void code_raw_parts(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaContext *context = qp->object.context;
+    bool exempt = qhca_is_interface_qp(c->card, qp->type, qp->privileged);
 
-    if (!qp->privileged || qhca_codec_present(c, qp->pd)) {
+    if (!exempt || qhca_codec_present(c, qp->pd)) {
         qp->pd = qhca_codec_use(c, QHCA_OBJECT_PD, qp->pd, context);
     }
     if (qhca_codec_present(c, qp->send_cq)) {
@@ -79,9 +80,8 @@ static void code_raw_parts(QhcaCodec *c, QhcaQp *qp)
         qhca_codec_work_queue(c, QHCA_RING_RQ, &qp->object, &qp->rq);
     }
     qhca_codec_bool(c, &qp->raw.strips_vlan);
-    qhca_codec_require(
-        c, qp->privileged || c->card->features & QHCA_FEATURE_RAW_PACKET,
-        "the card has no raw packet QPs");
+    qhca_codec_require(c, exempt || c->card->features & QHCA_FEATURE_RAW_PACKET,
+                       "the card has no raw packet QPs");
 }
 
 static void code_parts(QhcaCodec *c, QhcaQp *qp)

@@ -9,13 +9,14 @@
 #include "transport/transport.h"
 #include "verbs/object.h"
 
-static uint64_t features_of(const QhcaQpInit *init)
+static uint64_t features_of(const QhcaCard *card, const QhcaQpInit *init)
 {
     switch (init->type) {
     case QHCA_QP_RAW_PACKET:
-        /* On some faces, the kernel's interface is made of these. */
-        return init->flags & QHCA_QUEUE_PRIVILEGED ? 0 :
-                                                     QHCA_FEATURE_RAW_PACKET;
+        return qhca_is_interface_qp(card, init->type,
+                                    init->flags & QHCA_QUEUE_PRIVILEGED) ?
+                   0 :
+                   QHCA_FEATURE_RAW_PACKET;
     case QHCA_QP_UC:
         return QHCA_FEATURE_UC;
     case QHCA_QP_XRC_INITIATOR:
@@ -59,7 +60,7 @@ static QhcaReason check_creation(QhcaCard *card, const QhcaQpInit *init)
     if (!qhca_qp_type_exists(card, type)) {
         return QHCA_BAD_PARAMETER(card, "there is no QP of type %u", type);
     }
-    reason = qhca_require_features(card, features_of(init));
+    reason = qhca_require_features(card, features_of(card, init));
     if (reason) {
         return reason;
     }
@@ -136,10 +137,10 @@ static QhcaReason add_raw_sides(QhcaCard *card, QhcaQp *qp,
 
 static QhcaReason add_parts(QhcaCard *card, QhcaQp *qp, const QhcaQpInit *init)
 {
-    /* Linux names no PD for the queue that drops frames while it has no other.
-     */
+    /* Linux names no PD for the queue that only drops frames. */
     bool lacks_pd =
-        qp->type == QHCA_QP_KEYS || (qhca_qp_serves_interface(qp) && !init->pd);
+        qp->type == QHCA_QP_KEYS ||
+        (qhca_is_interface_qp(card, qp->type, qp->privileged) && !init->pd);
     QhcaReason reason = QHCA_OK;
 
     if (qp->type == QHCA_QP_XRC_TARGET) {
@@ -252,6 +253,8 @@ QhcaReason qhca_qp_prepare(QhcaCard *card, QhcaQp *qp)
     }
     qp->recv_wqe =
         g_malloc0(sizeof(QhcaRecvWqe) + qhca_qp_receive_room(card, qp));
+    qp->raw.serves_interface =
+        qhca_is_interface_qp(card, qp->type, qp->privileged);
     qp->raw.domain = qp->object.context->object.number;
     qp->events.object = qp->object.number;
     qp->events.eq = QHCA_DEFAULT_EQ;

@@ -37,8 +37,10 @@ void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp)
     /*
      * An idle QP wants latency, so it runs in the guest's own exit. A busy one
      * wants rate: its doorbells merge, and the guest goes on posting meanwhile.
+     * The interface's turns come only from qhca_run().
      */
-    if (!qhca_sq_held(&qp->sq) && !card->batching) {
+    if (!qhca_sq_held(&qp->sq) && !card->batching &&
+        !qhca_qp_serves_interface(qp)) {
         qhca_scheduler_run(card, QHCA_INLINE_STEPS);
     }
     /* The guest is blocked in this write, so no doorbell is on its way. */

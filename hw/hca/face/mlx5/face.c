@@ -37,10 +37,18 @@ static void reset(QhcaCard *card)
 {
     qhca_mlx5_cmdq_reset(card);
     qhca_mlx5_eth_reset(card);
-    detach_counter_sets(card);
-    qhca_mlx5_free_all(card);
     qhca_mlx5(card)->common = NULL;
     qhca_mlx5(card)->issi = 0;
+}
+
+static bool clear_objects(QhcaCard *card, int64_t *budget)
+{
+    if (!qhca_mlx5_eth_clear(card, budget)) {
+        return false;
+    }
+    detach_counter_sets(card);
+    qhca_mlx5_free_all(card);
+    return true;
 }
 
 /* The driver finds out by polling the init segment. */
@@ -95,6 +103,7 @@ const QhcaFace qhca_mlx5_face = {
     .first_number = QHCA_MLX5_FIRST_ENGINE_NUMBER,
     .max_srq_sges = (1 << QHCA_MLX5_MAX_LOG_RQ_STRIDE) / MLX5_SEND_WQE_DS - 1,
     .changes_keys = true,
+    .interface_has_qps = true,
     .free_form_wqes = true,
     .destroys_eqs = true,
     .paging_eq = QHCA_MLX5_PAGING_EQ,
@@ -104,6 +113,7 @@ const QhcaFace qhca_mlx5_face = {
     .bar_read = qhca_mlx5_bar_read,
     .bar_write = qhca_mlx5_bar_write,
     .reset = reset,
+    .clear_objects = clear_objects,
     .report_fatal = report_fatal,
 
     .has_work = has_work,

@@ -14,26 +14,45 @@ void qhca_mlx5_eth_init(QhcaCard *card)
     qhca_mlx5_port_enable(card, true);
 }
 
-static void release_queues(QhcaCard *card, QhcaMlx5Kind kind)
+void qhca_mlx5_eth_reset(QhcaCard *card)
 {
-    QhcaMlx5Queue *queue = NULL;
-
-    while ((queue = qhca_mlx5_next(card, kind, queue))) {
-        qhca_qp_close(card, &queue->qp);
-    }
+    card->steering.root = NULL;
+    qhca_mlx5_vport_clear(card);
+    qhca_mlx5(card)->eth = (QhcaMlx5Eth){ 0 };
 }
 
-void qhca_mlx5_eth_reset(QhcaCard *card)
+static bool clear_kind(QhcaCard *card, QhcaMlx5Kind kind, int64_t *budget)
+{
+    void *object;
+
+    while ((object = qhca_mlx5_next(card, kind, NULL)) && *budget > 0) {
+        uint64_t before = card->memory_used;
+
+        if (kind == QHCA_MLX5_SQ || kind == QHCA_MLX5_RQ) {
+            qhca_qp_close(card, &((QhcaMlx5Queue *)object)->qp);
+        }
+        qhca_mlx5_free(card, kind, object);
+        *budget -=
+            1 + (int64_t)((before - card->memory_used) >> QHCA_MIN_PAGE_SHIFT);
+    }
+    return !object;
+}
+
+bool qhca_mlx5_eth_clear(QhcaCard *card, int64_t *budget)
 {
     QhcaFlowTable *table = NULL;
 
     while ((table = qhca_mlx5_next(card, QHCA_MLX5_FLOW_TABLE, table))) {
+        if (!qhca_flow_table_drain(card, table, budget)) {
+            return false;
+        }
         qhca_flow_table_release(card, table);
     }
-    release_queues(card, QHCA_MLX5_SQ);
-    release_queues(card, QHCA_MLX5_RQ);
-    qhca_mlx5_vport_clear(card);
-    qhca_mlx5(card)->eth = (QhcaMlx5Eth){ 0 };
+    /* In this order, what is left never points at what has gone. */
+    return clear_kind(card, QHCA_MLX5_TIR, budget) &&
+           clear_kind(card, QHCA_MLX5_RQT, budget) &&
+           clear_kind(card, QHCA_MLX5_SQ, budget) &&
+           clear_kind(card, QHCA_MLX5_RQ, budget);
 }
 
 static void inspect_queue(QhcaRows *rows, const QhcaQp *qp)

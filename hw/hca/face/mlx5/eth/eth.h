@@ -37,6 +37,8 @@ typedef struct QhcaMlx5Eth {
 
 /* Releases all that its objects hold. The caller then frees those. */
 void qhca_mlx5_eth_reset(QhcaCard *card);
+/* Returns whether @budget sufficed to free the queues and empty the tables. */
+bool qhca_mlx5_eth_clear(QhcaCard *card, int64_t *budget);
 /* At INIT_HCA. */
 void qhca_mlx5_eth_init(QhcaCard *card);
 /* Adds its part to a group of capabilities. */

@@ -11,8 +11,7 @@
 /* flow_match.c: both take an fte_match_param. */
 
 QhcaHeaders qhca_mlx5_decode_match(const uint8_t *match);
-/* Takes the enabled @parts, and refuses bits that the card does not evaluate.
- */
+/* Takes the enabled @parts. Refuses bits that the card does not evaluate. */
 QhcaReason qhca_mlx5_decode_mask(QhcaCard *card, const uint8_t *match,
                                  uint32_t parts, QhcaHeaders *mask);
 
