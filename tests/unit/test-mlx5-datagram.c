@@ -49,6 +49,16 @@ static void test_both_families(void)
                    send_to(&p->a, drv_av(2, 0), p->b.qp->number, DRV_QKEY + 1));
 }
 
+/* The receiver has the sender's own Q_Key, so it would refuse any other. */
+static void test_controlled_qkey(void)
+{
+    g_autoptr(Pair) p = datagram_pair_new(2, QHCA_QP_UD);
+
+    post_receive(&p->b);
+    send_to(&p->a, drv_av(2, 0), p->b.qp->number, DRV_GSI_QKEY);
+    DRV_EXPECT(p->b.qp->recv_cq, 2, SUCCESS);
+}
+
 /* Each of a batch goes where its own vector says. */
 static void test_address_vector(void)
 {
@@ -257,5 +267,6 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-datagram/multicast", test_multicast);
     g_test_add_func("/mlx5-datagram/blocking-spares-a-namesake",
                     test_blocking_spares_a_namesake);
+    g_test_add_func("/mlx5-datagram/controlled-qkey", test_controlled_qkey);
     return g_test_run();
 }

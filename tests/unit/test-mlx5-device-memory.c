@@ -89,9 +89,20 @@ static void test_key_stays_in_its_block(void)
     DRV_REFUSED(
         mlx_run(mlx_dm_key_cmd(p->a.pd, BLOCK + (UINT64_C(1) << 32), 1, 0)),
         CMD_NO_SUCH_OBJECT);
-    DRV_REFUSED(mlx_run(mlx_dm_key_cmd(p->a.pd, BLOCK, 0, 0)),
-                FEATURE_DISABLED);
     DRV_REFUSED(mlx_run(mlx_dm_free_cmd(p->a.drv, 0)), CMD_NO_SUCH_OBJECT);
+}
+
+/* Linux lets one start where its block ends, and so where another's starts. */
+static void test_empty_region_pins_nothing(void)
+{
+    g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
+    DrvMr empty = { 0 };
+
+    DRV_OK(mlx_run(mlx_dm_alloc_cmd(p->b.drv, BLOCK, LENGTH)));
+    empty.key = mlx_key_make(mlx_dm_key_cmd(p->b.pd, BLOCK, 0, DRV_ACCESS_ALL));
+    DRV_OK(mlx_run(mlx_dm_free_cmd(p->b.drv, BLOCK)));
+    state_check_round_trip(p->b.host);
+    EXPECT_WRITE_REFUSED(p, &empty, 0, KEY_OUT_OF_RANGE);
 }
 
 static void check_size(uint32_t kib, uint32_t bytes)
@@ -153,5 +164,7 @@ int main(int argc, char **argv)
                     test_key_stays_in_its_block);
     g_test_add_func("/mlx5-device-memory/properties", test_properties);
     g_test_add_func("/mlx5-device-memory/saved-block", test_saved_block);
+    g_test_add_func("/mlx5-device-memory/empty-region-pins-nothing",
+                    test_empty_region_pins_nothing);
     return g_test_run();
 }

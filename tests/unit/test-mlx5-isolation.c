@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* On the mlx5 face, nobody reaches or changes memory that is not theirs. */
 #include "core/base.h"
+#include "core/card.h"
 #include "mlx5-fixture.h"
+#include "scene.h"
 
 #define LENGTH 100
 
@@ -269,6 +271,42 @@ static void test_native_face_lacks_the_type_of_qp(void)
     DRV_REFUSED(DRV_MAKE(p->a.drv, CREATE_QP, &cmd, NULL), CMD_BAD_PARAMETER);
 }
 
+/* Takes a new XRC target to RTR, towards the same remote QP each time. */
+static enum qhca_reason connect_target(const End *end, uint32_t xrcd,
+                                       DrvQp **qp)
+{
+    struct qhca_qp_attr attr = drv_attr_to(drv_default_attr(), 2, PEER_QPN);
+
+    *qp = mlx_qp_new(end->pd, (DrvQpInit){ QHCA_QP_XRC_TARGET, .xrcd = xrcd });
+    DRV_OK(mlx_run(mlx_modify_cmd(*qp, MLX5_CMD_OP_RST2INIT_QP, attr)));
+    return mlx_run(mlx_modify_cmd(*qp, MLX5_CMD_OP_INIT2RTR_QP, attr));
+}
+
+static void test_xrc_domain_is_a_context(void)
+{
+    g_autoptr(Pair) p = mlx_neighbours_new();
+    SimHost *host = p->a.host;
+    uint32_t own = mlx_xrcd_new(host->drv), other = mlx_xrcd_new(host->drv);
+    uint32_t contexts = qhca_table_count(host->card, QHCA_OBJECT_CONTEXT);
+    QhcaXrcd *domain;
+    DrvQp *qp;
+
+    DRV_OK(connect_target(&p->a, own, &qp));
+    state_check_round_trip(host);
+    DRV_OK(connect_target(&p->a, own, &qp));
+    DRV_REFUSED(connect_target(&p->b, other, &qp), CMD_CONNECTION_IN_USE);
+    domain = qhca_table_find(host->card, QHCA_OBJECT_XRCD, other);
+    STATE_REFUSED(host, domain->targets,
+                  ((QhcaPd *)qhca_table_first(host->card, QHCA_OBJECT_PD))
+                      ->object.context,
+                  "not their own");
+    DRV_REFUSED(MLX_ON(host->drv, DEALLOC_XRCD, other), CMD_OBJECT_BUSY);
+    DRV_OK(MLX_ON(host->drv, DESTROY_QP, qp->number));
+    DRV_OK(MLX_ON(host->drv, DEALLOC_XRCD, other));
+    g_assert_cmpuint(qhca_table_count(host->card, QHCA_OBJECT_CONTEXT), ==,
+                     contexts + 1);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -302,5 +340,7 @@ int main(int argc, char **argv)
                     test_native_face_lacks_the_opcodes);
     g_test_add_func("/mlx5-isolation/native-face-lacks-the-type-of-qp",
                     test_native_face_lacks_the_type_of_qp);
+    g_test_add_func("/mlx5-isolation/xrc-domain-is-a-context",
+                    test_xrc_domain_is_a_context);
     return g_test_run();
 }

@@ -32,6 +32,8 @@ typedef struct QhcaPd {
 
 typedef struct QhcaXrcd {
     QhcaObject object;
+    /* NULL, unless the face gives the domain's target QPs their own context. */
+    QhcaContext *targets;
 } QhcaXrcd;
 
 /* Orders numbers that were made pointers, for GLib's containers. */

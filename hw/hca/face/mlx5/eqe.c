@@ -60,11 +60,8 @@ static void encode_page_fault(uint8_t *eqe, const QhcaEvent *event)
 /* Linux finds a queue by its kind and its number together. */
 static uint8_t queue_type(const QhcaCard *card, uint32_t number)
 {
-    if (qhca_mlx5_find(card, QHCA_MLX5_SQ, number)) {
-        return MLX5_EVENT_QUEUE_TYPE_SQ;
-    }
-    return qhca_mlx5_find(card, QHCA_MLX5_RQ, number) ?
-               MLX5_EVENT_QUEUE_TYPE_RQ :
+    return qhca_mlx5_find(card, QHCA_MLX5_SQ, number) ?
+               MLX5_EVENT_QUEUE_TYPE_SQ :
                MLX5_EVENT_QUEUE_TYPE_QP;
 }
 

@@ -33,9 +33,9 @@ typedef struct QhcaMlx5Card {
     QhcaCard card;
     QhcaMlx5CommandQueue cmdq;
     /*
-     * The card cannot see processes. So each PD is a context of its own, and
-     * this one, which lives from INIT_HCA to TEARDOWN_HCA, has what is in no
-     * PD.
+     * The card cannot see processes. So each PD is a context of its own, as are
+     * the targets of each XRC domain. This one has all else, and lives from
+     * INIT_HCA to TEARDOWN_HCA.
      */
     QhcaContext *common;
     uint8_t issi; /* the step of the interface that the driver chose */

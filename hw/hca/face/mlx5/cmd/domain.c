@@ -48,21 +48,26 @@ static QhcaReason alloc_pd(QhcaCard *card, const QhcaMlx5Call *call)
     return qhca_mlx5_out_object(call, pd, reason);
 }
 
+static QhcaReason destroy_with_context(QhcaCard *card, QhcaKind kind,
+                                       const QhcaObject *domain,
+                                       const QhcaContext *context)
+{
+    QhcaReason reason = qhca_destroy(card, kind, domain->number);
+
+    return reason || !context ?
+               reason :
+               qhca_destroy(card, QHCA_OBJECT_CONTEXT, context->object.number);
+}
+
 static QhcaReason dealloc_pd(QhcaCard *card, const QhcaMlx5Call *call)
 {
     QhcaReason reason = QHCA_OK;
     QhcaPd *pd = qhca_table_get(card, QHCA_OBJECT_PD, qhca_mlx5_in_number(call),
                                 NULL, &reason);
-    QhcaContext *context;
 
-    if (!pd) {
-        return reason;
-    }
-    context = pd->object.context;
-    reason = qhca_destroy(card, QHCA_OBJECT_PD, pd->object.number);
-    return reason ?
-               reason :
-               qhca_destroy(card, QHCA_OBJECT_CONTEXT, context->object.number);
+    return pd ? destroy_with_context(card, QHCA_OBJECT_PD, &pd->object,
+                                     pd->object.context) :
+                reason;
 }
 
 static QhcaReason alloc_xrcd(QhcaCard *card, const QhcaMlx5Call *call)
@@ -75,7 +80,13 @@ static QhcaReason alloc_xrcd(QhcaCard *card, const QhcaMlx5Call *call)
 
 static QhcaReason dealloc_xrcd(QhcaCard *card, const QhcaMlx5Call *call)
 {
-    return qhca_destroy(card, QHCA_OBJECT_XRCD, qhca_mlx5_in_number(call));
+    QhcaReason reason = QHCA_OK;
+    QhcaXrcd *xrcd = qhca_table_get(card, QHCA_OBJECT_XRCD,
+                                    qhca_mlx5_in_number(call), NULL, &reason);
+
+    return xrcd ? destroy_with_context(card, QHCA_OBJECT_XRCD, &xrcd->object,
+                                       xrcd->targets) :
+                  reason;
 }
 
 const QhcaMlx5Command qhca_mlx5_domain_commands[] = {

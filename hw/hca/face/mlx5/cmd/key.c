@@ -74,21 +74,23 @@ static QhcaMpt *create_filled(QhcaCard *card, const QhcaMlx5Call *call,
 static QhcaMpt *create_in_device(QhcaCard *card, QhcaMrInit init,
                                  QhcaReason *reason)
 {
-    const QhcaDm *dm = qhca_mlx5_dm_at(card, init.iova, reason);
+    uint64_t start = init.iova;
+    const QhcaDm *dm;
 
+    init.access |= QHCA_ACCESS_MW_BIND;
+    init.iova = 0;
+    /* It gets no block: at the end of its own, it would pin the next one. */
+    if (!init.length) {
+        init.kind = QHCA_MR_PAGES;
+        return qhca_mr_create(card, &init, NULL, reason);
+    }
+    dm = qhca_mlx5_dm_at(card, start, reason);
     if (!dm) {
         return NULL;
     }
-    /* At the end of its block, it would pin the next one. */
-    if (!init.length) {
-        *reason = qhca_mlx5_lacks(card, "an empty region of device memory");
-        return NULL;
-    }
     init.kind = QHCA_MR_DEVICE;
-    init.access |= QHCA_ACCESS_MW_BIND;
     init.dm = dm->object.number;
-    init.dm_offset = init.iova - QHCA_MLX5_DM_OFFSET - dm->object.number;
-    init.iova = 0;
+    init.dm_offset = start - QHCA_MLX5_DM_OFFSET - dm->object.number;
     return qhca_mr_create(card, &init, NULL, reason);
 }
 

@@ -86,6 +86,22 @@ static void name_parts(const uint8_t *qpc, const QhcaMlx5RingInit *rq,
     }
 }
 
+/* An XRC target has no PD. Its domain gets a context with the first one. */
+static QhcaContext *choose_context(QhcaCard *card, const QhcaQpInit *init,
+                                   QhcaReason *reason)
+{
+    const QhcaPd *pd = qhca_table_find(card, QHCA_OBJECT_PD, init->pd);
+    QhcaXrcd *xrcd = qhca_table_find(card, QHCA_OBJECT_XRCD, init->xrcd);
+
+    if (!xrcd) {
+        return pd ? pd->object.context : qhca_mlx5(card)->common;
+    }
+    if (!xrcd->targets) {
+        xrcd->targets = qhca_context_create(card, false, reason);
+    }
+    return xrcd->targets;
+}
+
 static QhcaReason create_qp(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *qpc = MLX5_AT(create_qp_in, call->in, qpc);
@@ -97,7 +113,7 @@ static QhcaReason create_qp(QhcaCard *card, const QhcaMlx5Call *call)
     };
     QhcaReason reason = choose_type(card, qpc, &init.type);
     QhcaMlx5RingInit rq, sq;
-    const QhcaPd *pd;
+    const QhcaContext *context;
     QhcaQp *qp;
 
     if (reason) {
@@ -110,9 +126,11 @@ static QhcaReason create_qp(QhcaCard *card, const QhcaMlx5Call *call)
         return QHCA_BAD_PARAMETER(card,
                                   "CREATE_QP asks for an SRQ, but names none");
     }
-    pd = qhca_table_find(card, QHCA_OBJECT_PD, init.pd);
-    init.context =
-        (pd ? pd->object.context : qhca_mlx5(card)->common)->object.number;
+    context = choose_context(card, &init, &reason);
+    if (!context) {
+        return reason;
+    }
+    init.context = context->object.number;
     qp = qhca_qp_create(card, &init, &reason);
     return qhca_mlx5_out_object(call, qp, reason);
 }

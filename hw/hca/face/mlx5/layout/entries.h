@@ -171,7 +171,6 @@ MLX5_MEMBER(eqe, data, 32, 28);
 
 enum {
     MLX5_EVENT_QUEUE_TYPE_QP = 0,
-    MLX5_EVENT_QUEUE_TYPE_RQ = 1,
     MLX5_EVENT_QUEUE_TYPE_SQ = 2,
 };
 

@@ -36,10 +36,21 @@ static void check_absent(QhcaCodec *c, void *object)
     qhca_codec_require(c, false, "this face has no such objects");
 }
 
-/* DEALLOC_PD destroys the PD's context too. */
-static void check_pds(QhcaCodec *c)
+static void code_xrcd(QhcaCodec *c, void *object)
+{
+    QhcaXrcd *xrcd = object;
+
+    if (qhca_codec_present(c, xrcd->targets)) {
+        xrcd->targets =
+            qhca_codec_name(c, QHCA_OBJECT_CONTEXT, xrcd->targets, NULL);
+    }
+}
+
+/* Freeing a domain destroys its context too. */
+static void check_domains(QhcaCodec *c)
 {
     g_autoptr(GPtrArray) pds = qhca_table_list(c->card, QHCA_OBJECT_PD);
+    g_autoptr(GPtrArray) xrcds = qhca_table_list(c->card, QHCA_OBJECT_XRCD);
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 
     g_hash_table_add(taken, qhca_mlx5(c->card)->common);
@@ -49,6 +60,14 @@ static void check_pds(QhcaCodec *c)
         qhca_codec_enter(c, "PD", pd->number);
         qhca_codec_require(c, g_hash_table_add(taken, pd->context),
                            "its context is not its own");
+    }
+    for (unsigned i = 0; i < xrcds->len; i++) {
+        const QhcaXrcd *xrcd = xrcds->pdata[i];
+
+        qhca_codec_enter(c, "XRCD", xrcd->object.number);
+        qhca_codec_require(
+            c, !xrcd->targets || g_hash_table_add(taken, xrcd->targets),
+            "its targets' context is not their own");
     }
 }
 
@@ -140,7 +159,7 @@ static void check_loaded(QhcaCodec *c)
         qhca_codec_require(c, !qhca_secy_find(c->card, i),
                            "this face has no MACsec");
     }
-    check_pds(c);
+    check_domains(c);
     visit(c, QHCA_OBJECT_FLOW, check_absent);
     visit(c, QHCA_OBJECT_AH, check_absent);
     visit(c, QHCA_OBJECT_DM, check_block);
@@ -162,6 +181,7 @@ void qhca_mlx5_code_engine(QhcaCodec *c)
             code_eq(c, &c->card->eqs[i]);
         }
     }
+    visit(c, QHCA_OBJECT_XRCD, code_xrcd);
     visit(c, QHCA_OBJECT_QP, code_qp);
     if (qhca_codec_builds(c)) {
         visit(c, QHCA_OBJECT_CQ, restore_cq);
