@@ -57,14 +57,15 @@ static void flow_counts_its_frames(void)
     struct queue from = station_new(), to = station_new();
     struct ibv_counters *counters =
         ibv_create_counters(to.qp->context, &(struct ibv_counters_init_attr){});
-    struct ibv_counter_attach_attr packets = { IBV_COUNTER_PACKETS, 0 };
+    struct ibv_counter_attach_attr packets = { .counter_desc =
+                                                   IBV_COUNTER_PACKETS };
     struct {
         struct ibv_flow_attr attr;
         struct ibv_flow_spec_tcp_udp udp;
         struct ibv_flow_spec_counter_action count;
     } __attribute__((packed, aligned(8))) flow = {
         { .size = sizeof(flow), .num_of_specs = 2, .port = PORT },
-        { IBV_FLOW_SPEC_UDP, sizeof(flow.udp), { htons(7) }, { 0xffff } },
+        { IBV_FLOW_SPEC_UDP, sizeof(flow.udp), { htons(7), 0 }, { 0xffff, 0 } },
         { IBV_FLOW_SPEC_ACTION_COUNT, sizeof(flow.count), counters },
     };
     uint64_t counted = 0;
