@@ -63,7 +63,9 @@ def guests(boot, face):
 
 @pytest.fixture
 def tracked_set(boot, face):
-    return boot(count=1, nic=face, append=["slab_debug=U,kmalloc-*"])
+    # Linux 6.12 crashes if it can make only some of the flow groups for aRFS.
+    properties = ["raw-packet=off"] if face == "mlx5" else []
+    return boot(count=1, nic=face, device_opt=properties, append=["slab_debug=U,kmalloc-*"])
 
 
 @pytest.fixture

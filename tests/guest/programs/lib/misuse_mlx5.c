@@ -39,7 +39,7 @@ static uint32_t queue_in(struct doorbell doorbell, uint64_t bytes)
            0xffffff;
 }
 
-static void learn(const struct nic *nic, struct victim_facts *facts)
+static void learn_pd(const struct nic *nic, struct victim_facts *facts)
 {
     struct ibv_alloc_dm_attr block = { .length = 64 };
     struct ibv_device_attr_ex device;
@@ -271,7 +271,7 @@ static void misuse_own_window(struct neighbour *self)
     MUST(ibv_dealloc_mw(own));
 }
 
-static void misuse_raw_keys(struct neighbour *self)
+static void misuse_umrs(struct neighbour *self)
 {
     const struct victim_facts *victim = &self->victim;
 
@@ -361,10 +361,10 @@ const struct face mlx5_face = {
     .send = { MLX_SEND_DOORBELL, sizeof(uint64_t) },
     .arm = { MLX5_CQ_DOORBELL, sizeof(uint64_t) },
     .queue_in = queue_in,
-    .learn = learn,
+    .learn = learn_pd,
     .set_up = set_up,
     .misuse_mappings = misuse_mappings,
     .ring_every_way = ring_every_way,
-    .misuse_keys = misuse_raw_keys,
+    .misuse_keys = misuse_umrs,
     .misuse_own_ring = misuse_own_ring,
 };
