@@ -146,6 +146,6 @@ uint32_t mlx_wqe_blocks(const MlxRing *sq, const uint8_t *wqe);
 /* Each of these reports an entry that is whole, before its ring moves on. */
 void mlx_decode_send(MlxDecoder *decoder, const MlxEntry *wqe);
 void mlx_decode_receive(MlxDecoder *decoder, const MlxEntry *wqe);
-void mlx_decode_completion(MlxDecoder *decoder, const MlxEntry *cqe);
+void mlx_decode_completion(MlxDecoder *decoder, const MlxEntry *entry);
 
 #endif
