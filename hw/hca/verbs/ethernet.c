@@ -109,9 +109,10 @@ QhcaFlow *qhca_flow_create_at(QhcaCard *card, uint32_t number,
     QhcaContext *owner = find_owner(card, init->context, reason);
     QhcaFlow *flow;
 
-    if (owner) {
-        *reason = check_flow(card, init);
+    if (!owner) {
+        return NULL;
     }
+    *reason = check_flow(card, init);
     flow = *reason ? NULL :
                      qhca_object_new(card, QHCA_OBJECT_FLOW, owner, number,
                                      sizeof(*flow), 0, reason);
