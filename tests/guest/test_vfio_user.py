@@ -211,7 +211,7 @@ def test_qemu_is_killed(boot):
     ("nic", "setting", "complaint"),
     [
         ("vfio-user", "max-qps=0", "property 'max-qps' must be from 1"),
-        ("vfio-user-mlx5", "dm=off", "the card has no property 'dm'"),
+        ("vfio-user-mlx5", "flush=off", "the card has no property 'flush'"),
     ],
 )
 def test_bad_property(nic, setting, complaint):

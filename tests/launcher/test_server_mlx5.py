@@ -55,9 +55,9 @@ def test_bars_and_vectors(serve):
     bars = range(0x10, 0x28, 4)
     for bar in bars:
         client.write(CONFIG, bar, 0xFFFFFFFF)
-    # 2 MiB that are 64-bit and prefetchable, and a page for MSI-X
+    # 4 MiB that are 64-bit and prefetchable, and a page for MSI-X
     assert [client.read(CONFIG, bar) for bar in bars] == [
-        0xFFE0000C,
+        0xFFC0000C,
         2**32 - 1,
         0xFFFFF000,
         0,
@@ -74,8 +74,8 @@ def test_bars_and_vectors(serve):
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("check", [[], ["--check"]])
 def test_property_of_the_other_face_is_refused(tmp_path, order, check):
-    complaint = refusal(tmp_path, *[FACE, "--device-opt=dm=off"][::order], *check)
-    assert "the card has no property 'dm' with --face mlx5" in complaint
+    complaint = refusal(tmp_path, *[FACE, "--device-opt=flush=off"][::order], *check)
+    assert "the card has no property 'flush' with --face mlx5" in complaint
     assert not list(tmp_path.iterdir())
 
 
@@ -84,7 +84,7 @@ def test_help_lists_the_properties_of_the_face():
         return {line.split()[0] for line in output_of("--device-opt=help", *face).splitlines()}
 
     assert {"mac", "fault", "max-qps"} <= names(FACE)
-    assert {"dm", "macsec", "max-mws"} <= names() - names(FACE)
+    assert {"flush", "macsec", "max-ahs"} <= names() - names(FACE)
     assert "--face=NAME" in output_of("--help")
 
 
@@ -113,7 +113,7 @@ def test_posted_doorbells_arrive_whole(server, client):
     client.post_words(uar * PAGE + mlx5.CQ_DOORBELL, 0, 0x654321)
     client.flush()
     assert refusals(server) == [
-        f"UAR {uar}: doorbell for SQ 0x123456, which does not exist",
+        f"UAR {uar}: doorbell for the SQ of QP 0x123456, which does not exist",
         f"UAR {uar}: doorbell for CQ 0x654321, which does not exist",
     ]
 

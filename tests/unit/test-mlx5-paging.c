@@ -421,7 +421,7 @@ static void test_most_entries(void)
     DrvMr directory = directory_new(&s);
     MlxUmr umr =
         mlx_umr_update(s.p->b.drv, directory.key, 0, QHCA_MAX_KEY_ENTRIES / 2);
-    g_autofree struct qhca_sge *slots = g_new(struct qhca_sge, umr.count);
+    struct qhca_sge *slots = drv_own(s.p->b.drv, umr.count * sizeof(*slots));
 
     for (uint32_t i = 0; i < umr.count; i++) {
         slots[i] = drv_sge(&s.mr, 0, BYTES);
