@@ -156,7 +156,7 @@ static void completion_queues(void)
     struct ibv_modify_cq_attr change = { .attr_mask = IBV_CQ_ATTR_RESERVED };
 
     NO_OBJECT(ibv_create_cq(context, TOO_MANY, NULL, NULL, 0), EINVAL);
-    attr.wc_flags = IBV_WC_EX_WITH_FLOW_TAG;
+    attr.wc_flags = IBV_WC_EX_WITH_TM_INFO;
     NO_OBJECT(ibv_create_cq_ex(context, &attr), EOPNOTSUPP);
     CODE(ibv_start_poll(extended, &polling), EINVAL);
     CODE(ibv_resize_cq(pair.requester.cq, TOO_MANY), EINVAL);
@@ -169,7 +169,7 @@ static void queue_pairs(void)
     struct pair pair = pair_new();
     struct ibv_qp *qp = pair.requester.qp;
     struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC };
-    struct ibv_qp_init_attr_ex init_ex = { .qp_type = IBV_QPT_RAW_PACKET };
+    struct ibv_qp_init_attr_ex init_ex = { .qp_type = IBV_QPT_DRIVER };
     struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT };
     union ibv_gid group = { .raw = { 0xff, 0x0e } };
 
@@ -246,6 +246,38 @@ static void addresses_and_xrc(void)
     CODE(ibv_close_xrcd(xrcd), EBUSY);
 }
 
+static void work_queues_and_flows(void)
+{
+    struct pair pair = pair_new();
+    struct ibv_context *context = pair.nic.context;
+    struct ibv_wq_init_attr init = { .wq_type = IBV_WQT_RQ,
+                                     .max_wr = 1,
+                                     .max_sge = 1,
+                                     .pd = pair.nic.pd,
+                                     .cq = pair.requester.cq };
+    struct ibv_wq *wq = ibv_create_wq(context, &init);
+    struct ibv_rwq_ind_table_init_attr entries = { .ind_tbl = &wq };
+    struct ibv_wq_attr change = { .attr_mask = IBV_WQ_ATTR_STATE,
+                                  .wq_state = IBV_WQS_UNKNOWN + 1 };
+    struct ibv_flow_attr rule = { .size = sizeof(rule), .port = PORT };
+    struct ibv_flow flow = { .context = context, .handle = NO_HANDLE };
+    struct ibv_rwq_ind_table *table;
+
+    CHECK(wq);
+    table = ibv_create_rwq_ind_table(context, &entries);
+    CHECK(table);
+    init.max_wr = TOO_MANY;
+    NO_OBJECT(ibv_create_wq(context, &init), EINVAL);
+    CODE(ibv_modify_wq(wq, &change), EINVAL);
+    CODE(ibv_destroy_wq(wq), EBUSY);
+    NO_OBJECT(ibv_create_flow(pair.requester.qp, &rule), EINVAL);
+    CODE(ibv_destroy_flow(&flow), ANY_ERROR);
+    table->ind_tbl_handle = NO_HANDLE;
+    CODE(ibv_destroy_rwq_ind_table(table), ANY_ERROR);
+    wq->handle = NO_HANDLE;
+    NO_OBJECT(ibv_create_rwq_ind_table(context, &entries), ANY_ERROR);
+}
+
 static void what_the_card_lacks(void)
 {
     struct pair pair = pair_new();
@@ -255,18 +287,12 @@ static void what_the_card_lacks(void)
     struct ibv_qp_rate_limit_attr rate = {};
     struct ibv_ece ece = { .vendor_id = 1 };
     struct ibv_ops_wr op = {}, *bad;
-    struct ibv_flow_attr flow = {};
-    struct ibv_wq_init_attr wq = {};
-    struct ibv_rwq_ind_table_init_attr table = {};
     struct ibv_counters_init_attr counters = {};
 
     CODE(ibv_modify_qp_rate_limit(qp, &rate), EOPNOTSUPP);
     CODE(ibv_query_ece(qp, &ece), EOPNOTSUPP);
     CODE(ibv_set_ece(qp, &ece), EOPNOTSUPP);
     CODE(ibv_post_srq_ops(srq, &op, &bad), EOPNOTSUPP);
-    NO_OBJECT(ibv_create_flow(qp, &flow), EOPNOTSUPP);
-    NO_OBJECT(ibv_create_wq(nic.context, &wq), EOPNOTSUPP);
-    NO_OBJECT(ibv_create_rwq_ind_table(nic.context, &table), EOPNOTSUPP);
     NO_OBJECT(ibv_create_counters(nic.context, &counters), EOPNOTSUPP);
     NO_OBJECT(ibv_alloc_null_mr(nic.pd), EOPNOTSUPP);
     NO_OBJECT(ibv_reg_dmabuf_mr(nic.pd, 0, KiB, 0, -1, 0), EOPNOTSUPP);
@@ -284,6 +310,7 @@ int main(int argc, char **argv)
         CASE(posting),
         CASE(shared_receive_queues),
         CASE(addresses_and_xrc),
+        CASE(work_queues_and_flows),
         CASE(what_the_card_lacks),
     };
 
