@@ -63,7 +63,8 @@ def test_probe_traffic_rebinds_and_shutdown_are_clean(boot, kernel, release, reb
     guest.qmp("set-action", shutdown="pause")
     guest.run("dmesg --console-level 5")
     guest.new_console()
-    guest.start("echo o >/proc/sysrq-trigger")
+    # In the background, since a command that never ends would hold up the test's end.
+    guest.run("setsid --fork sh -c 'sleep 1; echo o >/proc/sysrq-trigger' >/dev/null 2>&1")
     eventually(lambda: guest.qmp("query-status")["status"], "shutdown")
     console = guest.new_console()
     assert "Power down" in console

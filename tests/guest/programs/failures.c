@@ -257,8 +257,9 @@ static void work_queues_and_flows(void)
                                      .cq = pair.requester.cq };
     struct ibv_wq *wq = ibv_create_wq(context, &init);
     struct ibv_rwq_ind_table_init_attr entries = { .ind_tbl = &wq };
-    struct ibv_wq_attr change = { .attr_mask = IBV_WQ_ATTR_STATE,
-                                  .wq_state = IBV_WQS_UNKNOWN + 1 };
+    struct ibv_wq_attr change = { .attr_mask = IBV_WQ_ATTR_FLAGS,
+                                  .flags = IBV_WQ_FLAGS_SCATTER_FCS,
+                                  .flags_mask = IBV_WQ_FLAGS_SCATTER_FCS };
     struct ibv_flow_attr rule = { .size = sizeof(rule), .port = PORT };
     struct ibv_flow flow = { .context = context, .handle = NO_HANDLE };
     struct ibv_rwq_ind_table *table;
@@ -268,7 +269,7 @@ static void work_queues_and_flows(void)
     CHECK(table);
     init.max_wr = TOO_MANY;
     NO_OBJECT(ibv_create_wq(context, &init), EINVAL);
-    CODE(ibv_modify_wq(wq, &change), EINVAL);
+    CODE(ibv_modify_wq(wq, &change), EOPNOTSUPP);
     CODE(ibv_destroy_wq(wq), EBUSY);
     NO_OBJECT(ibv_create_flow(pair.requester.qp, &rule), EINVAL);
     CODE(ibv_destroy_flow(&flow), ANY_ERROR);
