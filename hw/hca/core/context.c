@@ -71,7 +71,7 @@ QhcaReason qhca_memory_charge(QhcaCard *card, QhcaContext *context,
 
 QhcaReason qhca_memory_exchange(QhcaCard *card, QhcaContext *from,
                                 uint64_t old_bytes, QhcaContext *to,
-                                uint64_t new_bytes)
+                                uint64_t new_bytes, bool may_use_reserve)
 {
     QhcaReason reason;
 
@@ -80,7 +80,8 @@ QhcaReason qhca_memory_exchange(QhcaCard *card, QhcaContext *from,
         return QHCA_OK;
     }
     qhca_memory_refund(card, from, old_bytes);
-    reason = charge(card, to, new_bytes, to->kernel ? 0 : reserve_of(card));
+    reason = charge(card, to, new_bytes,
+                    may_use_reserve && to->kernel ? 0 : reserve_of(card));
     if (reason) {
         take(card, from, old_bytes);
     }

@@ -34,13 +34,13 @@ bool qhca_memory_available(const QhcaCard *card, const QhcaContext *context,
 QhcaReason qhca_memory_charge(QhcaCard *card, QhcaContext *context,
                               uint64_t bytes);
 /*
- * A refund and a charge, both or neither. The kernel may use the reserve. It
- * never refuses to let an owner keep what it has, or less: a driver that takes
- * pages from the card frees them even if that fails.
+ * A refund and a charge, both or neither. It never refuses to let an owner keep
+ * what it has, or less: a driver that takes pages from the card frees them even
+ * if that fails. Only for the kernel does @may_use_reserve count.
  */
 QhcaReason qhca_memory_exchange(QhcaCard *card, QhcaContext *from,
                                 uint64_t old_bytes, QhcaContext *to,
-                                uint64_t new_bytes);
+                                uint64_t new_bytes, bool may_use_reserve);
 void qhca_memory_refund(QhcaCard *card, QhcaContext *context, uint64_t bytes);
 
 #endif

@@ -126,9 +126,7 @@ void *qhca_table_use(QhcaCard *card, QhcaKind kind, uint32_t number,
 {
     QhcaObject *object = qhca_table_get(card, kind, number, context, reason);
 
-    if (object) {
-        object->users++;
-    }
+    qhca_start_using(object);
     return object;
 }
 
@@ -216,9 +214,7 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
         number == QHCA_ANY_NUMBER ? draw_number(card, kind) : number;
     object->price = price;
     object->context = context;
-    if (context) {
-        context->object.users++;
-    }
+    qhca_start_using(context);
     g_hash_table_insert(card->tables[kind].objects,
                         GUINT_TO_POINTER(object->number), object);
     g_sequence_insert_sorted(card->tables[kind].numbers,
@@ -229,11 +225,11 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
 
 QhcaReason qhca_object_move(QhcaCard *card, QhcaObject *object,
                             QhcaContext *context, uint64_t old_bytes,
-                            uint64_t new_bytes)
+                            uint64_t new_bytes, bool may_use_reserve)
 {
-    QhcaReason reason =
-        qhca_memory_exchange(card, object->context, object->price + old_bytes,
-                             context, object->price + new_bytes);
+    QhcaReason reason = qhca_memory_exchange(
+        card, object->context, object->price + old_bytes, context,
+        object->price + new_bytes, may_use_reserve);
 
     if (reason) {
         return reason;

@@ -66,6 +66,13 @@ void *qhca_table_get(QhcaCard *card, QhcaKind kind, uint32_t number,
 void *qhca_table_use(QhcaCard *card, QhcaKind kind, uint32_t number,
                      const QhcaContext *context, QhcaReason *reason);
 
+static inline void qhca_start_using(void *object)
+{
+    if (object) {
+        ((QhcaObject *)object)->users++;
+    }
+}
+
 static inline void qhca_stop_using(void *object)
 {
     if (object) {
@@ -89,11 +96,11 @@ void *qhca_object_new(QhcaCard *card, QhcaKind kind, QhcaContext *context,
                       QhcaReason *reason);
 /*
  * Makes @context the object's owner, and changes the card memory that the
- * object holds beside its price.
+ * object holds beside its price, as qhca_memory_exchange() does.
  */
 QhcaReason qhca_object_move(QhcaCard *card, QhcaObject *object,
                             QhcaContext *context, uint64_t old_bytes,
-                            uint64_t new_bytes);
+                            uint64_t new_bytes, bool may_use_reserve);
 /* Frees an object that holds nothing any more: see qhca_object_destroy(). */
 void qhca_object_free(QhcaCard *card, QhcaKind kind, void *object);
 

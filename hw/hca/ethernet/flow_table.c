@@ -26,13 +26,6 @@ static QhcaReason check_next(QhcaCard *card, const QhcaFlowTable *table,
     return QHCA_OK;
 }
 
-static void start_using(void *object)
-{
-    if (object) {
-        ((QhcaObject *)object)->users++;
-    }
-}
-
 QhcaReason qhca_flow_table_set_miss(QhcaCard *card, QhcaFlowTable *table,
                                     QhcaFlowTable *next)
 {
@@ -40,7 +33,7 @@ QhcaReason qhca_flow_table_set_miss(QhcaCard *card, QhcaFlowTable *table,
 
     if (!reason) {
         qhca_stop_using(table->on_miss);
-        start_using(next);
+        qhca_start_using(next);
         table->on_miss = next;
     }
     return reason;
@@ -280,7 +273,7 @@ QhcaReason qhca_flow_entry_set(QhcaCard *card, const QhcaFlowTable *table,
     entry = g_memdup2(model, sizeof(*model));
     entry->value = qhca_headers_masked(&model->value, &group->mask);
     entry->receivers = g_memdup2(model->receivers, list_bytes(model));
-    visit_parts(entry, start_using);
+    visit_parts(entry, qhca_start_using);
     g_tree_insert(group->by_index, GUINT_TO_POINTER(entry->index), entry);
     g_tree_insert(group->by_value, entry, entry);
     return QHCA_OK;

@@ -4,25 +4,26 @@
 #include "ethernet/flow.h"
 #include "ethernet/flow_table.h"
 
-/* Returns whether the frame goes on to the face's rings. */
+/* Returns whether a flow has kept the frame from the face's own rings. */
 static bool steer(QhcaCard *card, QhcaDelivery *delivery)
 {
     if (card->steering.flows || card->steering.root) {
         QhcaHeaders headers = qhca_headers_of(delivery->frame);
 
         if (qhca_flows_steer(card, delivery, &headers)) {
-            return false;
+            return true;
         }
         qhca_flow_tables_steer(card, delivery, &headers);
     }
-    return card->face->receive_frame;
+    return false;
 }
 
 void qhca_ethernet_receive(QhcaCard *card, const QhcaInbound *in)
 {
     QhcaDelivery delivery = { .frame = &in->frame };
     /* Only the kernel can tell its users which SecY a frame came by. */
-    bool goes_on = in->verifier || steer(card, &delivery);
+    bool kept = !in->verifier && steer(card, &delivery);
+    bool goes_on = !kept && card->face->receive_frame;
 
     if (goes_on && in->for_interface) {
         card->face->receive_frame(card, &in->frame, in->verifier);
@@ -41,7 +42,7 @@ bool qhca_ethernet_loop_back(QhcaCard *card, const QhcaQp *sender,
 {
     QhcaDelivery delivery = { .frame = frame, .sender = sender };
 
-    if (!steer(card, &delivery)) {
+    if (steer(card, &delivery) || !card->face->receive_frame) {
         return delivery.offers;
     }
     card->face->receive_frame(card, frame, NULL);

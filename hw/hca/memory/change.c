@@ -211,11 +211,6 @@ QhcaReason qhca_key_check_restored(QhcaCard *card, QhcaMpt *region)
     return check_valid(card, &who, region, false);
 }
 
-static bool spans_list(const QhcaKeyChange *change)
-{
-    return change->fields & QHCA_KEY_FIELD_LENGTH && change->spans_list;
-}
-
 /* The next user of a region that was taken back gets nothing of the last. */
 static bool empties(const QhcaSendWqe *wqe, const QhcaMpt *next)
 {
@@ -229,22 +224,14 @@ static QhcaReason settle_accounts(QhcaCard *card, QhcaMpt *region,
 {
     uint64_t old_bytes = qhca_mpt_list_bytes(region);
     uint64_t new_bytes = qhca_mpt_list_bytes(next);
-
     /*
      * Linux loads a process's long list while the region is still its own, and
      * invalid. That must not take the kernel's reserve.
      */
-    if (!next->valid && new_bytes > old_bytes) {
-        QhcaReason reason =
-            qhca_memory_charge(card, NULL, new_bytes - old_bytes);
+    bool in_the_making = !next->valid && new_bytes > old_bytes;
 
-        if (reason) {
-            return reason;
-        }
-        qhca_memory_refund(card, NULL, new_bytes - old_bytes);
-    }
     return qhca_object_move(card, &region->object, next->pd->object.context,
-                            old_bytes, new_bytes);
+                            old_bytes, new_bytes, !in_the_making);
 }
 
 static void commit(QhcaMpt *region, QhcaMpt *next)
@@ -266,7 +253,7 @@ static QhcaReason change_pages(QhcaCard *card, const QhcaAccessor *who,
         next->pages.count =
             load->count && region->valid ? MAX(end, region->pages.count) : end;
     }
-    reason = check_valid(card, who, next, spans_list(&wqe->change));
+    reason = check_valid(card, who, next, wqe->change.spans_list);
     if (!reason && load->count) {
         reason = read_list(card, who, wqe, load);
     }
@@ -302,7 +289,7 @@ static QhcaReason change_entries(QhcaCard *card, const QhcaAccessor *who,
         next->indirect.count = 0;
     }
     if (!reason) {
-        reason = check_valid(card, who, next, spans_list(&wqe->change));
+        reason = check_valid(card, who, next, wqe->change.spans_list);
     }
     if (!reason) {
         reason = settle_accounts(card, region, next);

@@ -29,8 +29,9 @@ static bool pay_for_list(QhcaCodec *c, const QhcaMpt *mpt, uint64_t count,
     QhcaContext *context = mpt->object.context;
 
     return qhca_codec_holds(c, count * saved_bytes) && c->loading && count &&
-           qhca_codec_accept(c, qhca_memory_exchange(c->card, context, 0,
-                                                     context, count * price));
+           qhca_codec_accept(c,
+                             qhca_memory_exchange(c->card, context, 0, context,
+                                                  count * price, true));
 }
 
 static void code_pages(QhcaCodec *c, QhcaMpt *mpt)

@@ -18,8 +18,8 @@ void *qhca_codec_name(QhcaCodec *c, QhcaKind kind, void *object,
 
 void *qhca_codec_count_user(QhcaCodec *c, void *object)
 {
-    if (object && c->loading) {
-        ((QhcaObject *)object)->users++;
+    if (c->loading) {
+        qhca_start_using(object);
     }
     return object;
 }

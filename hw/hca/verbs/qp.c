@@ -289,9 +289,7 @@ void qhca_qp_count_into(QhcaQp *qp, QhcaCounterSet *set)
 {
     qhca_stop_using(qp->counter_set);
     qp->counter_set = set;
-    if (set) {
-        set->object.users++;
-    }
+    qhca_start_using(set);
 }
 
 void qhca_qp_reset(QhcaCard *card, QhcaQp *qp)

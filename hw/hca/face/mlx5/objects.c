@@ -79,9 +79,7 @@ void *qhca_mlx5_use(QhcaCard *card, QhcaMlx5Kind kind, uint32_t number,
 {
     QhcaObject *object = qhca_mlx5_lookup(card, kind, number, reason);
 
-    if (object) {
-        object->users++;
-    }
+    qhca_start_using(object);
     return object;
 }
 

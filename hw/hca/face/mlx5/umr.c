@@ -103,7 +103,8 @@ static QhcaReason parse_change(QhcaCard *card, const QhcaQp *qp,
     change->page_shift = MLX5_GET(mkc, mkc, log_page_size);
     change->peer_may_invalidate = MLX5_GET(mkc, mkc, en_rinval);
     change->access = qhca_mlx5_key_rights(mkc) | QHCA_ACCESS_MW_BIND;
-    change->spans_list = MLX5_GET(mkc, mkc, length64);
+    change->spans_list =
+        change->fields & QHCA_KEY_FIELD_LENGTH && MLX5_GET(mkc, mkc, length64);
     return QHCA_OK;
 }
 
