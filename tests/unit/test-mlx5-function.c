@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The mlx5 face as a whole: its init segment, its life, and its tables. */
+#include "face/mlx5/objects.h"
 #include "mlx5-fixture.h"
 #include "properties.h"
 
@@ -214,6 +215,21 @@ static void test_resets(void)
     }
 }
 
+static void test_reset_in_slices(void)
+{
+    g_autoptr(Pair) p = busy_pair_new();
+    QhcaCard *card = p->a.host->card;
+
+    for (unsigned i = 0; i < 3000; i++) {
+        MLX_ALLOC(p->a.drv, ALLOC_TRANSPORT_DOMAIN);
+    }
+    qhca_reset(card);
+    g_assert_cmpuint(qhca_mlx5_count(card, QHCA_MLX5_TRANSPORT_DOMAIN), >, 0);
+    sim_settle(p->sim);
+    g_assert_cmpuint(card_memory(p->a.host), ==, 0);
+    check_starts_again(p);
+}
+
 /* As after kexec. The old objects are too many to be freed in one go. */
 static void test_new_queue_resets(void)
 {
@@ -403,6 +419,7 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-function/disable-names-leaks",
                     test_disable_names_leaks);
     g_test_add_func("/mlx5-function/resets", test_resets);
+    g_test_add_func("/mlx5-function/reset-in-slices", test_reset_in_slices);
     g_test_add_func("/mlx5-function/new-queue-resets", test_new_queue_resets);
     g_test_add_func("/mlx5-function/fatal", test_fatal);
     g_test_add_func("/mlx5-function/tables", test_tables);

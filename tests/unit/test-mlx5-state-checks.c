@@ -197,7 +197,11 @@ static void test_ethernet_queues(Stage *s, const void *unused)
     REFUSED(rq->object.context, other->object.context, "not its PD's");
     rq->object.context = other->object.context;
     REFUSED(rq->pd, other->pd, "not its PD's");
+    REFUSED(rq->pd, NULL, "not its PD's");
     rq->object.context = rq->pd->object.context;
+    REFUSED(sq->qp.signal_all, true, "cannot signal all");
+    REFUSED(sq->qp.page_faults[QHCA_REQUESTER].waiting, true, "for a page");
+    REFUSED(rq->page_faults[QHCA_RESPONDER].waiting, true, "for a page");
     REFUSED(sq->tis, NULL, "runs only NOPs");
     REFUSED(large->header_bytes, 20, "TCP or UDP");
     REFUSED(large->frame.mss, 2 * SCENE_MSS, "its PSNs");

@@ -12,8 +12,12 @@ static void clear_objects(QhcaCard *card, int64_t budget)
     const QhcaFace *face = card->face;
 
     if (card->resetting &&
-        (!face->clear_objects || face->clear_objects(card, &budget))) {
-        card->resetting = !qhca_objects_clear(card, budget);
+        (!face->clear_objects || face->clear_objects(card, &budget)) &&
+        qhca_objects_clear(card, budget)) {
+        if (face->end_reset) {
+            face->end_reset(card);
+        }
+        card->resetting = false;
     }
 }
 

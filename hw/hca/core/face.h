@@ -94,9 +94,11 @@ typedef struct QhcaFace {
     void (*reset)(QhcaCard *card);
     /*
      * May be NULL. After that, frees the face's own objects while @budget
-     * lasts: see qhca_objects_clear(). Returns whether none is left.
+     * lasts: see qhca_objects_clear(). Returns whether that is done.
      */
     bool (*clear_objects)(QhcaCard *card, int64_t *budget);
+    /* May be NULL. Frees the few that had to outlive the engine's objects. */
+    void (*end_reset)(QhcaCard *card);
     /* Tells the driver that the card has stopped until the next reset. */
     void (*report_fatal)(QhcaCard *card);
 

@@ -228,6 +228,11 @@ static void code_pending_work(QhcaCodec *c, QhcaQp *qp)
                        "a receive queue that it lacks was rung");
     code_page_fault(c, &qp->page_faults[QHCA_REQUESTER]);
     code_page_fault(c, &qp->page_faults[QHCA_RESPONDER]);
+    qhca_codec_require(c,
+                       !qhca_qp_is_raw(qp) ||
+                           !(qp->page_faults[QHCA_REQUESTER].waiting ||
+                             qp->page_faults[QHCA_RESPONDER].waiting),
+                       "a raw packet QP cannot wait for a page");
     qhca_codec_events(c, &qp->events, QHCA_EVENT_QP_FATAL,
                       QHCA_EVENT_RESPONDER_PAGE_FAULT);
     qhca_codec_turns(c, qp);

@@ -22,17 +22,6 @@ static const char *const unused_properties[] = {
 };
 
 /* The engine frees its QPs later, in portions. */
-static void detach_counter_sets(QhcaCard *card)
-{
-    if (qhca_mlx5_count(card, QHCA_MLX5_COUNTER_SET)) {
-        g_autoptr(GPtrArray) qps = qhca_table_list(card, QHCA_OBJECT_QP);
-
-        for (unsigned i = 0; i < qps->len; i++) {
-            qhca_qp_count_into(qps->pdata[i], NULL);
-        }
-    }
-}
-
 static void reset(QhcaCard *card)
 {
     qhca_mlx5_cmdq_reset(card);
@@ -41,14 +30,11 @@ static void reset(QhcaCard *card)
     qhca_mlx5(card)->issi = 0;
 }
 
+/* QPs point at counter sets, so those are left to the end. */
 static bool clear_objects(QhcaCard *card, int64_t *budget)
 {
-    if (!qhca_mlx5_eth_clear(card, budget)) {
-        return false;
-    }
-    detach_counter_sets(card);
-    qhca_mlx5_free_all(card);
-    return true;
+    return qhca_mlx5_eth_clear(card, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_UAR, NULL, budget);
 }
 
 /* The driver finds out by polling the init segment. */
@@ -114,6 +100,7 @@ const QhcaFace qhca_mlx5_face = {
     .bar_write = qhca_mlx5_bar_write,
     .reset = reset,
     .clear_objects = clear_objects,
+    .end_reset = qhca_mlx5_free_all,
     .report_fatal = report_fatal,
 
     .has_work = has_work,

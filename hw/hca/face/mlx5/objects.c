@@ -162,6 +162,25 @@ void qhca_mlx5_free(QhcaCard *card, QhcaMlx5Kind kind, void *object)
     g_tree_remove(objects_of(card, kind), GUINT_TO_POINTER(header->number));
 }
 
+bool qhca_mlx5_clear(QhcaCard *card, QhcaMlx5Kind kind,
+                     void (*release)(QhcaCard *card, void *object),
+                     int64_t *budget)
+{
+    void *object;
+
+    while ((object = qhca_mlx5_next(card, kind, NULL)) && *budget > 0) {
+        uint64_t before = card->memory_used;
+
+        if (release) {
+            release(card, object);
+        }
+        qhca_mlx5_free(card, kind, object);
+        *budget -=
+            1 + (int64_t)((before - card->memory_used) >> QHCA_MIN_PAGE_SHIFT);
+    }
+    return !object;
+}
+
 void qhca_mlx5_free_all(QhcaCard *card)
 {
     for (QhcaMlx5Kind kind = 0; kind < QHCA_MLX5_NUM_KINDS; kind++) {

@@ -60,7 +60,14 @@ void *qhca_mlx5_lookup_unused(QhcaCard *card, QhcaMlx5Kind kind,
                               uint32_t number, QhcaReason *reason);
 /* Frees an object that holds nothing any more. */
 void qhca_mlx5_free(QhcaCard *card, QhcaMlx5Kind kind, void *object);
-/* For a reset: frees all that are left, which must hold nothing. */
+/*
+ * For a reset: frees objects of one kind while @budget lasts, and returns
+ * whether none is left. @release, unless NULL, frees what each holds.
+ */
+bool qhca_mlx5_clear(QhcaCard *card, QhcaMlx5Kind kind,
+                     void (*release)(QhcaCard *card, void *object),
+                     int64_t *budget);
+/* Ends a reset: frees all that are left, which must hold nothing. */
 void qhca_mlx5_free_all(QhcaCard *card);
 
 #endif

@@ -21,21 +21,9 @@ void qhca_mlx5_eth_reset(QhcaCard *card)
     qhca_mlx5(card)->eth = (QhcaMlx5Eth){ 0 };
 }
 
-static bool clear_kind(QhcaCard *card, QhcaMlx5Kind kind, int64_t *budget)
+static void close_queue(QhcaCard *card, void *queue)
 {
-    void *object;
-
-    while ((object = qhca_mlx5_next(card, kind, NULL)) && *budget > 0) {
-        uint64_t before = card->memory_used;
-
-        if (kind == QHCA_MLX5_SQ || kind == QHCA_MLX5_RQ) {
-            qhca_qp_close(card, &((QhcaMlx5Queue *)object)->qp);
-        }
-        qhca_mlx5_free(card, kind, object);
-        *budget -=
-            1 + (int64_t)((before - card->memory_used) >> QHCA_MIN_PAGE_SHIFT);
-    }
-    return !object;
+    qhca_qp_close(card, &((QhcaMlx5Queue *)queue)->qp);
 }
 
 bool qhca_mlx5_eth_clear(QhcaCard *card, int64_t *budget)
@@ -49,10 +37,13 @@ bool qhca_mlx5_eth_clear(QhcaCard *card, int64_t *budget)
         qhca_flow_table_release(card, table);
     }
     /* In this order, what is left never points at what has gone. */
-    return clear_kind(card, QHCA_MLX5_TIR, budget) &&
-           clear_kind(card, QHCA_MLX5_RQT, budget) &&
-           clear_kind(card, QHCA_MLX5_SQ, budget) &&
-           clear_kind(card, QHCA_MLX5_RQ, budget);
+    return qhca_mlx5_clear(card, QHCA_MLX5_FLOW_COUNTER, NULL, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_TIR, NULL, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_RQT, NULL, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_SQ, close_queue, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_RQ, close_queue, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_TIS, NULL, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_TRANSPORT_DOMAIN, NULL, budget);
 }
 
 static void inspect_queue(QhcaRows *rows, const QhcaQp *qp)

@@ -35,9 +35,9 @@ typedef struct QhcaMlx5Eth {
     QhcaMlx5NextHops next_hops;
 } QhcaMlx5Eth;
 
-/* Releases all that its objects hold. The caller then frees those. */
+/* Forgets all but the objects. */
 void qhca_mlx5_eth_reset(QhcaCard *card);
-/* Returns whether @budget sufficed to free the queues and empty the tables. */
+/* Returns whether @budget sufficed to free those. Empty flow tables stay. */
 bool qhca_mlx5_eth_clear(QhcaCard *card, int64_t *budget);
 /* At INIT_HCA. */
 void qhca_mlx5_eth_init(QhcaCard *card);

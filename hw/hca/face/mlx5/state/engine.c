@@ -106,8 +106,9 @@ static bool posts_without_ring(const QhcaWorkQueue *work)
     return work->posted && !qhca_mlx5_ring(work->ring)->pages.count;
 }
 
-static void check_work(QhcaCodec *c, const QhcaQp *qp)
+void qhca_mlx5_check_saved_work(QhcaCodec *c, const QhcaQp *qp)
 {
+    qhca_codec_require(c, !qp->signal_all, "this face cannot signal all WQEs");
     qhca_codec_require(
         c, !posts_without_ring(&qp->sq.work) && !posts_without_ring(&qp->rq),
         "work is posted to a queue that it lacks");
@@ -129,14 +130,13 @@ static void code_qp(QhcaCodec *c, void *object)
                        "this face has no state SQD");
     qhca_codec_require(c, !qhca_qp_is_raw(qp),
                        "this face's raw packet QPs are SQs and RQs");
-    qhca_codec_require(c, !qp->signal_all, "this face cannot signal all WQEs");
     qhca_codec_events(c, &qp->paging_events, QHCA_EVENT_REQUESTER_PAGE_FAULT,
                       QHCA_EVENT_RESPONDER_PAGE_FAULT);
     qhca_codec_require(
         c,
         !(qp->events.pending & (~possible_events() | QHCA_MLX5_PAGING_EVENTS)),
         "it has events that this face lacks");
-    check_work(c, qp);
+    qhca_mlx5_check_saved_work(c, qp);
 }
 
 static void visit(QhcaCodec *c, QhcaKind kind,

@@ -26,6 +26,8 @@ static void check_queue(QhcaCodec *c, QhcaMlx5Kind kind, const QhcaQp *qp)
 {
     uint32_t events = kind == QHCA_MLX5_SQ ? 1U << QHCA_EVENT_QP_FATAL : 0;
     const QhcaPd *pd = qp->pd;
+    const QhcaContext *context =
+        pd ? pd->object.context : qhca_mlx5(c->card)->common;
 
     qhca_codec_require(
         c,
@@ -33,12 +35,14 @@ static void check_queue(QhcaCodec *c, QhcaMlx5Kind kind, const QhcaQp *qp)
             qhca_mlx5_ring(qhca_mlx5_work_of(qp)->ring)->pages.count,
         "it has not just the ring of its kind");
     qhca_codec_require(c, has_possible_state(qp), "its state is impossible");
-    qhca_codec_require(c,
-                       !pd || (pd->object.context == qp->object.context &&
-                               (!qp->privileged || qhca_mlx5_is_kernel_pd(pd))),
-                       "its context or its privilege is not its PD's");
+    qhca_codec_require(
+        c,
+        qp->object.context == context &&
+            (!pd || !qp->privileged || qhca_mlx5_is_kernel_pd(pd)),
+        "its context or its privilege is not its PD's");
     qhca_codec_require(c, !(qp->events.pending & ~events) && !qp->last_wqe_owed,
                        "it has events that a queue cannot raise");
+    qhca_mlx5_check_saved_work(c, qp);
     if (qhca_codec_ok(c)) {
         qhca_codec_accept(c, qhca_mlx5_check_share(c->card, kind, pd));
     }

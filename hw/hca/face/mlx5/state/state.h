@@ -34,6 +34,8 @@ void qhca_mlx5_code_plain_tables(QhcaCodec *c);
 /* engine.c, queues.c and flow.c, in the order of the stream */
 
 void qhca_mlx5_code_engine(QhcaCodec *c);
+/* What holds for the work of a QP, an SQ and an RQ alike. */
+void qhca_mlx5_check_saved_work(QhcaCodec *c, const QhcaQp *qp);
 void qhca_mlx5_code_queues(QhcaCodec *c);
 void qhca_mlx5_code_flow_tables(QhcaCodec *c);
 
