@@ -13,6 +13,50 @@ FUNCTION = "0000:01:00.0"
 DRIVER = "/sys/bus/pci/drivers/mlx5_core"
 OBJECT_TABLES = ("uar", "pd", "xrcd", "qp", "cq", "srq", "eq", "mr", "gid", "mcast", "face")
 FROM_THE_DRIVERS = re.compile(rf"mlx5|infiniband|{FUNCTION}", re.IGNORECASE)
+# The cases of the native face's programs that need neither its counters, nor its provider's own
+# checks, nor a feature that this face lacks.
+IN_ONE_GUEST = {
+    "transport": [
+        "sizes_around_each_mtu",
+        "no_rnr_retries",
+        "destroyed_peer_exhausts_the_retries",
+        "receive_too_small",
+        "fence_waits_for_a_read",
+        "only_solicited_messages_wake",
+        "failed_datagram_stops_only_sending",
+        "xrc_target_is_shared_between_contexts",
+    ],
+    "queues": [
+        "cq_resize_under_traffic",
+        "work_on_a_failed_qp_is_flushed",
+        "failed_qp_leaves_the_srq_to_others",
+        "srq_limit_fires_once",
+    ],
+    "posting": [
+        "a_completion_frees_unsignalled_slots",
+        "inline_data_is_copied_when_posted",
+        "data_path_makes_no_system_call",
+        "threads_share_a_qp_and_a_cq",
+    ],
+    "keys": [
+        "wrong_local_key",
+        "wrong_receive_key",
+        "wrong_remote_key",
+        "long_write_past_the_end_moves_nothing",
+        "qp_without_the_right",
+        "old_keys_are_dead",
+        "region_answers_at_its_iova",
+        "on_demand_region_follows_the_page_table",
+        "window_grants_only_its_range_and_rights",
+        "type_2_window_answers_only_through_its_qp",
+    ],
+    "regions": [
+        "read_only_file_cannot_be_written",
+        "withdrawn_right_is_gone",
+        "region_leaves_its_old_pd",
+        "replaced_pages_are_unpinned",
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +111,11 @@ def objects_in_card(guest):
     """The rows of each table of objects that is not empty."""
     with open_card(guest.session, guest.rank) as card:
         return {name: rows for name in OBJECT_TABLES if (rows := card.table(name))}
+
+
+def left_to_the_card(guest):
+    """What the driver did not free. No table shows that, as DISABLE_HCA empties them all."""
+    return [row["text"] for row in table(guest, "refusals") if "DISABLE_HCA" in row["text"]]
 
 
 def driver_complaints(guest):

@@ -7,20 +7,28 @@ import re
 import pytest
 
 from driver_support import KernelLog, rping
-from mlx5_support import FUNCTION, health, is_mlx5
+from mlx5_support import FUNCTION, health, is_mlx5, left_to_the_card
 from programs_support import eventually, verify
 from software_support import counters, on_both_faces, on_mlx5_too_if_slow
-from vm_support import FUNCTION_LEVEL_RESET, configure_new_interface, recovery, users_objects
+from vm_support import (
+    FUNCTION_LEVEL_RESET,
+    RECOVERY_SECONDS,
+    configure_new_interface,
+    recovery,
+    users_objects,
+)
 
 DRIVERS = {"qhca": "qhca", "mlx5": "mlx5_core"}
 CREATING_COMMANDS = {
     "qhca": (
         "alloc-uar alloc-pd alloc-xrcd create-ah alloc-dm create-mr replace-mr alloc-mw create-cq"
-        " resize-cq create-srq create-qp modify-qp attach-mcast"
+        " resize-cq create-srq create-qp modify-qp attach-mcast create-rq-table create-flow"
     ),
     "mlx5": (
         "alloc-uar alloc-pd alloc-xrcd alloc-memic create-mkey create-cq modify-cq create-rmp"
         " create-xrc-srq create-qp rst2init-qp init2rtr-qp rtr2rts-qp attach-to-mcg"
+        " create-tis create-sq create-rq create-rqt create-tir create-flow-table"
+        " create-flow-group set-flow-table-entry"
     ),
 }
 
@@ -62,9 +70,12 @@ def guests(boot, face):
 
 
 @pytest.fixture
-def tracked_set(boot, face):
-    # Linux 6.12 crashes if it can make only some of the flow groups for aRFS.
-    properties = ["raw-packet=off"] if face == "mlx5" else []
+def properties():
+    return []
+
+
+@pytest.fixture
+def tracked_set(boot, face, properties):
     return boot(count=1, nic=face, device_opt=properties, append=["slab_debug=U,kmalloc-*"])
 
 
@@ -106,7 +117,14 @@ def test_each_creation_can_fail(tracked, face):
     eventually(lambda: (users_objects(tracked), in_guest(tracked)), before)
 
 
-@on_mlx5_too_if_slow
+@pytest.mark.parametrize(
+    ("face", "properties"),
+    [
+        pytest.param("qhca", [], id="qhca"),
+        # Linux 6.12 crashes if it can make only some of the flow groups for aRFS.
+        pytest.param("mlx5", ["raw-packet=off"], id="mlx5", marks=pytest.mark.slow),
+    ],
+)
 def test_each_command_of_probe_can_fail(tracked_set, tracked, face):
     tracked_set.discard()
     driver = f"/sys/bus/pci/drivers/{DRIVERS[face]}"
@@ -118,14 +136,16 @@ def test_each_command_of_probe_can_fail(tracked_set, tracked, face):
     before = users_objects(tracked), in_guest(tracked)
     assert not any(before[0].values())
     # Linux's mlx5 drivers send too many to try each.
-    for nth in itertools.count(1, 5 if face == "mlx5" else 1):
+    stride = 5 if face == "mlx5" else 1
+    for nth in itertools.count(1, stride):
         hits, status = hits_of(tracked, f"fail-command,nth={nth}", bind)
         if not hits:
             break
         tracked.run(unbind)
         assert users_objects(tracked) == before[0], nth
+        assert left_to_the_card(tracked) == [], nth
     assert status == 0
-    assert nth > 10
+    assert nth > 10 * stride
     tracked.run(unbind)
     eventually(lambda: in_guest(tracked), before[1])
 
@@ -163,7 +183,7 @@ def test_transfer_survives(guests, spec, evidence):
     ("spec", "sign"),
     [
         ("fail-wqe,nth=1,status=rnr-retry-exc-err", "RNR retry counter exceeded (vendor_err 24)"),
-        ("fail-command,command=create-qp", "not true"),
+        ("fail-command,command=create-qp", "(errno: Input/output error)"),
     ],
 )
 def test_program_gets_the_error(guests, spec, sign):
@@ -210,7 +230,7 @@ def test_devlink_shows_each_fatal_error(boot):
     assert summary(health(guest)) == ("healthy", 0, 0)
     assert health(guest)["grace_period"] == 30_000
     guest.set_property("fault", "fatal")
-    eventually(lambda: summary(health(guest)), ("healthy", 1, 1))
+    eventually(lambda: summary(health(guest)), ("healthy", 1, 1), seconds=RECOVERY_SECONDS)
     assert "firmware internal error" in guest.run("dmesg").stdout
     configure_new_interface(guest)
     verify(guests, "--op read --count 50")

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from driver_support import KernelLog, wait_until_ready
-from mlx5_support import table
+from mlx5_support import left_to_the_card, table
 from programs_support import cases_of, counter, eventually
 from software_support import counters, on_both_faces, on_mlx5_too_if_slow
 from vm_support import FUNCTION_LEVEL_RESET, await_growth, gid_index, recovery, users_objects
@@ -77,7 +77,7 @@ def test_protection(guest, command):
     guest.run(command.split())
 
 
-@cases(cases_of("greed"), ["qhca-greed qps"], marks=pytest.mark.slow)
+@cases(cases_of("greed"), ["qhca-greed qps", "qhca-greed xrc_targets"], marks=pytest.mark.slow)
 def test_context_takes_only_its_share(boot, face, command):
     limits = ["context-memory-mib=1", "max-uars=8", "max-mcast-groups=4", "max-mcast-qps=2"]
     boot(count=1, nic=face, device_opt=limits)[0].run(command.split())
@@ -196,6 +196,7 @@ def test_unloading_with_contexts_open_leaves_nothing(guests, face):
     processes = [start_busy_process(guest) for _ in range(2)]
     guest.run(["rmmod", *{"qhca": ["qhca"], "mlx5": ["mlx5_ib", "mlx5_core"]}[face]])
     assert not any(users_objects(guest).values())
+    assert left_to_the_card(guest) == []
     eventually(lambda: pinned_pages(guest), pinned)
     for process in processes:
         assert "the device has gone" in process.wait().stdout

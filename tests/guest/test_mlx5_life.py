@@ -9,6 +9,7 @@ from mlx5_support import (
     FROM_THE_DRIVERS,
     FUNCTION,
     driver_complaints,
+    left_to_the_card,
     objects_in_card,
     table,
 )
@@ -70,4 +71,4 @@ def test_probe_traffic_rebinds_and_shutdown_are_clean(boot, kernel, release, reb
     assert "Power down" in console
     assert not FROM_THE_DRIVERS.search(console)
     assert objects_in_card(guest) == {}
-    assert [row["text"] for row in table(guest, "refusals") if "DISABLE_HCA" in row["text"]] == []
+    assert left_to_the_card(guest) == []

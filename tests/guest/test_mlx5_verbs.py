@@ -3,7 +3,7 @@
 
 import pytest
 
-from mlx5_support import Pairing, driver_complaints, pairings, table
+from mlx5_support import IN_ONE_GUEST, Pairing, driver_complaints, pairings, table
 from programs_support import cases_of, counter, verify
 
 # Each operation that mlx5 has. Against Soft-RoCE they keep clear of its own faults, which
@@ -37,51 +37,6 @@ BETWEEN_MLX5 = [
     "--op send-imm --transport ud --size 0:512 --inline --api wr --gid-index 0",
     "--op write --size 16M --count 1 --batch 1",
 ]
-
-# The cases of the native face's programs that need neither its counters, nor its provider's own
-# checks, nor a feature that this face lacks.
-IN_ONE_GUEST = {
-    "transport": [
-        "sizes_around_each_mtu",
-        "no_rnr_retries",
-        "destroyed_peer_exhausts_the_retries",
-        "receive_too_small",
-        "fence_waits_for_a_read",
-        "only_solicited_messages_wake",
-        "failed_datagram_stops_only_sending",
-        "xrc_target_is_shared_between_contexts",
-    ],
-    "queues": [
-        "cq_resize_under_traffic",
-        "work_on_a_failed_qp_is_flushed",
-        "failed_qp_leaves_the_srq_to_others",
-        "srq_limit_fires_once",
-    ],
-    "posting": [
-        "a_completion_frees_unsignalled_slots",
-        "inline_data_is_copied_when_posted",
-        "data_path_makes_no_system_call",
-        "threads_share_a_qp_and_a_cq",
-    ],
-    "keys": [
-        "wrong_local_key",
-        "wrong_receive_key",
-        "wrong_remote_key",
-        "long_write_past_the_end_moves_nothing",
-        "qp_without_the_right",
-        "old_keys_are_dead",
-        "region_answers_at_its_iova",
-        "on_demand_region_follows_the_page_table",
-        "window_grants_only_its_range_and_rights",
-        "type_2_window_answers_only_through_its_qp",
-    ],
-    "regions": [
-        "read_only_file_cannot_be_written",
-        "withdrawn_right_is_gone",
-        "region_leaves_its_old_pd",
-        "replaced_pages_are_unpinned",
-    ],
-}
 
 
 @pytest.fixture

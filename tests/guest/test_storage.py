@@ -115,9 +115,10 @@ def test_host_connects_again_after_a_fatal_error(nvme):
     loop = host.start(f"while {NVME} check; do :; done")
     loop.wait_for("verified")
     with recovery(host):
+        assert loop.running, loop.output
         host.set_property("fault", "fatal")
         # Linux deletes the controllers of a device that goes away, and so ends their I/O.
-        loop.wait()
+        assert "differ" not in loop.wait().output
     host.set_property("clear-fault", "all")
     assert "verified 8 MiB" in host.run([NVME, "connect", "check"]).stdout
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from driver_support import by_reset, restart_guest
+from mlx5_support import FUNCTION, IN_ONE_GUEST
 from programs_support import cases_of, eventually, verify
 from qhca_launcher.machine.qemu_command import nic_device
 from software_support import on_mlx5_too_if_slow
-from test_mlx5_verbs import IN_ONE_GUEST
 from vm_support import (
     FUNCTION_LEVEL_RESET,
     IommuTables,
@@ -20,7 +20,7 @@ from vm_support import (
     recovery,
 )
 
-FUNCTION = "/sys/bus/pci/devices/0000:01:00.0"
+DEVICE = f"/sys/bus/pci/devices/{FUNCTION}"
 POWER_OFF = "for slot in /sys/bus/pci/slots/*; do echo 0 >$slot/power; done"
 # For what the allocator keeps. A leak of 52 KiB a cycle exceeds it over the last forty.
 SLACK_KIB = 2048
@@ -55,7 +55,7 @@ def has_card(guest):
 def plug(guest):
     device = nic_device(guest.machine.plan.options, guest.rank)
     assert guest.qmp("human-monitor-command", **{"command-line": f"device_add {device}"}) == ""
-    guest.run(f"until [ -e {FUNCTION} ]; do sleep 0.05; done", timeout=30)
+    guest.run(f"until [ -e {DEVICE} ]; do sleep 0.05; done", timeout=30)
     guest.machine.set_up()
 
 
@@ -174,7 +174,7 @@ def test_memory_above_4_gib_and_two_cpus(boot, face):
 @pytest.fixture
 def behind_iommu(boot, face):
     guests = boot(nic=face, iommu=True, cpus=2)
-    assert guests[0].run(f"cat {FUNCTION}/iommu_group/type").stdout == "DMA\n"  # not DMA-FQ
+    assert guests[0].run(f"cat {DEVICE}/iommu_group/type").stdout == "DMA\n"  # not DMA-FQ
     return guests
 
 

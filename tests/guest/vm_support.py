@@ -14,6 +14,7 @@ from software_support import counters
 
 # Guests under KVM in an emulated host are the slowest that wait here.
 FLOW_SECONDS = 240
+RECOVERY_SECONDS = 60
 
 FUNCTION_LEVEL_RESET = f"cd /sys/bus/pci/devices/{FUNCTION}; echo flr >reset_method; echo 1 >reset"
 
@@ -28,7 +29,7 @@ def compressed_kernel():
 def users_objects(guest):
     """How many objects the card has of each kind that a process can hold."""
     kinds = ["uar", "pd", "xrcd", "qp", "cq", "srq", "mr", "mw", "dm", "mcast"]
-    kinds += ["face" if is_mlx5(guest) else "ah"]
+    kinds += ["face"] if is_mlx5(guest) else ["ah", "flow"]
     tables = {kind: table(guest, kind) for kind in kinds}
     if is_mlx5(guest):
         # Its driver keeps the keys of freed regions for reuse, with no pages.
@@ -68,7 +69,7 @@ def recovery(guest):
         before = health(guest)["recover"]
     yield
     if is_mlx5(guest):
-        eventually(lambda: health(guest)["recover"], before + 1, seconds=60)
+        eventually(lambda: health(guest)["recover"], before + 1, seconds=RECOVERY_SECONDS)
         configure_new_interface(guest)
     else:
         eventually(lambda: table(guest, "card")[0]["state"], "enabled")

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include "lib/frames.h"
 #include "lib/peer.h"
 #include "lib/raw.h"
 
@@ -61,6 +62,26 @@ static void make_memory(const struct nic *nic)
     }
 }
 
+static void make_raw_ethernet(const struct nic *nic)
+{
+    struct ibv_wq *wq;
+    struct ibv_rwq_ind_table_init_attr entries = { .ind_tbl = &wq };
+    struct ibv_rwq_ind_table *table;
+    struct ibv_device_attr_ex device;
+    uint8_t key[HASH_KEY_BYTES] = {};
+
+    MUST(ibv_query_device_ex(nic->context, NULL, &device));
+    if (!device.max_wq_type_rq) {
+        return;
+    }
+    raw_qp_new(nic);
+    wq = work_queue_new(nic).wq;
+    table = made(ibv_create_rwq_ind_table(nic->context, &entries), "RQ table");
+    flow_new(
+        made(rss_qp_try_new(nic, table, IBV_RX_HASH_SRC_IPV4, key), "RSS QP"),
+        RULE(.udp_port = 7));
+}
+
 /*
  * One of each kind that the device has. It leaves them to the kernel, also when
  * one fails.
@@ -82,6 +103,7 @@ static void objects(void)
     ah_new(&nic, nic.gid);
     make_memory(&nic);
     make_xrc(&nic, cq);
+    make_raw_ethernet(&nic);
 }
 
 static void hold_objects(void)
