@@ -257,6 +257,9 @@ void mlx_decode_completion(MlxDecoder *decoder, const MlxEntry *entry)
         return;
     }
     ring = source_of(decoder, cqe, &completion.cqn);
+    if (decoder->oracle->down) {
+        return;
+    }
     if (!ring || completion.cqn != entry->ring->number) {
         fuzz_finding("one completion",
                      "CQ 0x%x: a CQE is for no queue of its own",

@@ -116,6 +116,7 @@ typedef struct Work {
     uint32_t fetched_at;   /* on the model's clock */
     bool changes_key;      /* and does not just invalidate it */
     bool done;
+    bool takes_region; /* it is a process's, and invalidates a valid region */
     const char *forbidden; /* why it must not succeed, or NULL */
 } Work;
 

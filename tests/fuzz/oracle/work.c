@@ -162,6 +162,17 @@ static Work *add_work(Oracle *oracle, WorkId id)
     return work;
 }
 
+static bool is_valid_region(Oracle *oracle, uint32_t key)
+{
+    FOR_EACH(mapping, oracle->mappings) {
+        if (same_entry(mapping->key, key) &&
+            key_kind_is_changeable(mapping->kind) && !mapping->invalid) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void oracle_fetch_send(Oracle *oracle, const SendWork *send)
 {
     const Qp *qp = oracle_find_qp(oracle, send->id.queue);
@@ -172,6 +183,8 @@ void oracle_fetch_send(Oracle *oracle, const SendWork *send)
         oracle_change_key(oracle, qp, work, send->change);
     } else if (send->opcode == QHCA_WQE_LOCAL_INV) {
         work->remapped_key = send->invalidate_key;
+        work->takes_region =
+            !qp->privileged && is_valid_region(oracle, send->invalidate_key);
     } else if (send->opcode == QHCA_WQE_BIND_MW) {
         work->remapped_key = send->bind.new_key;
         bind_window(oracle, qp, work, &send->bind);
@@ -201,9 +214,24 @@ void oracle_fetch_receive(Oracle *oracle, WorkId id, const Sge *sges,
                  QHCA_ACCESS_LOCAL_WRITE);
 }
 
+/* Whether other work may have made the key invalid, which anyone may repeat. */
+static bool has_rival(Oracle *oracle, const Work *work)
+{
+    FOR_EACH(other, oracle->works) {
+        if (same_entry(other->remapped_key, work->remapped_key) &&
+            !other->takes_region) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void finish(Oracle *oracle, Work *work, unsigned status)
 {
     work->done = true;
+    if (work->takes_region && !has_rival(oracle, work)) {
+        work->forbidden = "only the kernel may invalidate a region";
+    }
     if (work->forbidden && status == QHCA_WC_SUCCESS && !oracle->down) {
         fuzz_finding("entitlement", "WQE %u of QP 0x%x succeeds, but %s",
                      work->id.index, work->id.queue, work->forbidden);
