@@ -65,7 +65,9 @@ def test_inspect_shows_live_objects(guests):
     guests[0].start("qhca-survive hold_objects").wait_for("ready")
     tables = json.loads(ask(guests, "inspect", 0, "--json").stdout)
     known = json.loads(guests[0].run("rdma -j resource show qp").stdout)
-    assert {qp["lqpn"] for qp in known} <= {qp["qpn"] for qp in tables["qp"]}
+    # The RSS QP has the number 0, and is no object of the card.
+    assert {qp["lqpn"] for qp in known} - {qp["qpn"] for qp in tables["qp"]} == {0}
+    assert len(tables["flow"]) == 1
     assert {"pages", "device", "on-demand"} <= {mr["kind"] for mr in tables["mr"]}
 
     header, *lines = ask(guests, "inspect", 0, "qp").stdout.splitlines()

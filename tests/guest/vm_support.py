@@ -29,7 +29,7 @@ def compressed_kernel():
 def users_objects(guest):
     """How many objects the card has of each kind that a process can hold."""
     kinds = ["uar", "pd", "xrcd", "qp", "cq", "srq", "mr", "mw", "dm", "mcast"]
-    kinds += ["face"] if is_mlx5(guest) else ["ah", "flow"]
+    kinds += ["face" if is_mlx5(guest) else "ah"]
     tables = {kind: table(guest, kind) for kind in kinds}
     if is_mlx5(guest):
         # Its driver keeps the keys of freed regions for reuse, with no pages.
