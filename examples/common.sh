@@ -23,11 +23,12 @@ eventually() {
 }
 
 # verify PATH: writes 8 MiB of random bytes there, past the page cache, and
-# reads them back.
+# reads them back. PATH must exist: where a disk has just gone, a new file would
+# pass the check, and keep the disk from coming back.
 verify() {
     sample=$(mktemp)
     head -c 8M /dev/urandom >"$sample"
-    dd if="$sample" of="$1" bs=1M oflag=direct status=none
+    dd if="$sample" of="$1" bs=1M conv=nocreat oflag=direct status=none
     dd if="$1" bs=256k count=32 iflag=direct status=none | cmp - "$sample"
     rm "$sample"
     echo "verified 8 MiB on $1"

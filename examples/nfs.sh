@@ -20,6 +20,7 @@ serve() {
 use() {
     modprobe --all nfsv4 rpcrdma
     mount --mkdir -t nfs -o vers=4.2,proto=rdma,port=20049 "$SERVER:/" /mnt/nfs
+    touch /mnt/nfs/file
     verify /mnt/nfs/file
     umount /mnt/nfs
 }

@@ -47,6 +47,12 @@ def test_storage_protocol(guests, face, example):
         assert "verified 8 MiB" in guests.run_all([f"/mnt/share/{example}"])[1].stdout
 
 
+def test_disk_that_has_gone_is_not_verified(boot):
+    guest = boot(**OPTIONS, nic="qhca")[0]
+    assert guest.run(". /mnt/share/common.sh; verify /dev/gone", check=False).status
+    guest.run("test ! -e /dev/gone")
+
+
 @on_mlx5_too_if_slow
 def test_nvme_host_with_one_key_to_all_its_memory(boot, face):
     target, host = guests = boot(share=EXAMPLES, nic=face, fresh=True)
