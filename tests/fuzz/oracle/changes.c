@@ -52,7 +52,8 @@ static void *merge_items(void *list, uint32_t count, size_t size,
 {
     memset(list, 0, count * size);
     if (old_count) {
-        memcpy(list, old, MIN(count, old_count) * size);
+        /* A full table gives out its last items again. */
+        memmove(list, old, MIN(count, old_count) * size);
     }
     memcpy((uint8_t *)list + change->first * size, loaded,
            change->count * size);
