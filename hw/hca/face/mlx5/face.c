@@ -21,7 +21,6 @@ static const char *const unused_properties[] = {
     "macsec",     "checksum",  "command-event", NULL,
 };
 
-/* The engine frees its QPs later, in portions. */
 static void reset(QhcaCard *card)
 {
     qhca_mlx5_cmdq_reset(card);
