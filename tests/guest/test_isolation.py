@@ -69,7 +69,8 @@ def guest(guests):
     """Guest 0. A reset of its card would harm all its users, and hide any leak."""
     log = KernelLog(guests[0])
     yield guests[0]
-    assert not re.search("the card is stopped|Fatal error", log.text()), "the card was reset"
+    stopped = re.search("the card is stopped|Fatal error", log.text())
+    assert not stopped, "the driver has reset the card"
 
 
 @cases(cases_of("contexts", "keys", "regions", "requests", "rings"), PROTECTIONS_OF_MLX5)

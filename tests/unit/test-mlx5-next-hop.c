@@ -142,6 +142,21 @@ static void test_needs_the_same_address_and_vlan(void)
     g_assert_cmpuint(next_hop(&p->a, attr), ==, 0);
 }
 
+static void test_forgotten_at_reset(void)
+{
+    g_autoptr(Pair) p = mlx_pair_new(QHCA_QP_RC);
+    Sq sq = sq_new(p->a.drv);
+
+    send_as_ethernet(&sq, roce_packet(1, 2, DRV_GID_IPV4));
+    g_assert_cmpuint(next_hop(&p->a, without_mac(2, 1)), ==, 2);
+
+    qhca_reset(p->a.host->card);
+    drv_settle(p->a.drv);
+    mlx_start(p->a.drv, 1);
+    p->a.pd = mlx_kernel_pd(p->a.drv);
+    g_assert_cmpuint(next_hop(&p->a, without_mac(2, 1)), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -149,5 +164,7 @@ int main(int argc, char **argv)
     g_test_add_func("/mlx5-next-hop/follows-the-guest", test_follows_the_guest);
     g_test_add_func("/mlx5-next-hop/needs-the-same-address-and-vlan",
                     test_needs_the_same_address_and_vlan);
+    g_test_add_func("/mlx5-next-hop/forgotten-at-reset",
+                    test_forgotten_at_reset);
     return g_test_run();
 }
