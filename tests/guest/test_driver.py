@@ -144,9 +144,10 @@ def test_recovery_keeps_the_interface(guests, upset):
     interface = "ip -o -4 address show dev $QHCA_NETDEV"
     before = guest.run(interface).stdout
     log = KernelLog(guest)
-    # It polls its CQ and makes no system call.
+    looped = counter(guest, "loopback_packets")
+    # Once it sends, it polls its CQ and makes no system call that could fail.
     poller = guest.start("exec qhca-verify --loopback --size 64 --seconds 100 --stall 100")
-    eventually(lambda: counter(guest, "active_qps") > 2, True)
+    eventually(lambda: counter(guest, "loopback_packets") > looped)
 
     upset(guest)
     log.wait_for(RESTARTED)
