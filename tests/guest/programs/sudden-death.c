@@ -72,8 +72,7 @@ static void stay_busy(const struct peer *killer)
     }
     for (int done = 0; (polled = ibv_poll_cq(pair.requester.cq, 1, &wc)) >= 0;
          done += polled) {
-        if (polled ? wc.status != IBV_WC_SUCCESS :
-                     device_is_gone(nic.context)) {
+        if (polled ? wc.status != IBV_WC_SUCCESS : mlx5_is_gone(nic.context)) {
             break;
         }
         if (polled && done % 3 == 2) {

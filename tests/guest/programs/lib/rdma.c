@@ -53,9 +53,14 @@ void nic_use_gid(struct nic *nic, int index)
     nic->gid_index = index;
 }
 
+static bool is_mlx5(struct ibv_device *device)
+{
+    return !strncmp(ibv_get_device_name(device), "mlx5", 4);
+}
+
 bool nic_is_mlx5(const struct nic *nic)
 {
-    return !strncmp(ibv_get_device_name(nic->context->device), "mlx5", 4);
+    return is_mlx5(nic->context->device);
 }
 
 bool nic_has_windows(const struct nic *nic)
@@ -67,12 +72,12 @@ bool nic_has_windows(const struct nic *nic)
 }
 
 /* It takes no event from the queue, since the caller may be waiting for one. */
-bool device_is_gone(struct ibv_context *context)
+bool mlx5_is_gone(struct ibv_context *context)
 {
     struct pollfd event = { context->async_fd, POLLIN, 0 };
     struct ibv_port_attr port;
 
-    return poll(&event, 1, 0) == 1 &&
+    return is_mlx5(context->device) && poll(&event, 1, 0) == 1 &&
            ibv_query_port(context, PORT, &port) == EIO;
 }
 

@@ -34,8 +34,11 @@ void nic_use_gid(struct nic *nic, int index);
 /* Whether Linux's mlx5 driver has the device, and not qhca's. */
 bool nic_is_mlx5(const struct nic *nic);
 bool nic_has_windows(const struct nic *nic);
-/* The kernel has taken the device away. On mlx5, polling does not tell. */
-bool device_is_gone(struct ibv_context *context);
+/*
+ * Whether the kernel has taken an mlx5 device away, which polling does not
+ * tell. With qhca's driver it must, so there this hides no silent CQ.
+ */
+bool mlx5_is_gone(struct ibv_context *context);
 
 /* A counter in the port's hw_counters, as of now. */
 uint64_t nic_counter(const struct nic *nic, const char *name);

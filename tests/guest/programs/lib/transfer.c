@@ -190,7 +190,7 @@ int transfer_poll(const struct transfer *transfer, struct ibv_wc *wc)
                 fail("stalled: nothing completes");
             }
             if (time > next_look) {
-                CHECK(!device_is_gone(cq->context));
+                CHECK(!mlx5_is_gone(cq->context));
                 next_look = time + SECOND;
             }
             cq->channel ? sleep_until_event(cq) : (void)sched_yield();
