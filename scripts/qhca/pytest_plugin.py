@@ -78,7 +78,7 @@ def _qhca_pool(pytestconfig: "pytest.Config") -> "Iterator[Pool]":
     capture = pytestconfig.pluginmanager.getplugin("capturemanager")
     pool = Pool(around_build=capture.global_and_fixture_disabled if capture else nullcontext)
     yield pool
-    pool.close()
+    _fail_on(pool.close())
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ def pool():
     top_disk = os.environ.get("QHCA_TEST_TOP_DISK")
     pool = Pool(not os.environ.get("QHCA_TEST_NO_BUILD"), top_disk and Path(top_disk))
     yield pool
-    pool.close()
+    if troubles := pool.close():
+        pytest.fail("\n".join(troubles), pytrace=False)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import pytest
 
 from launch import qhca
 from qhca_launcher.checks import meson, pytests
-from qhca_launcher.guests.console import complaint_in
+from qhca_launcher.lab.reports import complaint_in
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ class Pool:
         return guests
 
     def give_back(self, guests):
-        pass
+        return []
 
 @pytest.fixture(scope="session")
 def _qhca_pool():

@@ -6,9 +6,10 @@ from types import TracebackType
 from typing import Self, Unpack, overload
 
 from qhca_launcher import processes, system
-from qhca_launcher.guests import postmortem
+from qhca_launcher.guests import kernel_checks, postmortem
 from qhca_launcher.guests.cluster import Cluster, prepare
-from qhca_launcher.guests.console import complaint_in
+from qhca_launcher.lab import source_lines
+from qhca_launcher.lab.reports import complaint_in, reports_in
 from qhca_launcher.machine.plan import Plan
 from qhca_launcher.messages import LauncherError, quote_tail
 from qhca_launcher.options.guest_options import GuestOptions
@@ -79,7 +80,7 @@ class Guests(Sequence[Guest]):
         try:
             if isinstance(error, Exception):
                 error.add_note(self.describe())
-            elif error is None and (troubles := self._troubles()):
+            elif error is None and (troubles := self._troubles() or self._last_troubles()):
                 raise Error("\n".join(troubles))
         finally:
             self.shut_down()
@@ -143,10 +144,39 @@ class Guests(Sequence[Guest]):
         self.discard()
         self._cluster.__exit__()
 
+    def _warning_of(self, guest: Guest) -> str | None:
+        console = guest.new_console()
+        if self._cluster.plan.is_checked:
+            return self._describe_reports(guest, reports_in(console))
+        if complaint := complaint_in(console):
+            text = source_lines.annotate(complaint, self._cluster.options.chosen_kernel)
+            return f"guest {guest.rank}'s kernel warned:\n{text}"
+        return None
+
+    def _describe_reports(self, guest: Guest, reports: list[str]) -> str | None:
+        return kernel_checks.describe(guest._machine, reports) if reports else None
+
+    def _last_troubles(self) -> list[str]:
+        """With a kernel that has checks: its leaks, which take too long to seek after each test."""
+        if self._cluster.failure or not self._cluster.plan.is_checked:
+            return []
+        try:
+            leaks = kernel_checks.find_leaks(self._cluster)
+        except LauncherError:
+            return self._troubles()
+        texts = map(self._describe_reports, self, leaks)
+        return [*self._troubles(), *filter(None, texts)]
+
+    def _retire(self) -> list[str]:
+        """Shuts the guests down, and returns _last_troubles()."""
+        try:
+            return self._last_troubles()
+        finally:
+            self.shut_down()
+
     def _troubles(self) -> list[str]:
         """The signs of a crash or of a kernel's warning that no earlier call has returned."""
-        complaints = [(guest.rank, complaint_in(guest.new_console())) for guest in self]
-        troubles = [f"guest {rank}'s kernel warned:\n{text}" for rank, text in complaints if text]
+        troubles = [text for guest in self if (text := self._warning_of(guest))]
         if self._cluster.failure:
             troubles = [] if self._is_failure_told else [str(self._cluster.failure)]
             self._is_failure_told = True

@@ -68,17 +68,18 @@ class Lease:
             reuse = self._test.config.getini("qhca_reuse")
         with PublicErrors():
             chosen = combine([*self._layers(), from_keywords(options)])
-            # Artifacts are saved when the guests are shut down.
-            guests = self._pool.take(chosen, fresh=not reuse or bool(chosen.artifacts))
+            # These are saved when the guests are shut down.
+            saves_files = bool(chosen.artifacts or chosen.coverage)
+            guests = self._pool.take(chosen, fresh=not reuse or saves_files)
         self._taken.append(guests)
         return guests
 
     def end(self) -> list[str]:
         """Gives the guests back, and returns the signs of a crash or a kernel's warning."""
-        troubles = []
+        troubles: list[str] = []
         with contextlib.ExitStack() as stack:
             for guests in self._taken:
-                stack.callback(self._pool.give_back, guests)
+                stack.callback(lambda each: troubles.extend(self._pool.give_back(each)), guests)
             for guests in self._taken:
                 troubles += guests._end_test()
         return troubles

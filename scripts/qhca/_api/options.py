@@ -53,6 +53,7 @@ class Options(TypedDict, total=False):
     macsec: bool
     macsec_cipher: str | None
     kernel: Place | None
+    coverage: Place | None
     append: Words | None
     cold_boot: bool
     gdb: bool

@@ -58,16 +58,19 @@ class Pool:
         self._keys[guests] = key
         return guests
 
-    def give_back(self, guests: Guests) -> None:
+    def give_back(self, guests: Guests) -> list[str]:
+        """Returns the leaks of any guests that it shuts down."""
         key = self._keys.pop(guests)
         if guests._is_reusable and key not in self._idle:
             in_use.remove(guests)
             self._idle[key] = guests
         else:
-            guests.shut_down()
-        if len(self._idle) > KEPT_SETS:
-            self._idle.pop(next(iter(self._idle))).shut_down()
+            return guests._retire()
+        return self._retire_oldest() if len(self._idle) > KEPT_SETS else []
 
-    def close(self) -> None:
-        while self._idle:
-            self._idle.popitem()[1].shut_down()
+    def _retire_oldest(self) -> list[str]:
+        troubles = self._idle.pop(next(iter(self._idle)))._retire()
+        return [f"In guests that earlier tests have used, {trouble}" for trouble in troubles]
+
+    def close(self) -> list[str]:
+        return [trouble for _ in range(len(self._idle)) for trouble in self._retire_oldest()]

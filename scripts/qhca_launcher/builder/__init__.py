@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from .. import paths, system
 from ..messages import LauncherError
-from . import driver, host, initramfs, installed, kernel, payload, qemu, root
+from . import debug_kernel, driver, host, initramfs, installed, kernel, payload, qemu, root
 from .disks import Images
-from .kernel import Kernel
+from .kernel import DEBUG, Kernel
 from .steps import together
 
 __all__ = ["Images", "build", "last_built"]
@@ -27,6 +27,8 @@ def build(packages: Sequence[str] = (), chosen: Kernel = STOCK) -> Images:
         return installed.images(packages)
 
     def build_guest() -> None:
+        if chosen.choice == DEBUG:
+            debug_kernel.build()
         kernel.build(chosen)
         root.build()
         driver.build(chosen)
@@ -36,6 +38,8 @@ def build(packages: Sequence[str] = (), chosen: Kernel = STOCK) -> Images:
             root.build_layer(packages)
 
     host.install(host.BUILD_PACKAGES)
+    if chosen.choice == DEBUG:
+        host.install(debug_kernel.HOST_PACKAGES)
     together(qemu.build, build_guest)
     return _images(chosen, packages)
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What is compiled for the guests: the module, the provider, the agent and the test programs."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from .. import paths
 from ..messages import say
 from ..processes import Word
 from . import debian, sandbox
-from .kernel import Kernel
+from .kernel import Kernel, modules_of
 from .steps import CommandError, Step, fresh_folder, log_of, stamp_of, step
 
 INCLUDE = paths.REPO / "include"
@@ -19,12 +18,18 @@ MODULE = "guest-driver/kernel/qhca.ko"
 STEPS = ("guest-tools", "provider", "guest-programs")
 
 
-def _module_out(kernel: Kernel) -> Path:
+def module_out(kernel: Kernel) -> Path:
     return kernel.folder / "module" if kernel.choice else paths.GUEST_OUT / "module"
 
 
 def module_file(kernel: Kernel) -> Path:
-    return _module_out(kernel) / MODULE
+    return module_out(kernel) / MODULE
+
+
+def modules_with_symbols(kernel: Kernel) -> dict[str, Path]:
+    """Ours and a build tree's, by the names that the running kernel gives them."""
+    files = [kernel.tree / name for name in modules_of(kernel.tree)] if kernel.tree else []
+    return {file.stem.replace("-", "_"): file for file in [*files, module_file(kernel)]}
 
 
 def fetch_rdma_core(
@@ -40,14 +45,16 @@ def _make(running: Step, *arguments: str) -> None:
 
 def module_command(kernel: Kernel, *settings: str) -> list[Word]:
     """Builds the module with the compiler that built its kernel."""
-    make = sandbox.make("module", f"MODULE_OUT={sandbox.relative(_module_out(kernel))}", *settings)
+    make = sandbox.make("module", f"MODULE_OUT={sandbox.relative(module_out(kernel))}", *settings)
     if not kernel.tree:
         headers = f"KDIR=/usr/src/linux-headers-{kernel.release}"
         layer = kernel.packages if kernel.choice else None
         return sandbox.in_guest_root(*make, headers, layer=layer)
+    # These do nothing unless the kernel has gcov or KCOV.
+    make += ["GCOV_PROFILE=y", "KCOV_INSTRUMENT=y"]
     # The sandbox hides the host's /mnt, where the tree or its source may be. So it is used
     # only if Linux's build would refuse the checkout's path.
-    if not re.search(r"[^\w/.+-]", str(paths.REPO)):
+    if sandbox.suits_linux(paths.REPO):
         return [*make, f"KDIR={kernel.tree}"]
     is_ours = kernel.tree.is_relative_to(paths.REPO)
     return sandbox.on_host(*make, f"KDIR={sandbox.inside(kernel.tree) if is_ours else kernel.tree}")

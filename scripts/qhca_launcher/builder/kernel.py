@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guests' kernel: one of Debian's, or a user's own build, made ready to boot quickly."""
+"""The guests' kernel: one of Debian's, or a build tree's, made ready to boot quickly."""
 
 import lzma
+import os
 import re
 import shutil
 import struct
@@ -18,6 +19,10 @@ from .steps import Step, fingerprint, fresh_folder, replacing, stamp_of, step
 BACKPORTS = Path("backports")
 BOOKWORM = Path("bookworm")
 SUITES = {None: debian.SUITE, BACKPORTS: debian.BACKPORTS, BOOKWORM: "bookworm"}
+DEBUG = Path("debug")
+DEBUG_TREE = paths.KERNEL / "debug/linux"
+# kernel-debug.config has this setting, which does nothing else to a kernel.
+CHECKED_MARK = ("CONFIG_BUILD_SALT", '"qhca-checked"')
 
 WANTED_CONFIG = paths.SCRIPTS / "guest/kernel.config"
 MLX5_CONFIG = paths.SCRIPTS / "guest/kernel-mlx5.config"
@@ -38,6 +43,11 @@ XZ_MAGIC = b"\xfd7zXZ\0"
 DEPENDS = re.compile(rb"depends=([\w,-]+)\0")
 
 
+def settings_of(config: Path) -> dict[str, str]:
+    text = config.read_text(errors="replace")
+    return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", text, re.MULTILINE))
+
+
 @dataclass(frozen=True)
 class Kernel:
     """One kernel, and the folder for everything that depends on it."""
@@ -47,8 +57,25 @@ class Kernel:
 
     @property
     def tree(self) -> Path | None:
-        """The folder of a user's own build; None for a kernel of Debian's."""
-        return None if self.choice in SUITES else self.choice
+        """The folder that it was built in; None for a kernel of Debian's."""
+        return DEBUG_TREE if self.choice == DEBUG else self.own_tree
+
+    @property
+    def own_tree(self) -> Path | None:
+        """The same, if it is the user who builds it."""
+        return None if self.choice in (*SUITES, DEBUG) else self.choice
+
+    def _setting(self, option: str) -> str | None:
+        return settings_of(self.tree / ".config").get(option) if self.tree else None
+
+    def has(self, option: str) -> bool:
+        """False for Debian's kernels, which have none of the options that we ask about."""
+        return self._setting(option) == "y"
+
+    @property
+    def is_checked(self) -> bool:
+        """Do its reports fail a run?"""
+        return self._setting(CHECKED_MARK[0]) == CHECKED_MARK[1]
 
     @property
     def suite(self) -> str:
@@ -56,7 +83,9 @@ class Kernel:
 
     @property
     def name(self) -> str:
-        return f"own-{fingerprint(str(self.tree))}" if self.tree else str(self.choice or "stock")
+        if self.own_tree:
+            return f"own-{fingerprint(str(self.own_tree))}"
+        return str(self.choice or "stock")
 
     @property
     def packages(self) -> Path:
@@ -105,9 +134,11 @@ def _fetch(kernel: Kernel) -> Path:
 
 
 def _start_modules(kernel: Kernel, release: str, lists: Path) -> None:
-    fresh_folder(kernel.modules_root)
+    kernel.folder.mkdir(parents=True, exist_ok=True)
     (kernel.folder / "release").write_text(release)
-    (kernel.modules / "kernel").mkdir(parents=True)
+    if not kernel.modules.exists():
+        fresh_folder(kernel.modules_root)
+    (kernel.modules / "kernel").mkdir(parents=True, exist_ok=True)
     for name in MODULE_LISTS:
         shutil.copy(lists / name, kernel.modules)
 
@@ -152,6 +183,7 @@ def _useful_modules(source: Path) -> Iterator[tuple[Path, bytes]]:
 def _prepare_debian(running: Step, kernel: Kernel) -> None:
     # Debian 12 has them in /lib.
     source = next(kernel.packages.rglob("modules.order")).parent
+    fresh_folder(kernel.modules_root)
     _start_modules(kernel, source.name, source)
     for name, content in _useful_modules(source):
         _add_module(kernel, name, content)
@@ -161,35 +193,47 @@ def _prepare_debian(running: Step, kernel: Kernel) -> None:
         _decompress_image(running, bzimage, new)
 
 
-def _own_modules(tree: Path) -> Iterator[Path]:
+def modules_of(tree: Path) -> Iterator[Path]:
     for line in (tree / "modules.order").read_text().split():
         yield Path(line).with_suffix(".ko")
 
 
 def missing_options(config: Path, wanted_config: Path = WANTED_CONFIG) -> list[str]:
     """What the guests need, and a kernel has neither built in nor as a module."""
-    wanted, present = (
-        re.findall(r"^(CONFIG_\w+)=[ym]$", file.read_text(errors="replace"), re.MULTILINE)
-        for file in (wanted_config, config)
-    )
-    return [option for option in wanted if option not in present]
+    present = settings_of(config)
+    return [name for name in settings_of(wanted_config) if present.get(name) not in ("y", "m")]
+
+
+def _is_copy(copy: Path, original: Path) -> bool:
+    return copy.exists() and copy.stat().st_mtime_ns == original.stat().st_mtime_ns
+
+
+def _update_modules(running: Step, kernel: Kernel, tree: Path) -> None:
+    """Takes only those that have changed, so that an edit is quickly in the guests."""
+    copies = {kernel.modules / "kernel" / name: tree / name for name in modules_of(tree)}
+    for copy in list(kernel.modules.rglob("*.ko")):
+        if copy not in copies:
+            copy.unlink()
+    for copy, original in copies.items():
+        if not _is_copy(copy, original):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            built_ns = original.stat().st_mtime_ns
+            # With their debugging information, modules are ten times the size.
+            running.run(["strip", "--strip-debug", "-o", copy, original])
+            os.utime(copy, ns=(built_ns, built_ns))
 
 
 def _prepare_own(running: Step, kernel: Kernel, tree: Path) -> None:
     if missing := missing_options(tree / ".config"):
         say(f"warning: the kernel in {tree} lacks {', '.join(missing)}; see {WANTED_CONFIG}")
     _start_modules(kernel, (tree / "include/config/kernel.release").read_text().strip(), tree)
-    for name in _own_modules(tree):
-        _add_module(kernel, "kernel" / name, (tree / name).read_bytes())
-    # With their debugging information, modules are ten times the size.
-    strip = ["-exec", "strip", "--strip-debug", "{}", "+"]
-    running.run(["find", kernel.modules, "-name", "*.ko", *strip])
+    _update_modules(running, kernel, tree)
     with replacing(kernel.image) as new:
-        shutil.copy(tree / "arch/x86/boot/bzImage", new)
+        shutil.copy2(tree / "arch/x86/boot/bzImage", new)
 
 
 def _own_inputs(tree: Path) -> list[Path]:
-    return [*(tree / name for name in OWN_FILES), *(tree / name for name in _own_modules(tree))]
+    return [*(tree / name for name in OWN_FILES), *(tree / name for name in modules_of(tree))]
 
 
 def build(kernel: Kernel) -> None:

@@ -2,6 +2,7 @@
 """Commands under scripts/sandbox.sh, which shows the checkout at a fixed path."""
 
 import os
+import re
 from pathlib import Path
 
 from .. import paths
@@ -15,6 +16,11 @@ GUEST_MAKEFILE = paths.SCRIPTS / "guest/Makefile"
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
 
 _START: list[Word] = [SCRIPT, "--build", paths.BUILD] if paths.INSTALLED else [SCRIPT]
+
+
+def suits_linux(path: Path) -> bool:
+    """Would Linux's build take this path as it is?"""
+    return not re.search(r"[^\w/.+-]", str(path))
 
 
 def relative(path: Path) -> Path:

@@ -79,8 +79,13 @@ class Step:
         self._started = self._reported = time.monotonic()
 
     def run(
-        self, command: Sequence[Word], cwd: Path = paths.REPO, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[Word],
+        cwd: Path = paths.REPO,
+        env: Mapping[str, str] | None = None,
+        progress: Callable[[], str] | None = None,
     ) -> None:
+        """progress says how far the command has come, if it does not count as Ninja does."""
         with self.log.open("a") as log:
             print("$", shlex.join(map(str, command)), file=log, flush=True)
             process = subprocess.Popen(
@@ -92,31 +97,34 @@ class Step:
                 stderr=log,
             )
         try:
-            self._follow(process)
+            self._follow(process, progress or self._count_in_log)
         finally:
             process.terminate()
             process.wait()
         if process.returncode:
             raise CommandError
 
-    def _follow(self, process: subprocess.Popen[bytes]) -> None:
+    def _follow(self, process: subprocess.Popen[bytes], progress: Callable[[], str]) -> None:
         while True:
             try:
                 process.wait(0.5)
             except subprocess.TimeoutExpired:
                 if _cancelled.is_set():
                     raise CancelledError from None
-                self._report_progress()
+                self._report(progress)
             else:
                 return
 
-    def _report_progress(self) -> None:
+    def _count_in_log(self) -> str:
+        counts = re.findall(rb"^\[(\d+)/(\d+)\]", self.log.read_bytes(), re.MULTILINE)
+        return f"{int(counts[-1][0])} of {int(counts[-1][1])}" if counts else ""
+
+    def _report(self, progress: Callable[[], str]) -> None:
         now = time.monotonic()
         if now - self._reported >= PROGRESS_SECONDS:
             self._reported = now
-            counts = re.findall(rb"^\[(\d+)/(\d+)\]", self.log.read_bytes(), re.MULTILINE)
-            done = f", {int(counts[-1][0])} of {int(counts[-1][1])}" if counts else ""
-            say(f"still {self.title} ({now - self._started:.0f} s{done})")
+            parts = filter(None, [f"{now - self._started:.0f} s", progress()])
+            say(f"still {self.title} ({', '.join(parts)})")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Stop the guests that `up` started.
 
-Fails if they had already stopped by themselves, and says why they did.
+Fails, and says why, if they had stopped by themselves or a debug kernel has a report.
 """
 
 import argparse

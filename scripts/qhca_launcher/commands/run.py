@@ -9,10 +9,10 @@ import re
 from collections.abc import Sequence
 
 from ..client import session
-from ..guests import postmortem
+from ..guests import kernel_checks, postmortem
 from ..guests.cluster import Cluster, prepare
-from ..guests.console import complaint_in
 from ..guests.guest import CONSOLE_LINES, Guest
+from ..lab.reports import complaint_in
 from ..machine import tracing
 from ..messages import EXIT_FAILURE, quote_tail, say
 from ..options import arguments, guest_arguments
@@ -59,7 +59,8 @@ def commands_of(args: argparse.Namespace, options: GuestOptions) -> dict[int, Se
 
 def _show_warnings(guest: Guest) -> None:
     if complaint := complaint_in(guest.console()):
-        say(f"guest {guest.rank}: the kernel warned:\n{quote_tail(complaint, CONSOLE_LINES)}")
+        text = quote_tail(guest.with_source_lines(complaint), CONSOLE_LINES)
+        say(f"guest {guest.rank}: the kernel warned:\n{text}")
     if output := guest.qemu_output().strip():
         say(f"guest {guest.rank}: QEMU said:\n{quote_tail(output, CONSOLE_LINES)}")
 
@@ -71,7 +72,8 @@ def main(args: argparse.Namespace) -> int:
     with Cluster(prepare(options, args.session)) as cluster:
         status = EXIT_FAILURE
         try:
-            status = Everywhere(cluster, commands, args.fail_fast or bool(args.on)).run()
+            with kernel_checks.watching(cluster):
+                status = Everywhere(cluster, commands, args.fail_fast or bool(args.on)).run()
             if not status and args.expect_rdma and not postmortem.has_carried_rdma(cluster.plan):
                 say("--expect-rdma: the command succeeded, but no card carried an RDMA packet")
                 status = EXIT_NO_RDMA
@@ -79,6 +81,7 @@ def main(args: argparse.Namespace) -> int:
             tracing.show(cluster.plan)
             if status:
                 postmortem.explain(cluster.plan)
+        kernel_checks.conclude(cluster)
         for guest in cluster.guests:
             _show_warnings(guest)
     return status

@@ -12,6 +12,7 @@ from contextlib import suppress
 from ..channels.frames import Connection, Kind
 from ..channels.remote_process import encode_error, raise_error
 from ..client import session, ssh
+from ..guests import kernel_checks
 from ..guests.cluster import Cluster, prepare
 from ..machine.plan import Plan
 from ..messages import EXIT_FAILURE, LauncherError, say
@@ -39,6 +40,7 @@ def _keep_guests(plan: Plan, parent: Connection) -> None:
         parent.send(Kind.REPLY)
         try:
             cluster.wait()
+            kernel_checks.conclude(cluster)
         except LauncherError as error:
             plan.session.failure_file.write_bytes(encode_error(error))
 

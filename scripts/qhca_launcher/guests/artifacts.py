@@ -30,7 +30,7 @@ def _kernel_log(agent: Agent) -> str:
 
 
 @contextmanager
-def _pinned(folder: Path) -> Iterator[Path]:
+def pinned_folder(folder: Path) -> Iterator[Path]:
     """Makes the folder, and gives a path that stays with it.
 
     It may lie in a share. The user's links are resolved already, so any link can be a guest's.
@@ -49,7 +49,7 @@ def _pinned(folder: Path) -> Iterator[Path]:
         yield pinned
 
 
-def _create(file: Path, text: str) -> None:
+def create(file: Path, text: str) -> None:
     """Mode x follows no link."""
     with file.open("x") as out:
         out.write(text)
@@ -68,11 +68,11 @@ def _write_files(plan: Plan, rank: int, agent: Agent | None, folder: Path) -> No
     for card in range(plan.options.cards):
         logs[numbered("server-trace", card)] = tracing.server_log_file(session, rank, card)
         if tables := tables_of(plan, rank, card, *TABLES):
-            _create(folder / f"{numbered('card', card)}.json", json.dumps(tables, indent=2) + "\n")
+            create(folder / f"{numbered('card', card)}.json", json.dumps(tables, indent=2) + "\n")
     if (folder / "card.json").exists():
-        _create(folder / "refusals.log", refusals(plan, rank))
+        create(folder / "refusals.log", refusals(plan, rank))
     if agent and (text := _kernel_log(agent)):
-        _create(folder / "dmesg.log", text)
+        create(folder / "dmesg.log", text)
     for name, log in logs.items():
         if log.exists():
             with log.open("rb") as source, (folder / f"{name}.log").open("xb") as copy:
@@ -83,7 +83,7 @@ def save(plan: Plan, rank: int, agent: Agent | None) -> None:
     """Without an agent to run dmesg, the kernel's log is left out."""
     if folder := plan.options.artifacts:
         try:
-            with _pinned(folder / f"guest{rank}") as pinned:
+            with pinned_folder(folder / f"guest{rank}") as pinned:
                 _write_files(plan, rank, agent, pinned)
         except OSError as error:
             say(f"guest {rank}: cannot save the artifacts in {folder}: {error.strerror or error}")

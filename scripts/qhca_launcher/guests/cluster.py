@@ -15,12 +15,13 @@ from ..builder import user_root, vfio_user
 from ..channels.barrier import Barrier
 from ..channels.guest_agent import Agent
 from ..client.session import Session, no_such_guest
+from ..lab import leaks
 from ..machine import accel, cloud_image, debugger, folders, preflight, shares, snapshot
 from ..machine.plan import Plan
 from ..messages import EXIT_TIMEOUT, LauncherError, later
 from ..network import macsec, wires
 from ..options.guest_options import GuestOptions
-from . import internet, migration
+from . import coverage, internet, migration
 from .guest import Guest
 from .session_server import Operations, SessionServer
 
@@ -55,7 +56,8 @@ def prepare(options: GuestOptions, session_name: str | None = None) -> Plan:
     preflight.check_cpu(options, accelerator)
     saved = {nic: snapshot.take(options, images, accelerator, nic) for nic in set(options.nic)}
     keys = macsec.draw_channels(options)
-    return Plan(options, images, session, accelerator, saved, keys, root, shared, start)
+    checks = options.chosen_kernel.is_checked, leaks.are_sought(options)
+    return Plan(options, images, session, accelerator, saved, keys, root, shared, start, *checks)
 
 
 class Cluster:
@@ -79,6 +81,8 @@ class Cluster:
         except BaseException:
             self._cleanup.close()
             raise
+        if folder := self.options.coverage:
+            self._cleanup.callback(coverage.save, self.guests, self.options.chosen_kernel, folder)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -3,12 +3,6 @@
 
 import re
 
-COMPLAINT = re.compile(
-    r"(^|(?<=login: ))\[[ \d.]+\] "
-    r"(WARNING: |BUG: |kernel BUG|Oops|UBSAN: |Kernel panic|general protection fault"
-    r"|INFO: task .* blocked|unregister_netdevice: waiting|list_(add|del) corruption)",
-    re.MULTILINE,
-)
 # A BIOS, GRUB and systemd clear the screen, move the cursor and ask the terminal questions.
 TERMINAL_CODES = re.compile(
     r"\x1b(\[[0-?]*[ -/]*[@-~]|[]P][^\a\x1b\n]*\a?|[ -/]*[0-~])|[\0-\x08\x0b-\x1f\x7f-\x9f]"
@@ -38,12 +32,6 @@ AGENT_STARTING = "qhca: starting the agent"
 def as_text(console: str) -> str:
     """Without the codes that would act on the user's terminal."""
     return TERMINAL_CODES.sub("", console)
-
-
-def complaint_in(console: str) -> str | None:
-    """The console from the kernel's first warning or oops on, if there is one."""
-    found = COMPLAINT.search(console)
-    return console[found.start() :] if found else None
 
 
 def last_boot(console: str) -> str:

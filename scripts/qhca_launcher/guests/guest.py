@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..channels.guest_agent import Agent, encode_start
 from ..channels.qmp import Qmp
+from ..lab import source_lines
 from ..machine import shares, vfio_user_server
 from ..machine.plan import Plan
 from ..machine.qemu_command import qemu_command
@@ -137,13 +138,18 @@ class Guest:
     def console(self) -> str:
         return _read(self.plan.session.console_log(self.rank))
 
+    def with_source_lines(self, console: str) -> str:
+        """The end of what the kernel has printed."""
+        end = "\n".join(console.splitlines()[-2 * CONSOLE_LINES :])
+        return source_lines.annotate(end, self.plan.options.chosen_kernel)
+
     def qemu_output(self) -> str:
         return _read(self.plan.session.qemu_log(self.rank))
 
     def failure(self, what: str) -> LauncherError:
         parts = [f"guest {self.rank}: {what}"]
         for title, text in (
-            ("Its console:", self.console()),
+            ("Its console:", self.with_source_lines(self.console())),
             ("QEMU and qhca-server said:" if self.servers else "QEMU said:", self.qemu_output()),
             ("Its card refused:", postmortem.refusals(self.plan, self.rank)),
         ):
@@ -193,15 +199,18 @@ class Guest:
             for cpu in qmp.execute("query-cpus-fast"):
                 os.setpriority(os.PRIO_PROCESS, cpu["thread-id"], niceness)
 
+    @property
+    def can_answer(self) -> bool:
+        return bool(self.process and self.process.poll() is None and self.agent.greeted.is_set())
+
     def stop(self) -> None:
         """Ends QEMU and qhca-server, without shutting the guest down.
 
         That loses nothing: the disks are thrown away, and shares are written through.
         """
+        agent = self.agent if self.can_answer else None
         process, self.process = self.process, None
         if process:
-            can_answer = process.poll() is None and self.agent.greeted.is_set()
-            agent = self.agent if can_answer else None
             artifacts.save(self.plan, self.rank, agent)
             _end(process)
         servers, self.servers = self.servers, []

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""--gdb: symbols for the guest's kernel and our module, and the command that attaches."""
+"""--gdb: symbols for the guest's kernel and modules, and the command that attaches."""
 
 import shlex
 from pathlib import Path
@@ -42,9 +42,11 @@ def fetch_symbols(choice: Path | None) -> None:
 
 def invite(plan: Plan) -> None:
     kernel = Kernel(plan.options.kernel)
-    places = (plan.session.gdb_socket, driver.module_file(kernel), paths.REPO)
-    attach = f"python attach({', '.join(ascii(str(place)) for place in places)})"
+    modules = {name: str(file) for name, file in driver.modules_with_symbols(kernel).items()}
+    attach = f"python attach{(str(plan.session.gdb_socket), modules, str(paths.REPO))!a}"
     start = plan.session.folder / "gdbinit"
     start.write_text(f"source {GDB_SCRIPT}\n{attach}\n")
-    command = shlex.join(["gdb", str(_symbols(kernel)), "-x", str(start)])
+    # Linux's own commands for gdb, such as lx-dmesg, load only from a folder that it trusts.
+    trust = ["-iex", f"add-auto-load-safe-path {kernel.tree}"] if kernel.tree else []
+    command = shlex.join(["gdb", *trust, str(_symbols(kernel)), "-x", str(start)])
     say(f"guest 0 waits for a debugger. In another terminal, run:\n    {command}")

@@ -24,3 +24,5 @@ class Plan:
     root: UserRoot | None  # for --root
     shares: tuple[Share, ...]
     start_folder: str  # of the user's commands, in the guests
+    is_checked: bool  # does a report of the kernel fail the guests?
+    seeks_leaks: bool

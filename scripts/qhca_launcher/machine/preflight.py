@@ -60,9 +60,9 @@ def check_host(options: GuestOptions) -> None:
     """The checks that can run before anything is built."""
     accel.wanted()
     _check_memory(options)
-    for option, place in (("--pcap", options.pcap), ("--artifacts", options.artifacts)):
-        if place:
-            _check_creatable(option, place)
+    for name in ("pcap", "artifacts", "coverage"):
+        if place := getattr(options, name):
+            _check_creatable(f"--{name}", place)
     if options.pcap and options.pcap.exists():
         _check_capture(options, options.pcap)
     # QEMU would create a missing TAP device, connected to nothing.

@@ -17,9 +17,11 @@ from pathlib import Path
 
 from .. import paths
 from ..builder import Images, qemu
-from ..builder.steps import CommandError, Step, replacing, stamp_of, step
+from ..builder.kernel import DEBUG
+from ..builder.steps import CommandError, Step, log_of, replacing, stamp_of, step
 from ..channels.qmp import Qmp
 from ..client.session import runtime_folder
+from ..lab.reports import complaint_in
 from ..network.wires import escape
 from ..options.guest_options import GuestOptions
 from ..options.nics import MLX5, SERVER_KINDS
@@ -89,13 +91,15 @@ def finish_resuming(file: Path | None, monitor: Path) -> None:
 def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | None:
     """The snapshot for the guests with this kind of NIC, or None if they must boot themselves."""
     # These options change what a kernel learns only at boot, or (--gdb) must see the boot.
-    special = options.iommu or options.qemu_arg or options.append or options.kernel or options.gdb
-    if special or options.cpu or options.image:
+    special = options.iommu or options.qemu_arg or options.append or options.gdb
+    if special or options.kernel not in (None, DEBUG) or options.cpu or options.image:
         return None
     # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
     if options.cold_boot or accel != "tcg" or nic in SERVER_KINDS:
         return None
     name = f"{options.cpus}-cpus-{options.memory}-mib"
+    if options.kernel:
+        name += f"-{options.kernel}"
     if nic == MLX5:
         name += "-mlx5"
         images = replace(images, initramfs=images.mlx5_initramfs)
@@ -113,4 +117,7 @@ def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | 
         inputs=[settings, images.kernel, images.initramfs, *machine, paths.FIRMWARE],
         outputs=[file],
     )
+    # A report of the boot would be on no resumed guest's console.
+    if options.kernel and complaint_in(log_of(f"snapshot-{name}").read_text(errors="replace")):
+        return None
     return file

@@ -7,7 +7,7 @@ from dataclasses import fields
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from ..builder.kernel import SUITES
+from ..builder.kernel import DEBUG, SUITES
 from ..messages import say
 from . import arguments, places, variables
 from .guest_options import FIRST_ADDRESS, GuestOptions
@@ -19,7 +19,7 @@ def _words(text: str) -> list[str]:
 
 
 def kernel_choice(text: str) -> Path:
-    names = {str(name): name for name in SUITES if name}
+    names = {str(name): name for name in (*SUITES, DEBUG) if name}
     return names.get(text) or arguments.path(text)
 
 
@@ -87,7 +87,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--kernel",
         type=kernel_choice,
         metavar="PATH",
-        help="in a checkout: a kernel's build, 'backports' or 'bookworm'",
+        help="in a checkout: a kernel's build, 'debug', 'backports' or 'bookworm'",
+    )
+    add(
+        "--coverage",
+        type=arguments.path,
+        metavar="DIR",
+        help="with --kernel: report here which lines of the drivers have run",
     )
     add("--append", action="append", metavar="TEXT", help="add to the kernel's command line")
     add("--cold-boot", action="store_true", help="boot the kernel, rather than resume it")

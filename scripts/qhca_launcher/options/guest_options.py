@@ -58,6 +58,7 @@ class GuestOptions:
     macsec: bool = False
     macsec_cipher: str | None = None
     kernel: Path | None = None
+    coverage: Path | None = None
     append: tuple[str, ...] = ()
     cold_boot: bool = False
     gdb: bool = False
@@ -98,6 +99,7 @@ class GuestOptions:
         self._check_network()
         self._check_cards()
         self._check_debugging()
+        self._check_coverage()
         self._check_system()
         self._check_folders()
         variables.check(self.env)
@@ -107,7 +109,7 @@ class GuestOptions:
             require(0 < self.timeout < math.inf, "--timeout must be a positive number of seconds")
 
     def _check_machines(self) -> None:
-        tree = Kernel(self.kernel).tree
+        tree = Kernel(self.kernel).own_tree
         for file in [tree / name for name in OWN_FILES] if tree else []:
             built = os.path.isfile(file)
             require(built, f"--kernel: no {file}: run `make bzImage modules` there")
@@ -143,7 +145,7 @@ class GuestOptions:
             "--kernel bookworm: qhca's own driver needs Linux 6.12, and this is 6.1: "
             "use --nic mlx5 or --nic rxe",
         )
-        if MLX5 in self.drivers and (tree := Kernel(self.kernel).tree):
+        if MLX5 in self.drivers and (tree := Kernel(self.kernel).own_tree):
             missing = ", ".join(missing_options(tree / ".config", MLX5_CONFIG))
             require(not missing, f"--nic mlx5: the kernel in {tree} lacks {missing}")
 
@@ -242,6 +244,15 @@ class GuestOptions:
             require(TRACE_PATTERN.fullmatch(pattern), f"--trace: {pattern!r} is no pattern")
         if self.artifacts:
             arguments.check_output_folder("--artifacts", self.artifacts)
+
+    def _check_coverage(self) -> None:
+        if not self.coverage:
+            return
+        arguments.check_output_folder("--coverage", self.coverage)
+        kernel = Kernel(self.kernel)
+        require(kernel.tree, "--coverage needs --kernel debug, or a kernel's build")
+        for option in ("CONFIG_GCOV_KERNEL", "CONFIG_CC_IS_GCC") if kernel.own_tree else ():
+            require(kernel.has(option), f"--coverage: the kernel in {kernel.tree} lacks {option}")
 
     @property
     def drivers(self) -> set[str]:

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Asking kmemleak, which reports nothing by itself."""
+
+import re
+
+from ..channels.guest_agent import Agent
+from ..messages import LauncherError
+from ..options.guest_options import GuestOptions
+
+COMMAND = ["/usr/lib/qhca/find-leaks"]
+PATIENCE_SECONDS = 180
+OBJECT = re.compile(r"^(?=unreferenced object )", re.MULTILINE)
+
+
+def are_sought(options: GuestOptions) -> bool:
+    kernel = options.chosen_kernel
+    is_off = "kmemleak=off" in " ".join(options.append).split()
+    return kernel.is_checked and kernel.has("CONFIG_DEBUG_KMEMLEAK") and not is_off
+
+
+def in_listing(listing: str) -> list[str]:
+    """One report for each call chain that has leaked, however often."""
+    by_chain: dict[str, list[str]] = {}
+    for text in OBJECT.split(listing)[1:]:
+        by_chain.setdefault(text.partition("backtrace")[2].partition("\n")[2], []).append(text)
+    return [
+        f"kmemleak: {first}" + (f"  and {len(others)} more from there\n" if others else "")
+        for first, *others in by_chain.values()
+    ]
+
+
+def find(agent: Agent) -> list[str]:
+    """A search that could not be made is a report too, since it has shown nothing."""
+    try:
+        result = agent.start_own(COMMAND, {"PATH": "/usr/bin"}, PATIENCE_SECONDS).communicate()
+    except (LauncherError, OSError):
+        return ["kmemleak: the guest did not answer when asked for its leaks"]
+    if result.status:
+        return [f"kmemleak: the search failed: {result.stderr}"]
+    return in_listing(result.stdout)
