@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Pool
+from harness import TEST_KERNEL, Pool
 
 pytest_plugins = ["qhca.pytest_plugin"]
 
@@ -36,7 +36,7 @@ def boot(qhca_boot):
     """
 
     def take(fresh=False, **given):
-        if kernel := given.get("kernel", os.environ.get("QHCA_TEST_KERNEL")):
+        if kernel := given.get("kernel", TEST_KERNEL.choice):
             given["kernel"] = str(kernel)  # as a Path, BACKPORTS would be a folder's name
         return qhca_boot(reuse=not fresh, **MACHINE | given)
 

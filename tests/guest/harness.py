@@ -1,12 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The package qhca's guests, opened up for tests that reach into the launcher."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import qhca
 from qhca._api import pool
 from qhca._api.command import TIMEOUT
+from qhca_launcher.builder.kernel import Kernel
 from qhca_launcher.channels.qmp import NIC_PATH
+
+# That of `qhca check --kernel`
+TEST_KERNEL = Kernel(Path(name) if (name := os.environ.get("QHCA_TEST_KERNEL")) else None)
 
 
 class Guest(qhca.Guest):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from driver_support import KernelLog, rping, wait_for_gid, wait_until_ready
+from harness import TEST_KERNEL
 from programs_support import eventually
 from software_support import EXAMPLES, counters, on_mlx5_too_if_slow
 from test_storage import OPTIONS
@@ -52,8 +53,10 @@ def suspend_to_ram(guest):
 def options_for(sleep):
     """On waking from S3, QEMU would load the launcher's uncompressed kernel over the running one.
     And a guest that has woken once does not stay in S3 again."""
-    own_kernel = {"fresh": True, "kernel": None, "qemu_arg": ["-kernel", str(compressed_kernel())]}
-    return own_kernel if sleep is suspend_to_ram else {}
+    stock = {"kernel": None, "qemu_arg": ["-kernel", str(compressed_kernel())]}
+    if sleep is not suspend_to_ram:
+        return {}
+    return {"fresh": True} | ({} if TEST_KERNEL.tree else stock)
 
 
 SLEEPS = [

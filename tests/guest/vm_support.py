@@ -6,6 +6,7 @@ import socket
 import struct
 from contextlib import contextmanager
 
+from harness import TEST_KERNEL
 from mlx5_support import FUNCTION, health, is_mlx5, table
 from programs_support import eventually
 from qhca_launcher.network.wires import MTU
@@ -22,6 +23,8 @@ _ports = itertools.count(19000)
 
 
 def compressed_kernel():
+    if TEST_KERNEL.tree:
+        return TEST_KERNEL.image
     (kernel,) = KERNEL_TREE.glob("boot/vmlinuz-*")
     return kernel
 

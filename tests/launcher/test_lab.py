@@ -82,6 +82,13 @@ def test_each_check_has_its_report(title):
     assert reports_in(logged(f"{CHATTER}{title}")) == [logged(title)]
 
 
+def test_only_regions_may_overlap():
+    overlap = WARN.replace("frees memory twice", "overlapping mappings aren't supported")
+    assert reports_in(logged(f"{overlap} ib_umem_get+0x1/0x2")) == []
+    assert reports_in(logged(f"{overlap} qhca_rx_fill+0x1/0x2"))
+    assert reports_in(logged(f"{WARN} ib_umem_release+0x1/0x2"))
+
+
 def compiled(folder, name, source, *flags):
     (folder / f"{name}.c").write_text(source)
     subprocess.run(["gcc", "-g", "-c", *flags, f"{name}.c"], cwd=folder, check=True)

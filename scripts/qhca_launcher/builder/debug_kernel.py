@@ -28,7 +28,18 @@ COVERED_FOLDERS = (
 COVERAGE_SETTINGS = "GCOV_PROFILE := y\nKCOV_INSTRUMENT := y\n"
 # A kernel developer's shell may have these, for another build.
 FOREIGN_VARIABLES = ("ARCH", "CROSS_COMPILE", "KBUILD_OUTPUT", "KCONFIG_CONFIG", "LLVM")
-OBJECTS = 2400
+OBJECTS = 2270
+
+
+def _let_regions_overlap(file: Path) -> None:
+    """Has the DMA-API check look for overlaps only among buffers that a device just writes.
+
+    Verbs allow two regions on one page, and the RDMA core maps each for both directions.
+    The check would spend its one report on that.
+    """
+    exempt = "if (entry->direction == DMA_TO_DEVICE)\n\t\treturn"
+    wider = exempt.replace("== DMA_TO_DEVICE", "!= DMA_FROM_DEVICE")
+    file.write_text(file.read_text().replace(exempt, wider))
 
 
 def _unpack(running: Step) -> None:
@@ -43,6 +54,7 @@ def _unpack(running: Step) -> None:
     for folder in COVERED_FOLDERS:
         with (new / "drivers" / folder / "Makefile").open("a") as makefile:
             makefile.write(COVERAGE_SETTINGS)
+    _let_regions_overlap(new / "kernel/dma/debug.c")
     new.rename(DEBUG_TREE)
 
 

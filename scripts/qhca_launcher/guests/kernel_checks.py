@@ -48,14 +48,14 @@ def _await_quiet(guest: Guest) -> None:
 def _watch(cluster: Cluster, guest: Guest, over: threading.Event) -> None:
     with cluster.session.console_log(guest.rank).open("rb") as console:
         seen = b""
-        while not COMPLAINT.search(seen.decode(errors="replace")):
-            if over.wait(POLL_SECONDS):
-                return
+        while not over.wait(POLL_SECONDS):
             seen = seen[-OVERLAP_BYTES:] + console.read()
-    _await_quiet(guest)
-    reports = [reports_in(each.console()) for each in cluster.guests]
-    if not over.is_set() and (failure := _failure(cluster, reports)):
-        cluster.fail(failure)
+            if COMPLAINT.search(seen.decode(errors="replace")):
+                _await_quiet(guest)
+                reports = [reports_in(each.console()) for each in cluster.guests]
+                if not over.is_set() and (failure := _failure(cluster, reports)):
+                    cluster.fail(failure)
+                    return
 
 
 @contextmanager

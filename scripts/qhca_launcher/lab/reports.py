@@ -14,6 +14,8 @@ COMPLAINT = re.compile(
 # WARN() prints this, then its own message, and only then the line that COMPLAINT knows.
 LEAD_IN = re.compile(r"^\[[ \d.]+\] -+\[ cut here \]-+\n(.*\n){0,3}\Z", re.MULTILINE)
 LEAD_IN_BYTES = 2000
+# Verbs allow two regions on one page, which the DMA-API check of Linux 6.12 takes for a bug.
+HARMLESS = re.compile(r"DMA-API: [^\n]*overlapping mappings.* ib_umem_", re.DOTALL)
 END = re.compile(r"^\[[ \d.]+\] (---\[ end trace.*|={60,})$", re.MULTILINE)
 
 
@@ -32,4 +34,5 @@ def reports_in(console: str) -> list[str]:
         lead_in = LEAD_IN.search(console, earliest, title.start())
         starts.append((lead_in or title).start())
     reports = (console[start:end] for start, end in itertools.pairwise([*starts, len(console)]))
-    return [END.split(report, maxsplit=1)[0] for report in reports]
+    ended = (END.split(report, maxsplit=1)[0] for report in reports)
+    return [report for report in ended if not HARMLESS.search(report)]

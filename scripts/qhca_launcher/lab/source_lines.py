@@ -21,8 +21,6 @@ FRAME = re.compile(
 )
 # The kernel marks with "?" the addresses that merely lie on the stack.
 GUESSED_FRAME = re.compile(r"^.* \? [\w.]+\+0x.*\n", re.MULTILINE)
-# In these lines an address is that of an instruction. Elsewhere it is the one after a call.
-EXACT = re.compile(r"RIP: |WARNING: CPU")
 SYMBOL = re.compile(r"^(\w+) .{6}F (\S+)\t(\w+) (?:\S+ )?(\S+)$", re.MULTILINE)
 
 
@@ -35,7 +33,8 @@ class Frame:
 
 
 def _frame_of(found: re.Match[str]) -> Frame:
-    offset = max(int(found["offset"], 16) - (not EXACT.search(found.string)), 0)
+    # Any other address than the instruction pointer is the one after a call.
+    offset = max(int(found["offset"], 16) - ("RIP: " not in found.string), 0)
     return Frame(found["module"], found["function"], offset, int(found["size"], 16))
 
 
@@ -77,7 +76,8 @@ def annotate_with(text: str, files: Mapping[str | None, Path], top: Path) -> str
         if wanted := {frame for frame in frames if frame and frame.module == module}:
             sources.update(_look_up(file, wanted))
     for number, frame in enumerate(frames):
-        if frame and (places := sources.get(frame)):
+        # WARN() names its line itself.
+        if frame and (places := sources.get(frame)) and "WARNING: CPU" not in lines[number]:
             lines[number] += f" at {' < '.join(short_path(place, top) for place in places)}"
     return "\n".join(lines)
 
