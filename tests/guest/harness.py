@@ -13,9 +13,22 @@ from qhca_launcher.channels.qmp import NIC_PATH
 
 # That of `qhca check --kernel`
 TEST_KERNEL = Kernel(Path(name) if (name := os.environ.get("QHCA_TEST_KERNEL")) else None)
+# Time-outs are this many times as long on a kernel with checks.
+SLOWDOWN = 5
+
+
+def patience(seconds, plan):
+    return seconds * SLOWDOWN if plan.is_checked else seconds
+
+
+class Command(qhca.Command):
+    def _await(self, condition, timeout):
+        return super()._await(condition, patience(timeout, self._machine.plan))
 
 
 class Guest(qhca.Guest):
+    _command_type = Command
+
     @property
     def machine(self):
         return self._machine
@@ -45,6 +58,9 @@ class Guests(qhca.Guests):
     @property
     def session(self):
         return self._cluster.session
+
+    def run_all(self, command, timeout=TIMEOUT, check=True, env=None):
+        return super().run_all(command, patience(timeout, self.cluster.plan), check, env)
 
     def end_test(self):
         return self._end_test()

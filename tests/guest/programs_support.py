@@ -6,6 +6,8 @@ import re
 import time
 from pathlib import Path
 
+from harness import SLOWDOWN, TEST_KERNEL
+
 PROGRAMS = Path(__file__).parent / "programs"
 
 
@@ -33,7 +35,7 @@ def counter(guest, name):
 
 def eventually(read, expected=True, seconds=30, otherwise=""):
     """Waits until read() gives the expected value, and fails if it does not in time."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * (SLOWDOWN if TEST_KERNEL.tree else 1)
     while (value := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.1)
     assert value == expected, f"{value} is not {expected}. {otherwise}"

@@ -190,7 +190,7 @@ class Command:
         env = {"PATH": SYSTEM_ENV["PATH"]}  # the user's own may lack the program
         too_late = f"did not listen within {timeout:g} s"
         try:
-            waiter = Command(self._machine, ["qhca-wait-listen", self.pid], b"", env, timeout)
+            waiter = type(self)(self._machine, ["qhca-wait-listen", self.pid], b"", env, timeout)
         except CommandError:
             self._fail(too_late)
         if not waiter._await(lambda: False, timeout):

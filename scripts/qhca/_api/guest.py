@@ -15,6 +15,8 @@ from .errors import PublicErrors
 class Guest:
     """address, device, netdev and gid_index are those of card, the first of its cards."""
 
+    _command_type = Command
+
     def __init__(
         self, machine: Machine, commands: list[Command], discard: Callable[[], None]
     ) -> None:
@@ -39,7 +41,8 @@ class Guest:
     ) -> Command:
         """Starts a list of words, or a string for the shell. timeout is only for the start."""
         __tracebackhide__ = True
-        self._commands.append(started := Command(self._machine, command, stdin, env, timeout))
+        started = self._command_type(self._machine, command, stdin, env, timeout)
+        self._commands.append(started)
         return started
 
     def run(

@@ -25,10 +25,25 @@ COVERED_FOLDERS = (
     *("infiniband/core", "infiniband/hw/mlx5", "infiniband/sw/rxe"),
     *("infiniband/ulp/srp", "infiniband/ulp/srpt", "net/ethernet/mellanox/mlx5/core"),
 )
-COVERAGE_SETTINGS = "GCOV_PROFILE := y\nKCOV_INSTRUMENT := y\n"
+# The checks' own code runs at each lock and allocation. Under emulation it is slow to check too.
+UNCHECKED_OBJECTS = (
+    *("arch/x86/kernel/unwind_frame.o", "kernel/extable.o", "kernel/stacktrace.o"),
+    *("kernel/locking/lockdep.o", "mm/kmemleak.o"),
+)
 # A kernel developer's shell may have these, for another build.
 FOREIGN_VARIABLES = ("ARCH", "CROSS_COMPILE", "KBUILD_OUTPUT", "KCONFIG_CONFIG", "LLVM")
 OBJECTS = 2270
+
+
+def _choose_instrumentation(tree: Path) -> None:
+    def add(folder: Path, *settings: str) -> None:
+        with (folder / "Makefile").open("a") as makefile:
+            makefile.writelines(f"{setting}\n" for setting in settings)
+
+    for folder in COVERED_FOLDERS:
+        add(tree / "drivers" / folder, "GCOV_PROFILE := y", "KCOV_INSTRUMENT := y")
+    for file in (tree / name for name in UNCHECKED_OBJECTS):
+        add(file.parent, f"KASAN_SANITIZE_{file.name} := n", f"UBSAN_SANITIZE_{file.name} := n")
 
 
 def _let_regions_overlap(file: Path) -> None:
@@ -51,9 +66,7 @@ def _unpack(running: Step) -> None:
     new = fresh_folder(DEBUG_TREE.with_suffix(".new"))
     debian.unpack_tarball(running, package / f"usr/src/{SOURCE_PACKAGE}.tar.xz", new)
     shutil.rmtree(package)
-    for folder in COVERED_FOLDERS:
-        with (new / "drivers" / folder / "Makefile").open("a") as makefile:
-            makefile.write(COVERAGE_SETTINGS)
+    _choose_instrumentation(new)
     _let_regions_overlap(new / "kernel/dma/debug.c")
     new.rename(DEBUG_TREE)
 

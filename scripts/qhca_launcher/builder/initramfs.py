@@ -12,12 +12,10 @@ from .steps import Step, replacing, step
 
 INIT = paths.GUEST_OUT / "tools/init"
 
-MODULES = (
-    # For the root file system. EROFS finds crc32c by name, not by symbol.
-    *("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay"),
-    # Every guest needs these later. Loaded this early, they are already in the snapshot.
-    *("ib_uverbs", "ib_umad", "rdma_ucm", "macsec"),
-)
+# For the root file system. EROFS finds crc32c by name, not by symbol.
+ROOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay")
+# Every guest needs these later. Loaded this early, they are already in the snapshot.
+MODULES = (*ROOT_MODULES, "ib_uverbs", "ib_umad", "rdma_ucm", "macsec")
 # Under emulation, loading these takes nearly as long as all the rest of a resumed guest's start.
 MLX5_MODULES = (*MODULES, "mlx5_core", "mlx5_ib")
 
@@ -53,12 +51,21 @@ def _write(kernel: Kernel, modules: Sequence[str], target: Path) -> None:
     for number, file in enumerate(_module_files(kernel, modules)):
         name = f"modules/{number:02}-{Path(file).name}"
         entries.append(_cpio_entry(name, program, (kernel.modules / file).read_bytes()))
-    with replacing(target) as new:
-        new.write_bytes(b"".join([*entries, _cpio_entry("TRAILER!!!", 0)]))
+    content = b"".join([*entries, _cpio_entry("TRAILER!!!", 0)])
+    # A new file would mean a new snapshot.
+    if not target.exists() or target.read_bytes() != content:
+        with replacing(target) as new:
+            new.write_bytes(content)
 
 
 def build(kernel: Kernel) -> None:
-    contents = {path(kernel): MODULES, for_mlx5(path(kernel)): MLX5_MODULES}
+    contents: dict[Path, Sequence[str]] = {
+        path(kernel): MODULES,
+        for_mlx5(path(kernel)): MLX5_MODULES,
+    }
+    if kernel.own_tree and kernel.is_checked:
+        # Its owner is changing the drivers, so the snapshot must not hold them.
+        contents = dict.fromkeys(contents, ROOT_MODULES)
 
     def write(_running: Step) -> None:
         for target, modules in contents.items():

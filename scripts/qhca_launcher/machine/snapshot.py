@@ -17,7 +17,7 @@ from pathlib import Path
 
 from .. import paths
 from ..builder import Images, qemu
-from ..builder.kernel import DEBUG
+from ..builder.kernel import Kernel
 from ..builder.steps import CommandError, Step, log_of, replacing, stamp_of, step
 from ..channels.qmp import Qmp
 from ..client.session import runtime_folder
@@ -35,6 +35,8 @@ SECONDS = 240
 FOR_SHARES = "-shares"
 # This format leaves out the empty pages. Merely to look at one allocates it in shared memory.
 SPARSE = "mapped-ram"
+# By scripts/guest/init_snapshot.c
+NEEDED_OPTIONS = ("CONFIG_X86_IOPL_IOPERM", "CONFIG_RTC_DRV_CMOS", "CONFIG_RTC_INTF_DEV")
 
 
 def _wait_until(condition: Callable[[], bool], process: subprocess.Popen[bytes]) -> None:
@@ -88,19 +90,24 @@ def finish_resuming(file: Path | None, monitor: Path) -> None:
             qmp.execute("migrate-set-capabilities", capabilities=[off])
 
 
+def _suits(kernel: Kernel) -> bool:
+    """Of the other kernels, only those with checks boot slowly enough to be worth the disk."""
+    return not kernel.choice or (kernel.is_checked and all(map(kernel.has, NEEDED_OPTIONS)))
+
+
 def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | None:
     """The snapshot for the guests with this kind of NIC, or None if they must boot themselves."""
     # These options change what a kernel learns only at boot, or (--gdb) must see the boot.
     special = options.iommu or options.qemu_arg or options.append or options.gdb
-    if special or options.kernel not in (None, DEBUG) or options.cpu or options.image:
+    if special or not _suits(options.chosen_kernel) or options.cpu or options.image:
         return None
     # A snapshot fits only the QEMU that took it, so Debian's QEMU (for vfio-user) boots.
     if options.cold_boot or accel != "tcg" or nic in SERVER_KINDS:
         return None
     name = f"{options.cpus}-cpus-{options.memory}-mib"
     if options.kernel:
-        name += f"-{options.kernel}"
-    if nic == MLX5:
+        name += f"-{options.chosen_kernel.name}"
+    if nic == MLX5 and not options.chosen_kernel.own_tree:
         name += "-mlx5"
         images = replace(images, initramfs=images.mlx5_initramfs)
     if shares.are_possible(options):
