@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Failing the guests of a kernel with checks, when one of those has something to report."""
 
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -20,20 +21,33 @@ SHOWN_REPORTS = 3
 REPORT_LINES = 250
 # Enough for a report's first line, of which a look at the console may have seen only a part.
 OVERLAP_BYTES = 200
+TIMESTAMP = re.compile(r"^\[[ \d.]+\] ", re.MULTILINE)
 
 
 def describe(guest: Guest, reports: Sequence[str]) -> str:
     shown = ["\n".join(each.splitlines()[:REPORT_LINES]) for each in reports[:SHOWN_REPORTS]]
-    text = source_lines.annotate("\n\n".join(shown), guest.plan.options.chosen_kernel)
+    text = TIMESTAMP.sub("", "\n\n".join(shown))
+    text = source_lines.annotate(text, guest.plan.options.chosen_kernel)
     if more := len(reports) - len(shown):
         text += f"\nand {more} more"
     return f"guest {guest.rank}: the kernel reported:\n{quote_tail(text, len(text))}"
 
 
+def _essence(reports: Sequence[str]) -> str:
+    """What two guests' reports have in common if they have met the same bugs in the same way."""
+    text = source_lines.GUESSED_FRAME.sub("", "".join(reports))
+    return str([found[0] for found in source_lines.FRAME.finditer(text)] or text)
+
+
 def _failure(cluster: Cluster, reports: Sequence[Sequence[str]]) -> LauncherError | None:
     """reports has those of each guest."""
-    pairs = zip(cluster.guests, reports, strict=True)
-    texts = [describe(guest, its_own) for guest, its_own in pairs if its_own]
+    texts = []
+    first_with: dict[str, int] = {}  # the rank, by the essence of its reports
+    for guest, its_own in zip(cluster.guests, reports, strict=True):
+        if its_own:
+            first = first_with.setdefault(_essence(its_own), guest.rank)
+            same = f"guest {guest.rank}: the kernel reported the same as guest {first}"
+            texts.append(describe(guest, its_own) if first == guest.rank else same)
     return LauncherError("\n".join(texts)) if texts else None
 
 
