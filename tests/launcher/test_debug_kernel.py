@@ -38,6 +38,21 @@ BUGS = {
         "possible circular locking dependency detected",
         ["mutex_lock(&card->cmdq.mutex);", "mutex_lock(&card->health.mutex);"],
     ),
+    "wide-shift": (
+        "\terr = 1 << (40 + mr->max_pages);\n\tkfree(mr);\n\treturn err == 3;\n",
+        "UBSAN: shift-out-of-bounds",
+        ["err = 1 << (40 + mr->max_pages);"],
+    ),
+    "sleep-in-atomic": (
+        f"\tpreempt_disable();\n\tkfree(kzalloc(8, GFP_KERNEL));\n\tpreempt_enable();\n{FREE}",
+        "sleeping function called from invalid context",
+        ["kfree(kzalloc(8, GFP_KERNEL));"],
+    ),
+    "unmapping-the-unmapped": (
+        f"\tdma_unmap_page(&card->pdev->dev, 4096, 8, DMA_TO_DEVICE);\n{FREE}",
+        "tries to free DMA memory it has not allocated",
+        ["dma_unmap_page(&card->pdev->dev, 4096, 8, DMA_TO_DEVICE);"],
+    ),
     "leak": (
         "\treturn 0;\n",
         "kmemleak: unreferenced object",
@@ -91,6 +106,13 @@ def test_a_planted_bug_fails_the_run_and_is_named(scratch, bug):
     assert title in done.stdout
     named = {source[int(n) - 1].strip() for n in re.findall(rf" {REGIONS}:(\d+)", done.stdout)}
     assert named >= set(culprits)
+
+
+def test_a_quiet_console_hides_no_report(scratch):
+    plant(scratch, "use-after-free")
+    done = scratch(RUN.replace("qhca-survive objects", "sh -c 'dmesg -n 1; qhca-survive objects'"))
+    assert done.returncode == 125
+    assert BUGS["use-after-free"][1] in done.stdout
 
 
 def test_down_tells_of_a_leak(scratch, session):

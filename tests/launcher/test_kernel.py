@@ -81,7 +81,7 @@ def test_debians_kernel_has_every_option_that_we_ask_for():
 
 
 def test_only_a_kernel_with_our_fragment_fails_on_reports(tmp_path):
-    checks = debug_kernel.CHECKS_CONFIG.read_text()
+    checks = kernel.CHECKS_CONFIG.read_text()
     assert not Kernel().is_checked
     assert not Kernel(make_tree(tmp_path, checks.replace("qhca-checked", ""))).is_checked
     assert not leaks.are_sought(GuestOptions(kernel=tmp_path))

@@ -5,12 +5,14 @@ import io
 import re
 import subprocess
 import tarfile
+import time
 from collections import Counter, defaultdict
 
 import pytest
 
+from qhca_launcher.builder.kernel import Kernel
 from qhca_launcher.lab import gcov, leaks, source_lines
-from qhca_launcher.lab.reports import reports_in
+from qhca_launcher.lab.reports import reports_in, without_prefixes
 from qhca_launcher.messages import LauncherError
 
 RULE = "=" * 66
@@ -74,12 +76,26 @@ def test_each_report_is_taken_whole_and_alone():
         "UBSAN: shift-out-of-bounds in cq.c:1:2",
         "BUG: sleeping function called from invalid context at mutex.c:1",
         "WARNING: suspicious RCU usage",
+        "[ BUG: Invalid wait context ]",
+        "BUG kmalloc-64 (Not tainted): Poison overwritten",
+        "DMA-API: cacheline tracking ENOMEM, dma-debug disabled",
+        "DMA-API: debugging out of memory - disabling",
         "INFO: trying to register non-static key.",
         "INFO: task rping:7 blocked for more than 120 seconds.",
     ],
 )
 def test_each_check_has_its_report(title):
     assert reports_in(logged(f"{CHATTER}{title}")) == [logged(title)]
+
+
+def test_a_report_is_found_when_each_line_names_its_task():
+    console = logged(f"{CHATTER}{WARN}").replace("] ", "][  T86] ")
+    assert [*map(without_prefixes, reports_in(console))] == [WARN]
+
+
+def test_a_dma_report_keeps_who_made_the_mapping():
+    report = logged(f"{WARN}---[ end trace 0 ]---\nDMA-API: Mapped at:\n f+0x1/0x2 [qhca]")
+    assert reports_in(report) == [report]
 
 
 def test_only_regions_may_overlap():
@@ -144,6 +160,14 @@ def test_guessed_frames_go_and_unknown_ones_stay(module):
     assert text.splitlines() == lines[1:]
 
 
+def test_a_module_that_is_newer_than_the_guest_gets_no_lines(module):
+    tree, [frame] = Kernel(module.parent), frames_in(module, "start")
+    assert source_lines.annotate(frame, tree, time.time()) == frame  # the tree has been cleaned
+    (module.parent / "modules.order").write_text("driver.o\n")
+    assert source_lines.annotate(frame, tree, time.time()).endswith(" at driver.c:13")
+    assert source_lines.annotate(frame, tree, module.stat().st_mtime - 1) == frame
+
+
 def test_leaks_from_one_place_make_one_report():
     listing = [LEAK.format(address=n, function=name) for n, name in enumerate("fgff")]
     assert leaks.in_listing("".join(listing)) == [
@@ -202,7 +226,8 @@ def test_counts_of_all_guests_add_up_wherever_the_tree_was_built(tree):
 def test_a_guest_cannot_name_a_file_outside_the_tree(tree):
     data = (tree / "drivers/main.gcda").read_bytes()
     (inner := tree / "inner").mkdir()
-    assert counts_of(inner, archive_of({"x/../drivers/main.gcda": data})) == {}
+    for name in ("x/../drivers/main.gcda", f"x/{tree}/drivers/main.gcda", "x/" * 99999 + ".gcda"):
+        assert counts_of(inner, archive_of({name: data})) == {}
 
 
 def test_damaged_counts_are_refused(tree):

@@ -8,7 +8,6 @@ from typing import Self, Unpack, overload
 from qhca_launcher import processes, system
 from qhca_launcher.guests import kernel_checks, postmortem
 from qhca_launcher.guests.cluster import Cluster, prepare
-from qhca_launcher.lab import source_lines
 from qhca_launcher.lab.reports import complaint_in, reports_in
 from qhca_launcher.machine.plan import Plan
 from qhca_launcher.messages import LauncherError, quote_tail
@@ -49,6 +48,7 @@ class Guests(Sequence[Guest]):
         self._commands: list[Command] = []
         self._is_reusable = True
         self._is_failure_told = False
+        self._is_shut_down = False
         self._guests = [
             self._guest_type(each, self._commands, self.discard) for each in self._cluster.guests
         ]
@@ -141,6 +141,7 @@ class Guests(Sequence[Guest]):
     def shut_down(self) -> None:
         if self in in_use:
             in_use.remove(self)
+        self._is_shut_down = True
         self.discard()
         self._cluster.__exit__()
 
@@ -149,23 +150,25 @@ class Guests(Sequence[Guest]):
         if self._cluster.plan.is_checked:
             return self._describe_reports(guest, reports_in(console))
         if complaint := complaint_in(console):
-            text = source_lines.annotate(complaint, self._cluster.options.chosen_kernel)
+            text = guest._machine.with_source_lines(complaint)
             return f"guest {guest.rank}'s kernel warned:\n{text}"
         return None
 
     def _describe_reports(self, guest: Guest, reports: list[str]) -> str | None:
-        return kernel_checks.describe(guest._machine, reports) if reports else None
+        return guest._machine.describe_reports(reports) if reports else None
 
     def _last_troubles(self) -> list[str]:
-        """With a kernel that has checks: its leaks, which take too long to seek after each test."""
-        if self._cluster.failure or not self._cluster.plan.is_checked:
+        """What a kernel with checks must be asked for, which takes too long after each test."""
+        if self._is_shut_down or self._cluster.failure or not self._cluster.plan.is_checked:
             return []
         try:
-            leaks = kernel_checks.find_leaks(self._cluster)
+            found = kernel_checks.find_leaks(self._cluster)
         except LauncherError:
             return self._troubles()
-        texts = map(self._describe_reports, self, leaks)
-        return [*self._troubles(), *filter(None, texts)]
+        for guest, reports in zip(self, found, strict=True):
+            if not complaint_in(guest.console()):  # which may be too quiet to show any
+                reports.extend(kernel_checks.reports_of(guest._machine))
+        return [*self._troubles(), *filter(None, map(self._describe_reports, self, found))]
 
     def _retire(self) -> list[str]:
         """Shuts the guests down, and returns _last_troubles()."""

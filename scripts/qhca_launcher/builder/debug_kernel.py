@@ -9,15 +9,14 @@ import shutil
 from pathlib import Path
 
 from .. import paths
-from ..messages import LauncherError
+from ..messages import LauncherError, say
 from ..processes import Word
 from . import debian, sandbox
-from .kernel import DEBUG_TREE, MLX5_CONFIG, OWN_FILES, WANTED_CONFIG, settings_of
+from .kernel import CHECKS_CONFIG, DEBUG_TREE, MLX5_CONFIG, OWN_FILES, WANTED_CONFIG, settings_of
 from .steps import Step, fresh_folder, step
 
 SOURCE_PACKAGE = "linux-source-6.12"
 HOST_PACKAGES = ("bc", "bison", "flex", "libelf-dev")
-CHECKS_CONFIG = paths.SCRIPTS / "guest/kernel-debug.config"
 # A later one goes before an earlier one.
 FRAGMENTS = (WANTED_CONFIG, MLX5_CONFIG, paths.SCRIPTS / "guest/kernel-small.config", CHECKS_CONFIG)
 # Counting every branch of the whole kernel would slow emulated guests too much.
@@ -54,7 +53,9 @@ def _let_regions_overlap(file: Path) -> None:
     """
     exempt = "if (entry->direction == DMA_TO_DEVICE)\n\t\treturn"
     wider = exempt.replace("== DMA_TO_DEVICE", "!= DMA_FROM_DEVICE")
-    file.write_text(file.read_text().replace(exempt, wider))
+    if exempt not in (source := file.read_text()):
+        say(f"warning: {file.name} has changed, so the DMA-API check may stop at the first overlap")
+    file.write_text(source.replace(exempt, wider))
 
 
 def _unpack(running: Step) -> None:

@@ -26,6 +26,7 @@ CHECKED_MARK = ("CONFIG_BUILD_SALT", '"qhca-checked"')
 
 WANTED_CONFIG = paths.SCRIPTS / "guest/kernel.config"
 MLX5_CONFIG = paths.SCRIPTS / "guest/kernel-mlx5.config"
+CHECKS_CONFIG = paths.SCRIPTS / "guest/kernel-debug.config"
 MODULE_LISTS = ("modules.builtin", "modules.builtin.modinfo", "modules.order")
 OWN_FILES = ("arch/x86/boot/bzImage", "Module.symvers", ".config", *MODULE_LISTS)
 
@@ -201,7 +202,8 @@ def modules_of(tree: Path) -> Iterator[Path]:
 def missing_options(config: Path, wanted_config: Path = WANTED_CONFIG) -> list[str]:
     """What the guests need, and a kernel has neither built in nor as a module."""
     present = settings_of(config)
-    return [name for name in settings_of(wanted_config) if present.get(name) not in ("y", "m")]
+    wanted = (name for name, value in settings_of(wanted_config).items() if value == "y")
+    return [name for name in wanted if present.get(name) not in ("y", "m")]
 
 
 def _is_copy(copy: Path, original: Path) -> bool:
@@ -224,8 +226,9 @@ def _update_modules(running: Step, kernel: Kernel, tree: Path) -> None:
 
 
 def _prepare_own(running: Step, kernel: Kernel, tree: Path) -> None:
-    if missing := missing_options(tree / ".config"):
-        say(f"warning: the kernel in {tree} lacks {', '.join(missing)}; see {WANTED_CONFIG}")
+    for fragment in [WANTED_CONFIG, *([CHECKS_CONFIG] if kernel.is_checked else [])]:
+        if missing := missing_options(tree / ".config", fragment):
+            say(f"warning: the kernel in {tree} lacks {', '.join(missing)}; see {fragment}")
     _start_modules(kernel, (tree / "include/config/kernel.release").read_text().strip(), tree)
     _update_modules(running, kernel, tree)
     with replacing(kernel.image) as new:

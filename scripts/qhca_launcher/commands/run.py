@@ -59,7 +59,7 @@ def commands_of(args: argparse.Namespace, options: GuestOptions) -> dict[int, Se
 
 def _show_warnings(guest: Guest) -> None:
     if complaint := complaint_in(guest.console()):
-        text = quote_tail(guest.with_source_lines(complaint), CONSOLE_LINES)
+        text = quote_tail(guest.end_of(complaint), CONSOLE_LINES)
         say(f"guest {guest.rank}: the kernel warned:\n{text}")
     if output := guest.qemu_output().strip():
         say(f"guest {guest.rank}: QEMU said:\n{quote_tail(output, CONSOLE_LINES)}")

@@ -14,6 +14,7 @@ from pathlib import Path
 from ..channels.guest_agent import Agent, encode_start
 from ..channels.qmp import Qmp
 from ..lab import source_lines
+from ..lab.reports import reports_in, without_prefixes
 from ..machine import shares, vfio_user_server
 from ..machine.plan import Plan
 from ..machine.qemu_command import qemu_command
@@ -25,6 +26,8 @@ from .console import as_text
 from .scripts import ENTER, Scripts
 
 CONSOLE_LINES = 120
+SHOWN_REPORTS = 3
+REPORT_LINES = 250
 STOP_SECONDS = 5
 SERVER_START_SECONDS = 60
 
@@ -60,6 +63,7 @@ class Guest:
         self.servers: list[subprocess.Popen[bytes]] = []  # with --nic vfio-user, by card
         self.env = environment.for_user(plan, rank, {})
         self.is_ready = False
+        self._booted = time.time()
 
     def encode_start(
         self, argv: Sequence[str], env: Mapping[str, str], terminal: Sequence[int] | None
@@ -138,18 +142,30 @@ class Guest:
     def console(self) -> str:
         return _read(self.plan.session.console_log(self.rank))
 
-    def with_source_lines(self, console: str) -> str:
-        """The end of what the kernel has printed."""
-        end = "\n".join(console.splitlines()[-2 * CONSOLE_LINES :])
-        return source_lines.annotate(end, self.plan.options.chosen_kernel)
+    def with_source_lines(self, text: str) -> str:
+        return source_lines.annotate(text, self.plan.options.chosen_kernel, self._booted)
+
+    def end_of(self, console: str) -> str:
+        """Enough for CONSOLE_LINES, also once the frames that the kernel only guesses are gone."""
+        return self.with_source_lines("\n".join(console.splitlines()[-2 * CONSOLE_LINES :]))
+
+    def describe_reports(self, reports: Sequence[str]) -> str:
+        shown = ("\n".join(each.splitlines()[:REPORT_LINES]) for each in reports[:SHOWN_REPORTS])
+        text = self.with_source_lines(without_prefixes(as_text("\n\n".join(shown))))
+        if len(reports) > SHOWN_REPORTS:
+            text += f"\nand {len(reports) - SHOWN_REPORTS} more"
+        return f"guest {self.rank}: the kernel reported:\n{quote_tail(text, len(text))}"
 
     def qemu_output(self) -> str:
         return _read(self.plan.session.qemu_log(self.rank))
 
     def failure(self, what: str) -> LauncherError:
         parts = [f"guest {self.rank}: {what}"]
+        # The report that explains an oops would no longer be within the console's last lines.
+        if reports := self.plan.is_checked and reports_in(self.console()):
+            parts.append(self.describe_reports(reports))
         for title, text in (
-            ("Its console:", self.with_source_lines(self.console())),
+            ("Its console:", "" if reports else self.end_of(self.console())),
             ("QEMU and qhca-server said:" if self.servers else "QEMU said:", self.qemu_output()),
             ("Its card refused:", postmortem.refusals(self.plan, self.rank)),
         ):

@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Failing the guests of a kernel with checks, when one of those has something to report."""
 
-import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from ..lab import leaks, source_lines
+from ..lab.asking import output_of
 from ..lab.reports import COMPLAINT, reports_in
-from ..messages import LauncherError, quote_tail
+from ..messages import LauncherError
 from .cluster import Cluster
 from .guest import Guest
 
@@ -17,20 +18,20 @@ POLL_SECONDS = 0.5
 # A report is whole once the console has been quiet for a while.
 QUIET_SECONDS = 2
 MOST_WAITS = 5
-SHOWN_REPORTS = 3
-REPORT_LINES = 250
+LOG_SECONDS = 20
 # Enough for a report's first line, of which a look at the console may have seen only a part.
 OVERLAP_BYTES = 200
-TIMESTAMP = re.compile(r"^\[[ \d.]+\] ", re.MULTILINE)
 
 
-def describe(guest: Guest, reports: Sequence[str]) -> str:
-    shown = ["\n".join(each.splitlines()[:REPORT_LINES]) for each in reports[:SHOWN_REPORTS]]
-    text = TIMESTAMP.sub("", "\n\n".join(shown))
-    text = source_lines.annotate(text, guest.plan.options.chosen_kernel)
-    if more := len(reports) - len(shown):
-        text += f"\nand {more} more"
-    return f"guest {guest.rank}: the kernel reported:\n{quote_tail(text, len(text))}"
+def reports_of(guest: Guest) -> list[str]:
+    """The log is better than the console, unless it has been cleared or the guest hangs.
+
+    It has the lines of low priority, such as a hung task's stack, and all that `quiet` hides.
+    """
+    logged = []
+    with suppress(LauncherError):
+        logged = reports_in(output_of(guest.agent, ["dmesg"], LOG_SECONDS).decode(errors="replace"))
+    return max(logged, reports_in(guest.console()), key=len)
 
 
 def _essence(reports: Sequence[str]) -> str:
@@ -47,8 +48,13 @@ def _failure(cluster: Cluster, reports: Sequence[Sequence[str]]) -> LauncherErro
         if its_own:
             first = first_with.setdefault(_essence(its_own), guest.rank)
             same = f"guest {guest.rank}: the kernel reported the same as guest {first}"
-            texts.append(describe(guest, its_own) if first == guest.rank else same)
+            texts.append(guest.describe_reports(its_own) if first == guest.rank else same)
     return LauncherError("\n".join(texts)) if texts else None
+
+
+def _all_reports(cluster: Cluster) -> list[list[str]]:
+    with ThreadPoolExecutor(len(cluster.guests)) as pool:
+        return list(pool.map(reports_of, cluster.guests))
 
 
 def _await_quiet(guest: Guest) -> None:
@@ -66,8 +72,7 @@ def _watch(cluster: Cluster, guest: Guest, over: threading.Event) -> None:
             seen = seen[-OVERLAP_BYTES:] + console.read()
             if COMPLAINT.search(seen.decode(errors="replace")):
                 _await_quiet(guest)
-                reports = [reports_in(each.console()) for each in cluster.guests]
-                if not over.is_set() and (failure := _failure(cluster, reports)):
+                if not over.is_set() and (failure := _failure(cluster, _all_reports(cluster))):
                     cluster.fail(failure)
                     return
 
@@ -85,16 +90,16 @@ def watching(cluster: Cluster) -> Iterator[None]:
 
 
 def find_leaks(cluster: Cluster) -> list[list[str]]:
-    """Those of each guest."""
-    if not cluster.plan.seeks_leaks:
+    """Those of each guest. None are sought in guests that have failed or been stopped."""
+    if cluster.failure or not cluster.plan.seeks_leaks:
         return [[] for _ in cluster.guests]
     return cluster.each(lambda guest: leaks.find(guest.agent))
 
 
 def conclude(cluster: Cluster) -> None:
-    """Raises if a guest has leaked, or has had a report since its boot."""
-    if cluster.plan.is_checked:
-        pairs = zip(cluster.guests, find_leaks(cluster), strict=True)
-        reports = [reports_in(guest.console()) + leaked for guest, leaked in pairs]
-        if failure := _failure(cluster, reports):
-            raise failure
+    """Raises if a guest has had a report since its boot, or else if it has leaked."""
+    if cluster.plan.is_checked and (
+        failure := _failure(cluster, _all_reports(cluster))
+        or _failure(cluster, find_leaks(cluster))
+    ):
+        raise failure

@@ -5,6 +5,7 @@ KCOV would not do, since it follows one task and so misses interrupts and work q
 """
 
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -12,16 +13,18 @@ import tarfile
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from .. import paths
 from ..channels.guest_agent import Agent
 from ..messages import LauncherError, quote_tail
+from .asking import output_of
 from .source_lines import short_path
 
 COMMAND = ["/usr/lib/qhca/pack-coverage"]
-PATIENCE_SECONDS = 120
-MAX_ARCHIVE_BYTES = 256 << 20
+SECONDS = 300
+MAX_FILES = 50_000
+MAX_DEPTH = 16  # of a file below the top of its build
 
 # How often each line has run, by source file and line number.
 Counts = dict[Path, Counter[int]]
@@ -29,24 +32,13 @@ Counts = dict[Path, Counter[int]]
 
 def fetch(agent: Agent) -> bytes:
     """The guest's counts, as a tar file."""
-    archive, errors = bytearray(), bytearray()
-
-    def take(buffer: bytearray, data: bytes) -> None:
-        buffer.extend(data)
-        if len(buffer) > MAX_ARCHIVE_BYTES:
-            raise LauncherError(f"it sent over {MAX_ARCHIVE_BYTES >> 20} MiB")
-
-    process = agent.start_own(COMMAND, {"PATH": "/usr/bin"}, PATIENCE_SECONDS)
-    process.feed([])
-    if process.stream(lambda data: take(archive, data), lambda data: take(errors, data)):
-        raise LauncherError(errors.decode(errors="replace").strip()[-500:])
-    return bytes(archive)
+    return output_of(agent, COMMAND, SECONDS)
 
 
 def _notes_of(name: str, builds: Sequence[Path]) -> Path | None:
     """The compiler's notes for these counts, whose name is where the build was at that time."""
-    parts = PurePosixPath(name).with_suffix(".gcno").parts
-    if ".." in parts:
+    parts = f"{name.removesuffix('.gcda')}.gcno".rsplit("/", MAX_DEPTH)
+    if ".." in parts or "" in parts[1:]:
         return None
     tails = (Path(*parts[start:]) for start in range(1, len(parts)))
     notes = (build / tail for tail in tails for build in builds)
@@ -57,7 +49,7 @@ def _counts_in(archive: bytes, builds: Sequence[Path]) -> Iterator[tuple[Path, b
     """The archive is a guest's, so no name in it becomes that of a file here."""
     seen = set()
     with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
-        for member in tar:
+        for member in itertools.islice(tar, MAX_FILES):
             is_counts = member.isreg() and not member.issparse() and member.name.endswith(".gcda")
             notes = _notes_of(f"/{member.name}", builds) if is_counts else None
             if notes and notes not in seen and (content := tar.extractfile(member)):
@@ -85,7 +77,7 @@ def _run_gcov(files: Iterable[tuple[Path, bytes]]) -> list[str]:
 def add(counts: Counts, archive: bytes, tree: Path, module_build: Path) -> None:
     try:
         objects = _run_gcov(_counts_in(archive, [tree, module_build]))
-    except tarfile.TarError as error:
+    except (tarfile.TarError, RecursionError) as error:
         raise LauncherError(f"its counts are damaged: {error}") from None
     for record in map(json.loads, objects):
         for file in record["files"]:

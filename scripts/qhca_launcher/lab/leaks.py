@@ -6,9 +6,10 @@ import re
 from ..channels.guest_agent import Agent
 from ..messages import LauncherError
 from ..options.guest_options import GuestOptions
+from .asking import output_of
 
 COMMAND = ["/usr/lib/qhca/find-leaks"]
-PATIENCE_SECONDS = 180
+SECONDS = 300
 OBJECT = re.compile(r"^(?=unreferenced object )", re.MULTILINE)
 
 
@@ -32,9 +33,6 @@ def in_listing(listing: str) -> list[str]:
 def find(agent: Agent) -> list[str]:
     """A search that could not be made is a report too, since it has shown nothing."""
     try:
-        result = agent.start_own(COMMAND, {"PATH": "/usr/bin"}, PATIENCE_SECONDS).communicate()
-    except (LauncherError, OSError):
-        return ["kmemleak: the guest did not answer when asked for its leaks"]
-    if result.status:
-        return [f"kmemleak: the search failed: {result.stderr}"]
-    return in_listing(result.stdout)
+        return in_listing(output_of(agent, COMMAND, SECONDS).decode(errors="replace"))
+    except LauncherError as error:
+        return [f"kmemleak: the guest could not be searched for leaks: {error}"]

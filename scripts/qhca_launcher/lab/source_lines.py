@@ -16,11 +16,11 @@ from ..builder import driver
 from ..builder.kernel import Kernel
 
 FRAME = re.compile(
-    r"(?P<function>[\w.]+)\+0x(?P<offset>[0-9a-f]{1,8})/0x(?P<size>[0-9a-f]{1,8})"
+    r"(?<![\w.])(?P<function>[\w.]+)\+0x(?P<offset>[0-9a-f]{1,8})/0x(?P<size>[0-9a-f]{1,8})"
     r"( \[(?P<module>\w+)\])?"
 )
 # The kernel marks with "?" the addresses that merely lie on the stack.
-GUESSED_FRAME = re.compile(r"^.* \? [\w.]+\+0x.*\n", re.MULTILINE)
+GUESSED_FRAME = re.compile(r"^.{0,50} \? [\w.]+\+0x.*\n", re.MULTILINE)
 SYMBOL = re.compile(r"^(\w+) .{6}F (\S+)\t(\w+) (?:\S+ )?(\S+)$", re.MULTILINE)
 
 
@@ -88,10 +88,21 @@ def short_path(path: str, top: Path) -> str:
     return (found[2] if found else path).removeprefix("./")
 
 
-def annotate(text: str, kernel: Kernel) -> str:
-    """Debian's kernels come without their debugging information, so that text stays as it is."""
+def annotate(text: str, kernel: Kernel, booted: float) -> str:
+    """Leaves alone the frames that it has no right lines for.
+
+    Debian's kernels have none, and a tree may have been built again or cleaned since the boot.
+    """
     if not kernel.tree:
         return text
     files: dict[str | None, Path] = {None: kernel.tree / "vmlinux"}
-    files.update(driver.modules_with_symbols(kernel).items())
-    return annotate_with(text, files, kernel.tree)
+    try:
+        files.update(driver.modules_with_symbols(kernel).items())
+    except OSError:
+        return text
+    running = {
+        name: file
+        for name, file in files.items()
+        if file.exists() and file.stat().st_mtime < booted
+    }
+    return annotate_with(text, running, kernel.tree)

@@ -112,7 +112,7 @@ def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | 
         images = replace(images, initramfs=images.mlx5_initramfs)
     if shares.are_possible(options):
         name += FOR_SHARES
-    file = FOLDER / name
+    file, log = FOLDER / name, log_of(f"snapshot-{name}")
     command = bare_machine(options, images, accel, "qhca_snapshot=1") + _format_of(file)
     settings = [word for word in command if not word.startswith(str(paths.REPO))]
     # A checkout goes by QEMU's configuration, so that editing the card keeps the snapshot.
@@ -122,9 +122,9 @@ def take(options: GuestOptions, images: Images, accel: str, nic: str) -> Path | 
         "booting the kernel once, for later guests to resume",
         lambda running: _boot_and_save(running, command, file),
         inputs=[settings, images.kernel, images.initramfs, *machine, paths.FIRMWARE],
-        outputs=[file],
+        outputs=[file, log] if options.kernel else [file],
     )
     # A report of the boot would be on no resumed guest's console.
-    if options.kernel and complaint_in(log_of(f"snapshot-{name}").read_text(errors="replace")):
+    if options.kernel and complaint_in(log.read_text(errors="replace")):
         return None
     return file
