@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import qhca
+from linux_reports import is_linuxs_own
 from qhca._api import pool
 from qhca._api.command import TIMEOUT
 from qhca_launcher.builder.kernel import Kernel
@@ -61,6 +62,9 @@ class Guests(qhca.Guests):
 
     def run_all(self, command, timeout=TIMEOUT, check=True, env=None):
         return super().run_all(command, patience(timeout, self.cluster.plan), check, env)
+
+    def _describe_reports(self, guest, reports):
+        return super()._describe_reports(guest, [r for r in reports if not is_linuxs_own(r)])
 
     def end_test(self):
         return self._end_test()

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from launch import qhca
+from linux_reports import is_linuxs_own
 from manual_support import block_with, from_manual
 from manual_transcripts import agrees
 from qhca_launcher import paths
@@ -136,6 +137,16 @@ def test_a_leak_fails_pytest_also_in_guests_that_are_kept(scratch, tmp_path):
     )
     assert done.returncode == 1
     assert re.search(rf"(?s)earlier tests have used.*kmemleak: .* {REGIONS}:\d+", done.stdout)
+
+
+def test_linux_leaks_the_task_without_our_card_too():
+    refused = """cd /sys/fs/cgroup; echo +rdma >cgroup.subtree_control; mkdir none
+        echo rxe0 hca_handle=0 >none/rdma.max; echo $$ >none/cgroup.procs; ! ibv_devinfo"""
+    done = qhca("run", "-n", 1, "--kernel", "debug", "--nic", "rxe", "--", "sh", "-ec", refused)
+    leaks = [f"kmemleak: {text}" for text in done.stderr.split("kmemleak: ")[1:]]
+    assert done.returncode == 125
+    assert leaks
+    assert all(map(is_linuxs_own, leaks))
 
 
 def runs_of(listing, file, text):
