@@ -24,6 +24,45 @@
 struct qhca_ibdev;
 struct qhca_mailbox;
 
+/* What the driver itself counts: X(NAME, name of the counter) */
+#define QHCA_DRIVER_COUNTERS(X)                         \
+	X(BAD_COMPLETIONS, "bad_completions")           \
+	X(BAD_EVENTS, "bad_events")                     \
+	X(BAD_REPLIES, "bad_replies")                   \
+	X(BAD_DESCRIPTORS, "bad_descriptors")           \
+	X(BAD_USER_COMPLETIONS, "bad_user_completions") \
+	X(MISSED_EVENTS, "missed_events")
+
+enum qhca_driver_counter {
+#define QHCA_DRIVER_COUNTER_ENUM(id, name) QHCA_##id,
+	QHCA_DRIVER_COUNTERS(QHCA_DRIVER_COUNTER_ENUM)
+#undef QHCA_DRIVER_COUNTER_ENUM
+	QHCA_NUM_DRIVER_COUNTERS
+};
+
+/* A condition that the watchdog has seen at one place, check after check. */
+struct qhca_stall {
+	u32 index;
+	u32 checks;
+};
+
+/* Returns how many checks in a row have found a queue @stuck at @index. */
+static inline u32 qhca_stall_note(struct qhca_stall *stall, bool stuck,
+				  u32 index)
+{
+	if (!stuck || stall->index != index)
+		stall->checks = 0;
+	stall->index = index;
+	stall->checks += stuck;
+	return stall->checks;
+}
+
+/*
+ * The watchdog reads a register before each check, which lets the card finish
+ * its writes. So an entry that is half written twice will stay so.
+ */
+#define QHCA_STALL_CHECKS 2
+
 struct qhca_cmdq {
 	/*
 	 * Lets one command run at a time. Memory reclaim takes this mutex, so
@@ -44,6 +83,12 @@ struct qhca_eq {
 	struct qhca_ring ring;
 	u32 index;
 	u32 consumer;
+	struct qhca_stall unstamped;
+	/*
+	 * The CQs whose events come here; the asynchronous queue has them all.
+	 * This queue's lock keeps no other CQ alive.
+	 */
+	struct xarray cqs;
 	char irq_name[40];
 };
 
@@ -80,19 +125,20 @@ struct qhca_card {
 
 	struct workqueue_struct *wq;
 	struct qhca_health health;
+	atomic64_t counters[QHCA_NUM_DRIVER_COUNTERS];
 	struct qhca_cmdq cmdq;
 	struct qhca_eq eqs[QHCA_NUM_EQS];
 	unsigned int num_eqs;
 
 	/*
-	 * The queues, by number. Outside event handlers, hold queues_mutex to
-	 * keep an entry alive.
+	 * The queues, by number: see qhca_mute_queue(). Outside event handlers,
+	 * hold queues_mutex to keep an entry alive.
 	 */
 	struct mutex queues_mutex;
-	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
 	struct xarray rwqs;
+	struct xarray uars;
 	atomic_t orphaned_uars; /* UARs that have outlived their context */
 
 	struct net_device *netdev;
@@ -104,6 +150,11 @@ struct qhca_card {
 
 #define qhca_limit(card, name) le32_to_cpu((card)->caps.name)
 #define qhca_has(card, name) (!!((card)->features & QHCA_FEATURE_##name))
+
+static inline struct xarray *qhca_all_cqs(struct qhca_card *card)
+{
+	return &card->eqs[QHCA_ASYNC_EQ].cqs;
+}
 
 static inline u32 qhca_read(struct qhca_card *card, unsigned int reg)
 {
@@ -139,6 +190,9 @@ void qhca_health_cancel(struct qhca_card *card);
 void qhca_revive(struct qhca_card *card);
 bool qhca_halt(struct qhca_card *card);
 void qhca_fail(struct qhca_card *card, const char *cause);
+__printf(3, 4) void qhca_caught_lying(struct qhca_card *card,
+				      enum qhca_driver_counter counter,
+				      const char *format, ...);
 bool qhca_check_health(struct qhca_card *card);
 void qhca_watchdog_start(struct qhca_card *card);
 extern const struct pci_error_handlers qhca_error_handlers;
@@ -162,19 +216,36 @@ int qhca_cmd_destroy_mr(struct qhca_card *card, u32 key);
 int qhca_cmd_map_pages(struct qhca_card *card, u32 key, u64 iova,
 		       const dma_addr_t *pages, unsigned int count);
 
+/* reply.c: these give what is wrong with a command's reply, or NULL. */
+const char *qhca_check_reply_status(u32 status, u32 reason);
+const char *qhca_check_reply_output(struct qhca_card *card,
+				    enum qhca_cmd_opcode opcode, const void *in,
+				    const void *out);
+void qhca_caps_clamp(struct qhca_card *card, struct qhca_caps *caps);
+
 /* eq.c */
 int qhca_eqs_alloc(struct qhca_card *card);
 void qhca_eqs_free(struct qhca_card *card);
 int qhca_eqs_start(struct qhca_card *card);
 void qhca_eqs_kick(struct qhca_card *card);
-void qhca_eq_synchronize(struct qhca_eq *eq);
-void qhca_forget_queue(struct qhca_card *card, struct xarray *table,
-		       u32 number);
+void qhca_eq_drain(struct qhca_eq *eq);
+int qhca_add_queue(struct qhca_card *card, struct xarray *table, u32 number,
+		   void *queue);
+void qhca_mute_queue(struct qhca_card *card, struct xarray *table, u32 number,
+		     void *queue);
+void qhca_forget_queue(struct qhca_card *card, struct xarray *table, u32 number,
+		       void *queue);
+
+/* Whether an entry of a table of queues stands for one that is going. */
+static inline bool qhca_is_muted(void *entry)
+{
+	return xa_pointer_tag(entry);
+}
 
 /* counters.c */
 struct qhca_counter_desc {
 	const char *name;
-	u16 group; /* QHCA_COUNTERS_* */
+	u16 group; /* QHCA_COUNTERS_*, or one for the driver's own */
 	u16 number;
 };
 

@@ -164,13 +164,49 @@ static void qhca_cmd_log_failure(struct qhca_card *card,
 			qhca_cmd_names[opcode], reason);
 }
 
+static int qhca_cmd_reject_reply(struct qhca_card *card,
+				 enum qhca_cmd_opcode opcode, const char *flaw)
+{
+	qhca_caught_lying(card, QHCA_BAD_REPLIES, "the reply to %s %s",
+			  qhca_cmd_names[opcode], flaw);
+	return -EIO;
+}
+
+/* Copies the reply out of the card's reach, and then checks it. */
+static int qhca_cmd_take_reply(struct qhca_card *card,
+			       enum qhca_cmd_opcode opcode, const void *in,
+			       void *out, size_t out_length)
+{
+	struct qhca_cmdq *cmdq = &card->cmdq;
+	struct qhca_mailbox *mailbox = cmdq->mailbox;
+	const char *flaw;
+	u32 status;
+
+	dma_rmb();
+	status = le32_to_cpu(READ_ONCE(mailbox->desc.status)) & ~QHCA_CMD_DONE;
+	cmdq->reason = le32_to_cpu(READ_ONCE(mailbox->desc.reason));
+	flaw = qhca_check_reply_status(status, cmdq->reason);
+	if (flaw)
+		return qhca_cmd_reject_reply(card, opcode, flaw);
+
+	if (status != QHCA_CMD_OK) {
+		qhca_cmd_log_failure(card, opcode, qhca_cmd_is_setup(opcode));
+		return qhca_cmd_errno(status, cmdq->reason);
+	}
+	if (!out_length)
+		return 0;
+
+	memcpy(out, mailbox->out, out_length);
+	flaw = qhca_check_reply_output(card, opcode, in, out);
+	return flaw ? qhca_cmd_reject_reply(card, opcode, flaw) : 0;
+}
+
 static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 			   const void *in, size_t in_length, void *out,
 			   size_t out_length)
 {
 	struct qhca_cmdq *cmdq = &card->cmdq;
 	struct qhca_mailbox *mailbox = cmdq->mailbox;
-	u32 status;
 	int err;
 
 	if (qhca_halted(card))
@@ -189,19 +225,7 @@ static int qhca_cmd_locked(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 	qhca_write(card, QHCA_REG_CMDQ_PRODUCER, ++cmdq->producer);
 	err = qhca_cmd_wait(card, opcode);
 	memzero_explicit(mailbox->in, in_length); /* it may hold a key */
-	if (err)
-		return err;
-
-	dma_rmb();
-	status = le32_to_cpu(mailbox->desc.status) & QHCA_CMD_STATUS_MASK;
-	cmdq->reason = le32_to_cpu(mailbox->desc.reason);
-	if (status != QHCA_CMD_OK) {
-		qhca_cmd_log_failure(card, opcode, qhca_cmd_is_setup(opcode));
-		return qhca_cmd_errno(status, cmdq->reason);
-	}
-	if (out_length)
-		memcpy(out, mailbox->out, out_length);
-	return 0;
+	return err ?: qhca_cmd_take_reply(card, opcode, in, out, out_length);
 }
 
 int qhca_cmd(struct qhca_card *card, enum qhca_cmd_opcode opcode,
@@ -232,6 +256,31 @@ int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 }
 
 /*
+ * Whether the card itself gave the number of the object that @opcode frees. If
+ * it then knows no such object, the real one lives on under another number.
+ */
+static bool qhca_cmd_frees_cards_number(enum qhca_cmd_opcode opcode)
+{
+	switch (opcode) {
+	case QHCA_CMD_FREE_UAR:
+	case QHCA_CMD_FREE_PD:
+	case QHCA_CMD_FREE_XRCD:
+	case QHCA_CMD_DESTROY_AH:
+	case QHCA_CMD_FREE_DM:
+	case QHCA_CMD_DESTROY_MR:
+	case QHCA_CMD_FREE_MW:
+	case QHCA_CMD_DESTROY_CQ:
+	case QHCA_CMD_DESTROY_SRQ:
+	case QHCA_CMD_DESTROY_QP:
+	case QHCA_CMD_DESTROY_RQ_TABLE:
+	case QHCA_CMD_DESTROY_FLOW:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/*
  * For a command that must succeed. Its caller goes on as if it had, and may
  * free memory that the card was told to stop using. If the card refused, only a
  * reset makes that safe.
@@ -239,6 +288,9 @@ int qhca_cmd_query(struct qhca_card *card, enum qhca_cmd_opcode opcode,
 static void qhca_cmd_check_done(struct qhca_card *card,
 				enum qhca_cmd_opcode opcode, int err)
 {
+	if (err == -ENOENT && qhca_cmd_frees_cards_number(opcode))
+		qhca_cmd_reject_reply(card, opcode,
+				      "denies an object that the card made");
 	if (!err || err == -ENOENT || qhca_halted(card))
 		return;
 

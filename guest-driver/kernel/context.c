@@ -26,13 +26,23 @@ struct qhca_uar *qhca_uar_alloc(struct qhca_card *card, u32 flags)
 
 	kref_init(&uar->ref);
 	uar->card = card;
-	return uar;
+	err = xa_insert(&card->uars, uar->number, uar, GFP_KERNEL);
+	if (!err)
+		return uar;
+
+	/* Two processes would share a doorbell page. */
+	if (err == -EBUSY)
+		qhca_caught_lying(card, QHCA_BAD_REPLIES,
+				  "UAR %u was given out twice", uar->number);
+	qhca_uar_put(uar);
+	return ERR_PTR(err == -EBUSY ? -EIO : err);
 }
 
 static void qhca_uar_release(struct kref *ref)
 {
 	struct qhca_uar *uar = container_of(ref, struct qhca_uar, ref);
 
+	xa_cmpxchg(&uar->card->uars, uar->number, uar, NULL, 0);
 	qhca_cmd_destroy(uar->card, QHCA_CMD_FREE_UAR, uar->number);
 	if (uar->orphaned)
 		atomic_dec(&uar->card->orphaned_uars);

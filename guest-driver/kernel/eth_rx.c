@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The Ethernet receive ring. */
 #include <linux/etherdevice.h>
+#include <linux/if_vlan.h>
 #include <linux/sizes.h>
 #include <net/page_pool/helpers.h>
 
@@ -9,6 +10,7 @@
 #define QHCA_RX_RING_BYTES (QHCA_RX_ENTRIES * sizeof(struct qhca_eth_rx_desc))
 #define QHCA_RX_BUFFER_BYTES SZ_4K
 #define QHCA_RX_COPY_BYTES 256 /* the headers, or the whole of a small frame */
+#define QHCA_RX_MAX_FRAME_BYTES (QHCA_ETH_MAX_MTU + VLAN_ETH_HLEN + VLAN_HLEN)
 
 /* If memory is short, the watchdog's next poll tries again. */
 void qhca_rx_refill(struct qhca_net *net)
@@ -43,8 +45,6 @@ static bool qhca_rx_append(struct qhca_net *net, struct page *page,
 
 	page_pool_dma_sync_for_cpu(rx->pool, page, 0, length);
 	if (!rx->skb) {
-		if (length < ETH_HLEN)
-			return false;
 		rx->skb = napi_alloc_skb(&net->napi, QHCA_RX_COPY_BYTES);
 		if (!rx->skb)
 			return false;
@@ -117,6 +117,41 @@ static void qhca_rx_finish(struct qhca_net *net,
 	napi_gro_receive(&net->napi, skb);
 }
 
+/* A wrong length costs only its frame, which the protocols above expect. */
+static bool qhca_rx_length_fits(struct qhca_net *net, unsigned int length)
+{
+	unsigned int before = net->rx.skb ? net->rx.skb->len : 0;
+
+	if (length <= QHCA_RX_BUFFER_BYTES && before + length >= ETH_HLEN &&
+	    before + length <= QHCA_RX_MAX_FRAME_BYTES)
+		return true;
+
+	atomic64_inc(&net->card->counters[QHCA_BAD_DESCRIPTORS]);
+	return false;
+}
+
+/* Has the next poll look for a descriptor that blocks those behind it. */
+void qhca_net_check_stall(struct qhca_card *card)
+{
+	WRITE_ONCE(qhca_card_net(card)->rx.check_due, true);
+}
+
+static void qhca_rx_check_stall(struct qhca_net *net)
+{
+	struct qhca_eth_rx *rx = &net->rx;
+	struct qhca_eth_rx_desc *desc =
+		&rx->descs[rx->consumer % QHCA_RX_ENTRIES];
+	bool stuck = rx->consumer != rx->producer && READ_ONCE(desc->length) &&
+		     !qhca_eth_done(&desc->status);
+
+	WRITE_ONCE(rx->check_due, false);
+	if (qhca_stall_note(&rx->unfinished, stuck, rx->consumer) >=
+	    QHCA_STALL_CHECKS)
+		qhca_caught_lying(
+			net->card, QHCA_BAD_DESCRIPTORS,
+			"a receive descriptor is filled but not done");
+}
+
 int qhca_rx_poll(struct qhca_net *net, int budget)
 {
 	struct qhca_eth_rx *rx = &net->rx;
@@ -124,28 +159,32 @@ int qhca_rx_poll(struct qhca_net *net, int budget)
 
 	while (frames < budget && rx->consumer != rx->producer) {
 		u32 slot = rx->consumer % QHCA_RX_ENTRIES;
-		const struct qhca_eth_rx_desc *desc = &rx->descs[slot];
-		u32 status;
+		struct qhca_eth_rx_desc desc;
 		u16 length;
 
-		if (!qhca_eth_done(&desc->status))
+		if (!qhca_eth_done(&rx->descs[slot].status))
 			break;
 
+		/* Read only a copy, which the card cannot change. */
+		desc = rx->descs[slot];
+		barrier();
 		rx->consumer++;
-		status = le32_to_cpu(desc->status);
-		length = le16_to_cpu(desc->length);
-		if (rx->dropping || (status & QHCA_ETH_REASON_MASK) ||
-		    length > QHCA_RX_BUFFER_BYTES ||
+		length = le16_to_cpu(desc.length);
+		if (rx->dropping ||
+		    (le32_to_cpu(desc.status) & QHCA_ETH_REASON_MASK) ||
+		    !qhca_rx_length_fits(net, length) ||
 		    !qhca_rx_append(net, rx->pages[slot], length)) {
 			page_pool_recycle_direct(rx->pool, rx->pages[slot]);
 			rx->dropping = true;
 		}
 
-		if (le16_to_cpu(desc->flags) & QHCA_ETH_LAST) {
-			qhca_rx_finish(net, desc);
+		if (le16_to_cpu(desc.flags) & QHCA_ETH_LAST) {
+			qhca_rx_finish(net, &desc);
 			frames++;
 		}
 	}
+	if (unlikely(READ_ONCE(rx->check_due)))
+		qhca_rx_check_stall(net);
 	return frames;
 }
 

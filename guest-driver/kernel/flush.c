@@ -3,8 +3,8 @@
  * Flush completions on behalf of a halted card.
  *
  * Kernel consumers wait without limit for their work to be flushed. A halted
- * card writes no completions, so polling makes them from the WQEs that are
- * still in the rings.
+ * card writes no completions, so polling makes them from the requests that are
+ * still outstanding.
  */
 #include "verbs.h"
 
@@ -24,14 +24,16 @@ bool qhca_flush_if_halted(struct qhca_card *card)
 static bool qhca_wq_outstanding(const struct qhca_wq *wq)
 {
 	/* Pairs with qhca_wq_commit(). */
-	return smp_load_acquire(&wq->head) != wq->tail;
+	return smp_load_acquire(&wq->head) != wq->tail &&
+	       !READ_ONCE(wq->qp->leaving);
 }
 
 bool qhca_flush_pending(struct qhca_cq *cq)
 {
 	struct qhca_wq *wq;
+	unsigned long key;
 
-	list_for_each_entry(wq, &cq->work_queues, cq_node)
+	xa_for_each(&cq->work_queues, key, wq)
 		if (qhca_wq_outstanding(wq))
 			return true;
 	return false;
@@ -39,15 +41,10 @@ bool qhca_flush_pending(struct qhca_cq *cq)
 
 static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)
 {
-	const void *slot = qhca_ring_slot(&wq->ring, wq->tail);
-	const struct qhca_send_wqe *send = slot;
-	const struct qhca_recv_wqe *recv = slot;
-	bool is_send = wq == &wq->qp->sq;
-
 	*wc = (struct ib_wc){
-		.wr_id = le64_to_cpu(is_send ? send->ctrl.wr_id : recv->wr_id),
+		.wr_id = qhca_wq_request(wq, wq->tail)->wr_id,
 		.status = IB_WC_WR_FLUSH_ERR,
-		.opcode = is_send ? IB_WC_SEND : IB_WC_RECV,
+		.opcode = qhca_wq_receives(wq) ? IB_WC_RECV : IB_WC_SEND,
 		.vendor_err = QHCA_REASON_CARD_FATAL,
 		.qp = &wq->qp->ibqp,
 		.port_num = QHCA_PORT_NUMBER,
@@ -60,9 +57,10 @@ static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)
 int qhca_flush_poll(struct qhca_cq *cq, int max, struct ib_wc *wc)
 {
 	struct qhca_wq *wq;
+	unsigned long key;
 	int count = 0;
 
-	list_for_each_entry(wq, &cq->work_queues, cq_node)
+	xa_for_each(&cq->work_queues, key, wq)
 		while (count < max && qhca_wq_outstanding(wq))
 			qhca_flush_one(wq, &wc[count++]);
 	return count;
@@ -74,7 +72,8 @@ static void qhca_flush_notify_cq(struct qhca_cq *cq)
 
 	spin_lock_irq(&cq->eq->lock);
 	spin_lock(&cq->lock);
-	due = cq->armed && qhca_cq_has_entries(cq);
+	due = cq->armed && !xa_empty(&cq->work_queues) &&
+	      qhca_cq_has_entries(cq);
 	spin_unlock(&cq->lock);
 	if (due)
 		qhca_cq_notify(cq);
@@ -102,14 +101,16 @@ void qhca_flush_queues(struct qhca_card *card)
 	struct qhca_qp *qp;
 
 	guard(mutex)(&card->queues_mutex);
-	xa_for_each(&card->cqs, number, cq) {
+	xa_for_each(qhca_all_cqs(card), number, cq) {
 		if (!qhca_halted(card))
 			return;
-		qhca_flush_notify_cq(cq);
+		if (!qhca_is_muted(cq))
+			qhca_flush_notify_cq(cq);
 	}
 	xa_for_each(&card->qps, number, qp) {
 		if (!qhca_halted(card))
 			return;
-		qhca_flush_notify_qp(card, qp);
+		if (!qhca_is_muted(qp))
+			qhca_flush_notify_qp(card, qp);
 	}
 }

@@ -62,6 +62,28 @@ void qhca_fail(struct qhca_card *card, const char *cause)
 	queue_delayed_work(card->wq, &card->health.recovery, 0);
 }
 
+/*
+ * The card has said something impossible. What it should have said may be lost,
+ * and somebody may wait for that, so only a reset is safe. May be called from
+ * any context.
+ */
+void qhca_caught_lying(struct qhca_card *card, enum qhca_driver_counter counter,
+		       const char *format, ...)
+{
+	char cause[128];
+	va_list args;
+
+	/* What is left in the rings then only follows from the first lie. */
+	if (qhca_halted(card))
+		return;
+
+	va_start(args, format);
+	vsnprintf(cause, sizeof(cause), format, args);
+	va_end(args);
+	atomic64_inc(&card->counters[counter]);
+	qhca_fail(card, cause);
+}
+
 /* Returns whether the card runs, and starts its recovery if not. */
 bool qhca_check_health(struct qhca_card *card)
 {
@@ -88,7 +110,8 @@ void qhca_watchdog_start(struct qhca_card *card)
 }
 
 /*
- * Runs periodically, to notice a failure or an event whose interrupt was lost.
+ * Runs periodically, to notice a failure, an event whose interrupt was lost, or
+ * a queue that is stuck.
  */
 static void qhca_watchdog_work(struct work_struct *work)
 {
@@ -99,6 +122,8 @@ static void qhca_watchdog_work(struct work_struct *work)
 		return;
 
 	qhca_eqs_kick(card);
+	qhca_cqs_check_stalls(card);
+	qhca_net_check_stall(card);
 	qhca_net_kick(card);
 	qhca_watchdog_start(card);
 }

@@ -48,13 +48,15 @@ static int qhca_enable(struct qhca_card *card)
 	struct qhca_cmd_enable cmd = {
 		.version = cpu_to_le32(QHCA_HW_VERSION),
 	};
+	struct qhca_caps caps;
 	int err;
 
-	err = qhca_cmd(card, QHCA_CMD_QUERY_CAPS, NULL, 0, &card->caps,
-		       sizeof(card->caps));
+	err = qhca_cmd(card, QHCA_CMD_QUERY_CAPS, NULL, 0, &caps, sizeof(caps));
 	if (err)
 		return err;
 
+	qhca_caps_clamp(card, &caps);
+	card->caps = caps;
 	card->features = qhca_usable_features(card);
 	cmd.features = cpu_to_le64(card->features);
 	return qhca_cmd(card, QHCA_CMD_ENABLE, &cmd, sizeof(cmd), NULL, 0);
@@ -179,10 +181,10 @@ static int qhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	card->pdev = pdev;
 	pci_set_drvdata(pdev, card);
 	mutex_init(&card->queues_mutex);
-	xa_init(&card->cqs);
 	xa_init(&card->qps);
 	xa_init(&card->srqs);
 	xa_init(&card->rwqs);
+	xa_init(&card->uars);
 	INIT_WORK(&card->gid_review, qhca_gids_review_work);
 	qhca_health_init(card);
 

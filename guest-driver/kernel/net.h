@@ -38,6 +38,8 @@ struct qhca_eth_rx {
 	u32 consumer;
 	struct page_pool *pool;
 	struct sk_buff *skb; /* the frame so far */
+	struct qhca_stall unfinished;
+	bool check_due; /* the watchdog asks for a look at that */
 	bool dropping; /* the rest of this frame is to be dropped */
 	struct page *pages[QHCA_RX_ENTRIES];
 };
@@ -110,6 +112,7 @@ int qhca_rx_alloc(struct qhca_net *net);
 void qhca_rx_free(struct qhca_net *net);
 int qhca_rx_poll(struct qhca_net *net, int budget);
 void qhca_rx_refill(struct qhca_net *net);
+void qhca_net_check_stall(struct qhca_card *card);
 
 /* ethtool.c */
 extern const struct ethtool_ops qhca_ethtool_ops;

@@ -18,7 +18,7 @@ static const enum ib_wc_opcode qhca_send_wc_opcodes[] = {
 	[QHCA_WQE_REG_MR] = IB_WC_REG_MR,
 };
 
-static struct qhca_cqe *qhca_cq_entry(struct qhca_cq *cq, u32 index)
+struct qhca_cqe *qhca_cq_entry(struct qhca_cq *cq, u32 index)
 {
 	struct qhca_cqe *cqe = qhca_ring_slot(&cq->ring, index);
 
@@ -27,6 +27,15 @@ static struct qhca_cqe *qhca_cq_entry(struct qhca_cq *cq, u32 index)
 
 	dma_rmb();
 	return cqe;
+}
+
+/* Blanks what the watchdog looks at, so that it can tell a wrong stamp. */
+static void qhca_cq_consume(struct qhca_cq *cq)
+{
+	struct qhca_cqe *cqe = qhca_ring_slot(&cq->ring, cq->consumer++);
+
+	cqe->qpn = 0;
+	cqe->stamp = 0;
 }
 
 static void qhca_cq_release_entries(struct qhca_cq *cq)
@@ -43,7 +52,7 @@ static void qhca_decode_receive(const struct qhca_cqe *cqe, struct ib_wc *wc)
 			     IB_WC_RECV_RDMA_WITH_IMM :
 			     IB_WC_RECV;
 	wc->src_qp = le32_to_cpu(cqe->source_qpn);
-	wc->pkey_index = le16_to_cpu(cqe->pkey_index);
+	wc->byte_len = le32_to_cpu(cqe->byte_length);
 	if (cqe->flags & QHCA_CQE_WITH_IMM) {
 		wc->wc_flags |= IB_WC_WITH_IMM;
 		wc->ex.imm_data = cqe->immediate;
@@ -65,41 +74,60 @@ static void qhca_decode_receive(const struct qhca_cqe *cqe, struct ib_wc *wc)
 	}
 }
 
-/* Returns false for an entry of a QP that is being destroyed. */
-static bool qhca_decode(struct qhca_card *card, const struct qhca_cqe *cqe,
-			struct ib_wc *wc)
+static void qhca_decode(struct qhca_wq *wq, const struct qhca_request *request,
+			const struct qhca_cqe *cqe, struct ib_wc *wc)
 {
-	struct qhca_qp *qp = xa_load(&card->qps, le32_to_cpu(cqe->qpn));
-	struct qhca_wq *wq;
-
-	if (!qp)
-		return false;
+	struct ib_qp *ibqp = &wq->qp->ibqp;
 
 	*wc = (struct ib_wc){
-		.wr_id = le64_to_cpu(cqe->wr_id),
+		.wr_id = request->wr_id,
 		.status = cqe->status,
+		.opcode = IB_WC_RECV,
 		.vendor_err = le16_to_cpu(cqe->reason),
-		.byte_len = le32_to_cpu(cqe->byte_length),
-		.qp = &qp->ibqp,
+		.qp = ibqp,
 		.port_num = QHCA_PORT_NUMBER,
 	};
-	if (cqe->flags & QHCA_CQE_RECEIVE) {
-		wq = &qp->rq;
+	if (!qhca_wq_receives(wq)) {
+		wc->opcode = qhca_send_wc_opcodes[request->opcode];
+		wc->byte_len = request->length;
+	} else if (!cqe->status) {
 		qhca_decode_receive(cqe, wc);
 		if (wc->wc_flags & IB_WC_GRH)
-			qhca_gid_adjust_vlan(to_qhca_ibdev(qp->ibqp.device),
+			qhca_gid_adjust_vlan(to_qhca_ibdev(ibqp->device),
 					     le16_to_cpu(cqe->gid_index), wc);
-	} else {
-		wq = &qp->sq;
-		if (cqe->opcode < ARRAY_SIZE(qhca_send_wc_opcodes))
-			wc->opcode = qhca_send_wc_opcodes[cqe->opcode];
 	}
+}
 
-	if (cqe->flags & QHCA_CQE_FROM_SRQ)
-		return true;
+static unsigned long qhca_cqe_key(const struct qhca_cqe *cqe)
+{
+	return qhca_wq_key(le32_to_cpu(cqe->qpn),
+			   cqe->flags & QHCA_CQE_RECEIVE);
+}
 
-	/* Pairs with qhca_wq_tail(). */
-	smp_store_release(&wq->tail, le32_to_cpu(cqe->wqe_index) + 1);
+/* Returns whether @slot gives the consumer a completion, in @wc. */
+static bool qhca_complete(struct qhca_cq *cq, const struct qhca_cqe *slot,
+			  struct ib_wc *wc)
+{
+	struct qhca_cqe cqe = *slot;
+	struct qhca_request request;
+	struct qhca_wq *wq;
+	const char *flaw;
+
+	/* From here on, read only the copy, which the card cannot change. */
+	barrier();
+	wq = xa_load(&cq->work_queues, qhca_cqe_key(&cqe));
+	flaw = wq ? qhca_wq_retire(wq, &cqe, &request) : "is in the wrong CQ";
+	if (unlikely(flaw)) {
+		qhca_caught_lying(to_qhca_card(cq->ibcq.device),
+				  QHCA_BAD_COMPLETIONS,
+				  "a completion of QP %#x %s",
+				  le32_to_cpu(cqe.qpn), flaw);
+		return false;
+	}
+	if (unlikely(READ_ONCE(wq->qp->leaving)))
+		return false;
+
+	qhca_decode(wq, &request, &cqe, wc);
 	return true;
 }
 
@@ -122,9 +150,11 @@ int qhca_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	first = cq->consumer;
-	while (count < max && (cqe = qhca_cq_entry(cq, cq->consumer))) {
-		count += qhca_decode(card, cqe, &wc[count]);
-		cq->consumer++;
+	while (count < max &&
+	       cq->consumer - first < qhca_ring_entries(&cq->ring) &&
+	       (cqe = qhca_cq_entry(cq, cq->consumer))) {
+		count += qhca_complete(cq, cqe, &wc[count]);
+		qhca_cq_consume(cq);
 	}
 	if (cq->consumer != first)
 		qhca_cq_release_entries(cq);
@@ -143,10 +173,22 @@ bool qhca_cq_has_entries(struct qhca_cq *cq)
 		qhca_flush_pending(cq));
 }
 
+void qhca_cq_arm(struct qhca_cq *cq, u8 kind)
+{
+	struct ib_device *device = cq->ibcq.device;
+
+	lockdep_assert_held(&cq->lock);
+	cq->armed = max(cq->armed, kind);
+	WRITE_ONCE(qhca_ring_record(&cq->ring)->arm,
+		   cpu_to_le32(QHCA_ARM(++cq->arm_sequence, kind)));
+	if (!qhca_flush_if_halted(to_qhca_card(device)))
+		qhca_doorbell(device, QHCA_UAR_CQ_ARM, cq->number);
+}
+
 int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
-	u32 kind = QHCA_ARM_ANY;
+	u8 kind = QHCA_ARM_ANY;
 	unsigned long flags;
 	bool missed;
 
@@ -156,31 +198,40 @@ int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 		kind = QHCA_ARM_SOLICITED;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	WRITE_ONCE(cq->armed, true);
-	WRITE_ONCE(qhca_ring_record(&cq->ring)->arm,
-		   cpu_to_le32(QHCA_ARM(++cq->arm_sequence, kind)));
-	if (!qhca_flush_if_halted(to_qhca_card(ibcq->device)))
-		qhca_doorbell(ibcq->device, QHCA_UAR_CQ_ARM, cq->number);
-
+	qhca_cq_arm(cq, kind);
 	missed = (notify & IB_CQ_REPORT_MISSED_EVENTS) &&
 		 qhca_cq_has_entries(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return missed;
 }
 
-/* Removes the entries of a QP that the card has stopped, and closes the gaps. */
-void qhca_cq_purge(struct qhca_cq *cq, u32 qpn)
+/* The card will not use the receive again, so its SRQ may have another. */
+static void qhca_cq_drop(struct qhca_wq *wq, const struct qhca_cqe *slot)
 {
+	struct qhca_cqe cqe = *slot;
+	struct qhca_request request;
+
+	barrier();
+	if (qhca_wq_receives(wq) && wq->qp->ibqp.srq)
+		qhca_wq_retire(wq, &cqe, &request);
+}
+
+/* Removes the entries of a queue that the card has stopped, and closes the gaps. */
+void qhca_cq_purge(struct qhca_cq *cq, struct qhca_wq *wq)
+{
+	unsigned long key = qhca_wq_key(wq->qp->number, qhca_wq_receives(wq));
 	u32 index = cq->consumer, removed = 0;
 
 	lockdep_assert_held(&cq->lock);
-	while (qhca_cq_entry(cq, index))
+	while (index - cq->consumer < qhca_ring_entries(&cq->ring) &&
+	       qhca_cq_entry(cq, index))
 		index++;
 
 	while (index-- != cq->consumer) {
 		struct qhca_cqe *cqe = qhca_ring_slot(&cq->ring, index);
 
-		if (le32_to_cpu(cqe->qpn) == qpn) {
+		if (qhca_cqe_key(cqe) == key) {
+			qhca_cq_drop(wq, cqe);
 			removed++;
 		} else if (removed) {
 			struct qhca_cqe *to =
@@ -189,8 +240,10 @@ void qhca_cq_purge(struct qhca_cq *cq, u32 qpn)
 			memcpy(to, cqe, offsetof(struct qhca_cqe, stamp));
 		}
 	}
-	if (removed) {
-		cq->consumer += removed;
-		qhca_cq_release_entries(cq);
-	}
+	if (!removed)
+		return;
+
+	while (removed--)
+		qhca_cq_consume(cq);
+	qhca_cq_release_entries(cq);
 }

@@ -16,21 +16,26 @@ static const u8 qhca_wqe_opcodes[] = {
 	[IB_WR_REG_MR] = QHCA_WQE_REG_MR,
 };
 
-static void qhca_put_sges(struct qhca_sge *out, const struct ib_sge *in,
-			  int count)
+/* Returns the sum of their lengths. */
+static u32 qhca_put_sges(struct qhca_sge *out, const struct ib_sge *in,
+			 int count)
 {
+	u64 length = 0;
 	int i;
 
 	for (i = 0; i < count; i++) {
 		out[i].addr = cpu_to_le64(in[i].addr);
 		out[i].length = cpu_to_le32(in[i].length);
 		out[i].lkey = cpu_to_le32(in[i].lkey);
+		length += in[i].length;
 	}
+	return umin(length, U32_MAX);
 }
 
 /* With IB_SEND_INLINE, the addresses are the kernel's own. */
 static int qhca_put_inline(struct qhca_qp *qp, struct qhca_wqe_ctrl *ctrl,
-			   u8 *data, const struct ib_send_wr *wr)
+			   u8 *data, const struct ib_send_wr *wr,
+			   struct qhca_request *request)
 {
 	u32 length = 0;
 	int i;
@@ -46,6 +51,7 @@ static int qhca_put_inline(struct qhca_qp *qp, struct qhca_wqe_ctrl *ctrl,
 	}
 	ctrl->flags |= QHCA_WQE_INLINE;
 	ctrl->inline_length = cpu_to_le16(length);
+	request->length = length;
 	return 0;
 }
 
@@ -125,14 +131,21 @@ static bool qhca_put_operands(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
 static int qhca_build_send(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
 			   const struct ib_send_wr *wr)
 {
+	struct qhca_request *request = qhca_wq_request(&qp->sq, qp->sq.head);
 	void *data = wqe + 1;
 
 	if (wr->opcode >= ARRAY_SIZE(qhca_wqe_opcodes) ||
 	    !qhca_wqe_opcodes[wr->opcode])
 		return -EINVAL;
 
+	*request = (struct qhca_request){
+		.wr_id = wr->wr_id,
+		.opcode = qhca_wqe_opcodes[wr->opcode],
+		.awaited = qp->signal_all ||
+			   (wr->send_flags & IB_SEND_SIGNALED),
+	};
 	memset(wqe, 0, sizeof(*wqe));
-	wqe->ctrl.opcode = qhca_wqe_opcodes[wr->opcode];
+	wqe->ctrl.opcode = request->opcode;
 	wqe->ctrl.wr_id = cpu_to_le64(wr->wr_id);
 	if (wr->send_flags & IB_SEND_SIGNALED)
 		wqe->ctrl.flags |= QHCA_WQE_SIGNALED;
@@ -146,18 +159,13 @@ static int qhca_build_send(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
 	if (wqe->ctrl.flags & QHCA_WQE_INLINE_AV)
 		data += sizeof(struct qhca_av);
 	if (wr->send_flags & IB_SEND_INLINE)
-		return qhca_put_inline(qp, &wqe->ctrl, data, wr);
+		return qhca_put_inline(qp, &wqe->ctrl, data, wr, request);
 	if ((u32)wr->num_sge > qp->sq.max_sge)
 		return -EINVAL;
 
 	wqe->ctrl.num_sge = wr->num_sge;
-	qhca_put_sges(data, wr->sg_list, wr->num_sge);
+	request->length = qhca_put_sges(data, wr->sg_list, wr->num_sge);
 	return 0;
-}
-
-static bool qhca_wq_is_full(const struct qhca_wq *wq, u32 tail)
-{
-	return wq->head - tail >= qhca_ring_entries(&wq->ring);
 }
 
 static u32 qhca_wq_tail(const struct qhca_wq *wq)
@@ -166,11 +174,16 @@ static u32 qhca_wq_tail(const struct qhca_wq *wq)
 	return smp_load_acquire(&wq->tail);
 }
 
+static bool qhca_wq_is_full(const struct qhca_wq *wq)
+{
+	return wq->head - qhca_wq_tail(wq) >= qhca_ring_entries(&wq->ring);
+}
+
 static void qhca_wq_commit(struct qhca_wq *wq, __le32 *stamp)
 {
 	dma_wmb();
 	WRITE_ONCE(*stamp, qhca_stamp_le(wq->head));
-	/* Pairs with qhca_wq_outstanding(), whose caller reads the WQE. */
+	/* Polling and flushing read the requests that are before the head. */
 	smp_store_release(&wq->head, wq->head + 1);
 }
 
@@ -191,7 +204,7 @@ static int qhca_post_one_send(struct qhca_qp *qp, const struct ib_send_wr *wr)
 	struct qhca_send_wqe *wqe = qhca_ring_slot(&qp->sq.ring, qp->sq.head);
 	int err;
 
-	if (qhca_wq_is_full(&qp->sq, qhca_wq_tail(&qp->sq)))
+	if (qhca_wq_is_full(&qp->sq))
 		return -ENOMEM;
 
 	err = qhca_build_send(qp, wqe, wr);
@@ -231,31 +244,53 @@ int qhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return err;
 }
 
-/* Posts until a request fails or the slot at @tail is reached. */
-static int qhca_post_receives(struct qhca_wq *wq, u32 tail,
+/* @srq is the owner of @wq, or NULL for a QP's own queue. */
+static int qhca_post_one_receive(struct qhca_wq *wq, struct qhca_srq *srq,
+				 const struct ib_recv_wr *wr)
+{
+	struct qhca_recv_wqe *wqe = qhca_ring_slot(&wq->ring, wq->head);
+	struct qhca_request *request = NULL;
+
+	if ((u32)wr->num_sge > wq->max_sge)
+		return -EINVAL;
+
+	if (srq)
+		request = qhca_srq_take_request(srq);
+	else if (!qhca_wq_is_full(wq))
+		request = qhca_wq_request(wq, wq->head);
+	if (!request)
+		return -ENOMEM;
+
+	*request = (struct qhca_request){
+		.wr_id = wr->wr_id,
+		.length = qhca_put_sges((void *)(wqe + 1), wr->sg_list,
+					wr->num_sge),
+		.index = wq->head,
+		.awaited = true,
+	};
+	wqe->num_sge = wr->num_sge;
+	wqe->wr_id = cpu_to_le64(srq ? request - wq->requests : wr->wr_id);
+	qhca_wq_commit(wq, &wqe->stamp);
+	return 0;
+}
+
+static int qhca_post_receives(struct qhca_wq *wq, struct qhca_srq *srq,
 			      const struct ib_recv_wr *wr,
 			      const struct ib_recv_wr **bad_wr)
 {
+	unsigned long flags;
 	int err = 0;
 
+	spin_lock_irqsave(&wq->lock, flags);
 	for (; wr; wr = wr->next) {
-		struct qhca_recv_wqe *wqe = qhca_ring_slot(&wq->ring, wq->head);
-
-		if ((u32)wr->num_sge > wq->max_sge)
-			err = -EINVAL;
-		else if (qhca_wq_is_full(wq, tail))
-			err = -ENOMEM;
+		err = qhca_post_one_receive(wq, srq, wr);
 		if (err) {
 			*bad_wr = wr;
 			break;
 		}
-
-		wqe->num_sge = wr->num_sge;
-		wqe->wr_id = cpu_to_le64(wr->wr_id);
-		qhca_put_sges((void *)(wqe + 1), wr->sg_list, wr->num_sge);
-		qhca_wq_commit(wq, &wqe->stamp);
 	}
 	qhca_wq_publish(wq);
+	spin_unlock_irqrestore(&wq->lock, flags);
 	return err;
 }
 
@@ -264,7 +299,6 @@ int qhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 {
 	struct qhca_qp *qp = to_qhca_qp(ibqp);
 	struct qhca_ring_record *record;
-	unsigned long flags;
 	int err;
 
 	if (!qp->is_kernel || ibqp->srq ||
@@ -273,9 +307,7 @@ int qhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		return -EINVAL;
 	}
 
-	spin_lock_irqsave(&qp->rq.lock, flags);
-	err = qhca_post_receives(&qp->rq, qhca_wq_tail(&qp->rq), wr, bad_wr);
-	spin_unlock_irqrestore(&qp->rq.lock, flags);
+	err = qhca_post_receives(&qp->rq, NULL, wr, bad_wr);
 	if (qhca_flush_if_halted(to_qhca_card(ibqp->device)))
 		return err;
 
@@ -288,19 +320,11 @@ int qhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 int qhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr)
 {
-	struct qhca_wq *wq = &to_qhca_srq(ibsrq)->wq;
-	unsigned long flags;
-	__le32 fetched;
-	int err;
+	struct qhca_srq *srq = to_qhca_srq(ibsrq);
 
-	if (wq->ring.umem) {
+	if (!srq->wq.requests) {
 		*bad_wr = wr;
 		return -EINVAL;
 	}
-
-	spin_lock_irqsave(&wq->lock, flags);
-	fetched = READ_ONCE(qhca_ring_record(&wq->ring)->fetched);
-	err = qhca_post_receives(wq, le32_to_cpu(fetched), wr, bad_wr);
-	spin_unlock_irqrestore(&wq->lock, flags);
-	return err;
+	return qhca_post_receives(&srq->wq, srq, wr, bad_wr);
 }

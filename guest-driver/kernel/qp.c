@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Queue pairs: creation, destruction and events. */
+/* Queue pairs: creation and destruction. */
 #include "verbs.h"
 
 static bool qhca_qp_has_sq(const struct ib_qp_init_attr *init)
@@ -95,7 +95,7 @@ static int qhca_qp_alloc_rings(struct qhca_card *card, struct qhca_qp *qp,
 		     cap->max_inline_data);
 
 	qp->sq.max_sge = cap->max_send_sge;
-	err = qhca_ring_alloc(card, &qp->sq.ring, cap->max_send_wr, slot);
+	err = qhca_wq_alloc(card, &qp->sq, cap->max_send_wr, slot);
 	if (err || !qhca_qp_has_rq(init))
 		return err;
 
@@ -169,7 +169,6 @@ static int qhca_qp_create_in_card(struct qhca_card *card, struct qhca_qp *qp,
 static void qhca_wq_init(struct qhca_wq *wq, struct qhca_qp *qp)
 {
 	spin_lock_init(&wq->lock);
-	INIT_LIST_HEAD(&wq->cq_node);
 	wq->qp = qp;
 }
 
@@ -179,25 +178,26 @@ static void qhca_fault_init(struct qhca_fault *fault, struct qhca_qp *qp)
 	fault->qp = qp;
 }
 
-/* The CQ must know the kernel's queues, to flush them if the card fails. */
-static void qhca_wq_attach(struct qhca_wq *wq, struct ib_cq *ibcq)
+/* The CQ must know the kernel's queues, to check and to flush their work. */
+static int qhca_wq_attach(struct qhca_wq *wq, struct ib_cq *ibcq)
 {
-	struct qhca_cq *cq = to_qhca_cq(ibcq);
-	unsigned long flags;
-
-	spin_lock_irqsave(&cq->lock, flags);
-	list_add_tail(&wq->cq_node, &cq->work_queues);
-	spin_unlock_irqrestore(&cq->lock, flags);
+	return xa_insert_irq(&to_qhca_cq(ibcq)->work_queues,
+			     qhca_wq_key(wq->qp->number, qhca_wq_receives(wq)),
+			     wq, GFP_KERNEL);
 }
 
+/* Also for a queue that was never attached. */
 static void qhca_wq_detach(struct qhca_wq *wq, struct ib_cq *ibcq)
 {
+	unsigned long key = qhca_wq_key(wq->qp->number, qhca_wq_receives(wq));
 	struct qhca_cq *cq = to_qhca_cq(ibcq);
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	list_del(&wq->cq_node);
-	qhca_cq_purge(cq, wq->qp->number);
+	if (xa_load(&cq->work_queues, key) == wq) {
+		xa_erase(&cq->work_queues, key);
+		qhca_cq_purge(cq, wq);
+	}
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
@@ -211,7 +211,7 @@ static void qhca_wq_discard(struct qhca_wq *wq, struct ib_cq *ibcq)
 	 * reads the indexes.
 	 */
 	spin_lock_irqsave(&cq->lock, flags);
-	qhca_cq_purge(cq, wq->qp->number);
+	qhca_cq_purge(cq, wq);
 	wq->head = 0;
 	wq->tail = 0;
 	spin_unlock_irqrestore(&cq->lock, flags);
@@ -227,8 +227,8 @@ void qhca_qp_discard_work(struct qhca_qp *qp)
 
 static void qhca_qp_release(struct qhca_card *card, struct qhca_qp *qp)
 {
-	qhca_ring_free(card, &qp->rq.ring);
-	qhca_ring_free(card, &qp->sq.ring);
+	qhca_wq_free(card, &qp->rq);
+	qhca_wq_free(card, &qp->sq);
 }
 
 static void qhca_qp_init(struct qhca_qp *qp, const struct ib_qp_init_attr *init,
@@ -290,12 +290,10 @@ int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	init->cap.max_send_wr = qhca_ring_entries(&qp->sq.ring);
 	init->cap.max_recv_wr = qhca_ring_entries(&qp->rq.ring);
 	qp->cap = init->cap;
-	if (qp->is_kernel) {
-		qhca_wq_attach(&qp->sq, init->send_cq);
-		qhca_wq_attach(&qp->rq, init->recv_cq);
-	}
-
-	err = xa_err(xa_store(&card->qps, qp->number, qp, GFP_KERNEL));
+	err = qhca_add_queue(card, &card->qps, qp->number, qp);
+	if (!err && qp->is_kernel)
+		err = qhca_wq_attach(&qp->sq, init->send_cq) ?:
+			      qhca_wq_attach(&qp->rq, init->recv_cq);
 	if (err)
 		qhca_destroy_qp(ibqp, udata);
 	return err;
@@ -309,67 +307,16 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (qhca_qp_is_rss(qp))
 		return 0;
 
-	qhca_forget_queue(card, &card->qps, qp->number);
+	WRITE_ONCE(qp->leaving, true);
+	qhca_mute_queue(card, &card->qps, qp->number, qp);
 	cancel_work_sync(&qp->requester_fault.work);
 	cancel_work_sync(&qp->responder_fault.work);
 	qhca_cmd_destroy(card, QHCA_CMD_DESTROY_QP, qp->number);
+	qhca_forget_queue(card, &card->qps, qp->number, qp);
 	if (qp->is_kernel) {
 		qhca_wq_detach(&qp->sq, ibqp->send_cq);
 		qhca_wq_detach(&qp->rq, ibqp->recv_cq);
 	}
 	qhca_qp_release(card, qp);
 	return 0;
-}
-
-/* Under the lock of the asynchronous event queue. */
-void qhca_qp_report(struct qhca_qp *qp, enum ib_event_type type)
-{
-	struct ib_event event = {
-		.device = qp->ibqp.device,
-		.element.qp = &qp->ibqp,
-		.event = type,
-	};
-
-	if (type == IB_EVENT_QP_LAST_WQE_REACHED)
-		qp->last_wqe_reported = true;
-	if (qp->ibqp.event_handler)
-		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
-}
-
-/* Each side of a QP waits for at most one fault. */
-static void qhca_fault_start(struct qhca_card *card, struct qhca_fault *fault,
-			     const struct qhca_event *event)
-{
-	fault->key = le32_to_cpu(event->fault_key);
-	fault->iova = le64_to_cpu(event->fault_iova);
-	fault->length = le64_to_cpu(event->fault_length);
-	fault->write = le32_to_cpu(event->fault_flags) & QHCA_FAULT_WRITE;
-	if (QHCA_WITH_ODP)
-		queue_work(card->wq, &fault->work);
-}
-
-void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event)
-{
-	static const enum ib_event_type types[] = {
-		[QHCA_EVENT_QP_FATAL] = IB_EVENT_QP_FATAL,
-		[QHCA_EVENT_QP_REQUEST_ERROR] = IB_EVENT_QP_REQ_ERR,
-		[QHCA_EVENT_QP_ACCESS_ERROR] = IB_EVENT_QP_ACCESS_ERR,
-		[QHCA_EVENT_COMM_ESTABLISHED] = IB_EVENT_COMM_EST,
-		[QHCA_EVENT_SQ_DRAINED] = IB_EVENT_SQ_DRAINED,
-		[QHCA_EVENT_LAST_WQE_REACHED] = IB_EVENT_QP_LAST_WQE_REACHED,
-	};
-	struct qhca_qp *qp = xa_load(&card->qps, le32_to_cpu(event->object));
-
-	if (!qp) {
-		if (event->type == QHCA_EVENT_QP_FATAL)
-			qhca_rwq_event(card, event);
-		return;
-	}
-
-	if (event->type == QHCA_EVENT_REQUESTER_PAGE_FAULT)
-		qhca_fault_start(card, &qp->requester_fault, event);
-	else if (event->type == QHCA_EVENT_RESPONDER_PAGE_FAULT)
-		qhca_fault_start(card, &qp->responder_fault, event);
-	else
-		qhca_qp_report(qp, types[event->type]);
 }

@@ -74,7 +74,7 @@ struct ib_wq *qhca_create_wq(struct ib_pd *pd, struct ib_wq_init_attr *init,
 	}
 
 	init->max_wr = qhca_ring_entries(&rwq->ring);
-	err = xa_err(xa_store(&card->rwqs, rwq->ibwq.wq_num, rwq, GFP_KERNEL));
+	err = qhca_add_queue(card, &card->rwqs, rwq->ibwq.wq_num, rwq);
 	if (err) {
 		qhca_destroy_wq(&rwq->ibwq, udata);
 		return ERR_PTR(err);
@@ -155,25 +155,28 @@ int qhca_destroy_wq(struct ib_wq *ibwq, struct ib_udata *udata)
 	struct qhca_card *card = to_qhca_card(ibwq->device);
 	struct qhca_rwq *rwq = to_qhca_rwq(ibwq);
 
-	qhca_forget_queue(card, &card->rwqs, ibwq->wq_num);
+	qhca_mute_queue(card, &card->rwqs, ibwq->wq_num, rwq);
 	qhca_cmd_destroy(card, QHCA_CMD_DESTROY_QP, ibwq->wq_num);
+	qhca_forget_queue(card, &card->rwqs, ibwq->wq_num, rwq);
 	qhca_ring_free(card, &rwq->ring);
 	kfree(rwq);
 	return 0;
 }
 
-/* For the card's QP_FATAL, whose QP may be a work queue. */
-void qhca_rwq_event(struct qhca_card *card, const struct qhca_event *event)
+/* The QP of an event may be a work queue. Returns false if it is none. */
+bool qhca_rwq_event(struct qhca_card *card, const struct qhca_event *event)
 {
 	struct qhca_rwq *rwq = xa_load(&card->rwqs, le32_to_cpu(event->object));
 	struct ib_event report = { .event = IB_EVENT_WQ_FATAL };
 
-	if (!rwq || !rwq->ibwq.event_handler)
-		return;
+	if (!rwq || qhca_is_muted(rwq) || !rwq->ibwq.event_handler ||
+	    event->type != QHCA_EVENT_QP_FATAL)
+		return rwq;
 
 	report.device = rwq->ibwq.device;
 	report.element.wq = &rwq->ibwq;
 	rwq->ibwq.event_handler(&report, rwq->ibwq.wq_context);
+	return true;
 }
 
 int qhca_create_rwq_ind_table(struct ib_rwq_ind_table *ibtable,

@@ -7,10 +7,10 @@ int qhca_rq_alloc(struct qhca_card *card, struct qhca_wq *wq, u32 max_wr,
 		  u32 max_sge)
 {
 	wq->max_sge = max_sge;
-	return qhca_ring_alloc(card, &wq->ring, max_wr,
-			       sizeof(struct qhca_recv_wqe) +
-				       max(max_sge, 1U) *
-					       sizeof(struct qhca_sge));
+	return qhca_wq_alloc(card, wq, max_wr,
+			     sizeof(struct qhca_recv_wqe) +
+				     max(max_sge, 1U) *
+					     sizeof(struct qhca_sge));
 }
 
 /* A process's ring for an SRQ or a work queue. */
@@ -74,6 +74,8 @@ int qhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	if (err)
 		return err;
 
+	if (!udata)
+		qhca_srq_init_requests(srq);
 	if (is_xrc) {
 		cmd.xrcd = qhca_xrcd_number(init->ext.xrc.xrcd);
 		cmd.cq = qhca_cq_number(init->ext.cq);
@@ -82,7 +84,7 @@ int qhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 				     QHCA_CMD_CREATE_SRQ, &cmd, sizeof(cmd),
 				     &srq->number);
 	if (err) {
-		qhca_ring_free(card, &srq->wq.ring);
+		qhca_wq_free(card, &srq->wq);
 		return err;
 	}
 
@@ -90,7 +92,7 @@ int qhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	if (is_xrc)
 		ibsrq->ext.xrc.srq_num = srq->number;
 	resp.srqn = srq->number;
-	err = xa_err(xa_store(&card->srqs, srq->number, srq, GFP_KERNEL));
+	err = qhca_add_queue(card, &card->srqs, srq->number, srq);
 	if (!err)
 		err = qhca_respond(udata, &resp, sizeof(resp));
 	if (err)
@@ -172,19 +174,21 @@ int qhca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	struct qhca_card *card = to_qhca_card(ibsrq->device);
 	struct qhca_srq *srq = to_qhca_srq(ibsrq);
 
-	qhca_forget_queue(card, &card->srqs, srq->number);
+	qhca_mute_queue(card, &card->srqs, srq->number, srq);
 	qhca_cmd_destroy(card, QHCA_CMD_DESTROY_SRQ, srq->number);
-	qhca_ring_free(card, &srq->wq.ring);
+	qhca_forget_queue(card, &card->srqs, srq->number, srq);
+	qhca_wq_free(card, &srq->wq);
 	return 0;
 }
 
-void qhca_srq_event(struct qhca_card *card, const struct qhca_event *event)
+/* Returns false for an impossible event. */
+bool qhca_srq_event(struct qhca_card *card, const struct qhca_event *event)
 {
 	struct qhca_srq *srq = xa_load(&card->srqs, le32_to_cpu(event->object));
 	struct ib_event report = {};
 
-	if (!srq || !srq->ibsrq.event_handler)
-		return;
+	if (!srq || qhca_is_muted(srq) || !srq->ibsrq.event_handler)
+		return srq;
 
 	report.device = srq->ibsrq.device;
 	report.element.srq = &srq->ibsrq;
@@ -192,4 +196,5 @@ void qhca_srq_event(struct qhca_card *card, const struct qhca_event *event)
 			       IB_EVENT_SRQ_LIMIT_REACHED :
 			       IB_EVENT_SRQ_ERR;
 	srq->ibsrq.event_handler(&report, srq->ibsrq.srq_context);
+	return true;
 }

@@ -11,6 +11,7 @@
 #include "qhca/abi.h"
 #include "qhca/cqe.h"
 #include "qhca/flow.h"
+#include "queues.h"
 
 #define QHCA_PAGE_SIZES GENMASK(QHCA_MAX_PAGE_SHIFT, QHCA_MIN_PAGE_SHIFT)
 
@@ -105,75 +106,6 @@ struct qhca_mr {
 
 struct qhca_mw {
 	struct ib_mw ibmw;
-};
-
-struct qhca_cq {
-	struct ib_cq ibcq;
-	struct qhca_ring ring;
-	struct qhca_eq *eq;
-	u32 number;
-	struct mutex resize_mutex;
-	/* The rest is used only for kernel CQs. */
-	spinlock_t lock; /* guards the rest, and the tails of its queues */
-	struct list_head work_queues;
-	u32 consumer;
-	u32 arm_sequence;
-	bool armed;
-};
-
-/* A send or receive queue. A process's queue uses only the ring. */
-struct qhca_wq {
-	struct qhca_ring ring;
-	spinlock_t lock; /* serialises posting */
-	u32 head;
-	u32 tail;
-	u32 max_sge;
-	struct qhca_qp *qp;
-	struct list_head cq_node;
-};
-
-struct qhca_srq {
-	struct ib_srq ibsrq;
-	struct qhca_wq wq;
-	u32 number;
-	struct mutex resize_mutex;
-};
-
-struct qhca_fault {
-	struct work_struct work;
-	struct qhca_qp *qp;
-	/* Under the lock of the asynchronous event queue. */
-	u64 iova;
-	u64 length;
-	u32 key;
-	bool write;
-};
-
-struct qhca_qp {
-	struct ib_qp ibqp;
-	struct qhca_wq sq;
-	struct qhca_wq rq;
-	struct ib_qp_cap cap;
-	atomic_t mcast_attachments;
-	u32 number;
-	bool is_kernel;
-	bool signal_all;
-	bool last_wqe_reported;
-	struct qhca_fault requester_fault;
-	struct qhca_fault responder_fault;
-	struct qhca_create_rss_qp_req rss; /* of an RSS QP */
-
-	struct mutex mutex; /* guards the rest */
-	enum ib_qp_state state; /* as last set; an error may have changed it */
-	int access;
-};
-
-/* A receive queue for indirection tables, which verbs call a work queue. */
-struct qhca_rwq {
-	struct ib_wq ibwq;
-	struct qhca_ring ring;
-	u32 flags; /* IB_WQ_FLAGS_* */
-	struct mutex mutex; /* serialises changes of state */
 };
 
 struct qhca_rq_table {
@@ -370,7 +302,7 @@ int qhca_resize_cq(struct ib_cq *ibcq, unsigned int entries,
 int qhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us);
 int qhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 void qhca_cq_notify(struct qhca_cq *cq);
-void qhca_cq_event(struct qhca_card *card, const struct qhca_event *event);
+bool qhca_cq_event(struct qhca_eq *eq, const struct qhca_event *event);
 
 /* srq.c */
 int qhca_rq_alloc(struct qhca_card *card, struct qhca_wq *wq, u32 max_wr,
@@ -383,15 +315,17 @@ int qhca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		    enum ib_srq_attr_mask mask, struct ib_udata *udata);
 int qhca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
 int qhca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
-void qhca_srq_event(struct qhca_card *card, const struct qhca_event *event);
+bool qhca_srq_event(struct qhca_card *card, const struct qhca_event *event);
 
 /* qp.c */
 int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		   struct ib_udata *udata);
 int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 void qhca_qp_discard_work(struct qhca_qp *qp);
+
+/* qp_event.c */
 void qhca_qp_report(struct qhca_qp *qp, enum ib_event_type type);
-void qhca_qp_event(struct qhca_card *card, const struct qhca_event *event);
+bool qhca_qp_event(struct qhca_card *card, const struct qhca_event *event);
 
 /* rss.c */
 struct ib_wq *qhca_create_wq(struct ib_pd *pd, struct ib_wq_init_attr *init,
@@ -399,7 +333,7 @@ struct ib_wq *qhca_create_wq(struct ib_pd *pd, struct ib_wq_init_attr *init,
 int qhca_modify_wq(struct ib_wq *ibwq, struct ib_wq_attr *attr, u32 mask,
 		   struct ib_udata *udata);
 int qhca_destroy_wq(struct ib_wq *ibwq, struct ib_udata *udata);
-void qhca_rwq_event(struct qhca_card *card, const struct qhca_event *event);
+bool qhca_rwq_event(struct qhca_card *card, const struct qhca_event *event);
 int qhca_create_rwq_ind_table(struct ib_rwq_ind_table *ibtable,
 			      struct ib_rwq_ind_table_init_attr *init,
 			      struct ib_udata *udata);
@@ -433,8 +367,33 @@ int qhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 /* poll.c */
 int qhca_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc);
 int qhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
+void qhca_cq_arm(struct qhca_cq *cq, u8 kind);
+struct qhca_cqe *qhca_cq_entry(struct qhca_cq *cq, u32 index);
 bool qhca_cq_has_entries(struct qhca_cq *cq);
-void qhca_cq_purge(struct qhca_cq *cq, u32 qpn);
+void qhca_cq_purge(struct qhca_cq *cq, struct qhca_wq *wq);
+
+/* request.c */
+int qhca_wq_alloc(struct qhca_card *card, struct qhca_wq *wq, u32 entries,
+		  size_t slot_size);
+void qhca_wq_free(struct qhca_card *card, struct qhca_wq *wq);
+void qhca_srq_init_requests(struct qhca_srq *srq);
+struct qhca_request *qhca_srq_take_request(struct qhca_srq *srq);
+const char *qhca_wq_retire(struct qhca_wq *wq, const struct qhca_cqe *cqe,
+			   struct qhca_request *done);
+
+static inline struct qhca_request *qhca_wq_request(const struct qhca_wq *wq,
+						   u32 index)
+{
+	return &wq->requests[index & (qhca_ring_entries(&wq->ring) - 1)];
+}
+
+static inline bool qhca_wq_receives(const struct qhca_wq *wq)
+{
+	return wq == &wq->qp->rq;
+}
+
+/* stall.c */
+void qhca_cqs_check_stalls(struct qhca_card *card);
 
 /* flush.c */
 bool qhca_flush_if_halted(struct qhca_card *card);

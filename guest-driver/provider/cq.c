@@ -28,7 +28,8 @@ static uint32_t qhca_cq_unpolled(const struct qhca_cq *cq)
 {
 	uint32_t count = 0;
 
-	while (qhca_cqe_at(&cq->ring, cq->consumer + count))
+	while (count <= cq->ring.mask &&
+	       qhca_cqe_at(&cq->ring, cq->consumer + count))
 		count++;
 	return count;
 }
@@ -153,6 +154,20 @@ static struct ibv_cq *qhca_create_cq(struct ibv_context *context, int entries,
 	return ibv_cq_ex_to_cq(qhca_create_cq_ex(context, &attr));
 }
 
+/* An entry with a wrong stamp goes too, so that polling still finds it. */
+static void qhca_cq_carry_over(const struct qhca_cq *cq,
+			       const struct qhca_ring *to)
+{
+	for (uint32_t n = 0; n <= min(cq->ring.mask, to->mask); n++) {
+		const struct qhca_cqe *cqe =
+			qhca_ring_slot(&cq->ring, cq->consumer + n);
+
+		if (!qhca_load(&cqe->stamp))
+			break;
+		memcpy(qhca_ring_slot(to, cq->consumer + n), cqe, sizeof(*cqe));
+	}
+}
+
 static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
 {
 	struct ibv_pd *pd = cq->buffer.pd ? &cq->buffer.pd->ibv : NULL;
@@ -187,12 +202,7 @@ static int qhca_cq_replace_ring(struct qhca_cq *cq, int entries)
 		qhca_lossy_replace_backlog(cq, fresh.backlog);
 		qhca_store(&fresh.ring.record->consumer, cq->consumer);
 	} else {
-		uint32_t end = cq->consumer + qhca_cq_unpolled(cq);
-
-		for (uint32_t i = cq->consumer; i != end; i++)
-			memcpy(qhca_ring_slot(&fresh.ring, i),
-			       qhca_ring_slot(&cq->ring, i),
-			       sizeof(struct qhca_cqe));
+		qhca_cq_carry_over(cq, &fresh.ring);
 	}
 
 	qhca_buffer_free(&cq->buffer);
@@ -274,7 +284,8 @@ static void qhca_cq_compact(struct qhca_cq *cq, uint32_t number,
 			to->stamp = htole32(qhca_stamp(index + discarded));
 		}
 	}
-	cq->consumer += discarded;
+	while (discarded--)
+		qhca_cqe_blank(&cq->ring, cq->consumer++);
 	udma_to_device_barrier();
 	qhca_store(&cq->ring.record->consumer, cq->consumer);
 }
@@ -311,6 +322,27 @@ void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn)
 void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn)
 {
 	qhca_cq_discard(to_qhca_cq(cq), srqn, qhca_cqe_is_of_srq);
+}
+
+/* From now on, the CQ takes completions for this side of a QP. */
+void qhca_cq_join(struct ibv_cq *cq, struct qhca_side *side,
+		  const struct qhca_wq *wq)
+{
+	side->wq = wq;
+	atomic_thread_fence(memory_order_release);
+	side->cq = to_qhca_cq(cq);
+}
+
+/* After this no poller uses the side's queue, whatever the card writes. */
+void qhca_cq_part(struct ibv_cq *ibv, struct qhca_side *side)
+{
+	bool shared = side->cq && !qhca_cq_is_inherited(ibv);
+
+	if (shared)
+		qhca_cq_enter(to_qhca_cq(ibv));
+	side->cq = NULL;
+	if (shared)
+		qhca_cq_leave(to_qhca_cq(ibv));
 }
 
 const struct verbs_context_ops qhca_cq_ops = {

@@ -44,8 +44,9 @@ uint32_t qhca_handle_alloc(struct qhca_handles *handles)
 void qhca_handle_free(struct qhca_handles *handles, uint32_t handle)
 {
 	qhca_hold_forks();
-	qhca_handle_progress(handles, handle)->next_unused =
-		handles->first_unused;
+	*qhca_handle_progress(handles, handle) = (struct qhca_progress){
+		.next_unused = handles->first_unused,
+	};
 	handles->first_unused = handle;
 	qhca_release_forks();
 }

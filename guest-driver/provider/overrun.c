@@ -7,6 +7,9 @@
  */
 #include "qhca.h"
 
+/* Far more than a card needs that overwrites entries while they are read. */
+#define QHCA_SPARE_LOOKS 4096
+
 int qhca_backlog_alloc(struct qhca_backlog *backlog, uint32_t size)
 {
 	*backlog = (struct qhca_backlog){
@@ -74,10 +77,13 @@ static bool qhca_take_from_ring(struct qhca_cq *cq, struct qhca_cqe *cqe)
 {
 	const struct qhca_ring *ring = &cq->ring;
 
-	for (;;) {
+	/* Wrong stamps could lead from slot to slot in a circle. */
+	for (uint32_t looks = 0;; looks++) {
 		uint32_t index = cq->consumer;
 		uint32_t stamp = qhca_stamp_at(ring, index);
 
+		if (looks > ring->mask + QHCA_SPARE_LOOKS)
+			return false;
 		if (stamp == qhca_stamp(index)) {
 			memcpy(cqe, qhca_ring_slot(ring, index), sizeof(*cqe));
 			udma_from_device_barrier();

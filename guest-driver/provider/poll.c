@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Polling, by ibv_poll_cq() and by ibv_start_poll(). */
-#include "qhca.h"
+#include <stdio.h>
+
+#include "retire.h"
 
 static const uint8_t qhca_wc_opcodes[UINT8_MAX + 1] = {
 	[QHCA_WQE_SEND] = IBV_WC_SEND,
@@ -39,21 +41,6 @@ static inline __be32 qhca_cqe_immediate(const struct qhca_cqe *cqe)
 	return (__force __be32)cqe->immediate;
 }
 
-static inline void qhca_cqe_free_slots(const struct qhca_cq *cq,
-				       const struct qhca_cqe *cqe)
-{
-	struct qhca_progress *progress;
-
-	if (cqe->flags & QHCA_CQE_FROM_SRQ)
-		return;
-
-	progress = qhca_handle_progress(&cq->context->handles,
-					le32toh(cqe->handle));
-	qhca_store(cqe->flags & QHCA_CQE_RECEIVE ? &progress->rq_freed :
-						   &progress->sq_freed,
-		   le32toh(cqe->wqe_index) + 1);
-}
-
 static inline void qhca_cqe_to_wc(const struct qhca_cqe *cqe, struct ibv_wc *wc)
 {
 	*wc = (struct ibv_wc){
@@ -81,56 +68,46 @@ static inline bool qhca_cq_is_orphaned(const struct qhca_cq *cq)
 	return qhca_load(&cq->ring.record->flags) & QHCA_CQ_RECORD_DEVICE_GONE;
 }
 
-static inline int qhca_poll_in_place(struct qhca_cq *cq, int count,
-				     struct ibv_wc *wc)
+/*
+ * The completion that should have been there may be lost, and the program would
+ * wait for it. So this poll fails, and all later ones, as after an overrun.
+ */
+static __attribute__((cold)) int qhca_cq_break(struct qhca_cq *cq,
+					       const char *flaw)
 {
-	int polled;
+	qhca_le32 *flags = &cq->ring.record->flags;
 
-	for (polled = 0; polled < count; polled++) {
-		const struct qhca_cqe *cqe =
-			qhca_cqe_at(&cq->ring, cq->consumer + polled);
-
-		if (!cqe)
-			break;
-		qhca_cqe_to_wc(cqe, &wc[polled]);
-		qhca_cqe_free_slots(cq, cqe);
-	}
-	if (polled)
-		qhca_cq_consume(cq, polled);
-	return polled;
+	fprintf(stderr, "qhca: CQ %#x is broken: a completion %s\n", cq->number,
+		flaw);
+	cq->broken = true;
+	qhca_store(flags, qhca_load(flags) | QHCA_CQ_RECORD_BAD_ENTRY);
+	return EIO;
 }
 
-static int qhca_poll_lossy(struct qhca_cq *cq, int count, struct ibv_wc *wc)
+static inline bool qhca_stamp_is_wrong(const struct qhca_cq *cq)
 {
-	struct qhca_cqe cqe;
-	int polled;
+	const struct qhca_cqe *cqe = qhca_ring_slot(&cq->ring, cq->consumer);
+	uint32_t stamp = qhca_load(&cqe->stamp);
 
-	for (polled = 0; polled < count && qhca_lossy_take(cq, &cqe);
-	     polled++) {
-		qhca_cqe_to_wc(&cqe, &wc[polled]);
-		qhca_cqe_free_slots(cq, &cqe);
-	}
-	return polled;
+	return stamp && stamp != qhca_stamp(cq->consumer);
 }
 
-int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+/* Why a CQ gives no entry: ENOENT if one may still come, or else EIO. */
+static inline int qhca_cq_why_empty(struct qhca_cq *cq)
 {
-	struct qhca_cq *cq = to_qhca_cq(ibv);
-	int polled;
+	if (QHCA_UNLIKELY(qhca_cq_is_orphaned(cq)))
+		return EIO;
+	if (qhca_cq_is_lossy(cq) || !QHCA_UNLIKELY(qhca_stamp_is_wrong(cq)))
+		return ENOENT;
 
-	if (qhca_is_inherited(&cq->buffer))
-		return -qhca_refuse_inherited();
-
-	qhca_lock(&cq->lock);
-	polled = qhca_cq_is_lossy(cq) ? qhca_poll_lossy(cq, count, wc) :
-					qhca_poll_in_place(cq, count, wc);
-	if (!polled && QHCA_UNLIKELY(qhca_cq_is_orphaned(cq)))
-		polled = -qhca_result(EIO);
-	qhca_unlock(&cq->lock);
-	return polled;
+	/* Reading a register lets the card finish a write that it has begun. */
+	mmio_read64(cq->context->uar.addr + QHCA_UAR_CLOCK);
+	return qhca_stamp_is_wrong(cq) ?
+		       qhca_cq_break(cq, "has a wrong stamp") :
+		       ENOENT;
 }
 
-static inline bool qhca_cq_take(struct qhca_cq *cq, struct qhca_cqe *copy)
+static inline bool qhca_cq_copy_next(struct qhca_cq *cq, struct qhca_cqe *copy)
 {
 	const struct qhca_cqe *cqe;
 
@@ -141,8 +118,42 @@ static inline bool qhca_cq_take(struct qhca_cq *cq, struct qhca_cqe *copy)
 	if (!cqe)
 		return false;
 	*copy = *cqe;
+	qhca_cqe_blank(&cq->ring, cq->consumer);
 	qhca_cq_consume(cq, 1);
 	return true;
+}
+
+/* Takes the next entry, and ends its request. Returns 0, ENOENT or EIO. */
+static inline int qhca_cq_take(struct qhca_cq *cq, struct qhca_cqe *copy)
+{
+	const char *flaw;
+
+	if (QHCA_UNLIKELY(cq->broken))
+		return EIO;
+	if (!qhca_cq_copy_next(cq, copy))
+		return qhca_cq_why_empty(cq);
+
+	flaw = qhca_retire(cq, copy);
+	return QHCA_UNLIKELY(flaw) ? qhca_cq_break(cq, flaw) : 0;
+}
+
+int qhca_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+{
+	struct qhca_cq *cq = to_qhca_cq(ibv);
+	int polled = 0, error = 0;
+	struct qhca_cqe cqe;
+
+	if (qhca_is_inherited(&cq->buffer))
+		return -qhca_refuse_inherited();
+
+	qhca_lock(&cq->lock);
+	while (polled < count && !(error = qhca_cq_take(cq, &cqe)))
+		qhca_cqe_to_wc(&cqe, &wc[polled++]);
+	/* A program that got some entries might sleep, and not poll again. */
+	if (QHCA_UNLIKELY(error == EIO) && (!polled || cq->broken))
+		polled = -qhca_result(EIO);
+	qhca_unlock(&cq->lock);
+	return polled;
 }
 
 static inline struct qhca_cq *to_qhca_cq_ex(struct ibv_cq_ex *cq)
@@ -158,15 +169,17 @@ static inline int qhca_next_poll(struct ibv_cq_ex *ibv)
 {
 	struct qhca_cq *cq = to_qhca_cq_ex(ibv);
 	struct qhca_cqe *cqe = &cq->current;
+	int error;
 
 	if (qhca_is_inherited(&cq->buffer))
 		return qhca_refuse_inherited();
-	if (!qhca_cq_take(cq, cqe))
-		return qhca_cq_is_orphaned(cq) ? qhca_result(EIO) : ENOENT;
+
+	error = qhca_cq_take(cq, cqe);
+	if (error)
+		return error == ENOENT ? ENOENT : qhca_result(error);
 
 	ibv->wr_id = le64toh(cqe->wr_id);
 	ibv->status = cqe->status;
-	qhca_cqe_free_slots(cq, cqe);
 	return 0;
 }
 

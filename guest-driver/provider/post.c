@@ -165,8 +165,12 @@ static inline int qhca_recv_build(struct qhca_wq *wq, uint32_t index,
 	return 0;
 }
 
-/* The card reads the producer index when a message needs a buffer. */
-static int qhca_wq_post_recv(struct qhca_wq *wq, struct ibv_recv_wr *wr,
+/*
+ * The card reads the producer index when a message needs a buffer. Only an SRQ
+ * has a list of its receives.
+ */
+static int qhca_wq_post_recv(struct qhca_wq *wq, struct qhca_receives *receives,
+			     struct ibv_recv_wr *wr,
 			     struct ibv_recv_wr **bad_wr)
 {
 	uint32_t next;
@@ -179,6 +183,8 @@ static int qhca_wq_post_recv(struct qhca_wq *wq, struct ibv_recv_wr *wr,
 			*bad_wr = wr;
 			break;
 		}
+		if (receives)
+			qhca_receives_add(receives, next, wr);
 	}
 	qhca_wq_publish(wq, next);
 	qhca_unlock(&wq->lock);
@@ -223,7 +229,7 @@ static int qhca_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
 		return qhca_refuse_inherited();
 	}
 
-	error = qhca_wq_post_recv(&qp->rq, wr, bad_wr);
+	error = qhca_wq_post_recv(&qp->rq, NULL, wr, bad_wr);
 	qhca_rq_notify(&qp->rq, qp->uar, ibv->qp_num);
 	return error;
 }
@@ -243,7 +249,7 @@ int qhca_post_wq_recv(struct ibv_wq *ibv, struct ibv_recv_wr *wr,
 		return qhca_refuse_inherited();
 	}
 
-	error = qhca_wq_post_recv(&rwq->wq, wr, bad_wr);
+	error = qhca_wq_post_recv(&rwq->wq, NULL, wr, bad_wr);
 	qhca_rq_notify(&rwq->wq, to_qhca_context(ibv->context)->uar.addr,
 		       ibv->wq_num);
 	return error;
@@ -258,7 +264,7 @@ static int qhca_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr,
 		*bad_wr = wr;
 		return qhca_refuse_inherited();
 	}
-	return qhca_wq_post_recv(&srq->wq, wr, bad_wr);
+	return qhca_wq_post_recv(&srq->wq, &srq->receives, wr, bad_wr);
 }
 
 const struct verbs_context_ops qhca_post_ops = {

@@ -17,10 +17,12 @@
 #include <util/udma_barrier.h>
 #include <util/util.h>
 
+#include "handle.h"
 #include "qhca/caps.h"
 #include "qhca/cqe.h"
 #include "qhca/uar.h"
 #include "qhca/wqe.h"
+#include "receives.h"
 #include "uverbs.h"
 
 #define QHCA_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -36,26 +38,6 @@ enum qhca_resource {
 	QHCA_RESOURCE_CQ = 2,
 	QHCA_RESOURCE_SRQ = 3,
 	QHCA_RESOURCE_WQ = 4,
-};
-
-/*
- * How far a QP's completions have been polled. A CQE names one of these by its
- * handle. They last as long as the context, so polling never touches a QP.
- */
-struct qhca_progress {
-	qhca_le32 sq_freed;
-	qhca_le32 rq_freed;
-	uint32_t next_unused;
-};
-
-#define QHCA_HANDLE_BITS 22
-#define QHCA_HANDLES_PER_BLOCK 2048U
-#define QHCA_HANDLE_BLOCKS ((1U << QHCA_HANDLE_BITS) / QHCA_HANDLES_PER_BLOCK)
-
-struct qhca_handles {
-	uint32_t highest; /* 0 is never given out */
-	uint32_t first_unused;
-	struct qhca_progress *blocks[QHCA_HANDLE_BLOCKS];
 };
 
 /* A part of the card in this process's memory. */
@@ -139,6 +121,7 @@ struct qhca_cq {
 	uint32_t consumer;
 	uint32_t arm_sequence;
 	uint32_t number;
+	bool broken; /* it has had an impossible entry */
 	struct qhca_backlog backlog;
 	struct qhca_context *context;
 	/* From ibv_start_poll() to ibv_end_poll(). */
@@ -150,8 +133,10 @@ struct qhca_cq {
 struct qhca_srq {
 	struct verbs_srq verbs;
 	struct qhca_wq wq;
+	struct qhca_receives receives; /* under wq.lock */
 	struct qhca_buffer buffer;
 	uint32_t number;
+	uint32_t handle; /* of an XRC SRQ */
 };
 
 /* A receive queue for indirection tables, which verbs call a work queue. */
@@ -295,13 +280,6 @@ static inline void *qhca_ring_slot(const struct qhca_ring *ring, uint32_t index)
 	return ring->slots + ((size_t)(index & ring->mask) << ring->log_stride);
 }
 
-static inline struct qhca_progress *
-qhca_handle_progress(const struct qhca_handles *handles, uint32_t handle)
-{
-	return &handles->blocks[handle / QHCA_HANDLES_PER_BLOCK]
-			       [handle % QHCA_HANDLES_PER_BLOCK];
-}
-
 /* The CQE at this index, or NULL if the card has not written it yet. */
 static inline struct qhca_cqe *qhca_cqe_at(const struct qhca_ring *ring,
 					   uint32_t index)
@@ -312,6 +290,14 @@ static inline struct qhca_cqe *qhca_cqe_at(const struct qhca_ring *ring,
 		return NULL;
 	udma_from_device_barrier();
 	return cqe;
+}
+
+/* Zeroes a stamp, so that any but 0 and the expected one shows a wrong entry. */
+static inline void qhca_cqe_blank(const struct qhca_ring *ring, uint32_t index)
+{
+	struct qhca_cqe *cqe = qhca_ring_slot(ring, index);
+
+	qhca_store(&cqe->stamp, 0);
 }
 
 static inline void qhca_cq_consume(struct qhca_cq *cq, uint32_t count)
@@ -360,14 +346,12 @@ int qhca_mapping_open(struct qhca_mapping *mapping, int fd, uint64_t offset,
 void qhca_mapping_close(struct qhca_mapping *mapping);
 void qhca_mappings_restore(void);
 
-/* handle.c */
-void qhca_handles_cleanup(struct qhca_handles *handles);
-uint32_t qhca_handle_alloc(struct qhca_handles *handles);
-void qhca_handle_free(struct qhca_handles *handles, uint32_t handle);
-
 /* cq.c */
 void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn);
 void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn);
+void qhca_cq_join(struct ibv_cq *cq, struct qhca_side *side,
+		  const struct qhca_wq *wq);
+void qhca_cq_part(struct ibv_cq *cq, struct qhca_side *side);
 
 /* overrun.c */
 int qhca_backlog_alloc(struct qhca_backlog *backlog, uint32_t size);

@@ -125,9 +125,9 @@ static void qhca_qp_rewind(struct qhca_qp *qp, struct qhca_context *context)
 	struct qhca_progress *progress =
 		qhca_handle_progress(&context->handles, qp->handle);
 
-	qhca_wq_rewind(&qp->sq, &progress->sq_freed);
+	qhca_wq_rewind(&qp->sq, &progress->sq.freed);
 	if (qp->rq.ring.slots)
-		qhca_wq_rewind(&qp->rq, &progress->rq_freed);
+		qhca_wq_rewind(&qp->rq, &progress->rq.freed);
 }
 
 /* Both rings share one buffer, so a small QP takes one page. */
@@ -195,6 +195,22 @@ static struct ibv_qp_cap qhca_qp_cap(const struct qhca_qp *qp)
 	};
 }
 
+static void qhca_qp_join_cqs(struct qhca_qp *qp, struct qhca_context *context,
+			     const struct ibv_qp_init_attr_ex *attr)
+{
+	struct qhca_progress *progress =
+		qhca_handle_progress(&context->handles, qp->handle);
+
+	progress->qpn = qp->verbs.qp.qp_num;
+	progress->signals_all = attr->sq_sig_all;
+	qhca_cq_join(attr->send_cq, &progress->sq, &qp->sq);
+	if (attr->qp_type == IBV_QPT_XRC_SEND)
+		return;
+
+	progress->srq = attr->srq ? to_qhca_srq(attr->srq) : NULL;
+	qhca_cq_join(attr->recv_cq, &progress->rq, &qp->rq);
+}
+
 static int qhca_qp_create(struct qhca_qp *qp, struct ibv_context *ibv,
 			  struct ibv_qp_init_attr_ex *attr)
 {
@@ -214,6 +230,8 @@ static int qhca_qp_create(struct qhca_qp *qp, struct ibv_context *ibv,
 				      sizeof(cmd), &resp, sizeof(resp), NULL);
 	if (error)
 		qhca_qp_free_queues(qp, context);
+	else if (qp->handle)
+		qhca_qp_join_cqs(qp, context, attr);
 	return error;
 }
 
@@ -323,6 +341,17 @@ static int qhca_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op,
 	return 0;
 }
 
+static void qhca_qp_part_from_cqs(struct ibv_qp *ibv)
+{
+	struct qhca_progress *progress =
+		qhca_handle_progress(&to_qhca_context(ibv->context)->handles,
+				     to_qhca_qp(ibv)->handle);
+
+	qhca_qp_discard_completions(ibv);
+	qhca_cq_part(ibv->send_cq, &progress->sq);
+	qhca_cq_part(ibv->recv_cq, &progress->rq);
+}
+
 static int qhca_destroy_qp(struct ibv_qp *ibv)
 {
 	struct qhca_qp *qp = to_qhca_qp(ibv);
@@ -332,7 +361,7 @@ static int qhca_destroy_qp(struct ibv_qp *ibv)
 		return qhca_result(error);
 
 	if (qp->handle)
-		qhca_qp_discard_completions(ibv);
+		qhca_qp_part_from_cqs(ibv);
 	qhca_qp_free_queues(qp, to_qhca_context(ibv->context));
 	free(qp);
 	return 0;

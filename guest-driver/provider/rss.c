@@ -2,11 +2,15 @@
 /* Receive side scaling: work queues, indirection tables and RSS QPs. */
 #include "qhca.h"
 
+static struct qhca_progress *qhca_rwq_progress(const struct qhca_rwq *rwq,
+					       struct qhca_context *context)
+{
+	return qhca_handle_progress(&context->handles, rwq->handle);
+}
+
 static void qhca_rwq_rewind(struct qhca_rwq *rwq, struct qhca_context *context)
 {
-	qhca_wq_rewind(
-		&rwq->wq,
-		&qhca_handle_progress(&context->handles, rwq->handle)->rq_freed);
+	qhca_wq_rewind(&rwq->wq, &qhca_rwq_progress(rwq, context)->rq.freed);
 }
 
 static int qhca_rwq_alloc_ring(struct qhca_rwq *rwq,
@@ -70,6 +74,8 @@ static struct ibv_wq *qhca_create_wq(struct ibv_context *ibv,
 		return qhca_fail(rwq, error);
 	}
 
+	qhca_rwq_progress(rwq, context)->qpn = rwq->ibv.wq_num;
+	qhca_cq_join(attr->cq, &qhca_rwq_progress(rwq, context)->rq, &rwq->wq);
 	rwq->ibv.state = IBV_WQS_RESET;
 	rwq->ibv.post_recv = qhca_post_wq_recv;
 	attr->max_sge = rwq->wq.max_sge;
@@ -101,6 +107,7 @@ static int qhca_modify_wq(struct ibv_wq *ibv, struct ibv_wq_attr *attr)
 
 static int qhca_destroy_wq(struct ibv_wq *ibv)
 {
+	struct qhca_context *context = to_qhca_context(ibv->context);
 	struct qhca_rwq *rwq = to_qhca_rwq(ibv);
 	int error = ibv_cmd_destroy_wq(ibv);
 
@@ -108,7 +115,8 @@ static int qhca_destroy_wq(struct ibv_wq *ibv)
 		return qhca_result(error);
 
 	qhca_cq_discard_qp(ibv->cq, ibv->wq_num);
-	qhca_rwq_free_ring(rwq, to_qhca_context(ibv->context));
+	qhca_cq_part(ibv->cq, &qhca_rwq_progress(rwq, context)->rq);
+	qhca_rwq_free_ring(rwq, context);
 	free(rwq);
 	return 0;
 }

@@ -9,6 +9,52 @@ static void qhca_srq_get_size(const struct qhca_srq *srq,
 	attr->max_sge = srq->wq.max_sge;
 }
 
+static bool qhca_srq_is_xrc(const struct ibv_srq_init_attr_ex *attr)
+{
+	return (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) &&
+	       attr->srq_type == IBV_SRQT_XRC;
+}
+
+static void qhca_srq_free_queue(struct qhca_srq *srq,
+				struct qhca_context *context)
+{
+	if (srq->handle)
+		qhca_handle_free(&context->handles, srq->handle);
+	qhca_receives_free(&srq->receives);
+	qhca_buffer_free(&srq->buffer);
+}
+
+/* The completions of an XRC SRQ name it, since their QPs may be anyone's. */
+static int qhca_srq_alloc_queue(struct qhca_srq *srq,
+				struct qhca_context *context,
+				const struct ibv_srq_init_attr_ex *attr,
+				struct qhca_srq_req *req)
+{
+	int error = qhca_rq_alloc(&srq->wq, &srq->buffer, attr->pd,
+				  QHCA_RESOURCE_SRQ, attr->attr.max_wr,
+				  attr->attr.max_sge, req);
+
+	if (error)
+		return error;
+
+	qhca_wq_rewind(&srq->wq, &srq->wq.ring.record->fetched);
+	error = qhca_receives_reserve(&srq->receives, srq->wq.ring.mask + 1);
+	if (!error && qhca_srq_is_xrc(attr)) {
+		srq->handle = qhca_handle_alloc(&context->handles);
+		req->handle = srq->handle;
+		error = srq->handle ? 0 : ENOMEM;
+	}
+	if (error)
+		qhca_srq_free_queue(srq, context);
+	return error;
+}
+
+static struct qhca_progress *qhca_srq_progress(const struct qhca_srq *srq)
+{
+	return qhca_handle_progress(
+		&to_qhca_context(srq->verbs.srq.context)->handles, srq->handle);
+}
+
 static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
 					  struct ibv_srq_init_attr_ex *attr)
 {
@@ -30,25 +76,28 @@ static struct ibv_srq *qhca_create_srq_ex(struct ibv_context *context,
 	if (!srq)
 		return NULL;
 
-	error = qhca_rq_alloc(&srq->wq, &srq->buffer, attr->pd,
-			      QHCA_RESOURCE_SRQ, attr->attr.max_wr,
-			      attr->attr.max_sge, &cmd.drv_payload);
+	error = qhca_srq_alloc_queue(srq, to_qhca_context(context), attr,
+				     &cmd.drv_payload);
 	if (error)
 		return qhca_fail(srq, error);
 
-	qhca_wq_rewind(&srq->wq, &srq->wq.ring.record->fetched);
 	error = ibv_cmd_create_srq_ex(context, &srq->verbs, attr, &cmd.ibv_cmd,
 				      sizeof(cmd), &resp.ibv_resp,
 				      sizeof(resp));
 	if (error) {
-		qhca_buffer_free(&srq->buffer);
+		qhca_srq_free_queue(srq, to_qhca_context(context));
 		return qhca_fail(srq, error);
 	}
 
 	srq->number = resp.srqn;
 	srq->verbs.srq.pd = attr->pd;
 	srq->verbs.srq.srq_context = attr->srq_context;
-	qhca_lock_init(&srq->wq.lock, !qhca_pd_is_single_threaded(attr->pd));
+	/* Also in a thread domain, since any thread may poll its receives. */
+	qhca_lock_init(&srq->wq.lock, true);
+	if (srq->handle) {
+		qhca_srq_progress(srq)->srq = srq;
+		qhca_cq_join(attr->cq, &qhca_srq_progress(srq)->rq, &srq->wq);
+	}
 	qhca_srq_get_size(srq, &attr->attr);
 	return &srq->verbs.srq;
 }
@@ -78,7 +127,7 @@ static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
 	struct qhca_wq fresh;
 	int error;
 
-	if (wq->head - fetched > attr->max_wr)
+	if (wq->head - fetched > min(attr->max_wr, wq->ring.mask + 1))
 		return EINVAL;
 
 	error = qhca_rq_alloc(&fresh, &buffer, srq->verbs.srq.pd,
@@ -94,8 +143,10 @@ static int qhca_srq_resize(struct qhca_srq *srq, struct ibv_srq_attr *attr,
 	qhca_store(&fresh.ring.record->producer, wq->head);
 	qhca_store(&fresh.ring.record->fetched, fetched);
 
-	error = ibv_cmd_modify_srq(&srq->verbs.srq, attr, mask, &cmd.ibv_cmd,
-				   sizeof(cmd));
+	error = qhca_receives_reserve(&srq->receives, fresh.ring.mask + 1);
+	if (!error)
+		error = ibv_cmd_modify_srq(&srq->verbs.srq, attr, mask,
+					   &cmd.ibv_cmd, sizeof(cmd));
 	if (error) {
 		qhca_buffer_free(&buffer);
 		return error;
@@ -148,9 +199,11 @@ static int qhca_destroy_srq(struct ibv_srq *ibv)
 	if (error)
 		return qhca_result(error);
 
-	if (srq->verbs.srq_type == IBV_SRQT_XRC)
+	if (srq->handle) {
 		qhca_cq_discard_srq(srq->verbs.cq, srq->number);
-	qhca_buffer_free(&srq->buffer);
+		qhca_cq_part(srq->verbs.cq, &qhca_srq_progress(srq)->rq);
+	}
+	qhca_srq_free_queue(srq, to_qhca_context(ibv->context));
 	free(srq);
 	return 0;
 }

@@ -40,6 +40,11 @@ struct qhca_create_ah_resp {
  * device has failed or left: no further entry will come.
  */
 #define QHCA_CQ_RECORD_DEVICE_GONE 0x80000000U
+/*
+ * The provider sets this there when the CQ has had an impossible entry. The
+ * driver counts that when the CQ is destroyed.
+ */
+#define QHCA_CQ_RECORD_BAD_ENTRY 0x40000000U
 
 /* The request for creating or resizing a CQ. */
 struct qhca_cq_req {
