@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 qhca_hca_sources = files(
   'bus/dma.c',
+  'bus/entry.c',
   'bus/eq.c',
   'control/faults.c',
   'control/life.c',
@@ -20,6 +21,8 @@ qhca_hca_sources = files(
   'ethernet/receive.c',
   'ethernet/rss.c',
   'ethernet/send.c',
+  'fault/held.c',
+  'fault/lies.c',
   'fault/match.c',
   'fault/points.c',
   'fault/spec.c',
@@ -53,6 +56,7 @@ qhca_hca_sources = files(
   'properties.c',
   'queue/connection.c',
   'queue/cq.c',
+  'queue/cq_lies.c',
   'queue/mcast.c',
   'queue/qp.c',
   'queue/rq.c',
@@ -63,6 +67,7 @@ qhca_hca_sources = files(
   'state/changeable.c',
   'state/codec.c',
   'state/ethernet.c',
+  'state/held.c',
   'state/history.c',
   'state/macsec.c',
   'state/memory.c',

@@ -35,7 +35,7 @@ typedef struct StepOps {
     .send = step_send, .receive = step_receive, .packet = step_packet, \
     .wait = step_wait, .link = step_link, .race = step_race,           \
     .fault = step_fault, .host = step_host, .migrate = step_migrate,   \
-    .frame = step_frame
+    .frame = step_frame, .lie = step_lie
 
 struct FuzzFace {
     QhcaFaceKind kind;

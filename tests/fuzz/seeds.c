@@ -4,6 +4,7 @@
 
 #define NUM_LINK_ACTIONS 7
 #define NUM_FAULT_KINDS 17
+#define NUM_LIES 11
 
 #define LOSE_FRAME(n) STEP(LINK, link, 0, n)
 
@@ -142,6 +143,10 @@ void seed_host(const FuzzTarget *target, Step command)
     for (int spec = 0; spec < NUM_FAULT_KINDS; spec++) {
         SEED(STEP(FAULT, fault, spec), SEND(QP_RC, SEND, .copies = 1), command,
              WAIT);
+    }
+    for (int spec = 0; spec < NUM_LIES; spec++) {
+        SEED(STEP(LIE, lie, spec), STEP(POLL, poll, 0, .arm = QHCA_ARM_ANY),
+             SEND(QP_RC, SEND, .copies = 1), command, MIGRATE, WAIT, POLL);
     }
     for (int action = 0; action < 6; action++) {
         SEED(STEP(HOST, host, action), SEND(QP_RC, READ), STEP(HOST, host, 1));

@@ -46,13 +46,18 @@ static void inject(Side *side, const Frame *frame)
 
 static void add_fault(Side *side, const char *spec)
 {
+    Oracle *oracle = &host_of(side)->oracle;
     g_autoptr(GError) error = NULL;
 
     if (!qhca_fault_add(card_of(side), spec, &error)) {
         NARRATE("      %s", error->message);
+    } else if (g_str_has_prefix(spec, "corrupt-reply")) {
+        oracle_stand_down(oracle, "the replies to commands may be false");
+    } else if (strstr(spec, "-cqe")) {
+        oracle_distrust_completions(oracle);
     }
     /* A frame that is held back may meet other SAs than the model saw. */
-    oracle_forget_sas(&host_of(side)->oracle);
+    oracle_forget_sas(oracle);
 }
 
 static void calm(Side *side)

@@ -39,6 +39,12 @@ void patch_apply(const Patch *patch, void *bytes, size_t length)
             value, word);
 }
 
+static void add_fault(Side *side, const char *spec)
+{
+    side->drv->takes_false_replies |= g_str_has_prefix(spec, "corrupt-reply");
+    side->world->rig->add_fault(side, spec);
+}
+
 void step_fault(Side *side, const FaultStep *step)
 {
     static const char *const kinds[] = {
@@ -84,7 +90,33 @@ void step_fault(Side *side, const FaultStep *step)
                PICK(options, step->option[0]), PICK(options, step->option[1]));
     NARRATE("add the fault %s", spec);
     patch_apply(&step->patch, spec, strlen(spec));
-    side->world->rig->add_fault(side, spec);
+    add_fault(side, spec);
+}
+
+void step_lie(Side *side, const LieStep *step)
+{
+    static const char *const kinds[] = {
+        "corrupt-cqe",    "repeat-cqe",         "repeat-cqe,ms=3",
+        "delay-cqe,ms=3", "reorder-cqe",        "corrupt-event",
+        "repeat-event",   "repeat-event,ms=3",  "delay-event,ms=3",
+        "corrupt-reply",  "corrupt-descriptor",
+    };
+    static const char *const choices[] = {
+        "", ",nth=1", ",nth=2", ",every=2", ",probability=50%", ",qp=1",
+    };
+    static const char *const changes[] = { "", "bytes", "mask", "value" };
+    const char *kind = PICK(kinds, step->spec);
+    char place[48] = "";
+    char spec[96];
+
+    if (g_str_has_prefix(kind, "corrupt") && step->place % 4) {
+        g_snprintf(place, sizeof(place), ",offset=%u,%s=%u", step->offset,
+                   PICK(changes, step->place), step->value);
+    }
+    g_snprintf(spec, sizeof(spec), "%s%s%s", kind, PICK(choices, step->choice),
+               place);
+    NARRATE("add the fault %s", spec);
+    add_fault(side, spec);
 }
 
 void step_wait(Side *side, const SimpleStep *step)

@@ -29,7 +29,8 @@
     X(MIGRATE, migrate, SimpleStep)     \
     X(FRAME, frame, FrameStep)          \
     X(UMR, umr, UmrStep)                \
-    X(MAILBOX, mailbox, MailboxStep)
+    X(MAILBOX, mailbox, MailboxStep)    \
+    X(LIE, lie, LieStep)
 
 typedef enum StepKind {
 #define STEP_ENUM(id, name, type) STEP_##id,
@@ -275,6 +276,15 @@ typedef struct FaultStep {
     uint8_t option[2];
     Patch patch;
 } FaultStep;
+
+/* Adds a fault that makes the card lie. */
+typedef struct LieStep {
+    uint8_t spec;
+    uint8_t choice;
+    uint8_t place; /* for a corruption; modulo 4, 0 is any bit */
+    uint8_t offset;
+    uint8_t value;
+} LieStep;
 
 typedef struct SimpleStep {
     uint8_t what;

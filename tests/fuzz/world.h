@@ -250,6 +250,7 @@ void step_receive(Side *side, const ReceiveStep *step);
 void step_frame(Side *side, const FrameStep *step);
 void step_packet(Side *side, const PacketStep *step);
 void step_fault(Side *side, const FaultStep *step);
+void step_lie(Side *side, const LieStep *step);
 void step_wait(Side *side, const SimpleStep *step);
 void step_link(Side *side, const SimpleStep *step);
 void step_race(Side *side, const SimpleStep *step);

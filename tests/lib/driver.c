@@ -136,7 +136,9 @@ enum qhca_reason drv_cmd_desc(Drv *drv, const struct qhca_cmd_desc *desc)
         return QHCA_REASON_CARD_FATAL;
     }
     drv->status = done.status & QHCA_CMD_STATUS_MASK;
-    g_assert_cmpint(drv->status == QHCA_CMD_OK, ==, done.reason == QHCA_OK);
+    if (!drv->takes_false_replies) {
+        g_assert_cmpint(drv->status == QHCA_CMD_OK, ==, done.reason == QHCA_OK);
+    }
     return done.reason;
 }
 

@@ -90,6 +90,8 @@ struct Drv {
     /* May be changed at any time; for the rings and buffers made later. */
     unsigned page_shift;  /* 12 */
     uint32_t first_index; /* 0 */
+    /* For a card that lies: a status and its reason may then disagree. */
+    bool takes_false_replies;
 
     unsigned station;
     struct qhca_caps caps;

@@ -160,8 +160,10 @@ enum qhca_reason mlx_cmd_collect(MlxCmd *cmd)
                      MIN(cmd->out_length - done, MLX5_CMD_DATA_BLOCK_SIZE));
     }
     drv->mlx->status = MLX5_GET(nop_out, cmd->out, status);
-    g_assert_cmpint(drv->mlx->status == MLX5_CMD_STAT_OK, ==,
-                    MLX5_GET(nop_out, cmd->out, syndrome) == QHCA_OK);
+    if (!drv->takes_false_replies) {
+        g_assert_cmpint(drv->mlx->status == MLX5_CMD_STAT_OK, ==,
+                        MLX5_GET(nop_out, cmd->out, syndrome) == QHCA_OK);
+    }
     return MLX5_GET(nop_out, cmd->out, syndrome);
 }
 

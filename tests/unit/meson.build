@@ -20,6 +20,8 @@ unit_tests = [
   'inspect',
   'isolation',
   'keys',
+  'lies',
+  'lies-corrupt',
   'limits',
   'lossy',
   'macsec',
@@ -80,7 +82,7 @@ unit_tests = [
 
 unit_support = static_library(
   'unit-support', qhca_test_driver_sources, qhca_test_sim_sources,
-  'fixture.c', 'mlx5-fixture.c', 'mlx5-frames.c', 'mlx5-nic.c',
+  'fixture.c', 'liar.c', 'mlx5-fixture.c', 'mlx5-frames.c', 'mlx5-nic.c',
   'mlx5-scene.c', 'mlx5-scene-memory.c',
   'model.c', 'scene.c', 'wire.c',
   include_directories: qhca_test_includes,

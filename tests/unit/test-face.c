@@ -29,6 +29,7 @@ typedef struct Toy {
     const char *message;
     unsigned sends;
     unsigned receives;
+    QhcaCompletion next;
     QhcaCompletion completions[4];
 } Toy;
 
@@ -122,10 +123,21 @@ static QhcaReason fetch_receive(QhcaCard *card, QhcaWorkQueue *work,
     return QHCA_OK;
 }
 
-static QhcaReason write_completion(QhcaCard *card, const QhcaCq *cq,
-                                   const QhcaCompletion *completion)
+/* The CQ of this face is in the card, so its entries have no bytes. */
+static void encode_completion(QhcaCard *card, const QhcaCompletion *completion,
+                              uint8_t *entry)
 {
-    toy_of(card)->completions[cq->producer] = *completion;
+    toy_of(card)->next = *completion;
+}
+
+static void stamp_entry(const QhcaRing *ring, uint32_t index, uint8_t *entry)
+{
+}
+
+static QhcaReason write_entry(QhcaCard *card, const QhcaRing *ring,
+                              uint32_t index, uint8_t *entry)
+{
+    toy_of(card)->completions[index] = toy_of(card)->next;
     return QHCA_OK;
 }
 
@@ -148,7 +160,9 @@ static const QhcaFace toy_face = {
     .read_producer = read_producer,
     .fetch_send = fetch_send,
     .fetch_receive = fetch_receive,
-    .write_completion = write_completion,
+    .encode_completion = encode_completion,
+    .stamp_entry = stamp_entry,
+    .write_entry = write_entry,
 };
 
 static uint32_t number_of(const void *object)

@@ -369,7 +369,7 @@ static void test_fatal(void)
 static void test_wrong_specs(void)
 {
     static const char *const rows[][2] = {
-        { "", "unknown fault ''; choose from: drop, *, fatal" },
+        { "", "unknown fault ''; choose from: drop, *, corrupt-descriptor" },
         { "dorp,nth=1", "unknown fault 'dorp'; *" },
         { "drop,ms=1", "unknown drop parameter 'ms'; choose from: dir, qp, *" },
         { "drop,", "unknown drop parameter ''; *" },

@@ -3,6 +3,8 @@
 #include "bus/eq.h"
 
 #include "bus/dma.h"
+#include "bus/entry.h"
+#include "fault/lies.h"
 #include "fault/points.h"
 
 #define BATCH_EVENTS 256
@@ -15,9 +17,70 @@ void qhca_interrupt(QhcaCard *card, unsigned vector)
     }
 }
 
-static QhcaReason write_event(QhcaCard *card, QhcaEq *eq,
-                              QhcaEventSource *source)
+static void hold_ended(QhcaCard *card, QhcaTimer *timer)
 {
+    qhca_eq_deliver(card,
+                    QHCA_CONTAINER_OF(timer, QhcaHeldEntry, timer)->queue);
+}
+
+QhcaHeldEntry *qhca_eq_hold(QhcaCard *card, unsigned index,
+                            const QhcaEntry *entry, QhcaHold hold)
+{
+    QhcaHeldEntry *held =
+        qhca_held_new(card, &card->eqs[index].held, index, entry, hold);
+
+    if (held) {
+        held->timer.expired = hold_ended;
+    }
+    return held;
+}
+
+static bool hold_for(QhcaCard *card, unsigned index, const QhcaEntry *entry,
+                     QhcaHold hold, int64_t ns)
+{
+    QhcaHeldEntry *held = qhca_eq_hold(card, index, entry, hold);
+
+    if (held && ns) {
+        qhca_timer_start_in(card, &held->timer, ns);
+    }
+    return held != NULL;
+}
+
+/* Returns whether a fault holds the event back. It may hold a copy too. */
+static bool is_held_back(QhcaCard *card, unsigned index, const QhcaEntry *entry)
+{
+    QhcaEntryTiming timing;
+    bool late;
+
+    if (!qhca_fault_waits_at(card, QHCA_FAULT_AT_EVENT_MADE)) {
+        return false;
+    }
+    timing = qhca_fault_time_entry(card, card->eqs[index].ring, entry);
+    late = timing.delay_ns &&
+           hold_for(card, index, entry, QHCA_HOLD_LATE, timing.delay_ns);
+    if (timing.repeats) {
+        hold_for(card, index, entry,
+                 timing.repeat_ns ? QHCA_HOLD_COPY : QHCA_HOLD_LATE,
+                 timing.delay_ns + timing.repeat_ns);
+    }
+    return late;
+}
+
+static QhcaHeldEntry *first_due(const QhcaEq *eq)
+{
+    for (GList *link = eq->held.head; link; link = link->next) {
+        QhcaHeldEntry *held = link->data;
+
+        if (!qhca_timer_running(&held->timer)) {
+            return held;
+        }
+    }
+    return NULL;
+}
+
+static QhcaEntry take_event(QhcaCard *card, QhcaEq *eq, QhcaEventSource *source)
+{
+    QhcaEntry entry = { .object = source->object };
     QhcaEvent event = {
         .type = g_bit_nth_lsf(source->pending, -1),
         .object = source->object,
@@ -32,9 +95,25 @@ static QhcaReason write_event(QhcaCard *card, QhcaEq *eq,
     if (!source->pending) {
         qhca_unlink(&eq->waiting, &source->link);
     }
-    QHCA_TRACE(card, EVENT, "EQ %u index %u: type %u object 0x%x", source->eq,
-               eq->producer, event.type, source->object);
-    return card->face->write_event(card, eq, eq->producer++, &event);
+    entry.event = event.type;
+    card->face->encode_event(card, &event, entry.bytes);
+    return entry;
+}
+
+/* There is an event to write, and room for it. */
+static QhcaReason write_next(QhcaCard *card, unsigned index)
+{
+    QhcaEq *eq = &card->eqs[index];
+    QhcaHeldEntry *due = first_due(eq);
+    QhcaEntry entry = due ? qhca_held_take(card, due) :
+                            take_event(card, eq, g_queue_peek_head(&eq->waiting));
+
+    if (!due && is_held_back(card, index, &entry)) {
+        return QHCA_OK;
+    }
+    QHCA_TRACE(card, EVENT, "EQ %u index %u: type %u object 0x%x", index,
+               eq->producer, entry.event, entry.object);
+    return qhca_entry_write(card, eq->ring, eq->producer++, &entry);
 }
 
 void qhca_eq_deliver(QhcaCard *card, unsigned index)
@@ -46,13 +125,13 @@ void qhca_eq_deliver(QhcaCard *card, unsigned index)
     if (!qhca_is_running(card) || !eq->ring) {
         return;
     }
-    while (eq->waiting.head &&
+    while ((eq->waiting.head || first_due(eq)) &&
            eq->producer - eq->consumer < eq->ring->entries) {
         if (written++ == BATCH_EVENTS) {
             card->eqs_behind |= UINT64_C(1) << index;
             break;
         }
-        if (write_event(card, eq, eq->waiting.head->data)) {
+        if (write_next(card, index)) {
             qhca_fail_after_dma(card, "an event queue cannot be written");
             return;
         }
@@ -86,10 +165,30 @@ void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
     }
 }
 
+static void write_late_events(QhcaCard *card, const QhcaEventSource *source)
+{
+    bool found = false;
+
+    for (GList *link = card->eqs[source->eq].held.head; link;
+         link = link->next) {
+        QhcaHeldEntry *held = link->data;
+
+        if (held->hold == QHCA_HOLD_LATE &&
+            held->entry.object == source->object) {
+            qhca_timer_stop(card, &held->timer);
+            found = true;
+        }
+    }
+    if (found) {
+        qhca_eq_deliver(card, source->eq);
+    }
+}
+
 void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source)
 {
     source->pending = 0;
     qhca_unlink(&card->eqs[source->eq].waiting, &source->link);
+    write_late_events(card, source);
 }
 
 void qhca_eq_set_consumer(QhcaCard *card, unsigned index, uint32_t consumer,
@@ -176,6 +275,7 @@ QhcaReason qhca_eq_destroy(QhcaCard *card, uint32_t index)
 
     if (!reason) {
         qhca_ring_close(card, g_steal_pointer(&card->eqs[index].ring));
+        qhca_held_discard(card, &card->eqs[index].held);
         card->eqs[index].ignored = 0;
     }
     return reason;

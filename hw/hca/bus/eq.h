@@ -3,7 +3,7 @@
 #ifndef QHCA_HCA_BUS_EQ_H
 #define QHCA_HCA_BUS_EQ_H
 
-#include "core/card.h"
+#include "fault/held.h"
 
 /* Takes all of the engine's events that are not completions. */
 #define QHCA_DEFAULT_EQ 0
@@ -50,11 +50,12 @@ struct QhcaEq {
     uint8_t vector;
     uint32_t ignored; /* bits by enum qhca_event_type */
     GQueue waiting;   /* the sources that have events pending */
+    GQueue held;      /* the events that faults hold back */
 };
 
 void qhca_event_raise(QhcaCard *card, QhcaEventSource *source,
                       enum qhca_event_type type);
-/* Call before freeing the source. */
+/* Call before freeing the source. What a fault only delays is written now. */
 void qhca_event_cancel(QhcaCard *card, QhcaEventSource *source);
 
 typedef struct QhcaEqInit {
@@ -80,6 +81,10 @@ void qhca_eq_deliver(QhcaCard *card, unsigned index);
 void qhca_eqs_catch_up(QhcaCard *card);
 /* Destroys all queues, and forgets the events that wait for them. */
 void qhca_eqs_reset(QhcaCard *card);
+
+/* Holds an event of an EQ that exists. Its timer is not started yet. */
+QhcaHeldEntry *qhca_eq_hold(QhcaCard *card, unsigned index,
+                            const QhcaEntry *entry, QhcaHold hold);
 
 void qhca_interrupt(QhcaCard *card, unsigned vector);
 

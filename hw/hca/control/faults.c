@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Adding and removing faults, and those that the clock sets off. */
 #include "control/control.h"
+#include "fault/held.h"
 #include "fault/match.h"
 #include "port/impair.h"
 #include "port/link.h"
@@ -105,6 +106,7 @@ static void finish_removal(QhcaCard *card)
     qhca_faults_summarize(card->faults);
     update_flap(card);
     qhca_fault_relax(card);
+    qhca_held_relax(card);
     qhca_reschedule(card);
 }
 

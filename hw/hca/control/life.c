@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Making, resetting and freeing a card. */
 #include "control/control.h"
+#include "fault/held.h"
+#include "fault/match.h"
 #include "queue/connection.h"
 #include "queue/mcast.h"
 #include "verbs/object.h"
@@ -33,6 +35,8 @@ void qhca_finish_reset(QhcaCard *card)
 
 static void clear_function(QhcaCard *card)
 {
+    /* First, or destroying their objects would write them. */
+    qhca_held_discard(card, &card->faults->held);
     card->face->reset(card);
     card->resetting = true;
     qhca_continue_reset(card);

@@ -71,6 +71,7 @@ typedef struct QhcaFace {
      * before its SGEs.
      */
     bool free_form_wqes;
+    bool big_endian;   /* its entries and replies, for fault specs */
     bool destroys_eqs; /* so a CQ may outlive its EQ */
     uint8_t paging_eq; /* for page faults; 0: with a QP's other events */
 
@@ -170,17 +171,22 @@ typedef struct QhcaFace {
     /* Reads how far the guest has polled. The engine checks the index. */
     QhcaReason (*read_consumer)(QhcaCard *card, const QhcaCq *cq,
                                 uint32_t *consumer);
-    /* Writes the entry at cq->producer, for which there is room. */
-    QhcaReason (*write_completion)(QhcaCard *card, const QhcaCq *cq,
-                                   const QhcaCompletion *completion);
+    /* These two fill in an @entry of QHCA_ENTRY_BYTES, which is zeroed. */
+    void (*encode_completion)(QhcaCard *card, const QhcaCompletion *completion,
+                              uint8_t *entry);
+    void (*encode_event)(QhcaCard *card, const QhcaEvent *event,
+                         uint8_t *entry);
+    /* Adds what shows the guest that the entry at @index is new. */
+    void (*stamp_entry)(const QhcaRing *ring, uint32_t index, uint8_t *entry);
+    /* Writes the entry as it is, and its stamp last. There is room for it. */
+    QhcaReason (*write_entry)(QhcaCard *card, const QhcaRing *ring,
+                              uint32_t index, uint8_t *entry);
     /* Marks the entry at @index as invalid: it is about to be overwritten. */
     QhcaReason (*withdraw_completion)(QhcaCard *card, const QhcaCq *cq,
                                       uint32_t index);
     /* May be NULL. Writes, at cq->producer, the last entry of a resized ring.
      */
     QhcaReason (*write_resize_mark)(QhcaCard *card, const QhcaCq *cq);
-    QhcaReason (*write_event)(QhcaCard *card, const QhcaEq *eq, uint32_t index,
-                              const QhcaEvent *event);
 
     /* May be NULL. Lists the objects that only the face knows. */
     void (*inspect)(QhcaRows *rows, const QhcaCard *card);

@@ -32,6 +32,20 @@ typedef struct QhcaRing {
     uint32_t first_index; /* where the engine starts to count its entries */
 } QhcaRing;
 
+#define QHCA_ENTRY_BYTES 64
+
+/* A CQE or an event, as a face has encoded it, and what it is about. */
+typedef struct QhcaEntry {
+    uint8_t bytes[QHCA_ENTRY_BYTES]; /* without the stamp of any index */
+    uint32_t object;                 /* the event's, or the CQE's QP */
+    uint8_t event;                   /* its type; 0 for a CQE */
+    /* These are for a CQE. */
+    bool of_receive;
+    bool of_driver; /* see qhca_qp_is_drivers() */
+    bool solicited;
+    bool failed;
+} QhcaEntry;
+
 /* A ring of WQEs: the guest posts them, and the card fetches them. */
 typedef struct QhcaWorkQueue {
     QhcaRing *ring;   /* NULL if the QP has no such queue */

@@ -2,6 +2,8 @@
 /* Whether a fault hits. */
 #include "fault/match.h"
 
+#include "fault/words.h"
+
 /* Later hits are only counted, so that the log has room for their effects. */
 #define LOGGED_HITS 8
 
@@ -45,8 +47,11 @@ static bool matches(const QhcaFaultSpec *spec, const QhcaFaultQuery *query)
     const QhcaPacket *packet = query->packet;
 
     return spec->points & QHCA_FAULT_POINT(query->point) &&
-           (spec->has_object ? spec->object == query->object :
-                               !query->only_if_named) &&
+           (!spec->has_object || spec->object == query->object) &&
+           (!spec->cq || spec->cq == query->cq) &&
+           (spec->has_object || spec->cq || !query->only_if_named) &&
+           (!spec->event || spec->event == query->event) &&
+           spec->offset + spec->bytes <= query->length &&
            (!spec->operations || !packet ||
             spec->operations >> qhca_operation_index(packet->opcode) & 1);
 }
@@ -62,6 +67,18 @@ static bool is_chosen(const QhcaCard *card, const QhcaFault *fault)
             qhca_fault_draw(card, fault) % QHCA_PPM < spec->probability_ppm);
 }
 
+static char *describe_event(const QhcaFaultQuery *query)
+{
+    const char *name = qhca_event_name(query->event);
+
+    if (query->cq) {
+        return g_strdup_printf("the event %s of CQ 0x%x", name, query->cq);
+    }
+    return query->object ?
+               g_strdup_printf("the event %s of QP 0x%x", name, query->object) :
+               g_strdup_printf("the event %s", name);
+}
+
 static char *describe_victim(const QhcaCard *card, const QhcaFaultQuery *query)
 {
     const QhcaPacket *packet = query->packet;
@@ -75,10 +92,23 @@ static char *describe_victim(const QhcaCard *card, const QhcaFaultQuery *query)
     }
     switch (query->point) {
     case QHCA_FAULT_AT_COMMAND:
+    case QHCA_FAULT_AT_REPLY:
         name = qhca_command_name(card->face, query->object);
-        return g_strdup_printf("command %s", name ? name : "(unknown)");
+        return g_strdup_printf(
+            "%s %s",
+            query->point == QHCA_FAULT_AT_REPLY ? "the reply to" : "command",
+            name ? name : "(unknown)");
+    case QHCA_FAULT_AT_CQE_MADE:
+    case QHCA_FAULT_AT_CQE_WRITTEN:
+        return g_strdup_printf("a CQE of QP 0x%x in CQ 0x%x", query->object,
+                               query->cq);
+    case QHCA_FAULT_AT_EVENT_MADE:
+    case QHCA_FAULT_AT_EVENT_WRITTEN:
+        return describe_event(query);
+    case QHCA_FAULT_AT_DESCRIPTOR:
+        return g_strdup("an Ethernet receive descriptor");
     case QHCA_FAULT_AT_COMPLETION:
-        return g_strdup_printf("CQ 0x%x", query->object);
+        return g_strdup_printf("CQ 0x%x", query->cq);
     case QHCA_FAULT_AT_INTERRUPT:
         return g_strdup_printf("vector %u", query->object);
     default:
@@ -91,9 +121,12 @@ void qhca_fault_count_hit(QhcaCard *card, QhcaFault *fault,
 {
     if (++fault->hits <= LOGGED_HITS) {
         g_autofree char *victim = query ? describe_victim(card, query) : NULL;
+        const char *effect = query ? query->effect : NULL;
 
-        qhca_refuse(card, QHCA_REASON_INJECTED_FAULT, "fault %u (%s) hit %s",
-                    fault->id, fault->text, victim ? victim : "the card");
+        qhca_refuse(card, QHCA_REASON_INJECTED_FAULT,
+                    "fault %u (%s) hit %s%s%s", fault->id, fault->text,
+                    victim ? victim : "the card", effect ? ": " : "",
+                    effect ? effect : "");
     } else {
         qhca_refuse_quietly(card, QHCA_REASON_INJECTED_FAULT,
                             query ? query->object : 0);
@@ -103,14 +136,20 @@ void qhca_fault_count_hit(QhcaCard *card, QhcaFault *fault,
     }
 }
 
-bool qhca_fault_hits(QhcaCard *card, QhcaFault *fault,
-                     const QhcaFaultQuery *query)
+bool qhca_fault_chooses(QhcaCard *card, QhcaFault *fault,
+                        const QhcaFaultQuery *query)
 {
     if (qhca_fault_is_spent(fault) || !matches(&fault->spec, query)) {
         return false;
     }
     fault->matches++;
-    if (!is_chosen(card, fault)) {
+    return is_chosen(card, fault);
+}
+
+bool qhca_fault_hits(QhcaCard *card, QhcaFault *fault,
+                     const QhcaFaultQuery *query)
+{
+    if (!qhca_fault_chooses(card, fault, query)) {
         return false;
     }
     qhca_fault_count_hit(card, fault, query);

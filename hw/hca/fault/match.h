@@ -23,6 +23,7 @@ typedef struct QhcaFault {
 struct QhcaFaults {
     GPtrArray *list; /* oldest first */
     uint32_t last_id;
+    GQueue held; /* of all queues, oldest first: see fault/held.h */
 
     /* Derived from the faults. */
     uint32_t points;    /* at which a fault can still hit */
@@ -35,6 +36,10 @@ typedef struct QhcaFaultQuery {
     uint32_t object;          /* the card's own QP, for a packet */
     const QhcaPacket *packet; /* or NULL */
     bool only_if_named;       /* a spec must name the object to match */
+    uint32_t cq;
+    uint8_t event;      /* its type */
+    uint32_t length;    /* of what may be corrupted */
+    const char *effect; /* or NULL: what a hit has done, for the log */
 } QhcaFaultQuery;
 
 /* It has hit as often as its spec allows. */
@@ -46,6 +51,16 @@ static inline bool qhca_fault_is_spent(const QhcaFault *fault)
 /* Call after a fault was added or removed. */
 void qhca_faults_summarize(QhcaFaults *faults);
 
+/* Whether any fault can still hit at this point. */
+static inline bool qhca_fault_waits_at(const QhcaCard *card,
+                                       QhcaFaultPoint point)
+{
+    return card->faults->points & QHCA_FAULT_POINT(point);
+}
+
+/* Whether the fault is to hit. Counts only the match. */
+bool qhca_fault_chooses(QhcaCard *card, QhcaFault *fault,
+                        const QhcaFaultQuery *query);
 /* Counts and logs a hit. @query is NULL if the clock has caused it. */
 void qhca_fault_count_hit(QhcaCard *card, QhcaFault *fault,
                           const QhcaFaultQuery *query);

@@ -10,7 +10,7 @@ static const QhcaFaultSpec *ask_all(QhcaCard *card, QhcaFaultQuery query)
     const GPtrArray *list = card->faults->list;
     const QhcaFaultSpec *first = NULL;
 
-    if (!(card->faults->points & QHCA_FAULT_POINT(query.point))) {
+    if (!qhca_fault_waits_at(card, query.point)) {
         return NULL;
     }
     for (unsigned i = 0; i < list->len; i++) {
@@ -71,14 +71,13 @@ bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn)
     return first_hit(card, QHCA_FAULT_AT_RECEIVE, qpn) != NULL;
 }
 
-bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn)
+bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn, bool of_driver)
 {
-    return first_hit(card, QHCA_FAULT_AT_COMPLETION, cqn) != NULL;
-}
-
-bool qhca_fault_drivers_cq_overrun(QhcaCard *card, uint32_t cqn)
-{
-    return first_named_hit(card, QHCA_FAULT_AT_COMPLETION, cqn) != NULL;
+    return ask_all(card, (QhcaFaultQuery){ .point = QHCA_FAULT_AT_COMPLETION,
+                                           .object = cqn,
+                                           .cq = cqn,
+                                           .only_if_named = of_driver }) !=
+           NULL;
 }
 
 bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector)

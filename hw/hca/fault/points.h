@@ -17,7 +17,8 @@ QhcaCommandFault qhca_fault_command(QhcaCard *card, uint16_t opcode);
 bool qhca_fault_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status);
 /* Asked when a request needs a receive. On a hit, there is none. */
 bool qhca_fault_rnr(QhcaCard *card, uint32_t qpn);
-bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn);
+/* For @of_driver, see below. */
+bool qhca_fault_cq_overrun(QhcaCard *card, uint32_t cqn, bool of_driver);
 bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector);
 
 /*
@@ -26,6 +27,5 @@ bool qhca_fault_lose_interrupt(QhcaCard *card, unsigned vector);
  * other hits the same work of a program on each face.
  */
 bool qhca_fault_drivers_wqe(QhcaCard *card, uint32_t qpn, uint8_t *status);
-bool qhca_fault_drivers_cq_overrun(QhcaCard *card, uint32_t cqn);
 
 #endif

@@ -9,6 +9,7 @@
 #define MAX_MBPS 1000000
 #define DEFAULT_REORDER_MS 2
 #define DEFAULT_FLAP_MS 1000
+#define MAX_REPLY_BYTES 65536
 
 #define INVALID(error, ...) \
     g_set_error(error, QHCA_ERROR, QHCA_ERROR_INVALID, __VA_ARGS__)
@@ -20,6 +21,7 @@ typedef enum Parameter {
     PARAM_VECTOR,
     PARAM_COMMAND,
     PARAM_OPCODE,
+    PARAM_EVENT,
     PARAM_NTH,
     PARAM_EVERY,
     PARAM_COUNT,
@@ -30,6 +32,10 @@ typedef enum Parameter {
     PARAM_EVERY_MS,
     PARAM_MBPS,
     PARAM_STATUS,
+    PARAM_OFFSET,
+    PARAM_BYTES,
+    PARAM_MASK,
+    PARAM_VALUE,
     NUM_PARAMETERS
 } Parameter;
 
@@ -45,11 +51,12 @@ static const struct {
 } parameters[NUM_PARAMETERS] = {
     [PARAM_DIR] = { "dir", FIELD(points), qhca_offer_directions, 0, 0 },
     [PARAM_QP] = { "qp", FIELD(object), NULL, 1, QHCA_NUMBER_MASK },
-    [PARAM_CQ] = { "cq", FIELD(object), NULL, 1, QHCA_NUMBER_MASK },
+    [PARAM_CQ] = { "cq", FIELD(cq), NULL, 1, QHCA_NUMBER_MASK },
     [PARAM_VECTOR] = { "vector", FIELD(object), NULL, 0, 0 },
     [PARAM_COMMAND] = { "command", FIELD(object), NULL, 0, 0 },
     [PARAM_OPCODE] = { "opcode", FIELD(operations), qhca_offer_operations, 0,
                        0 },
+    [PARAM_EVENT] = { "event", FIELD(event), qhca_offer_events, 0, 0 },
     [PARAM_NTH] = { "nth", FIELD(nth), NULL, 1, UINT32_MAX },
     [PARAM_EVERY] = { "every", FIELD(every), NULL, 1, UINT32_MAX },
     [PARAM_COUNT] = { "count", FIELD(count), NULL, 1, UINT32_MAX },
@@ -60,12 +67,19 @@ static const struct {
     [PARAM_EVERY_MS] = { "every-ms", FIELD(every_ms), NULL, 1, MAX_WAIT_MS },
     [PARAM_MBPS] = { "mbps", FIELD(mbps), NULL, 1, MAX_MBPS },
     [PARAM_STATUS] = { "status", FIELD(status), qhca_offer_statuses, 0, 0 },
+    [PARAM_OFFSET] = { "offset", FIELD(offset), NULL, 0, 0 },
+    [PARAM_BYTES] = { "bytes", FIELD(bytes), NULL, 1, sizeof(uint64_t) },
+    [PARAM_MASK] = { "mask", FIELD(mask), NULL, 1, UINT64_MAX },
+    [PARAM_VALUE] = { "value", FIELD(value), NULL, 0, UINT64_MAX },
 };
 
-#define OBJECT (P(QP) | P(CQ) | P(VECTOR) | P(COMMAND))
+#define OBJECT (P(QP) | P(VECTOR) | P(COMMAND))
 #define CHOICE (P(NTH) | P(EVERY) | P(COUNT) | P(PROBABILITY) | P(SEED))
 #define PACKET (P(DIR) | P(QP) | P(OPCODE) | CHOICE)
 #define CLOCK (P(AFTER_MS) | P(EVERY_MS))
+#define CQE (P(QP) | P(CQ) | CHOICE)
+#define EVENT (P(EVENT) | CQE)
+#define PLACE (P(OFFSET) | P(BYTES) | P(MASK) | P(VALUE))
 #define AT(point) QHCA_FAULT_POINT(QHCA_FAULT_AT_##point)
 #define ON_TX QHCA_FAULT_POINT(QHCA_FAULT_TX)
 
@@ -74,6 +88,7 @@ static const struct {
     uint32_t points;
     uint32_t allowed;
     uint32_t required;
+    uint32_t victim_bytes; /* the most that it can corrupt */
 } kinds[QHCA_NUM_FAULT_KINDS] = {
     [QHCA_FAULT_DROP] = { "drop", ON_TX, PACKET, 0 },
     [QHCA_FAULT_DUPLICATE] = { "duplicate", ON_TX, PACKET, 0 },
@@ -95,6 +110,23 @@ static const struct {
                                     P(VECTOR) | CHOICE, 0 },
     [QHCA_FAULT_FLAP] = { "flap", 0, PACKET | CLOCK | P(MS), 0 },
     [QHCA_FAULT_FATAL] = { "fatal", 0, PACKET | CLOCK, 0 },
+    [QHCA_FAULT_CORRUPT_CQE] = { "corrupt-cqe", AT(CQE_WRITTEN), CQE | PLACE, 0,
+                                 QHCA_ENTRY_BYTES },
+    [QHCA_FAULT_REPEAT_CQE] = { "repeat-cqe", AT(CQE_MADE), CQE | P(MS), 0 },
+    [QHCA_FAULT_DELAY_CQE] = { "delay-cqe", AT(CQE_MADE), CQE | P(MS), P(MS) },
+    [QHCA_FAULT_REORDER_CQE] = { "reorder-cqe", AT(CQE_MADE), CQE | P(MS), 0 },
+    [QHCA_FAULT_CORRUPT_EVENT] = { "corrupt-event", AT(EVENT_WRITTEN),
+                                   EVENT | PLACE, 0, QHCA_ENTRY_BYTES },
+    [QHCA_FAULT_REPEAT_EVENT] = { "repeat-event", AT(EVENT_MADE), EVENT | P(MS),
+                                  0 },
+    [QHCA_FAULT_DELAY_EVENT] = { "delay-event", AT(EVENT_MADE), EVENT | P(MS),
+                                 P(MS) },
+    [QHCA_FAULT_CORRUPT_REPLY] = { "corrupt-reply", AT(REPLY),
+                                   P(COMMAND) | CHOICE | PLACE, 0,
+                                   MAX_REPLY_BYTES },
+    [QHCA_FAULT_CORRUPT_DESCRIPTOR] = { "corrupt-descriptor", AT(DESCRIPTOR),
+                                        CHOICE | PLACE, 0,
+                                        QHCA_FAULT_DESCRIPTOR_BYTES },
 };
 
 static bool parse_kind(const char *word, QhcaFaultSpec *spec, GError **error)
@@ -125,6 +157,10 @@ static bool parse_value(const QhcaFace *face, Parameter parameter,
     if (parameter == PARAM_VECTOR) {
         return qhca_parse_number(name, word, 0, face->num_vectors - 1, value,
                                  error);
+    }
+    if (parameter == PARAM_OFFSET) {
+        return qhca_parse_number(
+            name, word, 0, kinds[spec->kind].victim_bytes - 1, value, error);
     }
     if (parameter == PARAM_COMMAND) {
         QhcaMenu menu = qhca_menu_open(word);
@@ -185,7 +221,12 @@ static void fill_defaults(QhcaFaultSpec *spec)
         (given & P(NTH) || kinds[spec->kind].allowed & CLOCK)) {
         spec->count = 1;
     }
-    if (!spec->ms) {
+    spec->has_value = given & P(VALUE);
+    if (!spec->bytes && given & P(OFFSET)) {
+        spec->bytes = 1;
+    }
+    if (!spec->ms && spec->kind != QHCA_FAULT_REPEAT_CQE &&
+        spec->kind != QHCA_FAULT_REPEAT_EVENT) {
         spec->ms = spec->kind == QHCA_FAULT_FLAP ? DEFAULT_FLAP_MS :
                                                    DEFAULT_REORDER_MS;
     }
@@ -219,6 +260,56 @@ static bool check_combination(const QhcaFaultSpec *spec, GError **error)
     return true;
 }
 
+static bool check_place(const QhcaFaultSpec *spec, GError **error)
+{
+    uint32_t room = kinds[spec->kind].victim_bytes;
+    uint64_t number = spec->mask | spec->value;
+
+    if (!(spec->given & PLACE)) {
+        return true;
+    }
+    if (!(spec->given & P(OFFSET))) {
+        INVALID(error, "'bytes', 'mask' and 'value' need an 'offset'");
+    } else if (spec->mask && spec->has_value) {
+        INVALID(error, "give either 'mask', the bits to flip, or 'value'");
+    } else if (spec->offset + spec->bytes > room) {
+        INVALID(error,
+                "%" PRIu64 " bytes at offset %" PRIu64
+                " end past the %u that '%s' can reach",
+                spec->bytes, spec->offset, room, kinds[spec->kind].name);
+    } else if (spec->bytes < sizeof(number) && number >> 8 * spec->bytes) {
+        INVALID(error,
+                "the %s 0x%" PRIx64 " does not fit, since 'bytes' is %" PRIu64,
+                spec->mask ? "mask" : "value", number, spec->bytes);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* Refuses a lie that nothing could match. */
+static bool check_victim(const QhcaFace *face, const QhcaFaultSpec *spec,
+                         GError **error)
+{
+    bool of_events = kinds[spec->kind].allowed & P(EVENT);
+    unsigned event = (unsigned)spec->event;
+
+    if (of_events && spec->has_object && spec->cq) {
+        INVALID(error, "an event has one object, so give either 'qp' or 'cq'");
+    } else if (event && ((spec->has_object && !qhca_event_is_of_qp(event)) ||
+                         (spec->cq && !qhca_event_is_of_cq(event)))) {
+        INVALID(error, "the event %s is not about a %s", qhca_event_name(event),
+                spec->cq ? "CQ" : "QP");
+    } else if (spec->kind == QHCA_FAULT_CORRUPT_DESCRIPTOR &&
+               face->interface_has_qps) {
+        INVALID(error, "this face reports Ethernet frames by CQEs, so use "
+                       "'corrupt-cqe' with their 'cq'");
+    } else {
+        return true;
+    }
+    return false;
+}
+
 bool qhca_fault_parse(const QhcaFace *face, const char *text,
                       QhcaFaultSpec *spec, GError **error)
 {
@@ -239,5 +330,6 @@ bool qhca_fault_parse(const QhcaFace *face, const char *text,
         }
     }
     fill_defaults(spec);
-    return check_combination(spec, error);
+    return check_combination(spec, error) && check_place(spec, error) &&
+           check_victim(face, spec, error);
 }

@@ -22,6 +22,15 @@ typedef enum QhcaFaultKind {
     QHCA_FAULT_LOSE_INTERRUPT,
     QHCA_FAULT_FLAP,
     QHCA_FAULT_FATAL,
+    QHCA_FAULT_CORRUPT_CQE,
+    QHCA_FAULT_REPEAT_CQE,
+    QHCA_FAULT_DELAY_CQE,
+    QHCA_FAULT_REORDER_CQE,
+    QHCA_FAULT_CORRUPT_EVENT,
+    QHCA_FAULT_REPEAT_EVENT,
+    QHCA_FAULT_DELAY_EVENT,
+    QHCA_FAULT_CORRUPT_REPLY,
+    QHCA_FAULT_CORRUPT_DESCRIPTOR,
     QHCA_NUM_FAULT_KINDS
 } QhcaFaultKind;
 
@@ -34,9 +43,18 @@ typedef enum QhcaFaultPoint {
     QHCA_FAULT_AT_RECEIVE,
     QHCA_FAULT_AT_COMPLETION,
     QHCA_FAULT_AT_INTERRUPT,
+    /* An entry is made once, and may be written later, or twice. */
+    QHCA_FAULT_AT_CQE_MADE,
+    QHCA_FAULT_AT_CQE_WRITTEN,
+    QHCA_FAULT_AT_EVENT_MADE,
+    QHCA_FAULT_AT_EVENT_WRITTEN,
+    QHCA_FAULT_AT_REPLY,
+    QHCA_FAULT_AT_DESCRIPTOR,
 } QhcaFaultPoint;
 
 #define QHCA_FAULT_POINT(point) (1U << (point))
+
+#define QHCA_FAULT_DESCRIPTOR_BYTES 32
 
 /* What a spec does not give is 0. */
 typedef struct QhcaFaultSpec {
@@ -46,7 +64,9 @@ typedef struct QhcaFaultSpec {
     /* What it matches. */
     uint64_t points; /* of QHCA_FAULT_POINT(); 0: the clock triggers it */
     bool has_object;
-    uint64_t object;     /* a QP, CQ, vector or command opcode */
+    uint64_t object; /* a QP, vector or command opcode */
+    uint64_t cq;
+    uint64_t event;      /* enum qhca_event_type */
     uint64_t operations; /* bits by qhca_operation_index(); 0: any */
 
     /* Which of the matches are hit. */
@@ -63,6 +83,13 @@ typedef struct QhcaFaultSpec {
     uint64_t every_ms;
     uint64_t mbps;
     uint64_t status;
+
+    /* What a hit corrupts. Without a mask or a value, it flips one bit. */
+    uint64_t offset;
+    uint64_t bytes; /* 0: anywhere */
+    uint64_t mask;
+    bool has_value;
+    uint64_t value;
 } QhcaFaultSpec;
 
 /* The @face gives the names of commands, and the number of vectors. */

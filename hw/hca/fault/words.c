@@ -112,6 +112,39 @@ void qhca_offer_statuses(QhcaMenu *menu)
 #undef OFFER_STATUS
 }
 
+static const char *const event_names[] = {
+#define NAME(id) [QHCA_EVENT_##id] = #id
+    NAME(COMPLETION),
+    NAME(CQ_ERROR),
+    NAME(QP_FATAL),
+    NAME(QP_REQUEST_ERROR),
+    NAME(QP_ACCESS_ERROR),
+    NAME(COMM_ESTABLISHED),
+    NAME(SQ_DRAINED),
+    NAME(LAST_WQE_REACHED),
+    NAME(REQUESTER_PAGE_FAULT),
+    NAME(RESPONDER_PAGE_FAULT),
+    NAME(SRQ_LIMIT),
+    NAME(SRQ_ERROR),
+    NAME(PORT_CHANGE),
+    NAME(PN_EXHAUSTED),
+    NAME(COMMAND),
+#undef NAME
+};
+
+const char *qhca_event_name(unsigned type)
+{
+    return event_names[type];
+}
+
+void qhca_offer_events(QhcaMenu *menu)
+{
+    for (unsigned type = QHCA_EVENT_COMPLETION;
+         type < G_N_ELEMENTS(event_names); type++) {
+        qhca_menu_offer(menu, event_names[type], type);
+    }
+}
+
 bool qhca_parse_number(const char *name, const char *word, uint64_t min,
                        uint64_t max, uint64_t *value, GError **error)
 {

@@ -28,7 +28,22 @@ bool qhca_menu_close(QhcaMenu *menu, const char *what, uint64_t *value,
 QhcaMenuFiller qhca_offer_directions;
 QhcaMenuFiller qhca_offer_operations;
 QhcaMenuFiller qhca_offer_statuses;
+QhcaMenuFiller qhca_offer_events;
 void qhca_offer_commands(QhcaMenu *menu, const QhcaFace *face);
+
+/* As in "CQ_ERROR". The @type is a known one. */
+const char *qhca_event_name(unsigned type);
+
+static inline bool qhca_event_is_of_cq(unsigned type)
+{
+    return type == QHCA_EVENT_COMPLETION || type == QHCA_EVENT_CQ_ERROR;
+}
+
+static inline bool qhca_event_is_of_qp(unsigned type)
+{
+    return type >= QHCA_EVENT_QP_FATAL &&
+           type <= QHCA_EVENT_RESPONDER_PAGE_FAULT;
+}
 
 /* Decimal, or hexadecimal after "0x". */
 bool qhca_parse_number(const char *name, const char *word, uint64_t min,

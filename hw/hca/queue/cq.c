@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Completion queues. */
+#include "bus/entry.h"
+#include "fault/match.h"
 #include "fault/points.h"
 #include "queue/cq.h"
 
@@ -61,6 +63,7 @@ void qhca_cq_prepare(QhcaCq *cq, unsigned eq)
 
 void qhca_cq_release(QhcaCard *card, QhcaCq *cq)
 {
+    qhca_held_discard(card, &cq->held);
     qhca_timer_stop(card, &cq->moderation.timer);
     qhca_event_cancel(card, &cq->completion_events);
     qhca_event_cancel(card, &cq->error_events);
@@ -142,16 +145,8 @@ static QhcaReason give_up_oldest(QhcaCard *card, QhcaCq *cq)
     return card->face->withdraw_completion(card, cq, cq->consumer++);
 }
 
-static bool overrun_is_injected(QhcaCard *card, const QhcaCq *cq,
-                                const QhcaCompletion *cqe)
-{
-    return cqe->of_driver ?
-               qhca_fault_drivers_cq_overrun(card, cq->object.number) :
-               qhca_fault_cq_overrun(card, cq->object.number);
-}
-
 static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq,
-                              const QhcaCompletion *cqe)
+                              const QhcaEntry *entry)
 {
     if (is_full(cq) && cq->untracked) {
         cq->consumer++;
@@ -162,14 +157,15 @@ static QhcaReason write_entry(QhcaCard *card, QhcaCq *cq,
     if (is_full(cq) && cq->ignores_overrun && give_up_oldest(card, cq)) {
         return QHCA_REASON_DMA_FAILED;
     }
-    if (is_full(cq) || overrun_is_injected(card, cq, cqe)) {
+    if (is_full(cq) ||
+        qhca_fault_cq_overrun(card, cq->object.number, entry->of_driver)) {
         return qhca_refuse(
             card, QHCA_REASON_CQ_OVERRUN,
             "CQ 0x%x: no room among its %u entries for a completion of QP 0x%x%s",
-            cq->object.number, cq->ring->entries, cqe->qpn,
+            cq->object.number, cq->ring->entries, entry->object,
             is_full(cq) ? "" : ", by an injected fault");
     }
-    return card->face->write_completion(card, cq, cqe);
+    return qhca_entry_write(card, cq->ring, cq->producer, entry);
 }
 
 static void count_entry(QhcaCard *card, const QhcaCq *cq,
@@ -188,31 +184,69 @@ static void count_entry(QhcaCard *card, const QhcaCq *cq,
                cqe->opcode, cqe->status, cqe->length);
 }
 
-bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, const QhcaCompletion *cqe)
+/* Returns false if the CQ is, or now goes, in error. */
+static bool store(QhcaCard *card, QhcaCq *cq, const QhcaEntry *entry)
 {
-    bool solicited = cqe->status || (cqe->flags & QHCA_CQE_SOLICITED);
-
     if (cq->failed) {
         qhca_refuse_quietly(card, QHCA_REASON_CQ_FAILED, cq->object.number);
         return false;
     }
-    if (write_entry(card, cq, cqe)) {
+    if (write_entry(card, cq, entry)) {
         cq->failed = true;
         qhca_event_raise(card, &cq->error_events, QHCA_EVENT_CQ_ERROR);
         return false;
     }
-    count_entry(card, cq, cqe);
+    return true;
+}
+
+/* Moves on from the entry that was stored, and raises the event that is due. */
+static void announce(QhcaCard *card, QhcaCq *cq, const QhcaEntry *entry)
+{
+    bool solicited = entry->solicited || entry->failed;
+
     cq->unreported = true;
     if (solicited) {
         cq->unreported_solicited = true;
         cq->last_solicited = cq->producer;
     }
     cq->producer++;
-    if (cq->armed && cqe->status) {
+    if (cq->armed && entry->failed) {
         notify(card, cq);
     } else if (cq->armed == QHCA_ARM_ANY || (cq->armed && solicited) ||
                event_waits(cq)) {
         notify_moderately(card, cq, 1);
     }
+}
+
+bool qhca_cq_write(QhcaCard *card, QhcaCq *cq, const QhcaEntry *entry)
+{
+    if (!store(card, cq, entry)) {
+        return false;
+    }
+    announce(card, cq, entry);
+    return true;
+}
+
+bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, const QhcaCompletion *cqe)
+{
+    QhcaEntry entry = {
+        .object = cqe->qpn,
+        .of_receive = cqe->flags & QHCA_CQE_RECEIVE,
+        .of_driver = cqe->of_driver,
+        .solicited = cqe->flags & QHCA_CQE_SOLICITED,
+        .failed = cqe->status,
+    };
+
+    card->face->encode_completion(card, cqe, entry.bytes);
+    if (!cq->failed &&
+        (cq->held.head || qhca_fault_waits_at(card, QHCA_FAULT_AT_CQE_MADE))) {
+        count_entry(card, cq, cqe);
+        return qhca_cq_write_or_hold(card, cq, &entry);
+    }
+    if (!store(card, cq, &entry)) {
+        return false;
+    }
+    count_entry(card, cq, cqe);
+    announce(card, cq, &entry);
     return true;
 }

@@ -61,6 +61,7 @@ struct QhcaCq {
     QhcaModeration moderation;
     QhcaEventSource completion_events;
     QhcaEventSource error_events;
+    GQueue held; /* the entries that faults hold back */
 };
 
 /* Gives a new CQ the sources of its events, and its timer. */
@@ -83,5 +84,22 @@ void qhca_cq_moderate(QhcaCard *card, QhcaCq *cq, uint16_t count,
 
 /* Returns false if the CQ is, or now goes, in error. */
 bool qhca_cq_post(QhcaCard *card, QhcaCq *cq, const QhcaCompletion *cqe);
+/* The same for an entry that no fault may hold back any more. */
+bool qhca_cq_write(QhcaCard *card, QhcaCq *cq, const QhcaEntry *entry);
+
+/* cq_lies.c: entries that come late, twice or out of order */
+
+/* Takes a new entry in place of qhca_cq_write(). */
+bool qhca_cq_write_or_hold(QhcaCard *card, QhcaCq *cq, const QhcaEntry *entry);
+/* Its timer is not started yet. */
+QhcaHeldEntry *qhca_cq_hold(QhcaCard *card, QhcaCq *cq, const QhcaEntry *entry,
+                            QhcaHold hold);
+/* Writes all that is held, except for late copies. */
+void qhca_cq_settle(QhcaCard *card, QhcaCq *cq);
+/*
+ * The same, if any of it is this QP's. A guest looks for the last entries of a
+ * QP when it has reset or destroyed it. @cq may be NULL.
+ */
+void qhca_cq_settle_qp(QhcaCard *card, QhcaCq *cq, uint32_t qpn);
 
 #endif

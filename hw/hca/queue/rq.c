@@ -5,6 +5,9 @@
 
 void qhca_srq_release(QhcaCard *card, QhcaSrq *srq)
 {
+    if (srq->cq) {
+        qhca_cq_settle(card, srq->cq);
+    }
     qhca_event_cancel(card, &srq->events);
     qhca_ring_close(card, srq->work.ring);
     qhca_stop_using(srq->pd);

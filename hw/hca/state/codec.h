@@ -161,6 +161,11 @@ uint64_t qhca_codec_sges(QhcaCodec *c, QhcaSge *sges, uint8_t *count,
 void qhca_codec_requester(QhcaCodec *c, QhcaQp *qp);
 void qhca_codec_responder(QhcaCodec *c, QhcaQp *qp);
 
+/* held.c */
+
+/* Comes after the CQs and the EQs. */
+void qhca_codec_held_entries(QhcaCodec *c);
+
 /* port.c, macsec.c and history.c */
 
 void qhca_codec_port(QhcaCodec *c);

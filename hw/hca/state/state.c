@@ -72,6 +72,9 @@ static void code_card(QhcaCodec *c)
         c->card->face->code_objects(c);
     }
     qhca_codec_changeable_pages(c);
+    if (c->version >= 3) {
+        qhca_codec_held_entries(c);
+    }
     qhca_codec_history(c);
 }
 

@@ -295,6 +295,8 @@ void qhca_qp_count_into(QhcaQp *qp, QhcaCounterSet *set)
 void qhca_qp_reset(QhcaCard *card, QhcaQp *qp)
 {
     qhca_unschedule(card, qp);
+    qhca_cq_settle_qp(card, qp->send_cq, qp->object.number);
+    qhca_cq_settle_qp(card, qp->recv_cq, qp->object.number);
     qhca_event_cancel(card, &qp->events);
     qhca_event_cancel(card, &qp->paging_events);
     qhca_connection_release(card, qp);

@@ -93,6 +93,7 @@ QhcaReason qhca_cq_resize(QhcaCard *card, QhcaCq *cq, const void *ring)
 
     /* The command must not overtake work whose doorbell came before it. */
     qhca_slice_run_queues(card);
+    qhca_cq_settle(card, cq);
     qhca_cq_refresh(card, cq);
     resized = open_resized(card, cq->ring, ring,
                            cq->producer - cq->consumer + marked, &reason);

@@ -191,7 +191,7 @@ static void write_entry(MlxDecoder *decoder, MlxRing *ring, uint32_t offset,
     if (entry->done < MLX_ENTRY_BYTES) {
         return;
     }
-    if (ring->kind == QUEUE_CQ) {
+    if (ring->kind == QUEUE_CQ && !decoder->oracle->completions_lie) {
         mlx_decode_completion(decoder, entry);
     }
     ring->next++;

@@ -203,16 +203,17 @@ static void write_cqe(Decoder *decoder, Ring *cq, uint64_t offset,
     uint32_t entries = 1U << cq->desc.log_entries;
     struct qhca_cqe cqe = { 0 };
 
+    /* A CQE's stamp is written after the rest, which has been judged. */
+    if (cq->stamp_due && offset == slot_of(cq, cq->next - 1) +
+                                       offsetof(struct qhca_cqe, stamp)) {
+        cq->stamp_due = false;
+        return;
+    }
     /* The oldest entry must lose its stamp before it is overwritten. */
     if (cq->ignores_overrun && length == STAMP_BYTES &&
         offset == slot_of(cq, cq->next) + offsetof(struct qhca_cqe, stamp) &&
         memcmp(written, &cqe.stamp, STAMP_BYTES) == 0) {
         cq->consumer += cq->next - cq->consumer == entries;
-        return;
-    }
-    /* A CQE's stamp is written after the rest, which has been judged. */
-    if (offset ==
-        slot_of(cq, cq->next - 1) + offsetof(struct qhca_cqe, stamp)) {
         return;
     }
     if (offset != slot_of(cq, cq->next) || length > sizeof(cqe) ||
@@ -222,8 +223,11 @@ static void write_cqe(Decoder *decoder, Ring *cq, uint64_t offset,
                      length, offset, cq->next);
     }
     cq->next++;
+    cq->stamp_due = true;
     memcpy(&cqe, written, length);
-    complete(decoder, cq, &cqe);
+    if (!decoder->oracle->completions_lie) {
+        complete(decoder, cq, &cqe);
+    }
 }
 
 static void touch_record(Ring *ring, uint64_t field, uint32_t word, bool write,

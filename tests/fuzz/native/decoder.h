@@ -22,6 +22,7 @@ typedef struct Ring {
     bool ignores_overrun;
     uint32_t consumer; /* as far as the card can know */
     /* Of a work queue. */
+    bool stamp_due;  /* of a CQ's last entry */
     bool stamp_seen; /* the card has read a valid stamp in the slot of next */
     /* How far it has read the WQE before next, or NOTHING_FETCHED. */
     uint32_t read_to;

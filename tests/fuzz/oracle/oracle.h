@@ -208,6 +208,11 @@ void oracle_unmap_pages(Oracle *oracle, uint32_t key, uint64_t iova,
 void oracle_fetch_send(Oracle *oracle, const SendWork *send);
 void oracle_fetch_receive(Oracle *oracle, WorkId id, const Sge *sges,
                           unsigned num_sges);
+/*
+ * From now on, a decoder judges only where a CQE is written, and reports none.
+ * So work counts as in flight until its QP is reset.
+ */
+void oracle_distrust_completions(Oracle *oracle);
 /* The card is writing this CQE. */
 void oracle_complete(Oracle *oracle, const Completion *completion);
 /*

@@ -223,6 +223,7 @@ struct Oracle {
     bool down;    /* see oracle_stand_down() */
     bool sealed;  /* the live state is complete */
     bool was_reset;
+    bool completions_lie;     /* see oracle_distrust_completions() */
     bool sas_change;          /* see oracle_forget_sas() */
     uint32_t clock;           /* orders fetches and changes of keys */
     uint8_t roles[RAM_PAGES]; /* of PageRole */

@@ -265,6 +265,11 @@ void oracle_forget_work(Oracle *oracle, uint32_t qpn)
     }
 }
 
+void oracle_distrust_completions(Oracle *oracle)
+{
+    oracle->completions_lie = true;
+}
+
 void oracle_complete(Oracle *oracle, const Completion *completion)
 {
     const WorkId *id = &completion->work;

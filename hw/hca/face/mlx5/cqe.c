@@ -11,6 +11,7 @@
 /* Linux and rdma-core report any syndrome that they do not know as general. */
 #define GENERAL_SYNDROME 0xff
 
+G_STATIC_ASSERT(MLX5_BYTES(cqe64) == QHCA_ENTRY_BYTES);
 G_STATIC_ASSERT(QHCA_NETWORK_IPV6 == 1 && QHCA_NETWORK_IPV4 == 2);
 
 QhcaReason qhca_mlx5_read_consumer(QhcaCard *card, const QhcaCq *cq,
@@ -101,11 +102,9 @@ static void encode(uint8_t *cqe, const QhcaCompletion *completion)
                  (completion->flags & QHCA_CQE_SOLICITED ? SOLICITED : 0));
 }
 
-QhcaReason qhca_mlx5_write_completion(QhcaCard *card, const QhcaCq *cq,
-                                      const QhcaCompletion *completion)
+void qhca_mlx5_encode_completion(QhcaCard *card,
+                                 const QhcaCompletion *completion, uint8_t *cqe)
 {
-    uint8_t cqe[MLX5_BYTES(cqe64)] = { 0 };
-
     encode(cqe, completion);
     if (completion->status) {
         /* The vendor's byte holds the reason, if that fits. */
@@ -120,7 +119,6 @@ QhcaReason qhca_mlx5_write_completion(QhcaCard *card, const QhcaCq *cq,
     } else {
         MLX5_SET64(cqe64, cqe, timestamp_h, qhca_now_ns(card));
     }
-    return qhca_mlx5_ring_publish(card, cq->ring, cq->producer, cqe);
 }
 
 QhcaReason qhca_mlx5_write_resize_mark(QhcaCard *card, const QhcaCq *cq)
@@ -128,5 +126,6 @@ QhcaReason qhca_mlx5_write_resize_mark(QhcaCard *card, const QhcaCq *cq)
     uint8_t cqe[MLX5_BYTES(cqe64)] = { 0 };
 
     MLX5_SET(cqe64, cqe, op_own, MLX5_CQE_RESIZE_CQ << 4);
-    return qhca_mlx5_ring_publish(card, cq->ring, cq->producer, cqe);
+    qhca_mlx5_stamp_entry(cq->ring, cq->producer, cqe);
+    return qhca_mlx5_write_entry(card, cq->ring, cq->producer, cqe);
 }

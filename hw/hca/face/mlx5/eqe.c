@@ -7,6 +7,8 @@
 
 #define CQ_OVERRUN 1
 
+G_STATIC_ASSERT(MLX5_BYTES(eqe) == QHCA_ENTRY_BYTES);
+
 /* The engine raises its other events only for features that this face lacks. */
 static const uint8_t types[] = {
     [QHCA_EVENT_COMPLETION] = MLX5_EVENT_TYPE_COMP,
@@ -65,10 +67,9 @@ static uint8_t queue_type(const QhcaCard *card, uint32_t number)
                MLX5_EVENT_QUEUE_TYPE_QP;
 }
 
-QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
-                                 uint32_t index, const QhcaEvent *event)
+void qhca_mlx5_encode_event(QhcaCard *card, const QhcaEvent *event,
+                            uint8_t *eqe)
 {
-    uint8_t eqe[MLX5_BYTES(eqe)] = { 0 };
     uint8_t *data = MLX5_AT(eqe, eqe, data);
 
     MLX5_SET(eqe, eqe, type, types[event->type]);
@@ -99,5 +100,4 @@ QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
         MLX5_SET(eqe_qp_srq, data, qp_srq_n, event->object);
         break;
     }
-    return qhca_mlx5_ring_publish(card, eq->ring, index, eqe);
 }

@@ -57,12 +57,14 @@ static QhcaReason fetch_send(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe)
                                 qhca_mlx5_fetch_send(card, qp, wqe);
 }
 
-static QhcaReason write_completion(QhcaCard *card, const QhcaCq *cq,
-                                   const QhcaCompletion *completion)
+static void encode_completion(QhcaCard *card, const QhcaCompletion *completion,
+                              uint8_t *cqe)
 {
-    return completion->report ?
-               qhca_mlx5_write_frame_completion(card, cq, completion) :
-               qhca_mlx5_write_completion(card, cq, completion);
+    if (completion->report) {
+        qhca_mlx5_encode_frame_completion(card, completion, cqe);
+    } else {
+        qhca_mlx5_encode_completion(card, completion, cqe);
+    }
 }
 
 /* The guest learns of a free slot from its completion. */
@@ -90,6 +92,7 @@ const QhcaFace qhca_mlx5_face = {
     .changes_keys = true,
     .interface_has_qps = true,
     .free_form_wqes = true,
+    .big_endian = true,
     .destroys_eqs = true,
     .paging_eq = QHCA_MLX5_PAGING_EQ,
 
@@ -120,9 +123,11 @@ const QhcaFace qhca_mlx5_face = {
     .watch_receives = qhca_mlx5_watch_receives,
 
     .read_consumer = qhca_mlx5_read_consumer,
-    .write_completion = write_completion,
+    .encode_completion = encode_completion,
+    .encode_event = qhca_mlx5_encode_event,
+    .stamp_entry = qhca_mlx5_stamp_entry,
+    .write_entry = qhca_mlx5_write_entry,
     .write_resize_mark = qhca_mlx5_write_resize_mark,
-    .write_event = qhca_mlx5_write_event,
 
     .inspect = qhca_mlx5_inspect,
 

@@ -33,13 +33,14 @@ void qhca_mlx5_decode_keys(QhcaSge *ranges, uint32_t count);
 /* cqe.c */
 QhcaReason qhca_mlx5_read_consumer(QhcaCard *card, const QhcaCq *cq,
                                    uint32_t *consumer);
-QhcaReason qhca_mlx5_write_completion(QhcaCard *card, const QhcaCq *cq,
-                                      const QhcaCompletion *completion);
+void qhca_mlx5_encode_completion(QhcaCard *card,
+                                 const QhcaCompletion *completion,
+                                 uint8_t *cqe);
 QhcaReason qhca_mlx5_write_resize_mark(QhcaCard *card, const QhcaCq *cq);
 
 /* eqe.c */
-QhcaReason qhca_mlx5_write_event(QhcaCard *card, const QhcaEq *eq,
-                                 uint32_t index, const QhcaEvent *event);
+void qhca_mlx5_encode_event(QhcaCard *card, const QhcaEvent *event,
+                            uint8_t *eqe);
 #define QHCA_MLX5_PAGING_EVENTS              \
     (1U << QHCA_EVENT_REQUESTER_PAGE_FAULT | \
      1U << QHCA_EVENT_RESPONDER_PAGE_FAULT)

@@ -3,7 +3,6 @@
 #include "face/mlx5/ring.h"
 
 #define RECORD_BYTES 8
-#define ENTRY_BYTES 64 /* of a CQE or EQE, without padding */
 
 typedef struct Limits {
     uint32_t max_entries;
@@ -170,21 +169,25 @@ QhcaReason qhca_mlx5_ring_read(QhcaCard *card, const QhcaRing *ring,
                                     length - before_end);
 }
 
-QhcaReason qhca_mlx5_ring_publish(QhcaCard *card, const QhcaRing *ring,
-                                  uint32_t index, uint8_t entry[ENTRY_BYTES])
+void qhca_mlx5_stamp_entry(const QhcaRing *ring, uint32_t index, uint8_t *entry)
+{
+    entry[QHCA_ENTRY_BYTES - 1] |= (index & ring->entries) != 0;
+}
+
+/* A larger slot has its padding first. */
+QhcaReason qhca_mlx5_write_entry(QhcaCard *card, const QhcaRing *ring,
+                                 uint32_t index, uint8_t *entry)
 {
     const QhcaMlx5Ring *own = qhca_mlx5_ring(ring);
     uint64_t end = (uint64_t)((index & (ring->entries - 1)) + 1)
                    << own->log_stride;
-    uint8_t *last = &entry[ENTRY_BYTES - 1];
     QhcaReason reason =
-        qhca_pages_copy(card, &own->pages, QHCA_TO_GUEST, end - ENTRY_BYTES,
-                        entry, ENTRY_BYTES - 1);
+        qhca_pages_copy(card, &own->pages, QHCA_TO_GUEST,
+                        end - QHCA_ENTRY_BYTES, entry, QHCA_ENTRY_BYTES - 1);
 
-    *last |= (index & ring->entries) != 0;
     return reason ? reason :
                     qhca_pages_copy(card, &own->pages, QHCA_TO_GUEST, end - 1,
-                                    last, 1);
+                                    &entry[QHCA_ENTRY_BYTES - 1], 1);
 }
 
 QhcaReason qhca_mlx5_read_record(QhcaCard *card, const QhcaRing *ring,

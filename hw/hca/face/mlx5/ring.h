@@ -54,10 +54,11 @@ QhcaReason qhca_mlx5_shape_ring(QhcaCard *card, const QhcaMlx5RingInit *init,
 /* Copies from the start of a slot, and on through the next ones. */
 QhcaReason qhca_mlx5_ring_read(QhcaCard *card, const QhcaRing *ring,
                                uint32_t index, void *data, size_t length);
-/* Writes a CQE or EQE. This adds the parity of its lap, and writes that last.
- */
-QhcaReason qhca_mlx5_ring_publish(QhcaCard *card, const QhcaRing *ring,
-                                  uint32_t index, uint8_t entry[64]);
+/* The stamp of a CQE or EQE is the parity of its lap, in its last byte. */
+void qhca_mlx5_stamp_entry(const QhcaRing *ring, uint32_t index,
+                           uint8_t *entry);
+QhcaReason qhca_mlx5_write_entry(QhcaCard *card, const QhcaRing *ring,
+                                 uint32_t index, uint8_t *entry);
 QhcaReason qhca_mlx5_read_record(QhcaCard *card, const QhcaRing *ring,
                                  unsigned word, uint32_t *value);
 

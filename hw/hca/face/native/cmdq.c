@@ -2,6 +2,7 @@
 /* The command queue, which runs in slices. */
 #include "face/native/command.h"
 #include "face/native/operations.h"
+#include "fault/match.h"
 #include "fault/points.h"
 #include "verbs/slice.h"
 
@@ -42,13 +43,20 @@ static uint64_t descriptor_addr(const QhcaCommandQueue *cmdq)
 
 static void complete(QhcaCard *card, uint64_t desc_addr, QhcaReason reason)
 {
-    qhca_le32 reason_word = GUINT32_TO_LE(reason);
-    qhca_le32 status_word = GUINT32_TO_LE(QHCA_CMD_DONE | status_of(reason));
+    QhcaCommandQueue *cmdq = &qhca_native(card)->cmdq;
+    QhcaReplyHead head = {
+        .status = GUINT32_TO_LE(QHCA_CMD_DONE | status_of(reason)),
+        .reason = GUINT32_TO_LE(reason),
+    };
 
+    if (qhca_fault_waits_at(card, QHCA_FAULT_AT_REPLY)) {
+        qhca_call_corrupt_reply(card, cmdq->opcode, &head,
+                                reason ? NULL : cmdq->call);
+    }
     if (qhca_dma_write(card, desc_addr + offsetof(struct qhca_cmd_desc, reason),
-                       &reason_word, sizeof(reason_word)) ||
+                       &head.reason, sizeof(head.reason)) ||
         qhca_dma_write(card, desc_addr + offsetof(struct qhca_cmd_desc, status),
-                       &status_word, sizeof(status_word))) {
+                       &head.status, sizeof(head.status))) {
         qhca_fail_after_dma(card, "the command queue cannot be written");
     }
 }
@@ -66,7 +74,6 @@ static void finish(QhcaCard *card, QhcaReason reason)
     const char *name = card->command.name;
     uint64_t addr = descriptor_addr(cmdq);
 
-    forget_command(card);
     cmdq->consumer++;
     card->counters[QHCA_COUNTER_COMMANDS]++;
     QHCA_TRACE(card, COMMAND, "%s (0x%x): %s", name ? name : "unknown",
@@ -74,6 +81,7 @@ static void finish(QhcaCard *card, QhcaReason reason)
     if (qhca_is_running(card)) {
         complete(card, addr, reason);
     }
+    forget_command(card);
 }
 
 /* Sets cmdq->call, unless the command is refused or hangs before it runs. */

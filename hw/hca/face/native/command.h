@@ -84,4 +84,15 @@ QhcaCall *qhca_call_new(QhcaCard *card, const struct qhca_cmd_desc *desc,
 QhcaReason qhca_call_run(QhcaCard *card, QhcaCall *call);
 void qhca_call_free(QhcaCall *call);
 
+/* To a fault, a reply is this, and then the output of a command that succeeded.
+ */
+typedef struct QhcaReplyHead {
+    qhca_le32 status;
+    qhca_le32 reason;
+} QhcaReplyHead;
+
+/* Lets faults change @head, and the output of @call, which may be NULL. */
+void qhca_call_corrupt_reply(QhcaCard *card, uint16_t opcode,
+                             QhcaReplyHead *head, QhcaCall *call);
+
 #endif

@@ -7,6 +7,9 @@
 #include "queue/cq.h"
 #include "wire/offload.h"
 
+G_STATIC_ASSERT(sizeof(struct qhca_cqe) == QHCA_ENTRY_BYTES);
+G_STATIC_ASSERT(sizeof(struct qhca_event) == QHCA_ENTRY_BYTES);
+
 QhcaReason qhca_native_read_consumer(QhcaCard *card, const QhcaCq *cq,
                                      uint32_t *consumer)
 {
@@ -26,8 +29,9 @@ static void describe_frame(const QhcaCard *card, const QhcaFrameReport *report,
     }
 }
 
-QhcaReason qhca_native_write_completion(QhcaCard *card, const QhcaCq *cq,
-                                        const QhcaCompletion *completion)
+void qhca_native_encode_completion(QhcaCard *card,
+                                   const QhcaCompletion *completion,
+                                   uint8_t *entry)
 {
     struct qhca_cqe cqe = {
         .wr_id = GUINT64_TO_LE(completion->wr_id),
@@ -54,7 +58,7 @@ QhcaReason qhca_native_write_completion(QhcaCard *card, const QhcaCq *cq,
     } else {
         cqe.invalidated_key = GUINT32_TO_LE(completion->invalidated_key);
     }
-    return qhca_ring_publish(card, cq->ring, cq->producer, &cqe);
+    memcpy(entry, &cqe, sizeof(cqe));
 }
 
 QhcaReason qhca_native_withdraw_completion(QhcaCard *card, const QhcaCq *cq,
@@ -63,21 +67,21 @@ QhcaReason qhca_native_withdraw_completion(QhcaCard *card, const QhcaCq *cq,
     return qhca_ring_withdraw(card, cq->ring, index);
 }
 
-QhcaReason qhca_native_write_event(QhcaCard *card, const QhcaEq *eq,
-                                   uint32_t index, const QhcaEvent *event)
+void qhca_native_encode_event(QhcaCard *card, const QhcaEvent *event,
+                              uint8_t *entry)
 {
     const QhcaPageFault *fault = event->page_fault;
-    struct qhca_event entry = {
+    struct qhca_event eqe = {
         .type = event->type,
         .port = QHCA_PORT_NUMBER,
         .object = GUINT32_TO_LE(event->object),
     };
 
     if (fault) {
-        entry.fault_key = GUINT32_TO_LE(fault->key);
-        entry.fault_flags = GUINT32_TO_LE(fault->write ? QHCA_FAULT_WRITE : 0);
-        entry.fault_iova = GUINT64_TO_LE(fault->iova);
-        entry.fault_length = GUINT64_TO_LE(fault->length);
+        eqe.fault_key = GUINT32_TO_LE(fault->key);
+        eqe.fault_flags = GUINT32_TO_LE(fault->write ? QHCA_FAULT_WRITE : 0);
+        eqe.fault_iova = GUINT64_TO_LE(fault->iova);
+        eqe.fault_length = GUINT64_TO_LE(fault->length);
     }
-    return qhca_ring_publish(card, eq->ring, index, &entry);
+    memcpy(entry, &eqe, sizeof(eqe));
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One command, from its descriptor to its handler and back. */
 #include "face/native/command.h"
+#include "fault/lies.h"
 
 struct QhcaCall {
     const QhcaCommand *command;
@@ -162,6 +163,26 @@ QhcaReason qhca_call_run(QhcaCard *card, QhcaCall *call)
     QhcaReason reason = call->command->handler(card, call->input, call->output);
 
     return reason || !qhca_is_running(card) ? reason : write_output(card, call);
+}
+
+void qhca_call_corrupt_reply(QhcaCard *card, uint16_t opcode,
+                             QhcaReplyHead *head, QhcaCall *call)
+{
+    size_t size = call ? call->output_size : 0;
+    g_autofree uint8_t *reply = g_malloc(sizeof(*head) + size);
+
+    memcpy(reply, head, sizeof(*head));
+    if (size) {
+        memcpy(reply + sizeof(*head), call->output, size);
+    }
+    if (!qhca_fault_corrupt_reply(card, opcode, reply, sizeof(*head) + size)) {
+        return;
+    }
+    memcpy(head, reply, sizeof(*head));
+    if (size) {
+        memcpy(call->output, reply + sizeof(*head), size);
+        write_output(card, call);
+    }
 }
 
 void qhca_call_free(QhcaCall *call)

@@ -2,12 +2,14 @@
 /* The rings of the Ethernet function. */
 #include "face/native/native.h"
 #include "face/native/operations.h"
+#include "fault/lies.h"
 #include "port/state.h"
 
 #define STATUS_OFFSET offsetof(struct qhca_eth_tx_desc, status)
 #define TX_FLAGS (QHCA_ETH_LAST | QHCA_ETH_CHECKSUM | QHCA_ETH_MACSEC)
 
 G_STATIC_ASSERT(STATUS_OFFSET == offsetof(struct qhca_eth_rx_desc, status));
+G_STATIC_ASSERT(QHCA_ETH_DESC_BYTES == QHCA_FAULT_DESCRIPTOR_BYTES);
 
 static uint32_t ring_pending(const QhcaEthRing *ring)
 {
@@ -22,13 +24,33 @@ static uint64_t desc_addr(const QhcaEthRing *ring, unsigned n)
     return ring->addr + slot * QHCA_ETH_DESC_BYTES;
 }
 
+/* Lets faults change a receive descriptor, and the @status that it is to get.
+ */
+static void corrupt_descriptor(QhcaCard *card, uint64_t addr, qhca_le32 *status)
+{
+    struct qhca_eth_rx_desc desc;
+
+    if (qhca_dma_read(card, addr, &desc, sizeof(desc))) {
+        return;
+    }
+    desc.status = *status;
+    if (qhca_fault_corrupt_descriptor(card, &desc)) {
+        qhca_dma_write(card, addr, &desc, STATUS_OFFSET);
+        *status = desc.status;
+    }
+}
+
 /* Backwards: a driver that sees the first one done has the whole frame. */
 static void complete(QhcaCard *card, QhcaEthRing *ring, unsigned count,
                      QhcaReason reason)
 {
-    uint32_t status = GUINT32_TO_LE(QHCA_ETH_DONE | reason);
-
     for (unsigned n = count; n-- > 0;) {
+        qhca_le32 status = GUINT32_TO_LE(QHCA_ETH_DONE | reason);
+
+        if (ring == &qhca_native(card)->eth.rx &&
+            qhca_fault_waits_at(card, QHCA_FAULT_AT_DESCRIPTOR)) {
+            corrupt_descriptor(card, desc_addr(ring, n), &status);
+        }
         qhca_dma_write(card, desc_addr(ring, n) + STATUS_OFFSET, &status,
                        sizeof(status));
     }

@@ -74,9 +74,11 @@ const QhcaFace qhca_native_face = {
     .watch_receives = qhca_native_watch_receives,
 
     .read_consumer = qhca_native_read_consumer,
-    .write_completion = qhca_native_write_completion,
+    .encode_completion = qhca_native_encode_completion,
+    .encode_event = qhca_native_encode_event,
+    .stamp_entry = qhca_native_stamp_entry,
+    .write_entry = qhca_native_write_entry,
     .withdraw_completion = qhca_native_withdraw_completion,
-    .write_event = qhca_native_write_event,
 
     .state_magic = QHCA_STATE_MAGIC_PREFIX "stat",
     .code_function = qhca_native_code_function,

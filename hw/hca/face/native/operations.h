@@ -28,6 +28,10 @@ QhcaRing *qhca_native_open_ring(QhcaCard *card, QhcaRingUse use,
                                 const void *description,
                                 const QhcaRing *replaced, QhcaReason *reason);
 void qhca_native_close_ring(QhcaCard *card, QhcaRing *ring);
+void qhca_native_stamp_entry(const QhcaRing *ring, uint32_t index,
+                             uint8_t *entry);
+QhcaReason qhca_native_write_entry(QhcaCard *card, const QhcaRing *ring,
+                                   uint32_t index, uint8_t *entry);
 QhcaReason qhca_native_read_addresses(QhcaCard *card, uint64_t array_addr,
                                       uint64_t *addrs, uint32_t count);
 
@@ -45,12 +49,13 @@ void qhca_native_watch_receives(QhcaCard *card, QhcaQp *qp);
 /* cqe.c */
 QhcaReason qhca_native_read_consumer(QhcaCard *card, const QhcaCq *cq,
                                      uint32_t *consumer);
-QhcaReason qhca_native_write_completion(QhcaCard *card, const QhcaCq *cq,
-                                        const QhcaCompletion *completion);
+void qhca_native_encode_completion(QhcaCard *card,
+                                   const QhcaCompletion *completion,
+                                   uint8_t *entry);
+void qhca_native_encode_event(QhcaCard *card, const QhcaEvent *event,
+                              uint8_t *entry);
 QhcaReason qhca_native_withdraw_completion(QhcaCard *card, const QhcaCq *cq,
                                            uint32_t index);
-QhcaReason qhca_native_write_event(QhcaCard *card, const QhcaEq *eq,
-                                   uint32_t index, const QhcaEvent *event);
 
 /* state.c */
 void qhca_native_code_function(QhcaCodec *c);

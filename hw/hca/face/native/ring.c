@@ -8,6 +8,7 @@
 #include "qhca/event.h"
 
 #define STAMP_BYTES sizeof(uint32_t)
+#define BODY_BYTES (QHCA_ENTRY_BYTES - STAMP_BYTES) /* of a CQE or an event */
 
 QhcaRingLimits qhca_ring_limits(const QhcaCard *card, QhcaRingKind kind)
 {
@@ -157,16 +158,25 @@ QhcaReason qhca_ring_read_slot(QhcaCard *card, const QhcaRing *ring,
                            slot_offset(ring, index) + offset, data, length);
 }
 
-QhcaReason qhca_ring_publish(QhcaCard *card, const QhcaRing *ring,
-                             uint32_t index, void *entry)
+void qhca_native_stamp_entry(const QhcaRing *ring, uint32_t index,
+                             uint8_t *entry)
+{
+    uint32_t stamp = GUINT32_TO_LE(qhca_stamp(index));
+
+    memcpy(entry + BODY_BYTES, &stamp, sizeof(stamp));
+}
+
+QhcaReason qhca_native_write_entry(QhcaCard *card, const QhcaRing *ring,
+                                   uint32_t index, uint8_t *entry)
 {
     uint64_t offset = slot_offset(ring, index);
-    size_t body = ring->entry_bytes - STAMP_BYTES;
     QhcaReason reason = qhca_pages_copy(card, pages_of(ring), QHCA_TO_GUEST,
-                                        offset, entry, body);
+                                        offset, entry, BODY_BYTES);
 
     return reason ? reason :
-                    write_word(card, ring, offset + body, qhca_stamp(index));
+                    qhca_pages_copy(card, pages_of(ring), QHCA_TO_GUEST,
+                                    offset + BODY_BYTES, entry + BODY_BYTES,
+                                    STAMP_BYTES);
 }
 
 QhcaReason qhca_ring_withdraw(QhcaCard *card, const QhcaRing *ring,

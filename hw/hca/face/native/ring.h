@@ -38,9 +38,6 @@ QhcaNativeRing *qhca_ring_new(const QhcaCard *card, QhcaRingUse use,
 QhcaReason qhca_ring_read_slot(QhcaCard *card, const QhcaRing *ring,
                                uint32_t index, uint32_t offset, void *data,
                                size_t length);
-/* Writes a whole slot, whose last word is the stamp: this sets it, last. */
-QhcaReason qhca_ring_publish(QhcaCard *card, const QhcaRing *ring,
-                             uint32_t index, void *entry);
 /* Zeroes the stamp of a published slot, whose reader may be copying it. */
 QhcaReason qhca_ring_withdraw(QhcaCard *card, const QhcaRing *ring,
                               uint32_t index);

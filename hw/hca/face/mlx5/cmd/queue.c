@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The command queue, which runs in slices. */
 #include "face/mlx5/cmd/command.h"
+#include "fault/lies.h"
 #include "fault/points.h"
 #include "verbs/slice.h"
 
@@ -45,11 +46,16 @@ static void complete(QhcaCard *card, uint64_t slot_addr,
     uint8_t delivered = 0;
 
     if (!reason) {
+        if (qhca_fault_corrupt_reply(card, call->opcode, call->out,
+                                     call->out_length)) {
+            qhca_mlx5_call_store(card, call);
+        }
         memcpy(head, call->out, sizeof(head));
     } else {
         /* Linux prints the syndrome, so it is the reason's number. */
         MLX5_SET(nop_out, head, status, status_of(reason));
         MLX5_SET(nop_out, head, syndrome, reason);
+        qhca_fault_corrupt_reply(card, call->opcode, head, sizeof(head));
     }
     if (qhca_dma_write(card, slot_addr + MLX5_OFFSET(cmd_layout, out), head,
                        sizeof(head)) ||

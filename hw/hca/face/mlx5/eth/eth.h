@@ -49,9 +49,10 @@ void qhca_mlx5_eth_inspect(QhcaRows *rows, QhcaMlx5Kind kind,
 
 bool qhca_mlx5_port_is_up(const QhcaCard *card);
 
-/* What fetch_send and write_completion of core/face.h do for frames. */
+/* What fetch_send and encode_completion of core/face.h do for frames. */
 QhcaReason qhca_mlx5_fetch_frames(QhcaCard *card, QhcaQp *qp, QhcaSendWqe *wqe);
-QhcaReason qhca_mlx5_write_frame_completion(QhcaCard *card, const QhcaCq *cq,
-                                            const QhcaCompletion *completion);
+void qhca_mlx5_encode_frame_completion(QhcaCard *card,
+                                       const QhcaCompletion *completion,
+                                       uint8_t *cqe);
 
 #endif

@@ -43,11 +43,11 @@ static void describe_frame(uint8_t *cqe, const QhcaFrame *frame, bool stripped)
              header_types(frame) | (stripped ? MLX5_CQE_VLAN_STRIPPED : 0));
 }
 
-QhcaReason qhca_mlx5_write_frame_completion(QhcaCard *card, const QhcaCq *cq,
-                                            const QhcaCompletion *completion)
+void qhca_mlx5_encode_frame_completion(QhcaCard *card,
+                                       const QhcaCompletion *completion,
+                                       uint8_t *cqe)
 {
     const QhcaFrameReport *report = completion->report;
-    uint8_t cqe[MLX5_BYTES(cqe64)] = { 0 };
 
     describe_frame(cqe, report->frame, completion->flags & QHCA_CQE_WITH_VLAN);
     MLX5_SET(cqe64, cqe, rss_hash_result, report->hash);
@@ -59,5 +59,4 @@ QhcaReason qhca_mlx5_write_frame_completion(QhcaCard *card, const QhcaCq *cq,
     MLX5_SET(cqe64, cqe, sop_drop_qpn, report->flow_tag);
     MLX5_SET(cqe64, cqe, wqe_counter, completion->wr_id);
     MLX5_SET(cqe64, cqe, op_own, MLX5_CQE_RESP_SEND << 4);
-    return qhca_mlx5_ring_publish(card, cq->ring, cq->producer, cqe);
 }
