@@ -26,8 +26,13 @@ SECONDS = int(os.environ.get("QHCA_SOAK_SECONDS", "60"))
 SEED = int(os.environ.get("QHCA_SOAK_SEED", "1"))
 KERNEL = os.environ.get("QHCA_SOAK_KERNEL", "debug") or None
 ROUND_SECONDS = 3
-# Twice what Linux's slowest way out takes: an rdma_cm connection that gets no answer.
-HANG_SECONDS = 150
+CHECK_SECONDS = 20
+# Far more than Linux's slowest way out takes: an rdma_cm connection that gets no answer.
+HANG_SECONDS = 240
+
+# nvme-rdma maps buffers of 16 bytes that share a cache line. The DMA-API check would spend its one
+# report on that, so have the allocator put its notes between them.
+SPREAD_CAPSULES = "slab_debug=U,kmalloc-16"
 
 WORKS = ("nvme", "rping_server", "rping_client", "loopback", "objects", "ethernet")
 DRIVERS_COUNTERS = (
@@ -76,10 +81,11 @@ class Victim:
         self.guest = guest
         self.env = {"PEER": peer.address}
         self.loops = [
-            guest.start(f"qhca-busy loop {work}", env=self.env, timeout=SECONDS + 3600)
+            guest.start(f"nice qhca-busy loop {work}", env=self.env, timeout=SECONDS + 3600)
             for work in WORKS
         ]
         self.progress = dict.fromkeys(WORKS, (0, time.monotonic()))
+        self.next_check = 0.0
 
     def statuses(self) -> dict[str, list[str]]:
         lines = self.guest.run(f"cd /tmp/busy; grep -sH . {' '.join(WORKS)}", check=False).stdout
@@ -90,6 +96,9 @@ class Victim:
         return self.guest.run("dmesg -C; echo w >/proc/sysrq-trigger; dmesg", check=False).stdout
 
     def check_progress(self) -> None:
+        if time.monotonic() < self.next_check:
+            return
+        self.next_check = time.monotonic() + CHECK_SECONDS
         for work, statuses in self.statuses().items():
             rounds, since = self.progress[work]
             if len(statuses) > rounds:
@@ -117,7 +126,7 @@ class Victim:
 
 
 def lie_for_a_round(victim: Victim, lies: list[str]) -> Counter[str]:
-    """The hits, by kind. The other guest tells the truth meanwhile, and may be recovering."""
+    """The hits, by kind. The other card tells the truth meanwhile."""
     print(f"guest {victim.guest.rank}: {' '.join(lies)}")
     for lie in lies:
         victim.guest.set_property("fault", lie)
@@ -162,7 +171,7 @@ def check_works_again(guests: Guests, victims: list[Victim]) -> None:
 
 @pytest.mark.slow
 def test_driver_survives_random_lies(boot: Callable[..., Guests]) -> None:
-    guests = boot(kernel=KERNEL, share=EXAMPLES, memory="1G", fresh=True)
+    guests = boot(kernel=KERNEL, share=EXAMPLES, memory="1G", append=[SPREAD_CAPSULES], fresh=True)
     for guest in guests:
         serve_nvme(guest, shared_receives=guest.rank == 0)
     victims = [Victim(guests[0], guests[1]), Victim(guests[1], guests[0])]

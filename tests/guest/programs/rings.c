@@ -61,6 +61,7 @@ static void rewriting_a_fetched_wqe_changes_nothing(void)
     struct ibv_cq *cq = set_up(IBV_QPT_RC);
     const struct end *responder = &raw.pair.responder;
     uint64_t before = nic_counter(&raw.pair.nic, "rnr_nak");
+    uint64_t completions = nic_counter(&raw.pair.nic, "completions");
     struct raw_wqe wqe = raw_write(&raw, 1);
 
     wqe.header.ctrl.opcode = QHCA_WQE_SEND;
@@ -76,6 +77,12 @@ static void rewriting_a_fetched_wqe_changes_nothing(void)
 
     post_receive(responder->qp, 3, sge_of(responder->mr, 0, KiB));
     CHECK_EQUAL(EXPECT_OK(responder->cq, 3).byte_len, 8);
+    while (nic_counter(&raw.pair.nic, "completions") < completions + 2) {
+        sleep_for(MILLISECOND);
+    }
+    /* The card has finished, but the provider compares the CQE with the WQE. */
+    wqe.header.ctrl.wr_id = htole64(1);
+    raw_fill(&raw, raw.next - 1, &wqe);
     EXPECT_OK(cq, 1);
 }
 
@@ -224,7 +231,8 @@ static void new_ring_and_padding_hold_no_old_data(void)
         EXPECT_OK(ibv_cq_ex_to_cq(cq), id);
     }
     for (int i = 0; i < CQ_ENTRIES; i++) {
-        CHECK(cqes[i].stamp && !cqes[i].reserved && !cqes[i].immediate);
+        CHECK_EQUAL(le32toh(cqes[i].qpn), qp->qp_num);
+        CHECK(!cqes[i].reserved && !cqes[i].immediate);
         CHECK(!cqes[i].source_qpn && !cqes[i].srqn && !cqes[i].vlan_tci);
     }
 }
