@@ -156,16 +156,17 @@ static void shared_receives(void)
  */
 static void shared_receives_polled_late(void)
 {
-    const uint64_t count = 250;
+    static const uint64_t batches[] = { 100, 250, 250, 10 };
     struct pair pair = pair_with_srq(2);
+    uint64_t first = 0;
 
-    for (uint64_t id = 0; id < 4 * count; id += count) {
-        for (uint64_t n = id; n < id + count; n++) {
-            pair_post_message(&pair, n);
-            EXPECT_OK(pair.requester.cq, n);
+    for (size_t i = 0; i < ARRAY_SIZE(batches); first += batches[i++]) {
+        for (uint64_t id = first; id < first + batches[i]; id++) {
+            pair_post_message(&pair, id);
+            EXPECT_OK(pair.requester.cq, id);
         }
-        for (uint64_t n = id; n < id + count; n++) {
-            EXPECT_OK(pair.responder.cq, n);
+        for (uint64_t id = first; id < first + batches[i]; id++) {
+            EXPECT_OK(pair.responder.cq, id);
         }
     }
     puts("true");
