@@ -62,7 +62,7 @@ static void qhca_eq_arm(struct qhca_eq *eq)
 }
 
 /*
- * Handles the events that have come, and asks for the next interrupt.
+ * Handles the events that have come, and asks for the next interrupt. The card
  * may write only one ring of them beyond the consumer index that it last got.
  */
 static void qhca_eq_poll(struct qhca_eq *eq)

@@ -141,8 +141,10 @@ static int qhca_build_send(struct qhca_qp *qp, struct qhca_send_wqe *wqe,
 	*request = (struct qhca_request){
 		.wr_id = wr->wr_id,
 		.opcode = qhca_wqe_opcodes[wr->opcode],
+		/* ib_drain_sq() waits for the flush of an unsignaled one. */
 		.awaited = qp->signal_all ||
-			   (wr->send_flags & IB_SEND_SIGNALED),
+			   (wr->send_flags & IB_SEND_SIGNALED) ||
+			   READ_ONCE(qp->state) == IB_QPS_ERR,
 	};
 	memset(wqe, 0, sizeof(*wqe));
 	wqe->ctrl.opcode = request->opcode;

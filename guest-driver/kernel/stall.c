@@ -52,12 +52,25 @@ static void qhca_check_flushes(struct qhca_card *card, struct qhca_cq *cq)
 					  wq->qp->number);
 }
 
+static bool qhca_cq_has_awaited_entry(struct qhca_cq *cq)
+{
+	const struct qhca_cqe *cqe;
+	u32 i;
+
+	for (i = 0; i < qhca_ring_entries(&cq->ring); i++) {
+		cqe = qhca_cq_entry(cq, cq->consumer + i);
+		if (!cqe)
+			break;
+		if (cq->armed == QHCA_ARM_ANY || cqe->status ||
+		    (cqe->flags & QHCA_CQE_SOLICITED))
+			return true;
+	}
+	return false;
+}
+
 static bool qhca_event_is_overdue(struct qhca_cq *cq)
 {
-	const struct qhca_cqe *cqe = qhca_cq_entry(cq, cq->consumer);
-	bool due = cqe && cq->armed &&
-		   (cq->armed == QHCA_ARM_ANY || cqe->status ||
-		    (cqe->flags & QHCA_CQE_SOLICITED));
+	bool due = cq->armed && qhca_cq_has_awaited_entry(cq);
 
 	return qhca_stall_note(&cq->unreported, due, cq->consumer) ==
 	       QHCA_STALL_CHECKS;
@@ -86,8 +99,7 @@ void qhca_cqs_check_stalls(struct qhca_card *card)
 	struct qhca_cq *cq;
 
 	guard(mutex)(&card->queues_mutex);
-	xa_for_each_marked(qhca_all_cqs(card), number, cq,
-			   QHCA_KERNEL_CQ) if (!qhca_is_muted(cq) &&
-					       cq->is_kernel)
-		qhca_cq_check_stalls(card, cq);
+	xa_for_each_marked(qhca_all_cqs(card), number, cq, QHCA_KERNEL_CQ)
+		if (!qhca_is_muted(cq) && cq->is_kernel)
+			qhca_cq_check_stalls(card, cq);
 }

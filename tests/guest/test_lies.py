@@ -223,6 +223,29 @@ def test_kernel_does_not_wait_for_a_lost_event(guests: Guests) -> None:
 
 
 @pytest.mark.slow
+def test_kernel_does_not_wait_for_a_lost_solicited_event(boot: Callable[..., Guests]) -> None:
+    """RDS arms for solicited entries, and of a long message only the last one is."""
+    guests = receiver, sender = boot(fresh=True)
+    guests.run_all("modprobe rds_rdma")
+
+    def on_socket(guest: Guest, code: str) -> list[str]:
+        end = f"s = socket(AF_RDS, SOCK_SEQPACKET); s.bind(('{guest.address}', 9))"
+        return ["python3", "-uc", f"from socket import *; import time; {end}; {code}"]
+
+    def send(size: int) -> None:
+        to = f"('{receiver.address}', 9)"
+        sender.run(on_socket(sender, f"s.sendto(bytes({size}), {to}); time.sleep(2)"))
+
+    waiting = receiver.start(on_socket(receiver, "print(0); print(s.recv(1)); s.recv(99999)"))
+    waiting.wait_for("^0")
+    send(1)
+    waiting.wait_for("^b")
+    with lying(receiver, "delay-event,event=completion,ms=60000"):
+        send(20_000)
+        waiting.wait(timeout=15)
+
+
+@pytest.mark.slow
 def test_overrun_of_a_kernel_cq_resets_the_card(guests: Guests) -> None:
     log = KernelLog(guests[0])
     with lying(guests[0], "cq-overrun,nth=1"):
@@ -270,3 +293,12 @@ def test_drain_ends_without_its_completion(nvme: Guests) -> None:
     deletion.wait(timeout=10)
     assert counters(host)["wqe_flushed"] > flushed
     host.run("qhca-busy nvme", env={"PEER": target.address})
+
+
+@pytest.mark.slow
+def test_drain_of_a_send_queue_alone_ends_too(nvme: Guests) -> None:
+    """With an SRQ, the QP's only request is the drain's own, and that is not signaled."""
+    target, _ = nvme
+    with reset_for(target, "delay-cqe,ms=60000", "bad_completions", "is not being flushed", 30):
+        removal = target.start("rm /sys/kernel/config/nvmet/ports/*/subsystems/*")
+    removal.wait(timeout=10)

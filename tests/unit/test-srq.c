@@ -103,12 +103,15 @@ static void test_limit(void)
     }
 }
 
-static void test_last_wqe(void)
+static void test_last_wqe(gconstpointer fault)
 {
     g_autoptr(Pair) p = pair_new();
     DrvSrq *srq = drv_srq_new(p->b.pd, 3, 0, NULL);
     Pair failing = connect_to_srq(p, srq), other = connect_to_srq(p, srq);
 
+    if (fault) {
+        add_fault(p->b.host, fault);
+    }
     post_slots(srq, p->b.mr, 0, 3);
     drop_frames(p->a.host, 0xe);
     DRV_POST(failing.a.qp, SEND, .sge = drv_sge(p->a.mr, 0, SLOT));
@@ -305,7 +308,9 @@ int main(int argc, char **argv)
     g_test_add_func("/srq/shared", test_shared);
     g_test_add_func("/srq/interleaved", test_interleaved);
     g_test_add_func("/srq/limit", test_limit);
-    g_test_add_func("/srq/last-wqe", test_last_wqe);
+    g_test_add_data_func("/srq/last-wqe", NULL, test_last_wqe);
+    g_test_add_data_func("/srq/last-wqe-late", "delay-cqe,ms=60000,nth=1",
+                         test_last_wqe);
     g_test_add_func("/srq/resize", test_resize);
     g_test_add_func("/srq/own-pd", test_own_pd);
     g_test_add_func("/srq/unreachable-ring", test_unreachable_ring);

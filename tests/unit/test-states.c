@@ -253,7 +253,7 @@ static void test_reset_forgets(void)
     }
 }
 
-static void test_drain(void)
+static void test_drain(gconstpointer fault)
 {
     const struct qhca_qp_attr drain = { .mask = QHCA_QP_ATTR_STATE |
                                                 QHCA_QP_ATTR_NOTIFY_DRAINED,
@@ -261,6 +261,9 @@ static void test_drain(void)
     g_autoptr(Peer) peer = peer_new_rc();
     End *card = &peer->card;
 
+    if (fault) {
+        add_fault(card->host, fault);
+    }
     DRV_POST(card->qp, SEND, .id = 1);
     PEER_EXPECT(peer, ROCE_SEND_ONLY, DRV_PSN);
     DRV_OK(drv_qp_modify(card->qp, drain));
@@ -367,7 +370,9 @@ int main(int argc, char **argv)
     g_test_add_func("/states/error-flushes", test_error_flushes);
     g_test_add_func("/states/error-in-mid-message", test_error_in_mid_message);
     g_test_add_func("/states/reset-forgets", test_reset_forgets);
-    g_test_add_func("/states/drain", test_drain);
+    g_test_add_data_func("/states/drain", NULL, test_drain);
+    g_test_add_data_func("/states/drain-late", "delay-cqe,ms=60000,nth=1",
+                         test_drain);
     g_test_add_func("/states/send-queue-error", test_send_queue_error);
     g_test_add_func("/states/fixed-once-connected", test_fixed_once_connected);
     return g_test_run();

@@ -42,6 +42,8 @@ bool qhca_qp_flush_one(QhcaCard *card, QhcaQp *qp)
     }
     if (qp->last_wqe_owed) {
         qp->last_wqe_owed = false;
+        /* The event says that the QP's last completion is there. */
+        qhca_cq_settle_qp(card, qp->recv_cq, qp->object.number);
         qhca_event_raise(card, &qp->events, QHCA_EVENT_LAST_WQE_REACHED);
     }
     return false;

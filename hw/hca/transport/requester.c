@@ -40,6 +40,7 @@ void qhca_requester_check_drained(QhcaCard *card, QhcaQp *qp)
     if (qp->state == QHCA_QPS_SQD && qp->notify_drained &&
         !qhca_requester_is_draining(qp)) {
         qp->notify_drained = false;
+        qhca_cq_settle_qp(card, qp->send_cq, qp->object.number);
         qhca_event_raise(card, &qp->events, QHCA_EVENT_SQ_DRAINED);
     }
 }
