@@ -70,6 +70,8 @@
       "too many flows match the frame")                                        \
     X(312, ETH_ROCE_WITHHELD, "eth_roce_withheld",                             \
       "no process's flow gets RoCE for the card's addresses")                  \
+    X(313, FLOW_DROPPED, "flow_dropped",                                       \
+      "a flow table drops a RoCE packet, or a frame on its way out")           \
     X(320, MACSEC_NO_SECY, "macsec_no_secy",                                   \
       "the frame names no existing SecY")                                      \
     X(321, MACSEC_SECY_DOWN, "macsec_secy_down",                               \
@@ -90,6 +92,10 @@
     X(329, MACSEC_BAD_ICV, "macsec_bad_icv",                                   \
       "a frame was altered, or protected with another key")                    \
     X(330, MACSEC_CIPHER_FAILED, "macsec_cipher_failed",                       \
-      "the host's cipher library failed")
+      "the host's cipher library failed")                                      \
+    X(331, MACSEC_NO_RULE, "macsec_no_rule",                                   \
+      "no flow entry leads the frame through the MACsec that it needs")        \
+    X(332, MACSEC_WITHHELD, "macsec_withheld",                                 \
+      "no process's flow gets what MACsec has protected")
 
 #endif

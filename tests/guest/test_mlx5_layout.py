@@ -38,6 +38,19 @@ RENAMED = {
 }
 # Constants for which its headers have no name at all.
 NOT_IN_LINUX = {
+    # These are in the driver's private headers.
+    "MLX5_ASO_ADDRESS_OFFSET",
+    "MLX5_ASO_ALWAYS_SETS_BITS",
+    "MLX5_ASO_DATA_OFFSET",
+    "MLX5_ASO_KEY_OFFSET",
+    "MLX5_ASO_MASK_OFFSET",
+    "MLX5_ASO_OPCODE_MODIFIER_MACSEC",
+    "MLX5_ASO_OPERATION_OFFSET",
+    "MLX5_ASO_READS",
+    "MLX5_ASO_SEGMENT_BYTES",
+    "MLX5_FLOW_TABLE_TYPE_RDMA_RX",
+    "MLX5_FLOW_TABLE_TYPE_RDMA_TX",
+    # These are nowhere.
     "MLX5_CQE_IS_IPV4",
     "MLX5_CQE_IS_IPV6",
     "MLX5_CQE_VLAN_STRIPPED",

@@ -14,9 +14,10 @@
 #define MTU_OVERHEAD 22
 #define REGISTER(cmd) MLX5_AT(access_register_in, (cmd)->in, register_data)
 
-#define OBJECT_EVENTS                                                        \
-    (UINT32_MAX & ~(1U << MLX5_EVENT_TYPE_COMP | 1U << MLX5_EVENT_TYPE_CMD | \
-                    1U << MLX5_EVENT_TYPE_PAGE_FAULT))
+#define OBJECT_EVENTS                                                     \
+    (UINT64_MAX &                                                         \
+     ~(uint64_t)(1U << MLX5_EVENT_TYPE_COMP | 1U << MLX5_EVENT_TYPE_CMD | \
+                 1U << MLX5_EVENT_TYPE_PAGE_FAULT))
 
 const DrvOps mlx_ops = {
     .context_new = mlx_context_new,

@@ -40,6 +40,9 @@ unit_tests = [
   'mlx5-key-lists',
   'mlx5-keys',
   'mlx5-limits',
+  'mlx5-macsec',
+  'mlx5-macsec-commands',
+  'mlx5-macsec-roce',
   'mlx5-next-hop',
   'mlx5-offloads',
   'mlx5-paging',
@@ -82,8 +85,8 @@ unit_tests = [
 
 unit_support = static_library(
   'unit-support', qhca_test_driver_sources, qhca_test_sim_sources,
-  'fixture.c', 'liar.c', 'mlx5-fixture.c', 'mlx5-frames.c', 'mlx5-nic.c',
-  'mlx5-scene.c', 'mlx5-scene-memory.c',
+  'fixture.c', 'liar.c', 'mlx5-fixture.c', 'mlx5-frames.c', 'mlx5-macsec.c',
+  'mlx5-macsec-fixture.c', 'mlx5-nic.c', 'mlx5-scene.c', 'mlx5-scene-memory.c',
   'model.c', 'scene.c', 'wire.c',
   include_directories: qhca_test_includes,
   dependencies: qhca_hca_sanitized_dep,

@@ -3,6 +3,7 @@
 
 #include "face/mlx5/eth/queue.h"
 #include "face/mlx5/mlx5.h"
+#include "mlx5-macsec.h"
 
 #define RECEIVE_SGES 32
 #define WAITING_SLOT 1
@@ -142,7 +143,7 @@ static uint32_t rss_tir_new(MlxScene *scene)
 static void add_steering(MlxScene *scene)
 {
     Nic *nic = &scene->nic;
-    uint32_t root = mlx_make(nic_table_cmd(nic, 1, nic->table));
+    uint32_t root = mlx_make(nic_table_cmd(nic, 3, nic->table));
     MlxCmd *group = nic_group_cmd(nic, root, 4, 9);
     MlxCmd *entries[] = {
         nic_entry_cmd(nic, root, 4, 4, TO_TIR, rss_tir_new(scene)),
@@ -168,8 +169,29 @@ static void add_steering(MlxScene *scene)
     scene->root = root;
 }
 
+/* Its tables go in front of those, and protect the IPv6 address. */
+static void add_macsec(MlxScene *scene)
+{
+    uint8_t gid[16];
+    Sec sec;
+
+    sec_open(&sec, &scene->nic, scene->root);
+    for (unsigned station = 1; station <= 2; station++) {
+        SecSa sa = sec_sa_new(&sec, association(station, 0, 0), station == 1);
+
+        sec_use(&sec, &sa, true);
+    }
+    drv_station_gid(1, DRV_GID_IPV6, gid);
+    sec_protect(&sec, gid, true);
+}
+
 static void inject_for_each_entry(SimHost *host)
 {
+    g_autoptr(Frame) roce = frame_from_packet(roce_packet(2, 1, DRV_GID_IPV6));
+    Association peer = association(2, 0, 0);
+
+    frame_protect(roce, &peer);
+    sim_inject(host, roce->data, roce->len);
     for (unsigned i = 0; i < 4; i++) {
         NicFrame frame =
             nic_frame((NicPacket){ .dest_port = SCENE_PORT + i, .length = 10 });
@@ -242,6 +264,7 @@ MlxScene *mlx_scene_new(void)
     add_sending(scene);
     add_other_kinds(scene);
     add_steering(scene);
+    add_macsec(scene);
     mlx_scene_add_memory(scene);
     nic_post_buffer(&scene->nic, &scene->nic.rq);
     inject_for_each_entry(sim->host);

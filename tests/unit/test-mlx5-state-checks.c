@@ -168,7 +168,7 @@ static void test_foreign_objects(Stage *s, const void *unused)
     state_check_refused("an AH", s->host, "no such objects");
     qhca_object_destroy(card, QHCA_OBJECT_AH, object);
     secy = qhca_secy_new(card, 0);
-    REFUSED(secy->key_length, 16, "no MACsec");
+    REFUSED(secy->key_length, 16, "not just one SA");
 }
 
 static void test_native_face_lacks_them(void)
@@ -254,7 +254,8 @@ static void test_share(void)
 
 static void test_steering(Stage *s, const void *unused)
 {
-    QhcaFlowTable *root = s->card->steering.root;
+    QhcaFlowTable *root =
+        qhca_mlx5_find(s->card, QHCA_MLX5_FLOW_TABLE, s->scene->root);
     QhcaFlowGroup *group = root->groups->data;
     QhcaFlowEntry *entry = g_tree_lookup(group->by_index, GUINT_TO_POINTER(5));
     QhcaRqTable *rqt = FIRST(RQT);

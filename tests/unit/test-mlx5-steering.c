@@ -217,7 +217,7 @@ static void test_not_evaluated(void)
                 FEATURE_DISABLED);
 
     cmd = nic_table_cmd(nic, 0, 0);
-    MLX5_SET(destroy_flow_table_in, cmd->in, table_type, 1);
+    MLX5_SET(destroy_flow_table_in, cmd->in, table_type, 4); /* The e-switch */
     NIC_REFUSED(nic, cmd, FEATURE_DISABLED);
 }
 

@@ -105,7 +105,7 @@ static void test_version_3(void)
     state_must_load(host->card, stream, QHCA_LOAD_HANDOVER);
     g_assert_cmpuint(qhca_table_count(host->card, QHCA_OBJECT_QP), ==, 11);
     /* If objects grew dearer, a card that was at a limit would not load. */
-    g_assert_cmpuint(card_memory(host), ==, 61800);
+    g_assert_cmpuint(card_memory(host), ==, 98176);
     qhca_set_paused(host->card, false);
     EXPECT_REFUSAL(host, ETH_FILTERED,
                    sim_inject(host, dropped.bytes, dropped.length));

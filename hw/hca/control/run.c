@@ -94,22 +94,25 @@ void qhca_run(QhcaCard *card)
 
 void qhca_receive(QhcaCard *card, const uint8_t *frame, size_t length)
 {
+    QhcaDestination destination;
     QhcaInbound in;
 
     if (!qhca_is_running(card)) {
         qhca_refuse_quietly(card, QHCA_REASON_CARD_FATAL, 0);
         return;
     }
-    switch (qhca_steer_frame(card, frame, length, &in)) {
+    destination = qhca_steer_frame(card, frame, length, &in);
+    if (destination == QHCA_FOR_ETHERNET) {
+        destination = qhca_ethernet_receive(card, &in);
+    }
+    switch (destination) {
     case QHCA_FOR_TRANSPORT:
         qhca_transport_receive(card, &in.roce);
-        break;
-    case QHCA_FOR_ETHERNET:
-        qhca_ethernet_receive(card, &in);
         break;
     case QHCA_FOR_LATER:
         receive_due(card, QHCA_MAX_FRAMES_DUE_AT_ONCE);
         break;
+    case QHCA_FOR_ETHERNET:
     case QHCA_FOR_NOBODY:
         break;
     }

@@ -30,6 +30,9 @@ typedef enum qhca_reason QhcaReason;
 #define QHCA_WQE_NOP 32
 #define QHCA_WQE_CHANGE_KEY 33
 
+/* A SecY has one event: it asks the driver to look at its packet numbers. */
+#define QHCA_EVENT_SECY QHCA_EVENT_PN_EXHAUSTED
+
 #define QHCA_CONTAINER_OF(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

@@ -25,10 +25,19 @@ typedef struct QhcaScheduler {
     bool rdma_first; /* in the next run; Ethernet and RDMA alternate */
 } QhcaScheduler;
 
-/* See ethernet/flow.h and ethernet/flow_table.h. */
+/* Which frames a flow table is for. */
+typedef enum QhcaFlowDomain {
+    QHCA_FLOW_RECEIVE,
+    QHCA_FLOW_SEND,
+    QHCA_FLOW_RDMA_RECEIVE,
+    QHCA_FLOW_RDMA_SEND,
+    QHCA_NUM_FLOW_DOMAINS,
+} QhcaFlowDomain;
+
+/* See ethernet/flow.h and port/flow_table.h. */
 typedef struct QhcaSteering {
     GSList *flows;
-    QhcaFlowTable *root;
+    QhcaFlowTable *roots[QHCA_NUM_FLOW_DOMAINS];
     uint32_t groups; /* these two, in all flow tables */
     uint32_t entries;
 } QhcaSteering;

@@ -74,6 +74,11 @@ typedef struct QhcaFace {
     bool big_endian;   /* its entries and replies, for fault specs */
     bool destroys_eqs; /* so a CQ may outlive its EQ */
     uint8_t paging_eq; /* for page faults; 0: with a QP's other events */
+    /*
+     * Not 0: flow tables choose the SA for each frame, and the port has this
+     * many SecYs, of one SA each. See verbs/steered_sa.h.
+     */
+    uint16_t steered_secys;
 
     /*
      * Two promises of isolation, which only some interfaces can keep. Without

@@ -101,6 +101,28 @@ static bool is_for_a_connection(const QhcaCard *card, const QhcaFrame *frame)
            qhca_gid_is_local(card, frame->dgid, NULL);
 }
 
+/*
+ * Only the kernel can tell its users which SecY a frame came by. And it would
+ * verify a frame itself if the card had not: past the card's replay window, and
+ * with RoCE going to its IP stack, whose ICMP errors quote the payload.
+ */
+static QhcaReason check_protection(QhcaCard *card, const QhcaDelivery *delivery,
+                                   const QhcaQp *qp)
+{
+    bool for_kernel = qhca_qp_serves_interface(qp);
+
+    if (delivery->protection == QHCA_VERIFIED && !for_kernel) {
+        return qhca_refuse_quietly(card, QHCA_REASON_MACSEC_WITHHELD,
+                                   qp->object.number);
+    }
+    if (delivery->protection == QHCA_UNVERIFIED && for_kernel) {
+        return qhca_refuse(
+            card, QHCA_REASON_MACSEC_NO_RULE,
+            "a frame is lost: it is from a receive channel, but no flow entry leads it through an SA now");
+    }
+    return QHCA_OK;
+}
+
 static bool was_served(const QhcaDelivery *delivery, const QhcaQp *qp)
 {
     for (unsigned i = 0; i < delivery->copies; i++) {
@@ -128,6 +150,14 @@ void qhca_deliver(QhcaCard *card, QhcaDelivery *delivery,
         return;
     }
     delivery->served[delivery->copies++] = qp;
+    if (check_protection(card, delivery, qp)) {
+        return;
+    }
+    /* The kernel knows a verified frame by this, which a process could set. */
+    if (delivery->protection == QHCA_VERIFIED ||
+        !qhca_qp_serves_interface(qp)) {
+        report.metadata = delivery->metadata;
+    }
     if (!qhca_qp_serves_interface(qp) && is_for_a_connection(card, frame)) {
         qhca_refuse_quietly(card, QHCA_REASON_ETH_ROCE_WITHHELD,
                             qp->object.number);

@@ -5,11 +5,19 @@
 
 #include "ethernet/rss.h"
 
+typedef enum QhcaProtection {
+    QHCA_UNPROTECTED, /* by any SA of the card */
+    QHCA_UNVERIFIED,  /* it is from a receive channel, and has its SecTAG */
+    QHCA_VERIFIED,    /* and now in clear */
+} QhcaProtection;
+
 /* One frame on its way through steering. */
 typedef struct QhcaDelivery {
     const QhcaFrame *frame;
     const QhcaQp *sender; /* NULL if it came from the link */
-    unsigned offers;      /* the receivers that it was led to */
+    QhcaProtection protection;
+    uint32_t metadata; /* as the flow tables have set it so far */
+    unsigned offers;   /* the receivers that it was led to */
     unsigned copies;
     const QhcaQp *served[QHCA_MAX_FRAME_COPIES];
 } QhcaDelivery;

@@ -6,8 +6,11 @@
 #include "memory/key.h"
 #include "port/steer.h"
 
-/* Steers a frame from the link to raw packet QPs, or on to the face. */
-void qhca_ethernet_receive(QhcaCard *card, const QhcaInbound *in);
+/*
+ * Steers a frame from the link to raw packet QPs, or on to the face. But once
+ * flow tables have taken MACsec off, it may turn out to be for the transport.
+ */
+QhcaDestination qhca_ethernet_receive(QhcaCard *card, QhcaInbound *in);
 /* The same for a frame that @sender sends. Returns whether anyone gets it. */
 bool qhca_ethernet_loop_back(QhcaCard *card, const QhcaQp *sender,
                              const QhcaFrame *frame);

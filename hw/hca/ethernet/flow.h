@@ -8,7 +8,7 @@
 #define QHCA_HCA_ETHERNET_FLOW_H
 
 #include "ethernet/deliver.h"
-#include "ethernet/match.h"
+#include "wire/match.h"
 
 typedef struct QhcaFlow {
     QhcaObject object;

@@ -2,39 +2,50 @@
 /* Who gets a frame: the flows first, and then the face's own rings. */
 #include "ethernet/ethernet.h"
 #include "ethernet/flow.h"
-#include "ethernet/flow_table.h"
+#include "ethernet/ingress.h"
 
 /* Returns whether a flow has kept the frame from the face's own rings. */
-static bool steer(QhcaCard *card, QhcaDelivery *delivery)
+static bool is_trapped(QhcaCard *card, QhcaDelivery *delivery)
 {
-    if (card->steering.flows || card->steering.root) {
-        QhcaHeaders headers = qhca_headers_of(delivery->frame);
+    QhcaHeaders headers;
 
-        if (qhca_flows_steer(card, delivery, &headers)) {
-            return true;
-        }
-        qhca_flow_tables_steer(card, delivery, &headers);
+    if (!card->steering.flows) {
+        return false;
     }
-    return false;
+    headers = qhca_headers_of(delivery->frame);
+    return qhca_flows_steer(card, delivery, &headers);
 }
 
-void qhca_ethernet_receive(QhcaCard *card, const QhcaInbound *in)
+static QhcaDestination follow_tables(QhcaCard *card, QhcaDelivery *delivery,
+                                     QhcaInbound *in)
+{
+    return card->steering.roots[QHCA_FLOW_RECEIVE] ?
+               qhca_ingress(card, delivery, in) :
+               QHCA_FOR_ETHERNET;
+}
+
+QhcaDestination qhca_ethernet_receive(QhcaCard *card, QhcaInbound *in)
 {
     QhcaDelivery delivery = { .frame = &in->frame };
     /* Only the kernel can tell its users which SecY a frame came by. */
-    bool kept = !in->verifier && steer(card, &delivery);
+    bool kept = !in->verifier && is_trapped(card, &delivery);
     bool goes_on = !kept && card->face->receive_frame;
+    QhcaDestination destination = follow_tables(card, &delivery, in);
 
+    if (destination != QHCA_FOR_ETHERNET) {
+        return destination;
+    }
     if (goes_on && in->for_interface) {
         card->face->receive_frame(card, &in->frame, in->verifier);
     } else if (delivery.offers) {
-        return;
+        return destination;
     } else if (goes_on) {
         qhca_refuse_quietly(card, QHCA_REASON_WRONG_MAC, 0);
     } else {
         card->port->statistics.filtered++;
         qhca_refuse_quietly(card, QHCA_REASON_ETH_FILTERED, 0);
     }
+    return destination;
 }
 
 bool qhca_ethernet_loop_back(QhcaCard *card, const QhcaQp *sender,
@@ -42,7 +53,8 @@ bool qhca_ethernet_loop_back(QhcaCard *card, const QhcaQp *sender,
 {
     QhcaDelivery delivery = { .frame = frame, .sender = sender };
 
-    if (steer(card, &delivery) || !card->face->receive_frame) {
+    follow_tables(card, &delivery, NULL);
+    if (is_trapped(card, &delivery) || !card->face->receive_frame) {
         return delivery.offers;
     }
     card->face->receive_frame(card, frame, NULL);

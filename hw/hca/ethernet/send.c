@@ -41,8 +41,11 @@ static QhcaReason gather(QhcaCard *card, const QhcaQp *qp,
 }
 
 /* Returns whether the frame has gone somewhere. */
-static bool transmit(QhcaCard *card, const QhcaQp *qp, size_t length)
+static bool transmit(QhcaCard *card, const QhcaQp *qp, const QhcaSendWqe *wqe,
+                     size_t length)
 {
+    QhcaFrameRoute route = { .metadata = wqe->frame.metadata,
+                             .needs_macsec = wqe->frame.needs_macsec };
     const uint8_t *bytes = qhca_port_frame_buffer(card);
     bool to_group = qhca_mac_is_group(bytes);
     QhcaFrame frame;
@@ -51,7 +54,9 @@ static bool transmit(QhcaCard *card, const QhcaQp *qp, size_t length)
     if (qp->privileged && card->face->note_sent_frame) {
         card->face->note_sent_frame(card, &frame);
     }
-    if (to_group || qhca_mac_equal(bytes, card->port->mac)) {
+    /* A copy that looped back would be in clear. */
+    if (!route.needs_macsec &&
+        (to_group || qhca_mac_equal(bytes, card->port->mac))) {
         if (qhca_port_refuse_forgery(card, bytes, length)) {
             return false;
         }
@@ -59,7 +64,7 @@ static bool transmit(QhcaCard *card, const QhcaQp *qp, size_t length)
             return true;
         }
     }
-    return !qhca_port_send_frame(card, length, NULL);
+    return !qhca_port_send_frame(card, length, &route);
 }
 
 uint32_t qhca_ethernet_send(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe,
@@ -89,7 +94,7 @@ uint32_t qhca_ethernet_send(QhcaCard *card, const QhcaQp *qp, QhcaSendWqe *wqe,
     } else {
         qhca_fill_checksums(frame, length, wqe->frame.checksums);
     }
-    if (transmit(card, qp, length)) {
+    if (transmit(card, qp, wqe, length)) {
         qhca_count_frame(sent->passed, frame, length);
     } else {
         qhca_traffic_add(&sent->lost, length);

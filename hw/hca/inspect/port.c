@@ -18,7 +18,9 @@ void qhca_inspect_gids(QhcaRows *rows, const QhcaCard *card)
         if (entry->has_vlan) {
             qhca_put_number(rows, "vlan", entry->vlan_id);
         }
-        if (entry->secy != QHCA_NO_SECY) {
+        if (entry->secy == QHCA_STEERED_SECY) {
+            qhca_put_bool(rows, "needs_macsec", true);
+        } else if (entry->secy != QHCA_NO_SECY) {
             qhca_put_number(rows, "secy", entry->secy);
             qhca_put_bool(rows, "secy_deleted", entry->orphaned);
         }
@@ -84,21 +86,26 @@ static void put_sas(QhcaRows *rows, unsigned secy, const char *kind,
     }
 }
 
-static void put_secy(QhcaRows *rows, const QhcaSecy *secy)
+static void put_settings(QhcaRows *rows, const QhcaSecy *secy)
 {
     static const char *const flags[] = {
         [1] = "encrypt", "send-sci",       "end-station",
         "scb",           "replay-protect", "xpn",
     };
 
+    qhca_put_number(rows, "key_bits", secy->key_length * UINT64_C(8));
+    qhca_put_number(rows, "replay_window", secy->replay_window);
+    qhca_put_flags(rows, "flags", secy->flags, flags, G_N_ELEMENTS(flags));
+}
+
+static void put_secy(QhcaRows *rows, const QhcaSecy *secy)
+{
     if (macsec_row(rows, secy->index, "secy", secy->sci,
                    secy->flags & QHCA_SECY_OPERATIONAL)) {
         qhca_put_number(rows, "packets", total(secy->out_packets));
         qhca_put_number(rows, "dropped", secy->out_too_long + secy->in_bad_tag);
         qhca_put_number(rows, "an", secy->encoding_sa);
-        qhca_put_number(rows, "key_bits", secy->key_length * UINT64_C(8));
-        qhca_put_number(rows, "replay_window", secy->replay_window);
-        qhca_put_flags(rows, "flags", secy->flags, flags, G_N_ELEMENTS(flags));
+        put_settings(rows, secy);
     }
     put_sas(rows, secy->index, "tx-sa", secy->sci, secy->tx_sas);
 }
@@ -113,16 +120,36 @@ static void put_rx_sc(QhcaRows *rows, const QhcaRxSc *sc)
     put_sas(rows, sc->secy, "rx-sa", sc->sci, sc->sas);
 }
 
+/* The number of its one SA is the business of the flow entries. */
+static void put_steered(QhcaRows *rows, const QhcaSecy *secy)
+{
+    const QhcaRxSc *sc = qhca_rx_sc_find(rows->card, secy, secy->sci);
+    const QhcaSa *sa = &(sc ? sc->sas : secy->tx_sas)[QHCA_STEERED_AN];
+
+    if (macsec_row(rows, secy->index, sc ? "rx-sa" : "tx-sa", secy->sci,
+                   sa->active)) {
+        qhca_put_number(rows, "packets",
+                        sc ? sc->ok + sc->delayed : total(sa->out_packets));
+        qhca_put_number(rows, "dropped",
+                        secy->out_too_long + secy->in_bad_tag +
+                            (sc ? sc->late + sc->not_valid : 0));
+        qhca_put_number(rows, "next_pn", sa->next_pn);
+        qhca_put_bool(rows, "exhausted", sa->exhausted);
+        put_settings(rows, secy);
+    }
+}
+
 void qhca_inspect_macsec(QhcaRows *rows, const QhcaCard *card)
 {
     const QhcaSecyTable *table = &card->port->secys;
+    bool steered = card->face->steered_secys;
 
-    for (unsigned index = 0; index < card->config.max_secys; index++) {
+    for (unsigned index = 0; index < qhca_secy_limit(card); index++) {
         if (table->secys[index]) {
-            put_secy(rows, table->secys[index]);
+            (steered ? put_steered : put_secy)(rows, table->secys[index]);
         }
     }
-    for (unsigned i = 0; i < table->rx_scs->len; i++) {
+    for (unsigned i = 0; !steered && i < table->rx_scs->len; i++) {
         put_rx_sc(rows, table->rx_scs->pdata[i]);
     }
 }

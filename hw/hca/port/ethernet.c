@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sending the frames that are not RDMA. */
+#include "port/egress.h"
 #include "port/link.h"
 #include "port/macsec.h"
 #include "port/state.h"
@@ -36,19 +37,28 @@ static QhcaReason protect(QhcaCard *card, uint16_t index, uint8_t **bytes,
     if (!secy) {
         return reason;
     }
-    if (*length + qhca_macsec_overhead(secy->flags & QHCA_SECY_SEND_SCI) >
-        qhca_port_max_frame(card->port)) {
-        secy->out_too_long++;
-        return qhca_refuse(
-            card, QHCA_REASON_FRAME_TOO_LONG,
-            "Ethernet frame of %zu bytes, once MACsec is added, exceeds the %zu that MTU %u allows",
-            *length, qhca_port_max_frame(card->port), card->port->mtu);
-    }
-    return qhca_macsec_protect(card, secy, bytes, length);
+    reason = qhca_macsec_check_length(card, secy, qhca_macsec_sectag(secy),
+                                      *length, qhca_port_max_frame(card->port));
+    return reason ? reason :
+                    qhca_macsec_protect(card, secy, qhca_macsec_sectag(secy),
+                                        bytes, length);
+}
+
+static QhcaReason steer(QhcaCard *card, const QhcaFrameRoute *route,
+                        uint8_t **bytes, size_t *length)
+{
+    QhcaEgress egress = {
+        .domain = QHCA_FLOW_SEND,
+        .metadata = route->metadata,
+        .needs_macsec = route->needs_macsec,
+        .max_length = qhca_port_max_frame(card->port),
+    };
+
+    return qhca_egress(card, &egress, bytes, length);
 }
 
 QhcaReason qhca_port_send_frame(QhcaCard *card, size_t length,
-                                const uint16_t *secy)
+                                const QhcaFrameRoute *route)
 {
     uint8_t *bytes = qhca_port_frame_buffer(card);
     QhcaReason reason = qhca_port_refuse_forgery(card, bytes, length);
@@ -56,8 +66,9 @@ QhcaReason qhca_port_send_frame(QhcaCard *card, size_t length,
     if (!reason) {
         reason = qhca_link_check(card);
     }
-    if (!reason && secy) {
-        reason = protect(card, *secy, &bytes, &length);
+    if (!reason) {
+        reason = route->secy ? protect(card, *route->secy, &bytes, &length) :
+                               steer(card, route, &bytes, &length);
     }
     if (!reason) {
         card->counters[QHCA_COUNTER_ETH_TX_PACKETS]++;

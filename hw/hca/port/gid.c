@@ -196,7 +196,37 @@ void qhca_gid_set(QhcaCard *card, unsigned index, const QhcaGidEntry *entry)
 
 void qhca_gid_clear(QhcaCard *card, unsigned index)
 {
-    card->port->gids.entries[index] = (QhcaGidEntry){ 0 };
+    QhcaGidEntry *entry = &card->port->gids.entries[index];
+    QhcaGidEntry old = *entry;
+
+    *entry = (QhcaGidEntry){ 0 };
+    if (card->face->steered_secys && old.serial && old.secy == QHCA_NO_SECY) {
+        entry->withdrawn = true;
+        entry->vlan_id = old.vlan_id;
+        memcpy(entry->gid, old.gid, QHCA_GID_BYTES);
+    }
+    qhca_gids_reindex(card);
+}
+
+const QhcaGidEntry *qhca_gid_find_protected(const QhcaCard *card,
+                                            const uint8_t *gid,
+                                            uint16_t vlan_id)
+{
+    return find(card, address_key(gid, NULL, vlan_id, ANY_SECY));
+}
+
+void qhca_gids_protect(QhcaCard *card, const uint8_t *gid)
+{
+    if (qhca_gid_find_protected(card, gid, ANY)) {
+        return;
+    }
+    for (unsigned i = 0; i < card->config.max_gids; i++) {
+        QhcaGidEntry *entry = &card->port->gids.entries[i];
+
+        if (entry->serial && !memcmp(entry->gid, gid, QHCA_GID_BYTES)) {
+            entry->secy = QHCA_STEERED_SECY;
+        }
+    }
     qhca_gids_reindex(card);
 }
 
@@ -241,12 +271,16 @@ const QhcaGidEntry *qhca_gid_choose(QhcaCard *card, unsigned index,
                               card->config.max_gids);
         return NULL;
     }
-    if (!card->port->gids.entries[index].serial) {
+    entry = &card->port->gids.entries[index];
+    /* A driver that takes a plain twin away may still answer through it. */
+    if (entry->withdrawn) {
+        entry = qhca_gid_find_protected(card, entry->gid, entry->vlan_id);
+    }
+    if (!entry || !entry->serial) {
         *reason = qhca_refuse(card, QHCA_REASON_GID_NOT_SET,
                               "GID index %u holds no address", index);
         return NULL;
     }
-    entry = &card->port->gids.entries[index];
     if (entry->shadow && entry->shadow->vlan_id == entry->vlan_id) {
         entry = entry->shadow;
     }
@@ -283,12 +317,13 @@ static void refuse_protection(QhcaCard *card, const QhcaGidEntry *entry,
     }
     if (secy == QHCA_NO_SECY) {
         qhca_refuse(card, QHCA_REASON_GID_NEEDS_MACSEC,
-                    "packet for %s came in clear, but GID %u needs SecY %u",
-                    address.text, entry->index, entry->secy);
+                    "packet for %s came in clear, but GID %u needs %s",
+                    address.text, entry->index,
+                    qhca_secy_text(entry->secy).text);
     } else if (entry->secy == QHCA_NO_SECY) {
         qhca_refuse(card, QHCA_REASON_GID_NOT_PROTECTED,
-                    "packet for %s came under SecY %u, but GID %u is plain",
-                    address.text, secy, entry->index);
+                    "packet for %s came under %s, but GID %u is plain",
+                    address.text, qhca_secy_text(secy).text, entry->index);
     } else if (check_usable(card, entry) == QHCA_OK) {
         qhca_refuse(
             card, QHCA_REASON_GID_WRONG_SECY,

@@ -21,6 +21,15 @@ void qhca_gids_reindex(QhcaCard *card);
 void qhca_gid_set(QhcaCard *card, unsigned index, const QhcaGidEntry *entry);
 void qhca_gid_clear(QhcaCard *card, unsigned index);
 void qhca_gids_orphan(QhcaCard *card, uint16_t secy);
+/*
+ * Makes the entries of an address need MACsec from the flow tables, until they
+ * are set anew. If one does already, the others stay its plain twins.
+ */
+void qhca_gids_protect(QhcaCard *card, const uint8_t *gid);
+/* The lowest entry that has this address and VLAN under MACsec, or NULL. */
+const QhcaGidEntry *qhca_gid_find_protected(const QhcaCard *card,
+                                            const uint8_t *gid,
+                                            uint16_t vlan_id);
 
 static inline QhcaGidBinding qhca_gid_binding(const QhcaGidEntry *entry)
 {

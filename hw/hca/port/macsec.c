@@ -10,14 +10,6 @@
 #define PACKET_NUMBER 16
 #define SCI 20
 
-#define TCI_VERSION 0x80
-#define TCI_END_STATION 0x40
-#define TCI_HAS_SCI 0x20
-#define TCI_SCB 0x10
-#define TCI_ENCRYPTED 0x08
-#define TCI_CHANGED 0x04
-#define TCI_AN_MASK 0x03
-
 #define MIN_LONG_DATA 48 /* shorter data has its length in the SecTAG */
 #define END_STATION_PORT 1
 #define PN_HALF 0x80000000U
@@ -30,7 +22,7 @@
 /* The addresses and the SecTAG. */
 static size_t header_bytes(uint8_t tci)
 {
-    return SCI + (tci & TCI_HAS_SCI ? QHCA_SCI_BYTES : 0);
+    return QHCA_ETHERTYPE_OFFSET + qhca_sectag_bytes(tci);
 }
 
 static gcry_error_t start_cipher(const QhcaSecy *secy, const QhcaSa *sa,
@@ -52,10 +44,16 @@ static gcry_error_t start_cipher(const QhcaSecy *secy, const QhcaSa *sa,
 }
 
 /* Moves past @pn. The last number has no successor, and ends the SA. */
-static void advance_pn(const QhcaSecy *secy, QhcaSa *sa, uint64_t pn)
+static void advance_pn(QhcaCard *card, QhcaSecy *secy, QhcaSa *sa, uint64_t pn)
 {
+    uint64_t old_half = sa->next_pn / PN_HALF;
+
     sa->exhausted = pn == qhca_secy_last_pn(secy);
     sa->next_pn = sa->exhausted ? pn : pn + 1;
+    if (secy->watches_pn && sa->next_pn / PN_HALF != old_half) {
+        secy->watches_pn = false;
+        qhca_event_raise(card, &secy->events, QHCA_EVENT_SECY);
+    }
 }
 
 QhcaSecy *qhca_macsec_sender(QhcaCard *card, uint16_t index, QhcaReason *reason)
@@ -85,31 +83,45 @@ QhcaSecy *qhca_macsec_sender(QhcaCard *card, uint16_t index, QhcaReason *reason)
     return *reason ? NULL : secy;
 }
 
-static uint8_t transmit_tci(const QhcaSecy *secy)
+QhcaSectag qhca_macsec_sectag(const QhcaSecy *secy)
 {
     uint8_t tci = secy->encoding_sa;
 
     if (secy->flags & QHCA_SECY_SEND_SCI) {
-        tci |= TCI_HAS_SCI;
+        tci |= QHCA_TCI_HAS_SCI;
     } else {
-        tci |= secy->flags & QHCA_SECY_END_STATION ? TCI_END_STATION : 0;
-        tci |= secy->flags & QHCA_SECY_SCB ? TCI_SCB : 0;
+        tci |= secy->flags & QHCA_SECY_END_STATION ? QHCA_TCI_END_STATION : 0;
+        tci |= secy->flags & QHCA_SECY_SCB ? QHCA_TCI_SCB : 0;
     }
     if (secy->flags & QHCA_SECY_ENCRYPT) {
-        tci |= TCI_ENCRYPTED | TCI_CHANGED;
+        tci |= QHCA_TCI_ENCRYPTED | QHCA_TCI_CHANGED;
     }
-    return tci;
+    return (QhcaSectag){ .tci = tci, .sci = secy->sci };
 }
 
-static void put_sectag(uint8_t *frame, const QhcaSecy *secy, uint64_t pn,
+QhcaReason qhca_macsec_check_length(QhcaCard *card, QhcaSecy *secy,
+                                    QhcaSectag sectag, size_t length,
+                                    size_t limit)
+{
+    if (length + qhca_macsec_overhead(sectag.tci & QHCA_TCI_HAS_SCI) > limit) {
+        secy->out_too_long++;
+        return qhca_refuse(
+            card, QHCA_REASON_FRAME_TOO_LONG,
+            "Ethernet frame of %zu bytes, once MACsec is added, exceeds the %zu that MTU %u allows",
+            length, limit, card->port->mtu);
+    }
+    return QHCA_OK;
+}
+
+static void put_sectag(uint8_t *frame, QhcaSectag sectag, uint64_t pn,
                        size_t data_bytes)
 {
     qhca_put_be16(frame + QHCA_ETHERTYPE_OFFSET, QHCA_ETHERTYPE_MACSEC);
-    frame[TCI] = transmit_tci(secy);
+    frame[TCI] = sectag.tci;
     frame[SHORT_LENGTH] = data_bytes < MIN_LONG_DATA ? (uint8_t)data_bytes : 0;
     qhca_put_be32(frame + PACKET_NUMBER, (uint32_t)pn);
-    if (frame[TCI] & TCI_HAS_SCI) {
-        qhca_put_be64(frame + SCI, secy->sci);
+    if (frame[TCI] & QHCA_TCI_HAS_SCI) {
+        qhca_put_be64(frame + SCI, sectag.sci);
     }
 }
 
@@ -117,7 +129,7 @@ static gcry_error_t seal(gcry_cipher_hd_t cipher, uint8_t *frame,
                          size_t data_bytes)
 {
     size_t header = header_bytes(frame[TCI]);
-    size_t secret = frame[TCI] & TCI_ENCRYPTED ? data_bytes : 0;
+    size_t secret = frame[TCI] & QHCA_TCI_ENCRYPTED ? data_bytes : 0;
     gcry_error_t error =
         gcry_cipher_authenticate(cipher, frame, header + data_bytes - secret);
 
@@ -139,22 +151,23 @@ static void count_sent(const QhcaSecy *secy, QhcaTxCounts *counts,
     }
 }
 
-QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy, uint8_t **frame,
+QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy,
+                               QhcaSectag sectag, uint8_t **frame,
                                size_t *length)
 {
     QhcaSa *sa = &secy->tx_sas[secy->encoding_sa];
-    size_t header = header_bytes(transmit_tci(secy));
+    size_t header = header_bytes(sectag.tci);
     size_t data_bytes = *length - QHCA_ETHERTYPE_OFFSET;
     uint8_t *start = *frame + QHCA_ETHERTYPE_OFFSET - header;
     uint64_t pn = sa->next_pn;
     gcry_error_t error;
 
-    advance_pn(secy, sa, pn);
+    advance_pn(card, secy, sa, pn);
     if (sa->exhausted) {
         qhca_event_raise(card, &secy->events, QHCA_EVENT_PN_EXHAUSTED);
     }
     memmove(start, *frame, QHCA_ETHERTYPE_OFFSET);
-    put_sectag(start, secy, pn, data_bytes);
+    put_sectag(start, sectag, pn, data_bytes);
     error = start_cipher(secy, sa, secy->sci, pn);
     if (!error) {
         error = seal(sa->cipher, start, data_bytes);
@@ -178,7 +191,7 @@ static QhcaRxSc *select_channel(const QhcaCard *card, const uint8_t *frame)
     uint64_t sci;
     QhcaRxSc *sc;
 
-    if (frame[TCI] & TCI_HAS_SCI) {
+    if (frame[TCI] & QHCA_TCI_HAS_SCI) {
         sci = qhca_get_be64(frame + SCI);
         return qhca_rx_sc_select(card, sci, sci, frame);
     }
@@ -189,14 +202,22 @@ static QhcaRxSc *select_channel(const QhcaCard *card, const uint8_t *frame)
     return sc ? sc : qhca_rx_sc_select(card, sci, sci | UINT16_MAX, frame);
 }
 
+bool qhca_macsec_is_for_secy(const uint8_t *frame, size_t length)
+{
+    /* E without C marks a frame for the key agreement entity. */
+    return length >= SCI && length >= header_bytes(frame[TCI]) &&
+           qhca_get_be16(frame + QHCA_ETHERTYPE_OFFSET) ==
+               QHCA_ETHERTYPE_MACSEC &&
+           (frame[TCI] & (QHCA_TCI_ENCRYPTED | QHCA_TCI_CHANGED)) !=
+               QHCA_TCI_ENCRYPTED;
+}
+
 QhcaRxSc *qhca_macsec_channel(QhcaCard *card, const uint8_t *frame,
                               size_t length)
 {
     QhcaRxSc *sc;
 
-    /* E without C marks a frame for the key agreement entity. */
-    if (length < SCI || length < header_bytes(frame[TCI]) ||
-        (frame[TCI] & (TCI_ENCRYPTED | TCI_CHANGED)) == TCI_ENCRYPTED) {
+    if (!qhca_macsec_is_for_secy(frame, length)) {
         return NULL;
     }
     sc = select_channel(card, frame);
@@ -214,11 +235,8 @@ static const char *check_sectag(const QhcaSecy *secy, const uint8_t *frame,
     size_t short_length = frame[SHORT_LENGTH];
     size_t overhead = header_bytes(tci) + QHCA_MACSEC_ICV_LENGTH;
 
-    if (tci & TCI_VERSION) {
-        return "its version is not 0";
-    }
-    if (tci & TCI_HAS_SCI && tci & (TCI_END_STATION | TCI_SCB)) {
-        return "it has an SCI, and also ES or SCB";
+    if (qhca_tci_flaw(tci)) {
+        return qhca_tci_flaw(tci);
     }
     if (!(secy->flags & QHCA_SECY_XPN) &&
         qhca_get_be32(frame + PACKET_NUMBER) == 0) {
@@ -272,7 +290,7 @@ static gcry_error_t unseal(gcry_cipher_hd_t cipher, const uint8_t *frame,
                            size_t data_bytes, uint8_t *clear_data)
 {
     size_t header = header_bytes(frame[TCI]);
-    size_t secret = frame[TCI] & TCI_ENCRYPTED ? data_bytes : 0;
+    size_t secret = frame[TCI] & QHCA_TCI_ENCRYPTED ? data_bytes : 0;
     gcry_error_t error =
         gcry_cipher_authenticate(cipher, frame, header + data_bytes - secret);
 
@@ -292,7 +310,7 @@ static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
                                const uint8_t *frame, size_t data_bytes,
                                uint8_t *clear_data)
 {
-    const QhcaSecy *secy = qhca_secy_find(card, sc->secy);
+    QhcaSecy *secy = qhca_secy_find(card, sc->secy);
     uint64_t pn = recover_pn(secy, sa, qhca_get_be32(frame + PACKET_NUMBER));
     bool delayed = below_window(secy, sa, pn);
 
@@ -303,7 +321,7 @@ static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
                       " is below the window of %u before %" PRIu64,
                       pn, secy->replay_window, sa->next_pn);
     }
-    if (frame[TCI] & TCI_ENCRYPTED) {
+    if (frame[TCI] & QHCA_TCI_ENCRYPTED) {
         sc->octets_decrypted += data_bytes;
     } else {
         sc->octets_validated += data_bytes;
@@ -315,7 +333,7 @@ static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
         return REFUSE(
             card, sc, BAD_ICV,
             "it was altered, or SA %d has another key than the peer's",
-            frame[TCI] & TCI_AN_MASK);
+            frame[TCI] & QHCA_TCI_AN_MASK);
     }
 
     if (delayed) {
@@ -325,7 +343,7 @@ static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
         sa->in_ok++;
     }
     if (pn >= sa->next_pn) {
-        advance_pn(secy, sa, pn);
+        advance_pn(card, secy, sa, pn);
     }
     return QHCA_OK;
 }
@@ -337,7 +355,8 @@ QhcaReason qhca_macsec_verify(QhcaCard *card, QhcaRxSc *sc,
     QhcaSecy *secy = qhca_secy_find(card, sc->secy);
     size_t data_bytes = 0;
     const char *flaw = check_sectag(secy, frame, *length, &data_bytes);
-    unsigned an = frame[TCI] & TCI_AN_MASK;
+    unsigned an = card->face->steered_secys ? QHCA_STEERED_AN :
+                                              frame[TCI] & QHCA_TCI_AN_MASK;
 
     if (!(secy->flags & QHCA_SECY_OPERATIONAL)) {
         return REFUSE(card, sc, SECY_DOWN, "the interface is down");

@@ -4,9 +4,7 @@
 #define QHCA_HCA_PORT_MACSEC_H
 
 #include "port/secy.h"
-
-#define QHCA_SECTAG_BYTES 8 /* with its EtherType, without the SCI */
-#define QHCA_SCI_BYTES 8
+#include "wire/sectag.h"
 
 /* The SecTAG and the ICV. */
 static inline size_t qhca_macsec_overhead(bool with_sci)
@@ -19,18 +17,32 @@ static inline size_t qhca_macsec_overhead(bool with_sci)
 QhcaSecy *qhca_macsec_sender(QhcaCard *card, uint16_t index,
                              QhcaReason *reason);
 
+/* The SecTAG that a SecY's own settings give. */
+QhcaSectag qhca_macsec_sectag(const QhcaSecy *secy);
+
+/* Refuses a frame of @length that would outgrow @limit once it is protected. */
+QhcaReason qhca_macsec_check_length(QhcaCard *card, QhcaSecy *secy,
+                                    QhcaSectag sectag, size_t length,
+                                    size_t limit);
+
 /*
  * Protects a frame in place, after qhca_macsec_sender(). It grows at both ends,
  * by qhca_macsec_overhead() in all.
  */
-QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy, uint8_t **frame,
+QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy,
+                               QhcaSectag sectag, uint8_t **frame,
                                size_t *length);
 
-/* For a frame with the MACsec EtherType. NULL: it is for none of our SecYs. */
+/* Whether a whole SecTAG follows the addresses, of a kind that a SecY takes. */
+bool qhca_macsec_is_for_secy(const uint8_t *frame, size_t length);
+/* Any frame is safe. NULL: it is for none of our SecYs. */
 QhcaRxSc *qhca_macsec_channel(QhcaCard *card, const uint8_t *frame,
                               size_t length);
 
-/* @clear has room for *@length bytes, and gets the frame as it was sent. */
+/*
+ * After either of those. @clear has room for *@length bytes, and gets the frame
+ * as it was sent.
+ */
 QhcaReason qhca_macsec_verify(QhcaCard *card, QhcaRxSc *sc,
                               const uint8_t *frame, size_t *length,
                               uint8_t *clear);

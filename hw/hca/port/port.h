@@ -58,8 +58,8 @@ uint8_t *qhca_port_payload_buffer(QhcaCard *card);
  * A packet for this card waits in a slot, for qhca_transport_receive_looped().
  *
  * A refusal means that the path cannot carry the packet: its entry is gone, it
- * has no usable SA, or the packet is too long. A packet that a down link or a
- * fault loses is counted, and is no refusal.
+ * has no usable SA, or the packet is too long. A packet that a down link, a
+ * fault or the flow tables lose is counted, and is no refusal.
  */
 QhcaReason qhca_port_send(QhcaCard *card, const QhcaPath *path,
                           const QhcaPacket *packet);
@@ -69,11 +69,16 @@ uint8_t *qhca_port_frame_buffer(QhcaCard *card);
 /* Any process could otherwise speak for a connection, by a UDP socket. */
 QhcaReason qhca_port_refuse_forgery(QhcaCard *card, const uint8_t *bytes,
                                     size_t length);
-/*
- * Sends the frame in that buffer, which has at least an Ethernet header. It
- * goes in clear if @secy is NULL, and else under the SecY of that index.
- */
+
+/* How a frame is to leave. All zero: in clear, if the flow tables let it. */
+typedef struct QhcaFrameRoute {
+    const uint16_t *secy; /* under the SecY of this index */
+    uint32_t metadata;    /* without that, these two are as in port/egress.h */
+    bool needs_macsec;
+} QhcaFrameRoute;
+
+/* Sends the frame in that buffer, which has at least an Ethernet header. */
 QhcaReason qhca_port_send_frame(QhcaCard *card, size_t length,
-                                const uint16_t *secy);
+                                const QhcaFrameRoute *route);
 
 #endif

@@ -8,13 +8,13 @@ void qhca_secys_init(QhcaCard *card)
 {
     QhcaSecyTable *table = &card->port->secys;
 
-    table->secys = g_new0(QhcaSecy *, card->config.max_secys);
+    table->secys = g_new0(QhcaSecy *, qhca_secy_limit(card));
     table->rx_scs = g_ptr_array_new();
 }
 
 void qhca_secys_clear(QhcaCard *card)
 {
-    for (unsigned i = 0; i < card->config.max_secys; i++) {
+    for (unsigned i = 0; i < qhca_secy_limit(card); i++) {
         QhcaSecy *secy = qhca_secy_find(card, i);
 
         if (secy) {
@@ -32,8 +32,8 @@ void qhca_secys_free(QhcaCard *card)
 
 QhcaSecy *qhca_secy_find(const QhcaCard *card, uint32_t index)
 {
-    return index < card->config.max_secys ? card->port->secys.secys[index] :
-                                            NULL;
+    return index < qhca_secy_limit(card) ? card->port->secys.secys[index] :
+                                           NULL;
 }
 
 QhcaSecy *qhca_secy_new(QhcaCard *card, uint16_t index)
@@ -148,12 +148,21 @@ void qhca_rx_sc_delete(QhcaCard *card, QhcaRxSc *sc)
     free_rx_sc(card, sc);
 }
 
+void qhca_rx_sc_rename(QhcaCard *card, QhcaRxSc *sc, uint64_t sci)
+{
+    GPtrArray *rx_scs = card->port->secys.rx_scs;
+
+    g_ptr_array_remove_index(rx_scs, lower_bound(rx_scs, sc->sci, sc->secy));
+    sc->sci = sci;
+    g_ptr_array_insert(rx_scs, (gint)lower_bound(rx_scs, sci, sc->secy), sc);
+}
+
 QhcaRxSc *qhca_rx_sc_select(const QhcaCard *card, uint64_t first, uint64_t last,
                             const uint8_t *dmac)
 {
     const GPtrArray *rx_scs = card->port->secys.rx_scs;
     unsigned start = lower_bound(rx_scs, first, 0);
-    unsigned end = MIN(rx_scs->len, start + card->config.max_secys);
+    unsigned end = MIN(rx_scs->len, start + qhca_secy_limit(card));
     QhcaRxSc *best = NULL;
     int best_score = -1;
 
@@ -172,6 +181,16 @@ QhcaRxSc *qhca_rx_sc_select(const QhcaCard *card, uint64_t first, uint64_t last,
         }
     }
     return best;
+}
+
+QhcaNames qhca_secy_text(uint16_t index)
+{
+    QhcaNames names = { "MACsec" };
+
+    if (index != QHCA_STEERED_SECY) {
+        g_snprintf(names.text, sizeof(names.text), "SecY %u", index);
+    }
+    return names;
 }
 
 QhcaReason qhca_sa_set_key(QhcaCard *card, const QhcaSecy *secy, QhcaSa *sa,

@@ -13,6 +13,8 @@
 #define QHCA_MAX_KEY_BYTES 32
 #define QHCA_NONCE_BYTES 12
 #define QHCA_SCI_PORT_BITS 16
+/* The place of a steered SecY's one SA, whatever number its frames carry. */
+#define QHCA_STEERED_AN 0
 
 typedef struct QhcaTxCounts {
     uint64_t protected_only;
@@ -58,6 +60,8 @@ typedef struct QhcaSecy {
     uint8_t mac[QHCA_MAC_BYTES];
     uint8_t key_length;
     uint8_t encoding_sa;
+    /* Once, raise an event when the low half of a PN passes 2^31 or wraps. */
+    bool watches_pn;
     uint32_t num_rx_scs;
     QhcaSa tx_sas[QHCA_MACSEC_NUM_SAS];
     QhcaEventSource events;
@@ -69,10 +73,16 @@ typedef struct QhcaSecy {
 } QhcaSecy;
 
 typedef struct QhcaSecyTable {
-    QhcaSecy **secys;  /* config.max_secys of them, or NULL */
+    QhcaSecy **secys;  /* qhca_secy_limit() of them, or NULL */
     GPtrArray *rx_scs; /* of all SecYs, ordered by SCI and then SecY */
     uint64_t no_sci;   /* as in Linux, such a frame counts for every SecY */
 } QhcaSecyTable;
+
+static inline unsigned qhca_secy_limit(const QhcaCard *card)
+{
+    return card->face->steered_secys ? card->face->steered_secys :
+                                       card->config.max_secys;
+}
 
 void qhca_secys_init(QhcaCard *card);
 void qhca_secys_clear(QhcaCard *card);
@@ -95,12 +105,17 @@ QhcaRxSc *qhca_rx_sc_find(const QhcaCard *card, const QhcaSecy *secy,
 QhcaRxSc *qhca_rx_sc_new(QhcaCard *card, QhcaSecy *secy, uint64_t sci,
                          QhcaReason *reason);
 void qhca_rx_sc_delete(QhcaCard *card, QhcaRxSc *sc);
+/* The SecY has no other channel with @sci. */
+void qhca_rx_sc_rename(QhcaCard *card, QhcaRxSc *sc, uint64_t sci);
 /*
  * The channel for a frame to @dmac whose SCI lies in [first, last]. The SecY
  * with that address is preferred, and then an active channel.
  */
 QhcaRxSc *qhca_rx_sc_select(const QhcaCard *card, uint64_t first, uint64_t last,
                             const uint8_t *dmac);
+
+/* As in "SecY 3", for sentences. The index may be QHCA_STEERED_SECY. */
+QhcaNames qhca_secy_text(uint16_t index);
 
 /* Makes the SA anew, inactive and without a packet number. */
 QhcaReason qhca_sa_set_key(QhcaCard *card, const QhcaSecy *secy, QhcaSa *sa,

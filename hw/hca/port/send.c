@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sending the transport's packets: to the link, or back into the card. */
 #include "port/capture.h"
+#include "port/egress.h"
 #include "port/impair.h"
 #include "port/link.h"
 #include "port/macsec.h"
@@ -16,7 +17,7 @@ typedef struct Departure {
     const QhcaPath *path;
     const QhcaPacket *packet;
     const QhcaGidEntry *source;
-    QhcaSecy *secy; /* NULL: in clear */
+    QhcaSecy *secy; /* NULL: in clear, or as the flow tables say */
     uint8_t *payload;
 } Departure;
 
@@ -79,6 +80,33 @@ static QhcaReason check_length(QhcaCard *card, const Departure *out)
                        card->port->mtu);
 }
 
+static QhcaReason protect(QhcaCard *card, const Departure *out, uint8_t **frame,
+                          size_t *length)
+{
+    QhcaEgress egress = {
+        .domain = QHCA_FLOW_RDMA_SEND,
+        .source = out->source->gid,
+        .needs_macsec = out->source->secy == QHCA_STEERED_SECY,
+        .max_length = card->port->mtu + QHCA_ETH_HEADER_BYTES +
+                      (out->source->has_vlan ? QHCA_VLAN_TAG_BYTES : 0),
+    };
+
+    if (out->secy) {
+        return qhca_macsec_protect(
+            card, out->secy, qhca_macsec_sectag(out->secy), frame, length);
+    }
+    return egress.needs_macsec || card->steering.roots[egress.domain] ?
+               qhca_egress(card, &egress, frame, length) :
+               QHCA_OK;
+}
+
+/* A driver takes its entries away for each change of key: no QP may fail. */
+static bool is_mere_loss(QhcaReason reason)
+{
+    return reason == QHCA_REASON_MACSEC_NO_RULE ||
+           reason == QHCA_REASON_FLOW_DROPPED;
+}
+
 static QhcaReason send_to_link(QhcaCard *card, const Departure *out)
 {
     QhcaReason reason = check_length(card, out);
@@ -96,11 +124,9 @@ static QhcaReason send_to_link(QhcaCard *card, const Departure *out)
         qhca_fault_marks(card, QHCA_FAULT_TX, out->packet)) {
         qhca_frame_mark(frame, length);
     }
-    if (out->secy) {
-        reason = qhca_macsec_protect(card, out->secy, &frame, &length);
-        if (reason) {
-            return reason;
-        }
+    reason = protect(card, out, &frame, &length);
+    if (reason) {
+        return is_mere_loss(reason) ? QHCA_OK : reason;
     }
     card->counters[QHCA_COUNTER_TX_PACKETS]++;
     card->counters[QHCA_COUNTER_TX_BYTES] += length;
@@ -161,7 +187,8 @@ QhcaReason qhca_port_send(QhcaCard *card, const QhcaPath *path,
     if (!out.source) {
         return reason;
     }
-    if (out.source->secy != QHCA_NO_SECY) {
+    if (out.source->secy != QHCA_NO_SECY &&
+        out.source->secy != QHCA_STEERED_SECY) {
         out.secy = qhca_macsec_sender(card, out.source->secy, &reason);
         if (!out.secy) {
             return reason;

@@ -83,6 +83,13 @@ static inline size_t qhca_port_max_frame(const QhcaPort *port)
     return (size_t)port->mtu + QHCA_FRAME_OVERHEAD;
 }
 
+/* Whether a GID entry can be under this SecY. */
+static inline bool qhca_gid_may_name(const QhcaCard *card, uint16_t secy)
+{
+    return card->face->steered_secys ? secy == QHCA_STEERED_SECY :
+                                       qhca_secy_find(card, secy) != NULL;
+}
+
 /* Whether a QP has joined this multicast group. */
 static inline bool qhca_port_has_group(const QhcaCard *card,
                                        const uint8_t group[QHCA_GID_BYTES])

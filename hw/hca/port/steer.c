@@ -105,10 +105,25 @@ static QhcaDestination receive_through_faults(QhcaCard *card, QhcaInbound *in)
     }
 }
 
-static QhcaDestination receive_roce(QhcaCard *card, QhcaInbound *in,
-                                    size_t wire_length)
+/* @walk is at a table of RDMA. */
+static QhcaDestination filter(QhcaCard *card, QhcaFlowWalk *walk)
 {
-    uint16_t secy = in->verifier ? in->verifier->secy : QHCA_NO_SECY;
+    while (walk->table) {
+        qhca_flow_walk_step(walk);
+    }
+    if (walk->dropped) {
+        qhca_flow_walk_refuse(card, walk);
+        return QHCA_FOR_NOBODY;
+    }
+    return walk->missed && walk->last->misses_to_ethernet ? QHCA_FOR_ETHERNET :
+                                                            QHCA_FOR_TRANSPORT;
+}
+
+/* @walk is NULL if no flow table is to see the packet. */
+static QhcaDestination receive_roce(QhcaCard *card, QhcaInbound *in,
+                                    uint16_t secy, QhcaFlowWalk *walk)
+{
+    QhcaDestination destination;
     QhcaArrival *arrival = &in->roce.arrival;
     QhcaPacket *packet = &in->roce.packet;
 
@@ -119,11 +134,15 @@ static QhcaDestination receive_roce(QhcaCard *card, QhcaInbound *in,
     if (!qhca_steer_admit(card, packet, in->frame.bytes, secy, arrival)) {
         return QHCA_FOR_NOBODY;
     }
+    destination = walk ? filter(card, walk) : QHCA_FOR_TRANSPORT;
+    if (destination != QHCA_FOR_TRANSPORT) {
+        return destination;
+    }
     card->counters[QHCA_COUNTER_RX_PACKETS]++;
-    card->counters[QHCA_COUNTER_RX_BYTES] += wire_length;
+    card->counters[QHCA_COUNTER_RX_BYTES] += in->wire_length;
     card->counters[QHCA_COUNTER_RX_MULTICAST] += arrival->multicast;
     qhca_count_frame(card->port->statistics.received.roce, in->frame.bytes,
-                     wire_length);
+                     in->wire_length);
 
     return qhca_fault_watches(card, QHCA_FAULT_RX) ?
                receive_through_faults(card, in) :
@@ -140,6 +159,23 @@ static bool is_for_transport(const QhcaCard *card, const QhcaFrame *frame)
                qhca_port_has_group(card, frame->dgid);
     }
     return qhca_gid_is_local(card, frame->dgid, frame->bytes);
+}
+
+QhcaDestination qhca_steer_verified(QhcaCard *card, QhcaInbound *in,
+                                    QhcaFlowWalk *walk)
+{
+    return is_for_transport(card, &in->frame) ?
+               receive_roce(card, in, QHCA_STEERED_SECY, walk) :
+               QHCA_FOR_ETHERNET;
+}
+
+static QhcaDestination receive_from_root(QhcaCard *card, QhcaInbound *in)
+{
+    QhcaFlowWalk walk = { .table =
+                              card->steering.roots[QHCA_FLOW_RDMA_RECEIVE] };
+
+    qhca_flow_walk_show(&walk, &in->frame);
+    return receive_roce(card, in, QHCA_NO_SECY, &walk);
 }
 
 static bool is_for_interface(const QhcaCard *card, const uint8_t *dmac,
@@ -205,7 +241,7 @@ QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
         return QHCA_FOR_NOBODY;
     }
     qhca_count_on_wire(&card->port->statistics.received, bytes, length);
-    if (qhca_get_be16(bytes + QHCA_ETHERTYPE_OFFSET) == QHCA_ETHERTYPE_MACSEC) {
+    if (!card->face->steered_secys) {
         verifier = qhca_macsec_channel(card, bytes, length);
     }
     if (verifier) {
@@ -216,6 +252,8 @@ QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
         bytes = card->port->decrypted;
     }
     in->verifier = verifier;
+    in->wire_length = length;
+    in->for_interface = false;
 
     qhca_frame_dissect(&in->frame, bytes, clear_length);
     if (is_echo(card, &in->frame)) {
@@ -223,7 +261,10 @@ QhcaDestination qhca_steer_frame(QhcaCard *card, const uint8_t *bytes,
         return QHCA_FOR_NOBODY;
     }
     if (is_for_transport(card, &in->frame)) {
-        return receive_roce(card, in, length);
+        return card->steering.roots[QHCA_FLOW_RDMA_RECEIVE] ?
+                   receive_from_root(card, in) :
+                   receive_roce(card, in,
+                                verifier ? verifier->secy : QHCA_NO_SECY, NULL);
     }
     in->for_interface = is_for_interface(card, bytes, verifier);
     if (in->for_interface) {

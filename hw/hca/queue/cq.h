@@ -9,6 +9,7 @@
 typedef struct QhcaFrameReport {
     const QhcaFrame *frame; /* as it came, so with a tag that was stripped */
     uint32_t flow_tag;
+    uint32_t metadata; /* from the flow tables */
     uint32_t hash;
     uint16_t hashed; /* QHCA_HASH_*: the fields that went into the hash */
 } QhcaFrameReport;

@@ -149,7 +149,8 @@ QhcaReason qhca_group_check_member(QhcaCard *card, const QhcaGroup *group,
     uint16_t joined = g_array_index(group->secys, uint16_t, member);
     uint16_t came = card->port->gids.entries[arrival->entry.index].secy;
 
-    if (came == joined) {
+    /* A driver that steers MACsec names no protection when a QP joins. */
+    if (came == joined || came == QHCA_STEERED_SECY) {
         return QHCA_OK;
     }
     return qhca_refuse(card, QHCA_REASON_GROUP_WRONG_SECY,

@@ -77,6 +77,9 @@ struct QhcaSendWqe {
             /* Not 0: each frame has the header_bytes, and this much more. */
             uint16_t mss;
             uint8_t checksums; /* QhcaChecksums: those to fill in */
+            /* As in port/egress.h. Only a privileged QP has them. */
+            bool needs_macsec;
+            uint32_t metadata;
         } frame;
         /* BIND_MW and REG_MR */
         struct {

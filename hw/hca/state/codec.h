@@ -6,7 +6,7 @@
 #ifndef QHCA_HCA_STATE_CODEC_H
 #define QHCA_HCA_STATE_CODEC_H
 
-#include "ethernet/match.h"
+#include "wire/match.h"
 #include "ethernet/rss.h"
 #include "memory/pages.h"
 #include "port/statistics.h"

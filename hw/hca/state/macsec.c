@@ -102,7 +102,7 @@ void qhca_codec_macsec(QhcaCodec *c)
     QhcaSecyTable *table = &card->port->secys;
     uint32_t count;
 
-    for (unsigned i = 0; i < card->config.max_secys; i++) {
+    for (unsigned i = 0; i < qhca_secy_limit(card); i++) {
         qhca_codec_enter(c, "SecY", i);
         if (qhca_codec_present(c, table->secys[i])) {
             code_secy(c, c->loading ? qhca_secy_new(card, i) : table->secys[i]);
@@ -141,7 +141,7 @@ static void exhaust_keys_of(QhcaCard *card, QhcaSecy *secy)
 
 void qhca_codec_exhaust_keys(QhcaCard *card)
 {
-    for (unsigned i = 0; i < card->config.max_secys; i++) {
+    for (unsigned i = 0; i < qhca_secy_limit(card); i++) {
         QhcaSecy *secy = qhca_secy_find(card, i);
 
         if (secy) {

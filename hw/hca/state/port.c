@@ -10,8 +10,8 @@ static bool is_possible_gid(const QhcaCard *card, const QhcaGidEntry *entry)
 {
     bool protection_fits =
         entry->orphaned ?
-            entry->secy < card->config.max_secys :
-            entry->secy == QHCA_NO_SECY || qhca_secy_find(card, entry->secy);
+            entry->secy < card->config.max_secys && !card->face->steered_secys :
+            entry->secy == QHCA_NO_SECY || qhca_gid_may_name(card, entry->secy);
 
     return protection_fits && entry->serial <= card->port->gids.last_serial &&
            !QHCA_IS_ZERO(entry->gid) && !qhca_gid_is_group(entry->gid) &&
@@ -33,10 +33,23 @@ static bool shares_serial_rightly(const QhcaGidEntry *entries,
     return true;
 }
 
+/* Any values are safe: they only serve to look another entry up. */
+static void code_withdrawn(QhcaCodec *c, QhcaGidEntry *entry)
+{
+    qhca_codec_bool(c, &entry->withdrawn);
+    if (entry->withdrawn) {
+        qhca_codec_bytes(c, entry->gid, sizeof(entry->gid));
+        qhca_codec_u16(c, &entry->vlan_id);
+    }
+}
+
 static void code_gid(QhcaCodec *c, QhcaGidEntry *entry)
 {
     qhca_codec_u64(c, &entry->serial);
     if (!entry->serial) {
+        if (c->card->face->steered_secys) {
+            code_withdrawn(c, entry);
+        }
         return;
     }
     qhca_codec_bytes(c, entry->gid, sizeof(entry->gid));

@@ -56,6 +56,10 @@ static void code_segment(QhcaCodec *c, const QhcaQp *qp, QhcaSendWqe *wqe)
     } else if (qhca_qp_is_raw(qp)) {
         qhca_codec_u16(c, &wqe->frame.mss);
         qhca_codec_u8(c, &wqe->frame.checksums);
+        if (c->card->face->steered_secys && qp->privileged) {
+            qhca_codec_bool(c, &wqe->frame.needs_macsec);
+            qhca_codec_u32(c, &wqe->frame.metadata);
+        }
     } else if (wqe->opcode == QHCA_WQE_CHANGE_KEY) {
         code_key_change(c, &wqe->change);
     } else if (qhca_wqe_has(wqe, QHCA_WQE_IS_LOCAL)) {

@@ -19,10 +19,10 @@ static QhcaReason check_secy(QhcaCard *card, const QhcaSecyInit *init)
     uint32_t window = init->replay_window;
     const QhcaSecy *old = qhca_secy_find(card, index);
 
-    if (index >= card->config.max_secys) {
+    if (index >= qhca_secy_limit(card)) {
         return qhca_refuse(card, QHCA_REASON_CMD_OBJECT_LIMIT,
                            "SecY index %u is not below max-secys=%u", index,
-                           card->config.max_secys);
+                           qhca_secy_limit(card));
     }
     if (qhca_check_flags(card, flags, QHCA_SECY_FLAGS) ||
         qhca_check_range(card, "a SecY's encoding SA", init->encoding_sa, 0,

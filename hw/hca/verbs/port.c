@@ -76,7 +76,7 @@ static QhcaReason make_entry(QhcaCard *card, const QhcaGidInit *init,
                                   qhca_address_text(init->gid).text,
                                   zero_or_group(QHCA_IS_ZERO(init->mac)));
     }
-    if (flags & QHCA_GID_MACSEC && !qhca_secy_find(card, secy)) {
+    if (flags & QHCA_GID_MACSEC && !qhca_gid_may_name(card, secy)) {
         return qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
                            "GID %s names SecY %u, which does not exist",
                            qhca_address_text(init->gid).text, secy);

@@ -10,6 +10,8 @@
 #define QHCA_MAX_VLAN_ID 4094
 
 #define QHCA_NO_SECY 0xffff /* in place of a SecY's index: in clear */
+#define QHCA_STEERED_SECY \
+    0xfffc /* likewise: under one that flow tables choose */
 
 typedef struct QhcaGidEntry QhcaGidEntry;
 
@@ -22,6 +24,8 @@ struct QhcaGidEntry {
     bool orphaned;    /* its SecY was deleted */
     uint16_t vlan_id; /* 0 without a VLAN */
     uint16_t secy;
+    /* Of an empty entry: it was plain, and still has its address and VLAN. */
+    bool withdrawn;
 
     /* qhca_gids_reindex() derives the rest. */
     uint16_t index;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Events. */
 #include "face/mlx5/layout/memory.h"
+#include "face/mlx5/macsec/macsec.h"
 #include "face/mlx5/operations.h"
 #include "face/mlx5/ring.h"
 #include "queue/cq.h"
@@ -23,6 +24,7 @@ static const uint8_t types[] = {
     [QHCA_EVENT_SRQ_LIMIT] = MLX5_EVENT_TYPE_SRQ_RQ_LIMIT,
     [QHCA_EVENT_SRQ_ERROR] = MLX5_EVENT_TYPE_SRQ_CATAS_ERROR,
     [QHCA_EVENT_PORT_CHANGE] = MLX5_EVENT_TYPE_PORT_CHANGE,
+    [QHCA_EVENT_SECY] = MLX5_EVENT_TYPE_OBJECT_CHANGE,
     [QHCA_EVENT_COMMAND] = MLX5_EVENT_TYPE_CMD,
 };
 
@@ -90,6 +92,12 @@ void qhca_mlx5_encode_event(QhcaCard *card, const QhcaEvent *event,
     case QHCA_EVENT_REQUESTER_PAGE_FAULT:
     case QHCA_EVENT_RESPONDER_PAGE_FAULT:
         encode_page_fault(eqe, event);
+        break;
+    case QHCA_EVENT_SECY:
+        MLX5_SET(eqe_obj_change, data, obj_type,
+                 MLX5_GENERAL_OBJECT_TYPES_MACSEC);
+        MLX5_SET(eqe_obj_change, data, obj_id,
+                 qhca_mlx5_sa_of_secy(card, event->object));
         break;
     case QHCA_EVENT_COMMAND:
         MLX5_SET(eqe_cmd, data, vector,

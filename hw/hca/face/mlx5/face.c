@@ -3,6 +3,7 @@
 #include "face/mlx5/face.h"
 
 #include "face/mlx5/layout/commands.h"
+#include "face/mlx5/macsec/macsec.h"
 #include "face/mlx5/operations.h"
 #include "face/mlx5/ring.h"
 #include "face/mlx5/state/state.h"
@@ -15,10 +16,9 @@ static const QhcaCommandName commands[] = { MLX5_COMMANDS(COMMAND_NAME){ 0 } };
 
 /* They are for what it lacks, or for what its drivers cannot do without. */
 static const char *const unused_properties[] = {
-    "max-ahs",    "max-sges",  "max-inline",    "max-secys",
-    "max-rx-scs", "gid-twins", "srq",           "xrc",
-    "fast-reg",   "multicast", "flush",         "atomic-write",
-    "macsec",     "checksum",  "command-event", NULL,
+    "max-ahs",   "max-sges",     "max-inline", "max-secys",     "max-rx-scs",
+    "gid-twins", "srq",          "xrc",        "fast-reg",      "multicast",
+    "flush",     "atomic-write", "checksum",   "command-event", NULL,
 };
 
 static void reset(QhcaCard *card)
@@ -27,12 +27,14 @@ static void reset(QhcaCard *card)
     qhca_mlx5_eth_reset(card);
     qhca_mlx5(card)->common = NULL;
     qhca_mlx5(card)->issi = 0;
+    memset(qhca_mlx5(card)->released_gid, 0, QHCA_GID_BYTES);
 }
 
 /* QPs point at counter sets, so those are left to the end. */
 static bool clear_objects(QhcaCard *card, int64_t *budget)
 {
     return qhca_mlx5_eth_clear(card, budget) &&
+           qhca_mlx5_macsec_clear(card, budget) &&
            qhca_mlx5_clear(card, QHCA_MLX5_UAR, NULL, budget);
 }
 
@@ -95,6 +97,7 @@ const QhcaFace qhca_mlx5_face = {
     .big_endian = true,
     .destroys_eqs = true,
     .paging_eq = QHCA_MLX5_PAGING_EQ,
+    .steered_secys = 1 + QHCA_MLX5_MAX_ENCRYPTION_KEYS,
 
     .pci_layout = qhca_mlx5_pci_layout,
     .is_send_doorbell = qhca_mlx5_is_send_doorbell,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The table of the objects that only this face knows. */
+#include "face/mlx5/macsec/macsec.h"
 #include "face/mlx5/operations.h"
 #include "inspect/rows.h"
 
@@ -17,6 +18,7 @@ void qhca_mlx5_inspect(QhcaRows *rows, const QhcaCard *card)
                 qhca_put_number(rows, "number", object->number);
                 qhca_put_number(rows, "users", object->users);
                 qhca_mlx5_eth_inspect(rows, kind, object);
+                qhca_mlx5_macsec_inspect(rows, kind, object);
             }
         }
     }

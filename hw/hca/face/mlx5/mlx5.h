@@ -16,13 +16,14 @@
 #define QHCA_MLX5_UAR_BYTES 4096
 #define QHCA_MLX5_ISSI 1 /* the only step of the interface that it has */
 /* The engine's features that this face can reach. */
-#define QHCA_MLX5_FEATURES                                                   \
-    (QHCA_FEATURE_UC | QHCA_FEATURE_SRQ | QHCA_FEATURE_XRC |                 \
-     QHCA_FEATURE_ATOMICS | QHCA_FEATURE_FAST_REG | QHCA_FEATURE_MULTICAST | \
-     QHCA_FEATURE_RESIZE | QHCA_FEATURE_CHECKSUM |                           \
-     QHCA_FEATURE_CQ_MODERATION | QHCA_FEATURE_CQ_IGNORE_OVERRUN |           \
-     QHCA_FEATURE_GLOBAL_RKEY | QHCA_FEATURE_WINDOWS |                       \
-     QHCA_FEATURE_DEVICE_MEMORY | QHCA_FEATURE_ODP | QHCA_FEATURE_RAW_PACKET)
+#define QHCA_MLX5_FEATURES                                                     \
+    (QHCA_FEATURE_UC | QHCA_FEATURE_SRQ | QHCA_FEATURE_XRC |                   \
+     QHCA_FEATURE_ATOMICS | QHCA_FEATURE_FAST_REG | QHCA_FEATURE_MULTICAST |   \
+     QHCA_FEATURE_RESIZE | QHCA_FEATURE_CHECKSUM |                             \
+     QHCA_FEATURE_CQ_MODERATION | QHCA_FEATURE_CQ_IGNORE_OVERRUN |             \
+     QHCA_FEATURE_GLOBAL_RKEY | QHCA_FEATURE_WINDOWS |                         \
+     QHCA_FEATURE_DEVICE_MEMORY | QHCA_FEATURE_ODP | QHCA_FEATURE_RAW_PACKET | \
+     QHCA_FEATURE_MACSEC)
 
 /* A version that no firmware of NVIDIA's has. */
 #define QHCA_MLX5_FIRMWARE_MAJOR 99
@@ -41,6 +42,8 @@ typedef struct QhcaMlx5Card {
     uint8_t issi; /* the step of the interface that the driver chose */
     QhcaMlx5Table tables[QHCA_MLX5_NUM_KINDS];
     QhcaMlx5Eth eth;
+    /* Zero, or a protected GID that has just gone: see macsec/address.c. */
+    uint8_t released_gid[QHCA_GID_BYTES];
 } QhcaMlx5Card;
 
 static inline QhcaMlx5Card *qhca_mlx5(const QhcaCard *card)

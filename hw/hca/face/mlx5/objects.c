@@ -21,6 +21,13 @@ static const struct {
     [QHCA_MLX5_RQT] = { "RQT", 32, 1, 1024 },
     [QHCA_MLX5_TIR] = { "TIR", 104, 1, 1024 },
     [QHCA_MLX5_FLOW_COUNTER] = { "flow counter", 40, 1, 4096 },
+    /* With its SecY, and the cipher of that. */
+    [QHCA_MLX5_ENCRYPTION_KEY] = { "encryption key", 4800, 1,
+                                   QHCA_MLX5_MAX_ENCRYPTION_KEYS },
+    [QHCA_MLX5_MACSEC_SA] = { "MACsec SA", 56, 1,
+                              QHCA_MLX5_MAX_ENCRYPTION_KEYS },
+    [QHCA_MLX5_REFORMAT] = { "reformat context", 48, 1, 256 },
+    [QHCA_MLX5_ASSIGNMENT] = { "modify-header context", 32, 1, 4096 },
     [QHCA_MLX5_FLOW_TABLE] = { "flow table", 48, 1, 256 },
 };
 

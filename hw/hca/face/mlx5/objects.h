@@ -16,6 +16,10 @@ typedef enum QhcaMlx5Kind {
     QHCA_MLX5_RQT,
     QHCA_MLX5_TIR,
     QHCA_MLX5_FLOW_COUNTER,
+    QHCA_MLX5_ENCRYPTION_KEY,
+    QHCA_MLX5_MACSEC_SA,
+    QHCA_MLX5_REFORMAT,   /* a QhcaFlowReformat */
+    QHCA_MLX5_ASSIGNMENT, /* a QhcaFlowAssignment */
     QHCA_MLX5_FLOW_TABLE,
     QHCA_MLX5_NUM_KINDS,
 } QhcaMlx5Kind;
@@ -26,6 +30,9 @@ typedef enum QhcaMlx5Kind {
 #define QHCA_MLX5_FIRST_UAR 0x104
 /* SQs share doorbells with QPs, so the engine's numbers start here. */
 #define QHCA_MLX5_FIRST_ENGINE_NUMBER 0x2000
+
+/* Of keys, and so of SAs. A key's number is the index of its SecY. */
+#define QHCA_MLX5_MAX_ENCRYPTION_KEYS 1024
 
 typedef struct QhcaMlx5Table {
     GTree *objects; /* by number; NULL while there has been none */

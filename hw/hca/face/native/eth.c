@@ -209,10 +209,11 @@ static QhcaReason send_frame(QhcaCard *card, TxFrame *tx)
     if (!reason && flags & QHCA_ETH_CHECKSUM) {
         reason = insert_checksum(card, tx);
     }
-    return reason ?
-               reason :
-               qhca_port_send_frame(card, tx->length,
-                                    flags & QHCA_ETH_MACSEC ? &secy : NULL);
+    return reason ? reason :
+                    qhca_port_send_frame(
+                        card, tx->length,
+                        &(QhcaFrameRoute){
+                            .secy = flags & QHCA_ETH_MACSEC ? &secy : NULL });
 }
 
 static void transmit_one(QhcaCard *card)

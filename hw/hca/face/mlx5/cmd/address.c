@@ -2,6 +2,7 @@
 /* Commands for RoCE's addresses: GIDs, multicast groups and the P_Key. */
 #include "face/mlx5/cmd/command.h"
 #include "face/mlx5/layout/objects.h"
+#include "face/mlx5/macsec/macsec.h"
 #include "queue/mcast.h"
 #include "verbs/port.h"
 
@@ -21,7 +22,7 @@ static QhcaReason set_roce_address(QhcaCard *card, const QhcaMlx5Call *call)
     memcpy(init.mac, MLX5_AT(roce_addr_layout, address, source_mac_47_32),
            sizeof(init.mac));
     if (QHCA_IS_ZERO(init.gid)) {
-        return qhca_port_clear_gid(card, index);
+        return qhca_mlx5_clear_gid(card, index);
     }
     if (MLX5_GET(roce_addr_layout, address, roce_version) !=
         MLX5_ROCE_VERSION_2) {
@@ -31,7 +32,7 @@ static QhcaReason set_roce_address(QhcaCard *card, const QhcaMlx5Call *call)
         init.flags = QHCA_GID_VLAN;
         init.vlan_id = MLX5_GET(roce_addr_layout, address, vlan_id);
     }
-    return qhca_port_set_gid(card, index, &init);
+    return qhca_mlx5_set_gid(card, index, init);
 }
 
 /*

@@ -4,6 +4,7 @@
  * from commands that the card lacks: Linux logs each one that fails.
  */
 #include "face/mlx5/cmd/command.h"
+#include "face/mlx5/macsec/macsec.h"
 #include "face/mlx5/operations.h"
 
 #define PORT_TYPE_ETHERNET 1
@@ -158,6 +159,7 @@ static QhcaReason query_hca_cap(QhcaCard *card, const QhcaMlx5Call *call)
         qhca_mlx5_dm_caps(card, caps);
     }
     qhca_mlx5_eth_caps(card, group, caps);
+    qhca_mlx5_macsec_caps(card, group, caps);
     return QHCA_OK;
 }
 

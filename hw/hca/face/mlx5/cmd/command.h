@@ -8,6 +8,7 @@
 
 #include "face/mlx5/layout/commands.h"
 #include "face/mlx5/layout/function.h"
+#include "face/mlx5/layout/macsec.h"
 #include "face/mlx5/mlx5.h"
 #include "face/mlx5/ring.h"
 #include "verbs/object.h"
@@ -55,6 +56,12 @@ static inline QhcaReason qhca_mlx5_out_object(const QhcaMlx5Call *call,
     return QHCA_OK;
 }
 
+/* Later kinds of object have a whole word for their number. */
+static inline uint32_t qhca_mlx5_in_id(const QhcaMlx5Call *call)
+{
+    return MLX5_GET(general_obj_in_cmd_hdr, call->in, obj_id);
+}
+
 /* How many 8-byte entries the input has from @list to its end. */
 static inline uint32_t qhca_mlx5_list_length(const QhcaMlx5Call *call,
                                              const uint8_t *list)
@@ -93,6 +100,10 @@ extern const QhcaMlx5Command qhca_mlx5_rss_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_table_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_entry_commands[];
 extern const QhcaMlx5Command qhca_mlx5_flow_counter_commands[];
+extern const QhcaMlx5Command qhca_mlx5_flow_action_commands[];
+
+/* In macsec/. */
+extern const QhcaMlx5Command qhca_mlx5_macsec_commands[];
 
 /* dm.c and paging.c: each fills its group of capabilities. */
 void qhca_mlx5_dm_caps(const QhcaCard *card, uint8_t *caps);

@@ -24,6 +24,8 @@ static const QhcaMlx5Command *const command_tables[] = {
     qhca_mlx5_flow_table_commands,
     qhca_mlx5_flow_entry_commands,
     qhca_mlx5_flow_counter_commands,
+    qhca_mlx5_flow_action_commands,
+    qhca_mlx5_macsec_commands,
 };
 
 static const QhcaMlx5Command *find_command(uint16_t opcode)

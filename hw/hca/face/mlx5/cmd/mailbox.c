@@ -50,6 +50,7 @@ static QhcaReason walk(QhcaCard *card, uint64_t addr, uint32_t length,
         if (message) {
             memcpy(message + done, block,
                    MIN(length - done, MLX5_CMD_DATA_BLOCK_SIZE));
+            explicit_bzero(block, MLX5_CMD_DATA_BLOCK_SIZE);
         } else {
             addrs[i] = addr;
         }
@@ -115,6 +116,9 @@ QhcaReason qhca_mlx5_call_store(QhcaCard *card, const QhcaMlx5Call *call)
 
 void qhca_mlx5_call_clear(QhcaMlx5Call *call)
 {
+    if (call->in) {
+        explicit_bzero(call->in, call->in_length); /* it may hold a key */
+    }
     g_free(call->in);
     g_free(call->out);
     g_free(call->out_blocks);

@@ -73,7 +73,7 @@ static void fill_matched_fields(uint8_t *fields)
 #undef SET
 }
 
-static void fill_receive_tables(const QhcaCard *card, uint8_t *caps)
+void qhca_mlx5_table_caps(const QhcaCard *card, uint8_t *caps)
 {
     /* With these, Linux lets processes, ethtool and tc add rules. */
     bool chains = card->config.features & QHCA_FEATURE_RAW_PACKET;
@@ -103,7 +103,7 @@ void qhca_mlx5_eth_caps(const QhcaCard *card, unsigned group, uint8_t *caps)
         fill_offloads(caps);
     } else if (group == MLX5_CAP_FLOW_TABLE) {
         MLX5_SET(flow_table_nic_cap, caps, nic_rx_multi_path_tirs, 1);
-        fill_receive_tables(card, MLX5_AT(flow_table_nic_cap, caps,
-                                          flow_table_properties_nic_receive));
+        qhca_mlx5_table_caps(card, MLX5_AT(flow_table_nic_cap, caps,
+                                           flow_table_properties_nic_receive));
     }
 }

@@ -16,7 +16,7 @@ void qhca_mlx5_eth_init(QhcaCard *card)
 
 void qhca_mlx5_eth_reset(QhcaCard *card)
 {
-    card->steering.root = NULL;
+    memset(card->steering.roots, 0, sizeof(card->steering.roots));
     qhca_mlx5_vport_clear(card);
     qhca_mlx5(card)->eth = (QhcaMlx5Eth){ 0 };
 }
@@ -38,6 +38,8 @@ bool qhca_mlx5_eth_clear(QhcaCard *card, int64_t *budget)
     }
     /* In this order, what is left never points at what has gone. */
     return qhca_mlx5_clear(card, QHCA_MLX5_FLOW_COUNTER, NULL, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_REFORMAT, NULL, budget) &&
+           qhca_mlx5_clear(card, QHCA_MLX5_ASSIGNMENT, NULL, budget) &&
            qhca_mlx5_clear(card, QHCA_MLX5_TIR, NULL, budget) &&
            qhca_mlx5_clear(card, QHCA_MLX5_RQT, NULL, budget) &&
            qhca_mlx5_clear(card, QHCA_MLX5_SQ, close_queue, budget) &&
@@ -68,8 +70,10 @@ static void inspect_table(QhcaRows *rows, const QhcaFlowTable *table)
         entries += g_tree_nnodes(group->by_index);
     }
     qhca_put_number(rows, "entries", entries);
+    qhca_put_text(rows, "domain", qhca_flow_domain_name(table->domain));
     qhca_put_number(rows, "level", table->level);
-    qhca_put_bool(rows, "root", rows->card->steering.root == table);
+    qhca_put_bool(rows, "root",
+                  rows->card->steering.roots[table->domain] == table);
     qhca_put_object(rows, "next", table->on_miss);
 }
 

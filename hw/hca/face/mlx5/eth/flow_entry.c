@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Commands for the groups and entries of flow tables. */
 #include "face/mlx5/eth/flow.h"
+#include "face/mlx5/macsec/macsec.h"
 
 #define REPLACE_ENTRY 1 /* the modifier of SET_FLOW_TABLE_ENTRY */
 #define DESTINATION_BYTES MLX5_BYTES(dest_format_struct)
@@ -50,7 +51,8 @@ static QhcaReason destroy_group(QhcaCard *card, const QhcaMlx5Call *call)
     return group ? qhca_flow_group_destroy(card, table, group) : reason;
 }
 
-static QhcaReason decode_destination(QhcaCard *card, const uint8_t *destination,
+static QhcaReason decode_destination(QhcaCard *card, QhcaFlowDomain domain,
+                                     const uint8_t *destination,
                                      QhcaFlowEntry *entry)
 {
     uint32_t type = MLX5_GET(dest_format_struct, destination, destination_type);
@@ -60,13 +62,21 @@ static QhcaReason decode_destination(QhcaCard *card, const uint8_t *destination,
     if (type == MLX5_IFC_FLOW_DESTINATION_TYPE_TIR) {
         entry->receivers[entry->num_receivers++] =
             qhca_mlx5_lookup(card, QHCA_MLX5_TIR, number, &reason);
-    } else if (type != MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE) {
+    } else if (type != MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE &&
+               type != MLX5_IFC_FLOW_DESTINATION_TYPE_TABLE_TYPE) {
         reason = qhca_mlx5_lacks(card, "a destination of type %u", type);
     } else if (entry->next) {
         reason = qhca_mlx5_lacks(card, "forwarding to several tables");
     } else {
+        if (type == MLX5_IFC_FLOW_DESTINATION_TYPE_TABLE_TYPE) {
+            reason = qhca_mlx5_decode_domain(card,
+                                             MLX5_GET(dest_format_struct,
+                                                      destination,
+                                                      destination_table_type),
+                                             &domain);
+        }
         entry->next =
-            qhca_mlx5_lookup(card, QHCA_MLX5_FLOW_TABLE, number, &reason);
+            reason ? NULL : qhca_mlx5_table_in(card, domain, number, &reason);
     }
     return reason;
 }
@@ -86,18 +96,20 @@ static QhcaReason decode_counter(QhcaCard *card, const uint8_t *context,
     return reason;
 }
 
-static QhcaReason decode_actions(QhcaCard *card, const uint8_t *context,
-                                 QhcaFlowEntry *entry)
+static QhcaReason decode_actions(QhcaCard *card, const QhcaFlowTable *table,
+                                 const uint8_t *context, QhcaFlowEntry *entry)
 {
     const uint8_t *list = MLX5_AT(flow_context, context, destination);
     uint32_t actions = MLX5_GET(flow_context, context, action);
-    uint32_t fate = actions & ~MLX5_FLOW_CONTEXT_ACTION_COUNT;
+    uint32_t fate = actions & ~(MLX5_FLOW_CONTEXT_ACTION_COUNT |
+                                QHCA_MLX5_CHANGING_ACTIONS);
     bool forwards = fate == MLX5_FLOW_CONTEXT_ACTION_FWD_DEST;
     uint32_t count =
         forwards ? MLX5_GET(flow_context, context, destination_list_size) : 0;
     QhcaReason reason = QHCA_OK;
 
-    if (!forwards && fate != MLX5_FLOW_CONTEXT_ACTION_DROP) {
+    entry->allows = fate == MLX5_FLOW_CONTEXT_ACTION_ALLOW;
+    if (!forwards && !entry->allows && fate != MLX5_FLOW_CONTEXT_ACTION_DROP) {
         return qhca_mlx5_lacks(card, "the actions 0x%x", actions);
     }
     if ((forwards && !count) || count > QHCA_MAX_ENTRY_RECEIVERS ||
@@ -105,8 +117,9 @@ static QhcaReason decode_actions(QhcaCard *card, const uint8_t *context,
         return qhca_mlx5_lacks(
             card, "forwarding to %u destinations, or to extended ones", count);
     }
+    reason = qhca_mlx5_decode_changes(card, table, context, actions, entry);
     for (; count && !reason; count--, list += DESTINATION_BYTES) {
-        reason = decode_destination(card, list, entry);
+        reason = decode_destination(card, table->domain, list, entry);
     }
     return !reason && actions & MLX5_FLOW_CONTEXT_ACTION_COUNT ?
                decode_counter(card, context, list, entry) :
@@ -137,10 +150,15 @@ static QhcaReason set_entry(QhcaCard *card, const QhcaMlx5Call *call)
     if (!group) {
         return reason;
     }
-    reason = decode_actions(card, context, &entry);
-    return reason ? reason :
-                    qhca_flow_entry_set(card, table, group, &entry,
-                                        call->op_mod == REPLACE_ENTRY);
+    reason = decode_actions(card, table, context, &entry);
+    if (!reason) {
+        reason = qhca_flow_entry_set(card, table, group, &entry,
+                                     call->op_mod == REPLACE_ENTRY);
+    }
+    if (!reason) {
+        qhca_mlx5_note_flow_entry(card, table, group, &entry);
+    }
+    return reason;
 }
 
 static QhcaReason delete_entry(QhcaCard *card, const QhcaMlx5Call *call)

@@ -5,12 +5,18 @@
 #define VLAN_DROP_ELIGIBLE_SHIFT 12
 #define ECN_BITS 2
 #define PART_BYTES MLX5_BYTES(fte_match_set_lyr_2_4)
-#define NUM_PARTS 2 /* the outer headers, and the miscellaneous fields */
+#define EVALUATED_PARTS                                      \
+    (MLX5_MATCH_OUTER_HEADERS | MLX5_MATCH_MISC_PARAMETERS | \
+     MLX5_MATCH_MISC_PARAMETERS_2 | MLX5_MATCH_MISC_PARAMETERS_5)
 
 #define GET(field) MLX5_GET(fte_match_set_lyr_2_4, match, field)
 #define SET(field, value) MLX5_SET(fte_match_set_lyr_2_4, match, field, value)
 #define AT(field) MLX5_AT(fte_match_set_lyr_2_4, match, field)
 #define MISC MLX5_AT(fte_match_param, match, misc_parameters)
+#define MISC2 MLX5_AT(fte_match_param, match, misc_parameters_2)
+#define SECTAG                   \
+    MLX5_AT(fte_match_set_misc5, \
+            MLX5_AT(fte_match_param, match, misc_parameters_5), macsec_tag_0)
 
 G_STATIC_ASSERT(MLX5_OFFSET(fte_match_param, misc_parameters) == PART_BYTES &&
                 (int)MLX5_BYTES(fte_match_set_misc) == PART_BYTES);
@@ -34,12 +40,19 @@ QhcaHeaders qhca_mlx5_decode_match(const uint8_t *match)
         .hop_limit = GET(ttl_hoplimit),
         .fragment = GET(frag),
         .tcp_flags = GET(tcp_flags),
+        .registers = {
+            [QHCA_REGISTER_SENDER] = MLX5_GET(fte_match_set_misc2, MISC2, metadata_reg_a),
+            [QHCA_REGISTER_SCRATCH] = MLX5_GET(fte_match_set_misc2, MISC2, metadata_reg_c_5),
+            /* Hardware has one of these for the ICV, and one for the PN. */
+            [QHCA_REGISTER_SA_FAILED] = MLX5_GET(fte_match_set_misc2, MISC2, macsec_syndrome) | MLX5_GET(fte_match_set_misc2, MISC2, metadata_reg_c_4),
+        },
     };
 
     memcpy(headers.dmac, AT(dmac_47_16), QHCA_MAC_BYTES);
     memcpy(headers.smac, AT(smac_47_16), QHCA_MAC_BYTES);
     memcpy(headers.source, AT(src_ipv4_src_ipv6), QHCA_GID_BYTES);
     memcpy(headers.destination, AT(dst_ipv4_dst_ipv6), QHCA_GID_BYTES);
+    memcpy(headers.sectag, SECTAG, sizeof(headers.sectag));
     return headers;
 }
 
@@ -68,17 +81,22 @@ static void set_evaluated_bits(uint8_t *match)
     SET(udp_sport, UINT32_MAX);
     SET(udp_dport, UINT32_MAX);
     MLX5_SET(fte_match_set_misc, MISC, outer_ipv6_flow_label, UINT32_MAX);
+    MLX5_SET(fte_match_set_misc2, MISC2, metadata_reg_a, UINT32_MAX);
+    MLX5_SET(fte_match_set_misc2, MISC2, metadata_reg_c_4, UINT32_MAX);
+    MLX5_SET(fte_match_set_misc2, MISC2, metadata_reg_c_5, UINT32_MAX);
+    MLX5_SET(fte_match_set_misc2, MISC2, macsec_syndrome, UINT32_MAX);
+    memset(SECTAG, 0xff, QHCA_SECTAG_BYTES + QHCA_SCI_BYTES);
 }
 
 QhcaReason qhca_mlx5_decode_mask(QhcaCard *card, const uint8_t *match,
                                  uint32_t parts, QhcaHeaders *mask)
 {
-    uint8_t evaluated[NUM_PARTS * PART_BYTES] = { 0 };
+    uint8_t evaluated[MLX5_BYTES(fte_match_param)] = { 0 };
     uint8_t enabled[sizeof(evaluated)];
 
-    if (parts & ~(MLX5_MATCH_OUTER_HEADERS | MLX5_MATCH_MISC_PARAMETERS)) {
-        return qhca_mlx5_lacks(
-            card, "a match beyond the outer headers, on the parts 0x%x", parts);
+    if (parts & ~EVALUATED_PARTS) {
+        return qhca_mlx5_lacks(card, "a match on the parts 0x%x",
+                               parts & ~EVALUATED_PARTS);
     }
     set_evaluated_bits(evaluated);
     for (size_t i = 0; i < sizeof(evaluated); i++) {

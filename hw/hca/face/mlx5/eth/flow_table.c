@@ -1,56 +1,97 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Commands for flow tables, and for the root among them. */
+/* Commands for flow tables, and for the roots among them. */
 #include "face/mlx5/eth/flow.h"
+#include "face/mlx5/macsec/macsec.h"
 
 #define DISCONNECT_ROOT 1 /* the modifier of SET_FLOW_TABLE_ROOT */
 
-static QhcaReason check_type(QhcaCard *card, const QhcaMlx5Call *call)
+QhcaReason qhca_mlx5_decode_domain(QhcaCard *card, uint32_t type,
+                                   QhcaFlowDomain *domain)
 {
-    uint32_t type = MLX5_GET(destroy_flow_table_in, call->in, table_type);
+    static const uint8_t types[QHCA_NUM_FLOW_DOMAINS] = {
+        [QHCA_FLOW_RECEIVE] = MLX5_FLOW_TABLE_TYPE_NIC_RX,
+        [QHCA_FLOW_SEND] = MLX5_FLOW_TABLE_TYPE_NIC_TX,
+        [QHCA_FLOW_RDMA_RECEIVE] = MLX5_FLOW_TABLE_TYPE_RDMA_RX,
+        [QHCA_FLOW_RDMA_SEND] = MLX5_FLOW_TABLE_TYPE_RDMA_TX,
+    };
+    unsigned count = qhca_mlx5_has_macsec(card) ? QHCA_NUM_FLOW_DOMAINS : 1;
 
-    if (MLX5_GET(destroy_flow_table_in, call->in, other_vport)) {
-        return qhca_mlx5_lacks(card, "another vport");
+    for (*domain = 0; *domain < count; ++*domain) {
+        if (types[*domain] == type) {
+            return QHCA_OK;
+        }
     }
-    return type == MLX5_FLOW_TABLE_TYPE_NIC_RX ?
-               QHCA_OK :
-               qhca_mlx5_lacks(card, "a flow table of type %u", type);
+    return qhca_mlx5_lacks(card, "a flow table of type %u", type);
 }
 
-static uint32_t table_number(const QhcaMlx5Call *call)
+static QhcaReason named_domain(QhcaCard *card, const QhcaMlx5Call *call,
+                               QhcaFlowDomain *domain)
 {
-    return MLX5_GET(destroy_flow_table_in, call->in, table_id);
+    QhcaReason reason = qhca_mlx5_decode_domain(
+        card, MLX5_GET(destroy_flow_table_in, call->in, table_type), domain);
+
+    if (!reason && MLX5_GET(destroy_flow_table_in, call->in, other_vport)) {
+        return qhca_mlx5_lacks(card, "another vport");
+    }
+    return reason;
+}
+
+QhcaFlowTable *qhca_mlx5_table_in(QhcaCard *card, QhcaFlowDomain domain,
+                                  uint32_t number, QhcaReason *reason)
+{
+    QhcaFlowTable *table =
+        qhca_mlx5_lookup(card, QHCA_MLX5_FLOW_TABLE, number, reason);
+
+    if (table && table->domain != domain) {
+        *reason = qhca_refuse(card, QHCA_REASON_CMD_NO_SUCH_OBJECT,
+                              "flow table 0x%x is in the domain %s, not in %s",
+                              number, qhca_flow_domain_name(table->domain),
+                              qhca_flow_domain_name(domain));
+        return NULL;
+    }
+    return table;
 }
 
 QhcaFlowTable *qhca_mlx5_named_table(QhcaCard *card, const QhcaMlx5Call *call,
                                      QhcaReason *reason)
 {
-    *reason = check_type(card, call);
-    return *reason ? NULL :
-                     qhca_mlx5_lookup(card, QHCA_MLX5_FLOW_TABLE,
-                                      table_number(call), reason);
+    uint32_t number = MLX5_GET(destroy_flow_table_in, call->in, table_id);
+    QhcaFlowDomain domain;
+
+    *reason = named_domain(card, call, &domain);
+    return *reason ? NULL : qhca_mlx5_table_in(card, domain, number, reason);
 }
 
 static QhcaReason set_miss(QhcaCard *card, QhcaFlowTable *table,
                            const uint8_t *context)
 {
     uint32_t action = MLX5_GET(flow_table_context, context, table_miss_action);
+    bool switches = action == MLX5_FLOW_TABLE_MISS_ACTION_SWITCH_DOMAIN &&
+                    table->domain == QHCA_FLOW_RDMA_RECEIVE;
     QhcaFlowTable *next = NULL;
     QhcaReason reason = QHCA_OK;
 
-    if (action > MLX5_FLOW_TABLE_MISS_ACTION_FWD) {
+    if (action > MLX5_FLOW_TABLE_MISS_ACTION_FWD && !switches) {
         return qhca_mlx5_lacks(card, "action %u for a miss", action);
     }
     if (action == MLX5_FLOW_TABLE_MISS_ACTION_FWD) {
-        next = qhca_mlx5_lookup(
-            card, QHCA_MLX5_FLOW_TABLE,
+        next = qhca_mlx5_table_in(
+            card, table->domain,
             MLX5_GET(flow_table_context, context, table_miss_id), &reason);
     }
-    return reason ? reason : qhca_flow_table_set_miss(card, table, next);
+    if (!reason) {
+        reason = qhca_flow_table_set_miss(card, table, next);
+    }
+    if (!reason) {
+        table->misses_to_ethernet = switches;
+    }
+    return reason;
 }
 
 static QhcaReason check_context(QhcaCard *card, const uint8_t *context)
 {
-    if (MLX5_GET(flow_table_context, context, reformat_en) ||
+    if ((MLX5_GET(flow_table_context, context, reformat_en) &&
+         !qhca_mlx5_has_macsec(card)) ||
         MLX5_GET(flow_table_context, context, decap_en) ||
         MLX5_GET(flow_table_context, context, sw_owner) ||
         MLX5_GET(flow_table_context, context, termination_table)) {
@@ -67,9 +108,10 @@ static QhcaReason create_table(QhcaCard *card, const QhcaMlx5Call *call)
 {
     const uint8_t *context =
         MLX5_AT(create_flow_table_in, call->in, flow_table_context);
+    QhcaFlowDomain domain = QHCA_FLOW_RECEIVE;
     QhcaReason reason = call->op_mod ?
                             qhca_mlx5_lacks(card, "a table for bonded ports") :
-                            check_type(card, call);
+                            named_domain(card, call, &domain);
     QhcaFlowTable *table = NULL;
 
     if (!reason) {
@@ -82,6 +124,7 @@ static QhcaReason create_table(QhcaCard *card, const QhcaMlx5Call *call)
     if (!table) {
         return reason;
     }
+    table->domain = domain;
     table->level = MLX5_GET(flow_table_context, context, level);
     table->log_size = MLX5_GET(flow_table_context, context, log_size);
     reason = set_miss(card, table, context);
@@ -110,13 +153,11 @@ static QhcaReason modify_table(QhcaCard *card, const QhcaMlx5Call *call)
 /* Being the root is no use of a table: Linux destroys its last one so. */
 static QhcaReason destroy_table(QhcaCard *card, const QhcaMlx5Call *call)
 {
-    QhcaReason reason = check_type(card, call);
-    QhcaFlowTable *table =
-        reason ? NULL :
-                 qhca_mlx5_lookup_unused(card, QHCA_MLX5_FLOW_TABLE,
-                                         table_number(call), &reason);
+    QhcaReason reason = QHCA_OK;
+    QhcaFlowTable *table = qhca_mlx5_named_table(card, call, &reason);
 
-    if (!table) {
+    if (!table || !qhca_mlx5_lookup_unused(card, QHCA_MLX5_FLOW_TABLE,
+                                           table->object.number, &reason)) {
         return reason;
     }
     qhca_flow_table_release(card, table);
@@ -129,15 +170,17 @@ static QhcaReason set_root(QhcaCard *card, const QhcaMlx5Call *call)
     QhcaReason reason =
         qhca_check_range(card, "the modifier of SET_FLOW_TABLE_ROOT",
                          call->op_mod, 0, DISCONNECT_ROOT);
+    QhcaFlowDomain domain = QHCA_FLOW_RECEIVE;
     QhcaFlowTable *root = NULL;
 
-    if (call->op_mod == DISCONNECT_ROOT) {
-        reason = check_type(card, call);
-    } else if (!reason) {
+    if (!reason) {
+        reason = named_domain(card, call, &domain);
+    }
+    if (!reason && call->op_mod != DISCONNECT_ROOT) {
         root = qhca_mlx5_named_table(card, call, &reason);
     }
     if (!reason) {
-        card->steering.root = root;
+        card->steering.roots[domain] = root;
     }
     return reason;
 }

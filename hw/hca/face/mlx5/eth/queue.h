@@ -7,7 +7,7 @@
 #ifndef QHCA_HCA_FACE_MLX5_ETH_QUEUE_H
 #define QHCA_HCA_FACE_MLX5_ETH_QUEUE_H
 
-#include "ethernet/flow_table.h"
+#include "ethernet/ingress.h"
 #include "face/mlx5/cmd/command.h"
 #include "face/mlx5/layout/ethernet.h"
 #include "face/mlx5/wqe.h"

@@ -54,6 +54,7 @@ void qhca_mlx5_encode_frame_completion(QhcaCard *card,
     MLX5_SET(cqe64, cqe, rss_hash_type, hash_type(report->hashed));
     MLX5_SET(cqe64, cqe, vlan_info, completion->vlan_tci);
     MLX5_SET(cqe64, cqe, srqn, completion->handle);
+    MLX5_SET(cqe64, cqe, ft_metadata, report->metadata);
     MLX5_SET(cqe64, cqe, byte_cnt, completion->length);
     MLX5_SET64(cqe64, cqe, timestamp_h, qhca_now_ns(card));
     MLX5_SET(cqe64, cqe, sop_drop_qpn, report->flow_tag);

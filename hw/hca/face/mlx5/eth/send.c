@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The WQEs of Ethernet's SQs. */
 #include "face/mlx5/eth/queue.h"
+#include "face/mlx5/macsec/macsec.h"
 #include "wire/offload.h"
 
 #define HEADER_BYTES_IN_SEGMENT 2
@@ -49,6 +50,12 @@ static QhcaReason parse_offloads(QhcaCard *card, const QhcaQp *qp,
     wqe->frame.checksums =
         (flags & MLX5_ETH_WQE_L3_CSUM ? QHCA_CHECKSUM_IP : 0) |
         (flags & MLX5_ETH_WQE_L4_CSUM ? QHCA_CHECKSUM_TRANSPORT : 0);
+    /* A process could otherwise send under the kernel's SAs. */
+    if (qp->privileged) {
+        wqe->frame.metadata = MLX5_GET(wqe_eth_seg, eth, flow_table_metadata);
+        wqe->frame.needs_macsec =
+            wqe->frame.metadata & MLX5_ETH_WQE_FT_META_MACSEC;
+    }
     wqe->frame.mss = large ? MLX5_GET(wqe_eth_seg, eth, mss) : 0;
     return large && !wqe->frame.mss ?
                qhca_wqe_malformed(card, qp, "the opcode LSO, but an MSS of 0") :
@@ -122,6 +129,10 @@ static QhcaReason parse(QhcaCard *card, const QhcaQp *qp, QhcaMlx5Wqe *raw,
     case MLX5_OPCODE_NOP:
         wqe->opcode = QHCA_WQE_NOP;
         return QHCA_OK;
+    case MLX5_OPCODE_ACCESS_ASO:
+        /* It is done here and now, which leaves only its completion. */
+        wqe->opcode = QHCA_WQE_NOP;
+        return qhca_mlx5_access_aso(card, qp, raw);
     case MLX5_OPCODE_SEND:
     case MLX5_OPCODE_LSO:
         wqe->opcode = QHCA_WQE_SEND;

@@ -40,6 +40,7 @@ enum {
     MLX5_OPCODE_ATOMIC_CS = 0x11,
     MLX5_OPCODE_ATOMIC_FA = 0x12,
     MLX5_OPCODE_UMR = 0x25,
+    MLX5_OPCODE_ACCESS_ASO = 0x2d,
 };
 
 MLX5_STRUCT(wqe_ctrl_seg, 16);
@@ -181,6 +182,8 @@ MLX5_MEMBER(eqe_cq_err, cqn, 0, 4);
 MLX5_MEMBER(eqe_cq_err, syndrome, 11, 1);
 MLX5_MEMBER(eqe_port_state, port, 8, 1);
 MLX5_MEMBER(eqe_cmd, vector, 0, 4);
+MLX5_MEMBER(eqe_obj_change, obj_type, 2, 2);
+MLX5_MEMBER(eqe_obj_change, obj_id, 4, 4);
 
 enum {
     MLX5_EVENT_TYPE_COMP = 0x00,
@@ -196,6 +199,7 @@ enum {
     MLX5_EVENT_TYPE_SRQ_CATAS_ERROR = 0x12,
     MLX5_EVENT_TYPE_SRQ_LAST_WQE = 0x13,
     MLX5_EVENT_TYPE_SRQ_RQ_LIMIT = 0x14,
+    MLX5_EVENT_TYPE_OBJECT_CHANGE = 0x27,
 
     MLX5_PORT_CHANGE_SUBTYPE_DOWN = 1,
     MLX5_PORT_CHANGE_SUBTYPE_ACTIVE = 4,

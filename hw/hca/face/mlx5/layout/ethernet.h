@@ -169,6 +169,7 @@ MLX5_FIELD(modify_tir_bitmask, packet_merge, 0x3f, 1);
 MLX5_STRUCT(wqe_eth_seg, 16);
 MLX5_MEMBER(wqe_eth_seg, cs_flags, 4, 1);
 MLX5_MEMBER(wqe_eth_seg, mss, 6, 2);
+MLX5_MEMBER(wqe_eth_seg, flow_table_metadata, 8, 4);
 MLX5_MEMBER(wqe_eth_seg, inline_hdr, 12, 4);
 
 enum {
@@ -180,6 +181,7 @@ MLX5_MEMBER(cqe64, rss_hash_result, 12, 4);
 MLX5_MEMBER(cqe64, rss_hash_type, 16, 1);
 MLX5_MEMBER(cqe64, check_sum, 20, 2);
 MLX5_MEMBER(cqe64, hds_ip_ext, 28, 1);
+MLX5_MEMBER(cqe64, ft_metadata, 36, 4);
 
 /* The bits of a received frame's CQE. */
 enum {

@@ -7,17 +7,40 @@
 
 enum {
     MLX5_FLOW_TABLE_TYPE_NIC_RX = 0,
+    MLX5_FLOW_TABLE_TYPE_NIC_TX = 1,
+    MLX5_FLOW_TABLE_TYPE_RDMA_RX = 7,
+    MLX5_FLOW_TABLE_TYPE_RDMA_TX = 8,
     MLX5_FLOW_TABLE_MISS_ACTION_FWD = 1,
+    MLX5_FLOW_TABLE_MISS_ACTION_SWITCH_DOMAIN = 2,
     MLX5_MODIFY_FLOW_TABLE_MISS_TABLE_ID = 0x1,
     MLX5_MATCH_OUTER_HEADERS = 0x1,
     MLX5_MATCH_MISC_PARAMETERS = 0x2,
+    MLX5_MATCH_MISC_PARAMETERS_2 = 0x8,
+    MLX5_MATCH_MISC_PARAMETERS_5 = 0x40,
 
+    MLX5_FLOW_CONTEXT_ACTION_ALLOW = 0x1,
     MLX5_FLOW_CONTEXT_ACTION_DROP = 0x2,
     MLX5_FLOW_CONTEXT_ACTION_FWD_DEST = 0x4,
     MLX5_FLOW_CONTEXT_ACTION_COUNT = 0x8,
+    MLX5_FLOW_CONTEXT_ACTION_PACKET_REFORMAT = 0x10,
+    MLX5_FLOW_CONTEXT_ACTION_MOD_HDR = 0x40,
+    MLX5_FLOW_CONTEXT_ACTION_CRYPTO_DECRYPT = 0x1000,
+    MLX5_FLOW_CONTEXT_ACTION_CRYPTO_ENCRYPT = 0x2000,
+    MLX5_FLOW_CONTEXT_ENCRYPT_DECRYPT_TYPE_MACSEC = 1,
 
     MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE = 1,
     MLX5_IFC_FLOW_DESTINATION_TYPE_TIR = 2,
+    MLX5_IFC_FLOW_DESTINATION_TYPE_TABLE_TYPE = 0xa,
+
+    MLX5_REFORMAT_TYPE_ADD_MACSEC = 0x11,
+    MLX5_REFORMAT_TYPE_DEL_MACSEC = 0x12,
+
+    MLX5_ACTION_TYPE_SET = 1,
+    MLX5_ACTION_TYPE_COPY = 3,
+    MLX5_ACTION_IN_FIELD_METADATA_REG_A = 0x49,
+    MLX5_ACTION_IN_FIELD_METADATA_REG_B = 0x50,
+    MLX5_ACTION_IN_FIELD_METADATA_REG_C_4 = 0x55,
+    MLX5_ACTION_IN_FIELD_METADATA_REG_C_5 = 0x56,
 };
 
 MLX5_FIELD(cmd_hca_cap, log_max_flow_counter_bulk, 0x348, 8);
@@ -25,7 +48,14 @@ MLX5_FIELD(cmd_hca_cap, max_flow_counter_15_0, 0x350, 16);
 
 MLX5_LAYOUT(flow_table_nic_cap, 0x8000);
 MLX5_FIELD(flow_table_nic_cap, nic_rx_multi_path_tirs, 0x0, 1);
+MLX5_FIELD(flow_table_nic_cap, log_max_packet_reformat_context, 0x2b, 5);
+MLX5_FIELD(flow_table_nic_cap, max_encap_header_size, 0x36, 10);
 MLX5_FIELD(flow_table_nic_cap, flow_table_properties_nic_receive, 0x200, 512);
+MLX5_FIELD(flow_table_nic_cap, flow_table_properties_nic_receive_rdma, 0x400,
+           512);
+MLX5_FIELD(flow_table_nic_cap, flow_table_properties_nic_transmit, 0x800, 512);
+MLX5_FIELD(flow_table_nic_cap, flow_table_properties_nic_transmit_rdma, 0xa00,
+           512);
 
 MLX5_LAYOUT(flow_table_prop_layout, 0x200);
 MLX5_FIELD(flow_table_prop_layout, ft_support, 0x0, 1);
@@ -34,8 +64,15 @@ MLX5_FIELD(flow_table_prop_layout, flow_modify_en, 0x3, 1);
 MLX5_FIELD(flow_table_prop_layout, modify_root, 0x4, 1);
 MLX5_FIELD(flow_table_prop_layout, identified_miss_table_mode, 0x5, 1);
 MLX5_FIELD(flow_table_prop_layout, flow_table_modify, 0x6, 1);
+MLX5_FIELD(flow_table_prop_layout, table_miss_action_domain, 0x17, 1);
 MLX5_FIELD(flow_table_prop_layout, log_max_ft_size, 0x22, 6);
+MLX5_FIELD(flow_table_prop_layout, log_max_modify_header_context, 0x28, 8);
+MLX5_FIELD(flow_table_prop_layout, max_modify_header_actions, 0x30, 8);
 MLX5_FIELD(flow_table_prop_layout, max_ft_level, 0x38, 8);
+MLX5_FIELD(flow_table_prop_layout, macsec_encrypt, 0x64, 1);
+MLX5_FIELD(flow_table_prop_layout, macsec_decrypt, 0x65, 1);
+MLX5_FIELD(flow_table_prop_layout, reformat_add_macsec, 0x68, 1);
+MLX5_FIELD(flow_table_prop_layout, reformat_remove_macsec, 0x69, 1);
 MLX5_FIELD(flow_table_prop_layout, log_max_ft_num, 0x78, 8);
 MLX5_FIELD(flow_table_prop_layout, log_max_destination, 0x98, 8);
 MLX5_FIELD(flow_table_prop_layout, log_max_flow, 0xb8, 8);
@@ -110,14 +147,19 @@ MLX5_FIELD(flow_context, group_id, 0x20, 32);
 MLX5_FIELD(flow_context, flow_tag, 0x48, 24);
 MLX5_FIELD(flow_context, action, 0x70, 16);
 MLX5_FIELD(flow_context, extended_destination, 0x80, 1);
+MLX5_FIELD(flow_context, encrypt_decrypt_type, 0x84, 4);
 MLX5_FIELD(flow_context, destination_list_size, 0x88, 24);
 MLX5_FIELD(flow_context, flow_counter_list_size, 0xa8, 24);
+MLX5_FIELD(flow_context, packet_reformat_id, 0xc0, 32);
+MLX5_FIELD(flow_context, modify_header_id, 0xe0, 32);
+MLX5_FIELD(flow_context, encrypt_decrypt_obj_id, 0x120, 32);
 MLX5_FIELD(flow_context, match_value, 0x200, 4096);
 MLX5_FIELD(flow_context, destination, 0x1800, 0);
 
 MLX5_LAYOUT(dest_format_struct, 0x40);
 MLX5_FIELD(dest_format_struct, destination_type, 0x0, 8);
 MLX5_FIELD(dest_format_struct, destination_id, 0x8, 24);
+MLX5_FIELD(dest_format_struct, destination_table_type, 0x28, 8);
 
 /* These follow the destinations, in entries of the same size. */
 MLX5_LAYOUT(flow_counter_list, 0x40);
@@ -135,11 +177,49 @@ MLX5_FIELD(query_flow_counter_in, flow_counter_id, 0xe0, 32);
 MLX5_LAYOUT(query_flow_counter_out, 0x80);
 MLX5_FIELD(query_flow_counter_out, flow_statistics, 0x80, 0);
 
+MLX5_LAYOUT(alloc_packet_reformat_context_in, 0x120);
+MLX5_FIELD(alloc_packet_reformat_context_in, packet_reformat_context, 0xe0, 64);
+
+MLX5_LAYOUT(packet_reformat_context_in, 0x40);
+MLX5_FIELD(packet_reformat_context_in, reformat_type, 0x0, 8);
+MLX5_FIELD(packet_reformat_context_in, reformat_param_0, 0xc, 4);
+MLX5_FIELD(packet_reformat_context_in, reformat_data_size, 0x16, 10);
+MLX5_FIELD(packet_reformat_context_in, reformat_data, 0x30, 16);
+
+MLX5_LAYOUT(alloc_modify_header_context_in, 0x80);
+MLX5_FIELD(alloc_modify_header_context_in, table_type, 0x60, 8);
+MLX5_FIELD(alloc_modify_header_context_in, num_of_actions, 0x78, 8);
+MLX5_FIELD(alloc_modify_header_context_in, actions, 0x80, 0);
+
+MLX5_LAYOUT(set_action_in, 0x40);
+MLX5_FIELD(set_action_in, action_type, 0x0, 4);
+MLX5_FIELD(set_action_in, field, 0x4, 12);
+MLX5_FIELD(set_action_in, offset, 0x13, 5);
+MLX5_FIELD(set_action_in, length, 0x1b, 5);
+MLX5_FIELD(set_action_in, data, 0x20, 32);
+
+/* Its first word is as above, and names the source. */
+MLX5_LAYOUT(copy_action_in, 0x40);
+MLX5_FIELD(copy_action_in, dst_field, 0x24, 12);
+MLX5_FIELD(copy_action_in, dst_offset, 0x33, 5);
+
 MLX5_LAYOUT(fte_match_param, 0x1000);
 MLX5_FIELD(fte_match_param, misc_parameters, 0x200, 512);
+MLX5_FIELD(fte_match_param, misc_parameters_2, 0x600, 512);
+MLX5_FIELD(fte_match_param, misc_parameters_5, 0xc00, 512);
 
 MLX5_LAYOUT(fte_match_set_misc, 0x200);
 MLX5_FIELD(fte_match_set_misc, outer_ipv6_flow_label, 0xec, 20);
+
+MLX5_LAYOUT(fte_match_set_misc2, 0x200);
+MLX5_FIELD(fte_match_set_misc2, metadata_reg_c_5, 0xc0, 32);
+MLX5_FIELD(fte_match_set_misc2, metadata_reg_c_4, 0xe0, 32);
+MLX5_FIELD(fte_match_set_misc2, metadata_reg_a, 0x180, 32);
+MLX5_FIELD(fte_match_set_misc2, macsec_syndrome, 0x1a8, 8);
+
+/* A SecTAG, in this word and the next three. */
+MLX5_LAYOUT(fte_match_set_misc5, 0x200);
+MLX5_FIELD(fte_match_set_misc5, macsec_tag_0, 0x0, 32);
 
 /* A match starts with this, for the outer headers. */
 MLX5_LAYOUT(fte_match_set_lyr_2_4, 0x200);

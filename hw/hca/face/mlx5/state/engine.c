@@ -8,7 +8,6 @@
 #include "face/mlx5/state/state.h"
 #include "face/mlx5/wqe.h"
 #include "memory/mpt.h"
-#include "port/state.h"
 
 static uint32_t possible_events(void)
 {
@@ -154,11 +153,6 @@ static void visit(QhcaCodec *c, QhcaKind kind,
 
 static void check_loaded(QhcaCodec *c)
 {
-    for (unsigned i = 0; i < c->card->config.max_secys; i++) {
-        qhca_codec_enter(c, "SecY", i);
-        qhca_codec_require(c, !qhca_secy_find(c->card, i),
-                           "this face has no MACsec");
-    }
     check_domains(c);
     visit(c, QHCA_OBJECT_FLOW, check_absent);
     visit(c, QHCA_OBJECT_AH, check_absent);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Flow tables, with their groups, entries and counters. */
+/* Flow tables, with their groups, entries, counters and actions. */
 #include "face/mlx5/eth/flow.h"
 
 #include "face/mlx5/state/state.h"
+#include "port/flow_action.h"
 
 static void code_counter(QhcaCodec *c, uint32_t number, void *object)
 {
@@ -14,6 +15,40 @@ static void code_counter(QhcaCodec *c, uint32_t number, void *object)
     }
 }
 
+static void code_reformat(QhcaCodec *c, uint32_t number, void *object)
+{
+    QhcaFlowReformat *reformat = qhca_mlx5_code_object(
+        c, QHCA_MLX5_REFORMAT, number, object, sizeof(*reformat));
+
+    if (!reformat) {
+        return;
+    }
+    qhca_codec_bool(c, &reformat->adds);
+    qhca_codec_bool(c, &reformat->after_vlan);
+    qhca_codec_u8(c, &reformat->sectag.tci);
+    qhca_codec_u64(c, &reformat->sectag.sci);
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_flow_reformat_check(c->card, reformat));
+    }
+}
+
+static void code_assignment(QhcaCodec *c, uint32_t number, void *object)
+{
+    QhcaFlowAssignment *assignment = qhca_mlx5_code_object(
+        c, QHCA_MLX5_ASSIGNMENT, number, object, sizeof(*assignment));
+
+    if (!assignment) {
+        return;
+    }
+    qhca_codec_u8(c, &assignment->target);
+    qhca_codec_u8(c, &assignment->source);
+    qhca_codec_bool(c, &assignment->copies);
+    qhca_codec_u32(c, &assignment->value);
+    if (qhca_codec_builds(c)) {
+        qhca_codec_accept(c, qhca_flow_assignment_check(c->card, assignment));
+    }
+}
+
 static void code_table(QhcaCodec *c, uint32_t number, void *object)
 {
     QhcaFlowTable *table = qhca_mlx5_code_object(
@@ -22,6 +57,9 @@ static void code_table(QhcaCodec *c, uint32_t number, void *object)
     if (!table) {
         return;
     }
+    table->domain =
+        qhca_codec_count(c, table->domain, QHCA_NUM_FLOW_DOMAINS - 1);
+    qhca_codec_bool(c, &table->misses_to_ethernet);
     qhca_codec_u8(c, &table->level);
     qhca_codec_u8(c, &table->log_size);
     if (qhca_codec_builds(c)) {
@@ -38,16 +76,29 @@ static void *code_part(QhcaCodec *c, QhcaMlx5Kind kind, void *object)
                NULL;
 }
 
+static void code_match(QhcaCodec *c, QhcaHeaders *headers)
+{
+    qhca_codec_headers(c, headers);
+    qhca_codec_bytes(c, headers->sectag, sizeof(headers->sectag));
+    for (unsigned i = 0; i < QHCA_NUM_REGISTERS; i++) {
+        qhca_codec_u32(c, &headers->registers[i]);
+    }
+}
+
 static void code_entry(QhcaCodec *c, const QhcaFlowTable *table,
                        QhcaFlowGroup *group, QhcaFlowEntry entry)
 {
     QhcaSharedReceiver *tirs[QHCA_MAX_ENTRY_RECEIVERS];
 
     qhca_codec_u32(c, &entry.index);
-    qhca_codec_headers(c, &entry.value);
+    code_match(c, &entry.value);
     entry.tag = qhca_codec_count(c, entry.tag, QHCA_NUMBER_MASK);
     entry.next = code_part(c, QHCA_MLX5_FLOW_TABLE, entry.next);
     entry.counter = code_part(c, QHCA_MLX5_FLOW_COUNTER, entry.counter);
+    entry.assignment = code_part(c, QHCA_MLX5_ASSIGNMENT, entry.assignment);
+    entry.reformat = code_part(c, QHCA_MLX5_REFORMAT, entry.reformat);
+    entry.sa = code_part(c, QHCA_MLX5_MACSEC_SA, entry.sa);
+    qhca_codec_bool(c, &entry.allows);
     entry.num_receivers =
         qhca_codec_count(c, entry.num_receivers, G_N_ELEMENTS(tirs));
     for (uint32_t i = 0; i < entry.num_receivers; i++) {
@@ -83,7 +134,7 @@ static void code_group(QhcaCodec *c, QhcaFlowTable *table, QhcaFlowGroup *group)
 
     qhca_codec_u32(c, &model.first);
     qhca_codec_u32(c, &model.last);
-    qhca_codec_headers(c, &model.mask);
+    code_match(c, &model.mask);
     if (qhca_codec_builds(c)) {
         group = qhca_flow_group_new(c->card, table, model.first, model.last,
                                     &model.mask, &reason);
@@ -117,12 +168,20 @@ void qhca_mlx5_code_flow_tables(QhcaCodec *c)
     QhcaFlowTable *table = NULL;
 
     qhca_mlx5_code_table(c, QHCA_MLX5_FLOW_COUNTER, code_counter);
+    qhca_mlx5_code_table(c, QHCA_MLX5_REFORMAT, code_reformat);
+    qhca_mlx5_code_table(c, QHCA_MLX5_ASSIGNMENT, code_assignment);
     qhca_mlx5_code_table(c, QHCA_MLX5_FLOW_TABLE, code_table);
     while (qhca_codec_ok(c) &&
            (table = qhca_mlx5_next(c->card, QHCA_MLX5_FLOW_TABLE, table))) {
         qhca_codec_enter(c, "flow table", table->object.number);
         code_contents(c, table);
     }
-    qhca_codec_enter(c, "root of the flow tables", 0);
-    steering->root = code_part(c, QHCA_MLX5_FLOW_TABLE, steering->root);
+    for (unsigned domain = 0; domain < QHCA_NUM_FLOW_DOMAINS; domain++) {
+        qhca_codec_enter(c, "root of the flow tables", domain);
+        table = code_part(c, QHCA_MLX5_FLOW_TABLE, steering->roots[domain]);
+        if (qhca_codec_require(c, !table || table->domain == domain,
+                               "it is of another domain")) {
+            steering->roots[domain] = table;
+        }
+    }
 }

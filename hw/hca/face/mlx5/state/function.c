@@ -59,5 +59,6 @@ void qhca_mlx5_code_objects(QhcaCodec *c)
     qhca_mlx5_code_plain_tables(c);
     qhca_mlx5_code_engine(c);
     qhca_mlx5_code_queues(c);
+    qhca_mlx5_code_macsec(c);
     qhca_mlx5_code_flow_tables(c);
 }

@@ -31,12 +31,13 @@ void *qhca_mlx5_code_optional(QhcaCodec *c, QhcaMlx5Kind kind, void *object);
 /* UARs, counter sets and transport domains, which depend on nothing. */
 void qhca_mlx5_code_plain_tables(QhcaCodec *c);
 
-/* engine.c, queues.c and flow.c, in the order of the stream */
+/* engine.c, queues.c, macsec.c and flow.c, in the order of the stream */
 
 void qhca_mlx5_code_engine(QhcaCodec *c);
 /* What holds for the work of a QP, an SQ and an RQ alike. */
 void qhca_mlx5_check_saved_work(QhcaCodec *c, const QhcaQp *qp);
 void qhca_mlx5_code_queues(QhcaCodec *c);
+void qhca_mlx5_code_macsec(QhcaCodec *c);
 void qhca_mlx5_code_flow_tables(QhcaCodec *c);
 
 #endif

@@ -3,16 +3,16 @@
  * Flow tables, for a face whose driver builds all of steering itself. A table's
  * entries lie in groups, and all entries of a group match under its mask. The
  * entry with the lowest index wins. A table leads only to one table, of a
- * higher level, so a frame meets each group at most once.
+ * higher level or a later domain, so a frame meets each group at most once.
  *
- * The face makes and numbers the tables, receivers and counters.
+ * The face makes and numbers the tables, and all that their entries name.
  */
-#ifndef QHCA_HCA_ETHERNET_FLOW_TABLE_H
-#define QHCA_HCA_ETHERNET_FLOW_TABLE_H
+#ifndef QHCA_HCA_PORT_FLOW_TABLE_H
+#define QHCA_HCA_PORT_FLOW_TABLE_H
 
-#include "ethernet/deliver.h"
-#include "ethernet/match.h"
+#include "core/card.h"
 #include "port/statistics.h"
+#include "wire/match.h"
 
 #define QHCA_FLOW_LEVELS 128
 #define QHCA_LOG_MAX_FLOW_TABLE_SIZE 16
@@ -21,11 +21,8 @@
 #define QHCA_MAX_FLOW_ENTRIES (1U << 17)
 #define QHCA_MAX_ENTRY_RECEIVERS 32
 
-/* Its users are the entries that lead to it. */
-typedef struct QhcaSharedReceiver {
-    QhcaObject object;
-    QhcaReceiver receiver;
-} QhcaSharedReceiver;
+/* See ethernet/ingress.h. */
+typedef struct QhcaSharedReceiver QhcaSharedReceiver;
 
 /* Its users are the entries that count into it. */
 typedef struct QhcaFlowCounter {
@@ -33,13 +30,40 @@ typedef struct QhcaFlowCounter {
     QhcaTraffic traffic;
 } QhcaFlowCounter;
 
-/* With neither receivers nor a table, it drops. */
+/* Sets a register, to a value or to another register. */
+typedef struct QhcaFlowAssignment {
+    QhcaObject object;
+    uint8_t target; /* QhcaRegister, as the next */
+    uint8_t source;
+    bool copies;
+    uint32_t value;
+} QhcaFlowAssignment;
+
+/* Adds a SecTAG, or removes one. */
+typedef struct QhcaFlowReformat {
+    QhcaObject object;
+    bool adds;
+    bool after_vlan; /* the frame's first tag stays in front, in clear */
+    QhcaSectag sectag;
+} QhcaFlowReformat;
+
+/* Protects or verifies frames, by the one SA of a steered SecY. */
+typedef struct QhcaFlowSa {
+    QhcaObject object;
+    uint16_t secy;
+} QhcaFlowSa;
+
+/* Unless it allows, or has receivers or a table, it drops. */
 typedef struct QhcaFlowEntry {
     QhcaHeaders value; /* under the group's mask */
     uint32_t index;
     uint32_t tag; /* 0 keeps the tag that an earlier entry gave */
     QhcaFlowTable *next;
     QhcaFlowCounter *counter;
+    QhcaFlowAssignment *assignment;
+    QhcaFlowReformat *reformat;
+    QhcaFlowSa *sa;
+    bool allows; /* the frame goes on to the link, or to the transport */
     uint32_t num_receivers;
     QhcaSharedReceiver **receivers;
 } QhcaFlowEntry;
@@ -55,11 +79,18 @@ typedef struct QhcaFlowGroup {
 
 struct QhcaFlowTable {
     QhcaObject object; /* its users include its groups */
+    uint8_t domain;    /* QhcaFlowDomain */
     uint8_t level;
     uint8_t log_size;
-    QhcaFlowTable *on_miss; /* NULL: the frame is dropped */
-    GList *groups;          /* in the order of their indexes */
+    /* NULL: QHCA_FLOW_RECEIVE drops the frame, and the others allow it. */
+    QhcaFlowTable *on_miss;
+    /* In place of that: QHCA_FLOW_RDMA_RECEIVE leaves the packet to Ethernet.
+     */
+    bool misses_to_ethernet;
+    GList *groups; /* in the order of their indexes */
 };
+
+const char *qhca_flow_domain_name(QhcaFlowDomain domain);
 
 QhcaReason qhca_flow_table_check(QhcaCard *card, uint32_t level,
                                  uint32_t log_size);
@@ -88,8 +119,8 @@ QhcaReason qhca_flow_entry_set(QhcaCard *card, const QhcaFlowTable *table,
 QhcaReason qhca_flow_entry_delete(QhcaCard *card, const QhcaFlowTable *table,
                                   uint32_t index);
 
-/* Leads a frame from the root, if there is one. */
-void qhca_flow_tables_steer(QhcaCard *card, QhcaDelivery *delivery,
-                            const QhcaHeaders *headers);
+/* The entry that a frame with these headers hits, or NULL. */
+const QhcaFlowEntry *qhca_flow_group_look_up(const QhcaFlowGroup *group,
+                                             const QhcaHeaders *headers);
 
 #endif

@@ -1,6 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Flow tables: their groups and entries, and a frame's way through them. */
-#include "ethernet/flow_table.h"
+/* Flow tables: their groups and entries. */
+#include "port/flow_table.h"
+
+#include "port/flow_action.h"
+
+const char *qhca_flow_domain_name(QhcaFlowDomain domain)
+{
+    static const char *const names[QHCA_NUM_FLOW_DOMAINS] = {
+        [QHCA_FLOW_RECEIVE] = "receive",
+        [QHCA_FLOW_SEND] = "send",
+        [QHCA_FLOW_RDMA_RECEIVE] = "rdma-receive",
+        [QHCA_FLOW_RDMA_SEND] = "rdma-send",
+    };
+
+    return names[domain];
+}
 
 QhcaReason qhca_flow_table_check(QhcaCard *card, uint32_t level,
                                  uint32_t log_size)
@@ -14,10 +28,25 @@ QhcaReason qhca_flow_table_check(QhcaCard *card, uint32_t level,
                                 log_size, 0, QHCA_LOG_MAX_FLOW_TABLE_SIZE);
 }
 
+/* A frame crosses domains at most once: RDMA lies farther from the link. */
+static bool may_cross(QhcaFlowDomain from, QhcaFlowDomain to)
+{
+    return (from == QHCA_FLOW_RECEIVE && to == QHCA_FLOW_RDMA_RECEIVE) ||
+           (from == QHCA_FLOW_RDMA_SEND && to == QHCA_FLOW_SEND);
+}
+
 static QhcaReason check_next(QhcaCard *card, const QhcaFlowTable *table,
                              const QhcaFlowTable *next)
 {
-    if (next && next->level <= table->level) {
+    bool crosses = next && next->domain != table->domain;
+
+    if (crosses && !may_cross(table->domain, next->domain)) {
+        return QHCA_BAD_PARAMETER(
+            card, "%s leads from the domain %s to flow table 0x%x, in %s",
+            card->command.name, qhca_flow_domain_name(table->domain),
+            next->object.number, qhca_flow_domain_name(next->domain));
+    }
+    if (next && !crosses && next->level <= table->level) {
         return QHCA_BAD_PARAMETER(
             card,
             "%s leads from level %u to flow table 0x%x, whose level %u is not higher",
@@ -153,6 +182,9 @@ static void visit_parts(const QhcaFlowEntry *entry, void (*visit)(void *object))
 {
     visit(entry->next);
     visit(entry->counter);
+    visit(entry->assignment);
+    visit(entry->reformat);
+    visit(entry->sa);
     for (uint32_t i = 0; i < entry->num_receivers; i++) {
         visit(entry->receivers[i]);
     }
@@ -200,8 +232,8 @@ bool qhca_flow_table_drain(QhcaCard *card, QhcaFlowTable *table,
 void qhca_flow_table_release(QhcaCard *card, QhcaFlowTable *table)
 {
     qhca_flow_table_set_miss(card, table, NULL);
-    if (card->steering.root == table) {
-        card->steering.root = NULL;
+    if (card->steering.roots[table->domain] == table) {
+        card->steering.roots[table->domain] = NULL;
     }
 }
 
@@ -265,6 +297,9 @@ QhcaReason qhca_flow_entry_set(QhcaCard *card, const QhcaFlowTable *table,
     QhcaFlowEntry *entry;
 
     if (!reason) {
+        reason = qhca_flow_check_actions(card, table, model);
+    }
+    if (!reason) {
         reason = make_room(card, table, group, model, replaces);
     }
     if (reason) {
@@ -293,58 +328,15 @@ QhcaReason qhca_flow_entry_delete(QhcaCard *card, const QhcaFlowTable *table,
     return QHCA_OK;
 }
 
-static const QhcaFlowEntry *look_up(const QhcaFlowTable *table,
-                                    const QhcaHeaders *headers)
+const QhcaFlowEntry *qhca_flow_group_look_up(const QhcaFlowGroup *group,
+                                             const QhcaHeaders *headers)
 {
-    for (const GList *link = table->groups; link; link = link->next) {
-        const QhcaFlowGroup *group = link->data;
-        QhcaFlowEntry wanted = {
-            .value = qhca_headers_masked(headers, &group->mask),
-        };
-        GTreeNode *node = g_tree_lower_bound(group->by_value, &wanted);
+    QhcaFlowEntry wanted = {
+        .value = qhca_headers_masked(headers, &group->mask),
+    };
+    GTreeNode *node = g_tree_lower_bound(group->by_value, &wanted);
 
-        if (node && !compare_values(g_tree_node_key(node), &wanted)) {
-            return g_tree_node_key(node);
-        }
-    }
-    return NULL;
-}
-
-/*
- * Gives the tag for later tables. An entry with receivers of its own passes its
- * tag on to no other, or a process's rule would mark the kernel's copy.
- */
-static uint32_t apply(QhcaCard *card, QhcaDelivery *delivery,
-                      const QhcaFlowEntry *entry, uint32_t earlier_tag)
-{
-    uint32_t tag = entry->tag ? entry->tag : earlier_tag;
-
-    if (entry->counter) {
-        qhca_traffic_add(&entry->counter->traffic,
-                         delivery->frame->length + QHCA_FCS_BYTES);
-    }
-    for (uint32_t i = 0; i < entry->num_receivers; i++) {
-        const QhcaReceiver *receiver = &entry->receivers[i]->receiver;
-
-        if (qhca_receiver_takes(receiver, delivery)) {
-            qhca_deliver(card, delivery, receiver, tag);
-        }
-    }
-    return entry->num_receivers ? earlier_tag : tag;
-}
-
-void qhca_flow_tables_steer(QhcaCard *card, QhcaDelivery *delivery,
-                            const QhcaHeaders *headers)
-{
-    const QhcaFlowTable *table = card->steering.root;
-    uint32_t tag = 0;
-
-    while (table) {
-        const QhcaFlowEntry *entry = look_up(table, headers);
-
-        if (entry) {
-            tag = apply(card, delivery, entry, tag);
-        }
-        table = entry ? entry->next : table->on_miss;
-    }
+    return node && !compare_values(g_tree_node_key(node), &wanted) ?
+               g_tree_node_key(node) :
+               NULL;
 }

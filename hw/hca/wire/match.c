@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The fields of a frame that steering can match. */
-#include "ethernet/match.h"
+#include "wire/match.h"
 
 #define IPV4_FLAGS_SHIFT 5 /* in the first byte of the fragment field */
 #define TCP_FLAGS 13
@@ -60,11 +60,27 @@ static void describe_transport(QhcaHeaders *headers, const QhcaFrame *frame)
     }
 }
 
+static void describe_sectag(QhcaHeaders *headers, const QhcaFrame *frame)
+{
+    size_t start = frame->header_bytes - sizeof(frame->ethertype);
+    size_t left = frame->length - start;
+
+    if (left >= QHCA_SECTAG_BYTES) {
+        const uint8_t *sectag = frame->bytes + start;
+
+        memcpy(headers->sectag, sectag,
+               MIN(left, qhca_sectag_bytes(sectag[QHCA_SECTAG_TCI])));
+    }
+}
+
 QhcaHeaders qhca_headers_of(const QhcaFrame *frame)
 {
     QhcaHeaders headers = { 0 };
 
     describe_link(&headers, frame);
+    if (frame->ethertype == QHCA_ETHERTYPE_MACSEC) {
+        describe_sectag(&headers, frame);
+    }
     if (frame->ip) {
         describe_ip(&headers, frame);
     }
