@@ -62,6 +62,8 @@ static void make_edit(Mutation *m, Step *step)
         [STEP_FRAME] = { &step->frame.wqe, &step->frame.frame },
         [STEP_UMR] = { &step->umr.patch },
         [STEP_MAILBOX] = { &step->mailbox.input, &step->mailbox.damage },
+        [STEP_MACSEC] = { &step->macsec.wqe },
+        [STEP_MACSEC_MAILBOX] = { &step->macsec_mailbox.input },
     };
     Patch *const *own = patches[step_kind(step)];
     uint8_t value = below(m, below(m, 2) ? 4 : 256);

@@ -164,13 +164,15 @@ static void run(const FuzzTarget *target, const uint8_t *data, size_t size)
 #define TARGET(name, max_steps, kinds)                                      \
     const FuzzTarget fuzz_##name = { #name,        run,   steps_make_seeds, \
                                      steps_mutate, kinds, max_steps }
+#define MACSEC (KIND(MACSEC) | KIND(MACSEC_MAILBOX))
 #define WORK (KIND(SEND) | KIND(RECEIVE) | KIND(POLL) | KIND(FRAME))
 
 TARGET(doorbell, 6, WORK | KIND(DOORBELL) | KIND(SCRIBBLE));
-TARGET(wqe, 4, WORK | KIND(UMR) | KIND(RACE));
+TARGET(wqe, 4, WORK | KIND(UMR) | KIND(RACE) | KIND(MACSEC));
 TARGET(command, 12,
        KIND(COMMAND) | KIND(MAILBOX) | KIND(ACCESS) | KIND(RESET) | KIND(SEND) |
-           KIND(UMR) | KIND(FRAME));
+           KIND(UMR) | KIND(FRAME) | MACSEC);
 TARGET(wire, 10,
-       WORK | KIND(PACKET) | KIND(ETHERNET) | KIND(LINK) | KIND(WAIT));
+       WORK | KIND(PACKET) | KIND(ETHERNET) | KIND(LINK) | KIND(WAIT) |
+           KIND(MACSEC));
 TARGET(mixed, 24, (1U << NUM_STEP_KINDS) - 1);

@@ -38,6 +38,11 @@ static void foresee_frame(Side *side, const Frame *clear, int secy)
     oracle_inject(&host_of(side)->oracle, clear->data, clear->len, secy);
 }
 
+static void foresee_protection(Side *side, unsigned gid_index)
+{
+    oracle_protect_gid(&host_of(side)->oracle, gid_index);
+}
+
 static void inject(Side *side, const Frame *frame)
 {
     sim_watch_begin_call(rig_of(side->world));
@@ -171,4 +176,5 @@ const Rig sim_rig = {
     .race = arm_race,
     .migrate = migrate,
     .foresee_frame = foresee_frame,
+    .foresee_protection = foresee_protection,
 };

@@ -151,7 +151,8 @@ static int protect(Side *side, const Object *qp, uint8_t choice, Frame *frame)
 
     if (how == PROTECT_NOT || frame->len < ETH_HEADER ||
         (how == PROTECT_AS_WANTED &&
-         (qp->gid != GID_MACSEC || !side->world->face->has_macsec))) {
+         (qp->gid != GID_MACSEC ||
+          !(side->world->face->has_macsec || side->world->macsec_added)))) {
         return IN_CLEAR;
     }
     sa.pn = how == PROTECT_LAST_PN ? UINT32_MAX :

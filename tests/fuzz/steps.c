@@ -184,6 +184,7 @@ void world_run(World *world, const FuzzTarget *target, const uint8_t *data,
             fprintf(stderr, "%2zu. card %u: ", i + 1, side->index);
         }
         run_step(side, &steps[i]);
+        world->steps_run++;
         if (steps[i].hurry % 2 == 0) {
             world->rig->settle(world);
         }

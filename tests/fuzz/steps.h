@@ -30,7 +30,9 @@
     X(FRAME, frame, FrameStep)          \
     X(UMR, umr, UmrStep)                \
     X(MAILBOX, mailbox, MailboxStep)    \
-    X(LIE, lie, LieStep)
+    X(LIE, lie, LieStep)                \
+    X(MACSEC, macsec, MacsecStep)       \
+    X(MACSEC_MAILBOX, macsec_mailbox, MailboxStep)
 
 typedef enum StepKind {
 #define STEP_ENUM(id, name, type) STEP_##id,
@@ -270,6 +272,23 @@ typedef struct MailboxStep {
     Patch damage;  /* serves that */
     Patch input;
 } MailboxStep;
+
+/* MACsec on the mlx5 face, whose live state has none. */
+typedef struct MacsecStep {
+    uint8_t action; /* a MacsecAction, modulo their number */
+    uint8_t queue;
+    uint8_t choice;
+    Span buffer;
+    Patch wqe;
+} MacsecStep;
+
+typedef enum MacsecAction {
+    MACSEC_SET_UP, /* on both cards; only as the first step */
+    MACSEC_SEND,
+    MACSEC_READ_SA,
+    MACSEC_ARM_SA,
+    NUM_MACSEC_ACTIONS
+} MacsecAction;
 
 typedef struct FaultStep {
     uint8_t spec;

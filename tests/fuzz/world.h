@@ -176,12 +176,16 @@ typedef struct Rig {
     void (*migrate)(Side *side, const SimpleStep *step);
     /* The card is about to get this frame, validly protected by @secy. */
     void (*foresee_frame)(Side *side, const GByteArray *clear, int secy);
+    /* From now on, the card must not send in clear from this GID. */
+    void (*foresee_protection)(Side *side, unsigned gid_index);
 } Rig;
 
 struct World {
     const Rig *rig;
     const FuzzFace *face;
     Side sides[2];
+    unsigned steps_run; /* of this input */
+    bool macsec_added;  /* by a step, to a face whose live state has none */
 };
 
 /* world.c */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reporting the WQEs that the card reads, and the CQEs that it writes. */
 #include "decoder.h"
+#include "face/mlx5/layout/macsec.h"
 
 #define SEGMENT_BYTES MLX5_SEND_WQE_DS
 #define MAX_SEGMENTS (MLX_MAX_WQE_BYTES / SEGMENT_BYTES)
@@ -124,6 +125,29 @@ static void decode_data(Reader *reader, SendWork *send, Sge sges[MAX_SEGMENTS])
     send->sges = sges;
 }
 
+/* It writes as a READ does, to one buffer. */
+static void decode_aso(Reader *reader, SendWork *send, Sge *sge)
+{
+    const uint8_t *segment;
+
+    take(reader, MLX5_BYTES(wqe_ctrl_seg));
+    segment = take(reader, MLX5_ASO_SEGMENT_BYTES);
+    *sge = (Sge){ qhca_get_be64(segment + MLX5_ASO_ADDRESS_OFFSET) ^
+                      MLX5_ASO_READS,
+                  MLX5_BYTES(macsec_aso),
+                  qhca_get_be32(segment + MLX5_ASO_KEY_OFFSET) };
+    send->opcode = QHCA_WQE_READ;
+    send->sges = sge;
+    send->num_sges = !(sge->addr & MLX5_ASO_READS);
+}
+
+static bool asks_for_macsec(const uint8_t *wqe)
+{
+    return MLX5_GET(wqe_eth_seg, wqe + MLX5_BYTES(wqe_ctrl_seg),
+                    flow_table_metadata) &
+           MLX5_ETH_WQE_FT_META_MACSEC;
+}
+
 /* A CQE repeats the opcode, so that serves as the wr_id. */
 void mlx_decode_send(MlxDecoder *decoder, const MlxEntry *wqe)
 {
@@ -142,7 +166,11 @@ void mlx_decode_send(MlxDecoder *decoder, const MlxEntry *wqe)
     } else if (opcode == MLX5_OPCODE_UMR) {
         mlx_decode_umr(decoder->oracle, send, wqe->bytes, reader.left);
         return;
+    } else if (opcode == MLX5_OPCODE_ACCESS_ASO && sq->raw) {
+        decode_aso(&reader, &send, sges);
     } else if (transfer_of(opcode)) {
+        oracle_fetch_frame(decoder->oracle, wqe->bytes, reader.left,
+                           sq->raw && asks_for_macsec(wqe->bytes));
         send.opcode = transfer_of(opcode);
         take(&reader, MLX5_BYTES(wqe_ctrl_seg));
         decode_headers(sq, &reader, &send);

@@ -30,6 +30,16 @@ typedef struct MlxField {
     WQ(wq_type), WQ(wq_signature), WQ(page_offset), WQ(pd), WQ(uar_page), \
         WQ(dbr_addr), WQ(log_wq_stride), WQ(log_wq_pg_sz), WQ(log_wq_sz)
 
+#define FLOW_OFFSET MLX5_OFFSET(set_fte_in, flow_context)
+#define FLOW(field) FIELD_AT(FLOW_OFFSET, flow_context, field)
+#define DESTINATION(field)                                         \
+    FIELD_AT(FLOW_OFFSET + MLX5_OFFSET(flow_context, destination), \
+             dest_format_struct, field)
+#define NAMED_TABLE                               \
+    FIELD(destroy_flow_table_in, other_vport),    \
+        FIELD(destroy_flow_table_in, table_type), \
+        FIELD(destroy_flow_table_in, table_id), OP_MOD
+
 typedef struct MlxDraft {
     Side *side;
     Drv *drv;
@@ -60,6 +70,8 @@ typedef struct MlxForm {
  * for 32. */
 extern const MlxForm mlx_card_forms[], mlx_queue_forms[], mlx_qp_forms[],
     mlx_ethernet_forms[];
+/* These have a kind of step to themselves, and the same room. */
+extern const MlxForm mlx_macsec_forms[NUM_MACSEC_COMMANDS];
 
 #define CHOSEN(draft, pool, n) \
     side_pick((draft)->side, pool, (draft)->choice[n])

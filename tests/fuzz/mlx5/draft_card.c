@@ -39,7 +39,7 @@ static MlxCmd *set_issi(MlxDraft *draft)
     return cmd;
 }
 
-static MlxCmd *set_gid(MlxDraft *draft)
+static MlxCmd *set_address(MlxDraft *draft)
 {
     static const uint8_t no_address[16];
     unsigned index = draft->choice[0] % 8;
@@ -182,7 +182,7 @@ const MlxForm mlx_card_forms[] = {
       FIELDS(FIELD(manage_pages_in, input_num_entries)) },
     { MLX5_CMD_OP_QUERY_ADAPTER },
     { MLX5_CMD_OP_QUERY_SPECIAL_CONTEXTS },
-    { MLX5_CMD_OP_SET_ROCE_ADDRESS, 0, set_gid,
+    { MLX5_CMD_OP_SET_ROCE_ADDRESS, 0, set_address,
       FIELDS(FIELD(set_roce_address_in, roce_address_index),
              ADDRESS(source_l3_address), ADDRESS(vlan_valid), ADDRESS(vlan_id),
              ADDRESS(source_mac_47_32), ADDRESS(roce_version)) },

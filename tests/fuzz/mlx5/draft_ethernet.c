@@ -9,18 +9,9 @@
 #define TABLE(field)                                                \
     FIELD_AT(MLX5_OFFSET(create_flow_table_in, flow_table_context), \
              flow_table_context, field)
-#define FLOW_OFFSET MLX5_OFFSET(set_fte_in, flow_context)
-#define FLOW(field) FIELD_AT(FLOW_OFFSET, flow_context, field)
-#define DESTINATION(field)                                         \
-    FIELD_AT(FLOW_OFFSET + MLX5_OFFSET(flow_context, destination), \
-             dest_format_struct, field)
 #define MASK(field)                                             \
     FIELD_AT(MLX5_OFFSET(create_flow_group_in, match_criteria), \
              fte_match_set_lyr_2_4, field)
-#define NAMED_TABLE                               \
-    FIELD(destroy_flow_table_in, other_vport),    \
-        FIELD(destroy_flow_table_in, table_type), \
-        FIELD(destroy_flow_table_in, table_id), OP_MOD
 
 /* Turns a command that makes an object into one that changes the chosen one. */
 static MlxCmd *as_change(const MlxDraft *draft, MlxCmd *cmd)

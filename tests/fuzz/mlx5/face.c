@@ -35,6 +35,8 @@ const FuzzFace fuzz_mlx5 = {
         .reset = mlx_step_reset,
         .umr = mlx_step_umr,
         .mailbox = mlx_step_mailbox,
+        .macsec = mlx_step_macsec,
+        .macsec_mailbox = mlx_step_macsec_mailbox,
     },
     .make_seeds = mlx_make_seeds,
     .decoder = &mlx_decoder,

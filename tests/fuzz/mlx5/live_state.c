@@ -180,6 +180,7 @@ void mlx_add_objects(Side *side)
     DRV_OK(mlx_run(mlx_group_cmd(drv, MLX5_CMD_OP_ATTACH_TO_MCG,
                                  SIDE_PICK(side, QP, QP_UD)->number, 0)));
     mlx_add_ethernet(side, user);
+    mlx_plan_macsec(side);
     add_bystander(side);
     add_indirect_keys(side, kernel, user);
     side_add(side, QHCA_OBJECT_QP,

@@ -109,6 +109,34 @@ static void seed_ethernet(const FuzzTarget *target)
          COMMAND(MODIFY_SQ, RAW_USER, .choice = { 3 }));
 }
 
+#define MACSEC(ACTION, ...) STEP(MACSEC, macsec, MACSEC_##ACTION, ##__VA_ARGS__)
+#define MACSEC_COMMAND(NAME, ...) \
+    STEP(MACSEC_MAILBOX, macsec_mailbox, MACSEC_##NAME, ##__VA_ARGS__)
+#define WITH_MACSEC(...) SEED(MACSEC(SET_UP), __VA_ARGS__)
+
+static void seed_macsec(const FuzzTarget *target)
+{
+    for (int xpn = 0; xpn < 2; xpn++) {
+        SEED(MACSEC(SET_UP, .choice = xpn), SEND(QP_MACSEC, WRITE),
+             MACSEC(SEND), MACSEC(ARM_SA, .choice = xpn));
+    }
+    WITH_MACSEC(MACSEC(READ_SA), MACSEC(SEND, .choice = 3));
+    WITH_MACSEC(PACKET(QP_MACSEC, ROCE_WRITE_ONLY));
+    WITH_MACSEC(SEND(QP_MACSEC, READ), MIGRATE, MACSEC(SEND));
+    for (int command = 0; command < NUM_MACSEC_COMMANDS; command++) {
+        WITH_MACSEC(STEP(MACSEC_MAILBOX, macsec_mailbox, command),
+                    SEND(QP_MACSEC, WRITE), MACSEC(SEND));
+    }
+    WITH_MACSEC(MACSEC_COMMAND(CREATE_KEY, .choice[1] = 1),
+                MACSEC_COMMAND(CREATE_SA, .choice[1] = NUM_SAS),
+                MACSEC_COMMAND(SET_SA_ENTRY, .choice[1] = NUM_SAS),
+                MACSEC(SEND), MACSEC_COMMAND(DESTROY_OBJECT, 0),
+                MACSEC_COMMAND(DESTROY_OBJECT, .choice[1] = 1));
+    WITH_MACSEC(MACSEC_COMMAND(DESTROY_OBJECT, .choice = { SA_SENDING_XPN }),
+                MACSEC_COMMAND(CREATE_SA, .choice = { SA_SENDING_XPN,
+                                                      SA_SENDING_XPN, 3 }));
+}
+
 /* What Linux asks at its probe, and for `ethtool -S`. */
 static void seed_queries(const FuzzTarget *target)
 {
@@ -160,6 +188,7 @@ void mlx_make_seeds(const FuzzTarget *target)
     seed_umr(target);
     seed_objects(target);
     seed_ethernet(target);
+    seed_macsec(target);
     seed_queries(target);
     seed_card(target);
     seed_host(target, COMMAND(NOP, 0));

@@ -3,7 +3,7 @@
 #ifndef QHCA_FUZZ_MLX5_SIDE_H
 #define QHCA_FUZZ_MLX5_SIDE_H
 
-#include "../../unit/mlx5-nic.h"
+#include "../../unit/mlx5-macsec.h"
 #include "../face.h"
 
 enum {
@@ -44,8 +44,20 @@ G_STATIC_ASSERT(NUM_POOLS <= MAX_POOLS);
 /* Each flow table has one group, of this many entries from 0. */
 #define GROUP_ENTRIES 8
 
+/* The SAs that a step can set up. */
+enum {
+    SA_SENDING,
+    SA_SENDING_XPN, /* its low half is about to wrap */
+    SA_RECEIVING,
+    SA_RECEIVING_XPN,
+    SA_RECEIVING_NEXT,
+    NUM_SAS,
+};
+
 typedef struct MlxSide {
     Nic nic;
+    Sec sec;
+    SecSa sas[NUM_SAS];
     MlxEq *paging;
     uint32_t staged_slots; /* commands that wait for a doorbell */
 } MlxSide;
@@ -101,6 +113,32 @@ void mlx_step_mailbox(Side *side, const MailboxStep *step);
 /* The MailboxStep.command for an opcode, and for its @nth form. */
 uint8_t mlx_command_choice(unsigned opcode, unsigned nth);
 #define NUM_MAILBOX_CHOICES 128
+void mlx_step_macsec_mailbox(Side *side, const MailboxStep *step);
+/* Its MailboxStep.command, which is a place in mlx_macsec_forms. */
+typedef enum MacsecCommand {
+    MACSEC_CREATE_KEY,
+    MACSEC_CREATE_SA,
+    MACSEC_MODIFY_SA,
+    MACSEC_QUERY_SA,
+    MACSEC_DESTROY_OBJECT,
+    MACSEC_ALLOC_REFORMAT,
+    MACSEC_DEALLOC_REFORMAT,
+    MACSEC_ALLOC_ASSIGNMENT,
+    MACSEC_DEALLOC_ASSIGNMENT,
+    MACSEC_SET_SA_ENTRY,
+    MACSEC_SET_ADDRESS_ENTRY,
+    MACSEC_SET_PLAIN_ENTRY,
+    MACSEC_DELETE_ENTRY,
+    MACSEC_SET_ROOT,
+    MACSEC_MODIFY_TABLE,
+    NUM_MACSEC_COMMANDS
+} MacsecCommand;
+
+/* step_macsec.c */
+
+/* Chooses the SAs' values, and leaves the card alone. */
+void mlx_plan_macsec(Side *side);
+void mlx_step_macsec(Side *side, const MacsecStep *step);
 
 /* step_rings.c and step_registers.c */
 

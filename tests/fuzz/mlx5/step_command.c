@@ -12,9 +12,10 @@ static const MlxForm *const lists[] = { mlx_card_forms, mlx_queue_forms,
 G_STATIC_ASSERT(G_N_ELEMENTS(lists) * FORMS_IN_A_LIST == NUM_MAILBOX_CHOICES);
 
 /* Places without a form are for a command that the card does not carry out. */
+static const MlxForm unknown = { MLX5_CMD_OP_CREATE_DCT };
+
 static const MlxForm *form_of(uint8_t choice)
 {
-    static const MlxForm unknown = { MLX5_CMD_OP_CREATE_DCT };
     const MlxForm *form = PICK(lists, choice / FORMS_IN_A_LIST);
 
     for (unsigned i = 0; form->opcode && i < choice % FORMS_IN_A_LIST; i++) {
@@ -245,9 +246,8 @@ static MlxCmd *make_command(MlxDraft *draft, const MlxForm *form,
     return cmd;
 }
 
-void mlx_step_mailbox(Side *side, const MailboxStep *step)
+static void run_form(Side *side, const MlxForm *form, const MailboxStep *step)
 {
-    const MlxForm *form = form_of(step->command);
     MlxDraft draft = { side,
                        side->drv,
                        &side->mlx->nic,
@@ -275,4 +275,18 @@ void mlx_step_mailbox(Side *side, const MailboxStep *step)
             record_success(&draft, form->makes - 1, cmd);
         }
     }
+}
+
+void mlx_step_mailbox(Side *side, const MailboxStep *step)
+{
+    run_form(side, form_of(step->command), step);
+}
+
+void mlx_step_macsec_mailbox(Side *side, const MailboxStep *step)
+{
+    unsigned place = step->command % FORMS_IN_A_LIST;
+
+    run_form(side,
+             place < NUM_MACSEC_COMMANDS ? &mlx_macsec_forms[place] : &unknown,
+             step);
 }

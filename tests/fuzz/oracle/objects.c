@@ -138,6 +138,7 @@ void oracle_set_qp_path(Oracle *oracle, uint32_t qpn, unsigned gid_index,
     Qp *qp = oracle_find_qp(oracle, qpn);
 
     memcpy(qp->dgid, dgid, sizeof(qp->dgid));
+    qp->gid_index = gid_index;
     qp->secy = secy_of(oracle, &oracle->gids[gid_index]);
     qp->known_path = false;
 }
@@ -166,5 +167,21 @@ void oracle_set_gid(Oracle *oracle, unsigned index, const uint8_t address[16],
     gid->secy = secy;
     if (secy == IN_CLEAR) {
         *APPEND(oracle, oracle->plain_gids) = *gid;
+    }
+}
+
+void oracle_protect_gid(Oracle *oracle, unsigned index)
+{
+    Gid *gid = &oracle->gids[index];
+
+    oracle->by_address = true;
+    gid->secy = 0;
+    FOR_EACH(plain, oracle->plain_gids) {
+        if (memcmp(plain->address, gid->address, sizeof(gid->address)) == 0) {
+            memset(plain->address, UINT8_MAX, sizeof(plain->address));
+        }
+    }
+    FOR_EACH(qp, oracle->qps) {
+        qp->secy = qp->gid_index == index ? gid->secy : qp->secy;
     }
 }

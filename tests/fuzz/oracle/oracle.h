@@ -228,6 +228,16 @@ const char *queue_kind_name(QueueKind kind);
 void oracle_inject(Oracle *oracle, const uint8_t *frame, size_t length,
                    int secy);
 void oracle_check_sent(Oracle *oracle, const uint8_t *frame, size_t length);
+/*
+ * Flow entries now protect this GID. It stays so when they go, until it is set
+ * anew. The model does not follow entries, so any other GID may be protected.
+ */
+void oracle_protect_gid(Oracle *oracle, unsigned index);
+/* What a step sends only in frames that ask for MACsec. */
+#define ORACLE_SECRET "only under MACsec"
+/* The card reads a WQE for frames. An edit may have made it ask for none. */
+void oracle_fetch_frame(Oracle *oracle, const uint8_t *wqe, size_t length,
+                        bool asks_for_macsec);
 /* From now on, a protected frame may be accepted by any SecY. */
 void oracle_forget_sas(Oracle *oracle);
 

@@ -96,6 +96,7 @@ typedef struct Qp {
     uint32_t lost_access; /* what it once had, and has no more */
     uint32_t dest_qpn;
     uint8_t dgid[16];
+    unsigned gid_index;
     int secy;
     bool known_path; /* still the live state's, so its peer can be checked */
     bool heard_peer; /* an authentic packet may have reached it */
@@ -225,6 +226,8 @@ struct Oracle {
     bool was_reset;
     bool completions_lie;     /* see oracle_distrust_completions() */
     bool sas_change;          /* see oracle_forget_sas() */
+    bool by_address;          /* see oracle_protect_gid() */
+    bool secret_excused;      /* see oracle_fetch_frame() */
     uint32_t clock;           /* orders fetches and changes of keys */
     uint8_t roles[RAM_PAGES]; /* of PageRole */
     Gid gids[16];

@@ -62,7 +62,7 @@ void oracle_forget_sas(Oracle *oracle)
 
 static bool protects_alike(const Oracle *oracle, int secy, int wanted)
 {
-    return secy == wanted ||
+    return secy == wanted || (oracle->by_address && secy != IN_CLEAR) ||
            (oracle->sas_change && secy != IN_CLEAR && wanted != IN_CLEAR);
 }
 
@@ -142,10 +142,39 @@ static bool may_leak(const Oracle *oracle, const uint8_t *frame, size_t length)
     return !was_ever_plain(oracle, sgid);
 }
 
+static bool holds_secret(const uint8_t *bytes, size_t length)
+{
+    return memmem(bytes, length, ORACLE_SECRET, strlen(ORACLE_SECRET));
+}
+
+void oracle_fetch_frame(Oracle *oracle, const uint8_t *wqe, size_t length,
+                        bool asks_for_macsec)
+{
+    oracle->secret_excused |= !asks_for_macsec && holds_secret(wqe, length);
+}
+
+/* The type tells the step's frame from a buffer that once received it. */
+static void check_secret(const Oracle *oracle, const uint8_t *frame,
+                         size_t length)
+{
+    const uint8_t *type = frame + ETHERTYPE_OFFSET;
+
+    if (oracle->down || oracle->secret_excused ||
+        !holds_secret(frame, length)) {
+        return;
+    }
+    type += be16_at(type) == ETH_P_8021Q ? 4 : 0;
+    if (be16_at(type) == ETH_P_802_EX1) {
+        fuzz_finding("protection",
+                     "a frame that asks for MACsec leaves in clear");
+    }
+}
+
 void oracle_check_sent(Oracle *oracle, const uint8_t *frame, size_t length)
 {
     RocePacket packet;
 
+    check_secret(oracle, frame, length);
     if (oracle->down || !may_leak(oracle, frame, length) ||
         !roce_parse(frame, length, &packet) ||
         packet.source_port == ETHERNET_SOURCE_PORT) {

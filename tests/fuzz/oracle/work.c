@@ -93,7 +93,7 @@ static void request_remote(Oracle *oracle, const Qp *qp, const SendWork *send)
 
         oracle_note_request(cards[i], &packet,
                             !target || target->secy == IN_CLEAR ||
-                                qp->secy != IN_CLEAR);
+                                qp->secy != IN_CLEAR || oracle->by_address);
     }
 }
 
