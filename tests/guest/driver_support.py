@@ -11,8 +11,9 @@ PORT = f"{SYSFS}/ports/1"
 
 def gids(guest):
     """The index of each GID, by its address and interface."""
+    port = f"/sys/class/infiniband/{guest.device}/ports/1"
     # Reading the interface of an empty entry fails.
-    lines = guest.run(f"cd {PORT} && grep -rs . gids gid_attrs/ndevs", check=False).stdout
+    lines = guest.run(f"cd {port} && grep -rs . gids gid_attrs/ndevs", check=False).stdout
     files = dict(line.split(":", 1) for line in lines.splitlines())
     table = {}
     for path, interface in files.items():

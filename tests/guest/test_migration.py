@@ -12,15 +12,17 @@ import pytest
 
 from manual_support import from_manual
 from mlx5_support import FROM_THE_DRIVERS
-from programs_support import eventually, verify
+from programs_support import verify
 from qhca_launcher.messages import LauncherError
 from qhca_launcher.paths import REPO
 from software_support import EXAMPLES, counters, on_both_faces
 from vm_support import (
+    add_snapshot_disk,
     await_growth,
     await_migration,
     migrate,
     migrate_under_all_traffic,
+    run_job,
     verified_connections,
     verified_tcp,
     verified_traffic,
@@ -150,21 +152,6 @@ def test_guest_stays_when_the_destination_refuses(guests, monkeypatch):
         flows(guests[0])
     assert machine.process is old
     assert not any(each["state"] for each in guests[0].qmp("query-migrate-capabilities"))
-
-
-def run_job(guest, command, **arguments):
-    guest.qmp(command, **{"job-id": "job"}, **arguments)
-    eventually(lambda: guest.qmp("query-jobs")[0]["status"], "concluded", seconds=60)
-    assert "error" not in guest.qmp("query-jobs")[0]
-    guest.qmp("job-dismiss", id="job")
-
-
-def add_snapshot_disk(guest, path):
-    path.touch()
-    guest.qmp("blockdev-add", driver="file", filename=str(path), **{"node-name": "file"})
-    run_job(guest, "blockdev-create", options={"driver": "qcow2", "file": "file", "size": 0})
-    guest.qmp("blockdev-add", driver="qcow2", file="file", **{"node-name": "store"})
-    return {"tag": "saved", "vmstate": "store", "devices": ["store"]}
 
 
 def test_snapshot_keeps_objects_and_spends_keys(boot, tmp_path):

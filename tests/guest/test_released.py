@@ -17,9 +17,8 @@ from qhca_launcher.builder import payload
 from qhca_launcher.builder.kernel import Kernel
 from qhca_launcher.machine import accel, qemu_command
 from qhca_launcher.messages import LauncherError
-from test_migration import add_snapshot_disk, run_job
 from test_verbs import TRANSFERS
-from vm_support import migrate, verified_traffic
+from vm_support import add_snapshot_disk, migrate, run_job, verified_traffic
 
 SLOW = pytest.mark.slow
 OLD, NEW = "released", "this checkout's"

@@ -87,6 +87,21 @@ def migrate(guest):
     assert guest.machine.process.poll() is None
 
 
+def run_job(guest, command, **arguments):
+    guest.qmp(command, **{"job-id": "job"}, **arguments)
+    eventually(lambda: guest.qmp("query-jobs")[0]["status"], "concluded", seconds=60)
+    assert "error" not in guest.qmp("query-jobs")[0]
+    guest.qmp("job-dismiss", id="job")
+
+
+def add_snapshot_disk(guest, path):
+    path.touch()
+    guest.qmp("blockdev-add", driver="file", filename=str(path), **{"node-name": "file"})
+    run_job(guest, "blockdev-create", options={"driver": "qcow2", "file": "file", "size": 0})
+    guest.qmp("blockdev-add", driver="qcow2", file="file", **{"node-name": "store"})
+    return {"tag": "saved", "vmstate": "store", "devices": ["store"]}
+
+
 def await_growth(guest, *names):
     before = counters(guest)
     eventually(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..options.guest_options import GuestOptions
-from ..options.nics import NATIVE
+from ..options.nics import MLX5, NATIVE
 from . import wires
 
 SALT_BYTES = 12
@@ -45,10 +45,10 @@ def setup_env(
         return {"MACSEC_LINK": "", "MACSEC_KEYS": ""}
     netdev = f"macsec{card}"
     channels = all_channels[card * options.count :][: options.count]
-    lines = [f"macsec offload {netdev} mac"] if options.driver_of(rank) == NATIVE else []
-    lines.append(f"macsec add {netdev} tx {_association(channels[rank], rank, cipher)}")
+    offload = " offload mac" if options.driver_of(rank) in (NATIVE, MLX5) else ""
+    lines = [f"macsec add {netdev} tx {_association(channels[rank], rank, cipher)}"]
     for peer, channel in enumerate(channels):
         if peer != rank:
             receive = f"macsec add {netdev} rx port 1 address {wires.mac_of(options, peer, card)}"
             lines += [receive, f"{receive} {_association(channel, peer, cipher)}"]
-    return {"MACSEC_LINK": f"cipher {cipher} encrypt on", "MACSEC_KEYS": "\n".join(lines)}
+    return {"MACSEC_LINK": f"cipher {cipher} encrypt on{offload}", "MACSEC_KEYS": "\n".join(lines)}

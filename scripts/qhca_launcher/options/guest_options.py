@@ -10,13 +10,14 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from ..builder.kernel import BOOKWORM, MLX5_CONFIG, OWN_FILES, Kernel, missing_options
+from ..builder.kernel import BOOKWORM, DEBUG, MLX5_CONFIG, OWN_FILES, Kernel, missing_options
 from . import arguments, places, variables
 from .arguments import require
 from .nics import CARD_KINDS, DRIVERS, MLX5, NATIVE, NIC_KINDS, SERVER_KINDS
 from .places import Mount
 
 MACSEC_CIPHERS = ("gcm-aes-128", "gcm-aes-256", "gcm-aes-xpn-128", "gcm-aes-xpn-256")
+MLX5_MACSEC = "CONFIG_MLX5_MACSEC"
 FIRST_ADDRESS = IPv4Address("10.77.0.1")
 MAX_GUESTS = 32
 MAX_CARDS = 4
@@ -177,10 +178,13 @@ class GuestOptions:
             self.macsec_cipher in (None, *MACSEC_CIPHERS),
             f"--macsec-cipher: {self.macsec_cipher!r} is not one of {', '.join(MACSEC_CIPHERS)}",
         )
-        require(
-            not (self.cipher and MLX5 in self.drivers),
-            "--macsec: the card offloads no MACsec with --nic mlx5",
-        )
+        # An image brings its own kernel, so only its guest can tell.
+        if self.cipher and MLX5 in self.drivers and not self.image:
+            require(
+                self.kernel == DEBUG or Kernel(self.kernel).has(MLX5_MACSEC),
+                f"--macsec: --nic mlx5 needs a kernel with {MLX5_MACSEC}, which this one lacks: "
+                "use --kernel debug",
+            )
 
     def _check_cards(self) -> None:
         require(1 <= self.cards <= MAX_CARDS, f"--cards must be from 1 to {MAX_CARDS}")
