@@ -42,6 +42,7 @@ struct qhca_ibdev {
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
+	unsigned long last_connection; /* in jiffies; of the kernel's */
 };
 
 /* A UAR or a block of device memory, as a process may map it. */
@@ -165,6 +166,9 @@ static inline bool qhca_qp_is_rss(const struct qhca_qp *qp)
 {
 	return qp->ibqp.rwq_ind_tbl;
 }
+
+/* ibdev.c */
+int qhca_ib_admit_connection(struct qhca_ibdev *dev);
 
 /* query.c */
 bool qhca_port_is_active(struct qhca_card *card);

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 
 import pytest
 
-from driver_support import port_state, rping
+from driver_support import rping
 from harness import Guest, Guests
 from lies_support import serve_nvme
 from mlx5_support import table
@@ -33,6 +33,9 @@ HANG_SECONDS = 240
 # nvme-rdma maps buffers of 16 bytes that share a cache line. The DMA-API check would spend its one
 # report on that, so have the allocator put its notes between them.
 SPREAD_CAPSULES = "slab_debug=U,kmalloc-16"
+
+# This entry goes early in a removal, while the device's own stays until the end.
+HAS_DEVICE = "test -e /sys/class/infiniband_verbs/uverbs*"
 
 WORKS = ("nvme", "rping_server", "rping_client", "loopback", "objects", "ethernet")
 DRIVERS_COUNTERS = (
@@ -57,7 +60,7 @@ KINDS = (*TELLING_BYTES, *TIMING_KINDS)
 
 
 def random_lie(draw: random.Random, kind: str) -> str:
-    words = [kind, f"probability={draw.choice((2, 10, 40))}%", f"count={draw.randint(1, 6)}"]
+    words = [kind, f"probability={draw.choice((5, 25, 100))}%", f"count={draw.randint(1, 6)}"]
     if kind in TELLING_BYTES and draw.random() < 0.5:
         words.append(f"offset={draw.choice(TELLING_BYTES[kind])}")
         if draw.random() < 0.5:
@@ -109,7 +112,7 @@ class Victim:
     def await_device(self) -> None:
         """The driver must bring the card back, unless it has said that it gives up."""
         deadline = time.monotonic() + HANG_SECONDS
-        while not port_state(self.guest):
+        while self.guest.run(HAS_DEVICE, check=False).status:
             if "cannot restart the card" in self.guest.run("dmesg --read-clear").stdout:
                 self.guest.run(FUNCTION_LEVEL_RESET)
             if time.monotonic() > deadline:
