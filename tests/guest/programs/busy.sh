@@ -32,7 +32,7 @@ nvme_io() {
 }
 
 nvme() {
-    options=nqn=demo,queue_size=16,reconnect_delay=1,ctrl_loss_tmo=2
+    options=nqn=demo,queue_size=16,keep_alive_tmo=30,reconnect_delay=1,ctrl_loss_tmo=2
     echo "transport=rdma,traddr=$PEER,$options" >/dev/nvme-fabrics && nvme_io
     status=$?
     delete_controllers
