@@ -351,7 +351,7 @@ void qhca_cq_discard_qp(struct ibv_cq *cq, uint32_t qpn);
 void qhca_cq_discard_srq(struct ibv_cq *cq, uint32_t srqn);
 void qhca_cq_join(struct ibv_cq *cq, struct qhca_side *side,
 		  const struct qhca_wq *wq);
-void qhca_cq_part(struct ibv_cq *cq, struct qhca_side *side);
+void qhca_cq_part(struct ibv_cq *ibv, struct qhca_side *side);
 
 /* overrun.c */
 int qhca_backlog_alloc(struct qhca_backlog *backlog, uint32_t size);
