@@ -14,11 +14,11 @@ delete_controllers() {
 }
 
 disk() {
-    for _ in $(seq 100); do
+    for _ in $(seq 15); do
         for path in /dev/nvme[0-9]*n1; do
             [ -b "$path" ] && echo "$path" && return
         done
-        sleep 0.1
+        sleep 1
     done
     return 1
 }
