@@ -42,6 +42,7 @@ struct qhca_ibdev {
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
+	atomic_t kernel_pds;
 	unsigned long last_connection; /* in jiffies; of the kernel's */
 };
 
@@ -73,6 +74,7 @@ struct qhca_context {
 struct qhca_pd {
 	struct ib_pd ibpd;
 	u32 number;
+	bool is_kernel;
 };
 
 struct qhca_xrcd {
@@ -239,6 +241,7 @@ bool qhca_stack_depends_on(struct qhca_card *card, struct net_device *netdev);
 /* pd.c */
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+void qhca_await_kernel_pds(struct qhca_ibdev *dev);
 int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 
