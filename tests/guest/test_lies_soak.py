@@ -30,10 +30,6 @@ CHECK_SECONDS = 20
 # Far more than Linux's slowest way out takes: an rdma_cm connection that gets no answer.
 HANG_SECONDS = 240
 
-# nvme-rdma maps buffers of 16 bytes that share a cache line. The DMA-API check would spend its one
-# report on that, so have the allocator put its notes between them.
-SPREAD_CAPSULES = "slab_debug=U,kmalloc-16"
-
 # This entry goes early in a removal, while the device's own stays until the end.
 HAS_DEVICE = "test -e /sys/class/infiniband_verbs/uverbs*"
 
@@ -174,7 +170,7 @@ def check_works_again(guests: Guests, victims: list[Victim]) -> None:
 
 @pytest.mark.slow
 def test_driver_survives_random_lies(boot: Callable[..., Guests]) -> None:
-    guests = boot(kernel=KERNEL, share=EXAMPLES, memory="1G", append=[SPREAD_CAPSULES], fresh=True)
+    guests = boot(kernel=KERNEL, share=EXAMPLES, fresh=True)
     for guest in guests:
         serve_nvme(guest, shared_receives=guest.rank == 0)
     victims = [Victim(guests[0], guests[1]), Victim(guests[1], guests[0])]

@@ -98,10 +98,9 @@ def test_a_dma_report_keeps_who_made_the_mapping():
     assert reports_in(report) == [report]
 
 
-def test_only_regions_may_overlap():
+def test_mappings_may_overlap():
     overlap = WARN.replace("frees memory twice", "overlapping mappings aren't supported")
     assert reports_in(logged(f"{overlap} ib_umem_get+0x1/0x2")) == []
-    assert reports_in(logged(f"{overlap} qhca_rx_fill+0x1/0x2"))
     assert reports_in(logged(f"{WARN} ib_umem_release+0x1/0x2"))
 
 

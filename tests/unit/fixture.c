@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What most unit tests start from. */
 #include "fixture.h"
+#include "fault.h"
 
 #define SEED 1
 
@@ -295,6 +296,14 @@ RocePacket peer_check_ack(const char *where, Peer *peer, unsigned syndrome,
                 syndrome);
     }
     return packet;
+}
+
+void add_fault(SimHost *host, const char *spec)
+{
+    GError *error = NULL;
+
+    qhca_fault_add(host->card, spec, &error);
+    g_assert_no_error(error);
 }
 
 uint64_t read_u64(const DrvBuf *buf, uint64_t at)

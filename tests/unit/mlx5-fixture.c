@@ -58,14 +58,6 @@ void mlx_restart_looped(DrvQp *qp)
                  drv_attr_to(drv_default_attr(), qp->drv->station, qp->number));
 }
 
-void add_fault(SimHost *host, const char *spec)
-{
-    GError *error = NULL;
-
-    qhca_fault_add(host->card, spec, &error);
-    g_assert_no_error(error);
-}
-
 uint64_t card_memory(const SimHost *host)
 {
     return host->card->memory_used;

@@ -29,7 +29,6 @@ enum qhca_reason mlx_change_key(const End *end, MlxUmr umr);
 /* End a writes PATTERN all over a region of b. */
 void mlx_check_reaches(const Pair *p, const DrvMr *mr);
 
-void add_fault(SimHost *host, const char *spec);
 uint64_t card_memory(const SimHost *host);
 /* The JSON of a table of qhca_inspect(), which lives as long as the driver. */
 const char *inspect_table(SimHost *host, const char *name);

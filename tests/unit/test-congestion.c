@@ -194,11 +194,6 @@ static void test_only_its_peer(void)
     }
 }
 
-static void add_fault(SimHost *host, const char *spec)
-{
-    g_assert_cmpuint(qhca_fault_add(host->card, spec, NULL), >, 0);
-}
-
 static void test_mark_fault(void)
 {
     for (unsigned family = 0; family < DRV_NUM_GIDS; family++) {

@@ -105,8 +105,9 @@ static QhcaReason write_next(QhcaCard *card, unsigned index)
 {
     QhcaEq *eq = &card->eqs[index];
     QhcaHeldEntry *due = first_due(eq);
-    QhcaEntry entry = due ? qhca_held_take(card, due) :
-                            take_event(card, eq, g_queue_peek_head(&eq->waiting));
+    QhcaEntry entry = due ?
+                          qhca_held_take(card, due) :
+                          take_event(card, eq, g_queue_peek_head(&eq->waiting));
 
     if (!due && is_held_back(card, index, &entry)) {
         return QHCA_OK;

@@ -45,14 +45,14 @@ def _choose_instrumentation(tree: Path) -> None:
         add(file.parent, f"KASAN_SANITIZE_{file.name} := n", f"UBSAN_SANITIZE_{file.name} := n")
 
 
-def _let_regions_overlap(file: Path) -> None:
-    """Has the DMA-API check look for overlaps only among buffers that a device just writes.
+def _let_mappings_overlap(file: Path) -> None:
+    """Stops the DMA-API check from tracking cache lines, which matter only without coherent DMA.
 
-    Verbs allow two regions on one page, and the RDMA core maps each for both directions.
-    The check would spend its one report on that.
+    Two regions on one page overlap, and so do NVMe-oF's small buffers. The check would spend its
+    one report on that. Later kernels no longer report it on x86.
     """
     exempt = "if (entry->direction == DMA_TO_DEVICE)\n\t\treturn"
-    wider = exempt.replace("== DMA_TO_DEVICE", "!= DMA_FROM_DEVICE")
+    wider = "if (!IS_ENABLED(CONFIG_ARCH_HAS_SYNC_DMA_FOR_CPU))\n\t\treturn"
     if exempt not in (source := file.read_text()):
         say(f"warning: {file.name} has changed, so the DMA-API check may stop at the first overlap")
     file.write_text(source.replace(exempt, wider))
@@ -68,7 +68,7 @@ def _unpack(running: Step) -> None:
     debian.unpack_tarball(running, package / f"usr/src/{SOURCE_PACKAGE}.tar.xz", new)
     shutil.rmtree(package)
     _choose_instrumentation(new)
-    _let_regions_overlap(new / "kernel/dma/debug.c")
+    _let_mappings_overlap(new / "kernel/dma/debug.c")
     new.rename(DEBUG_TREE)
 
 
