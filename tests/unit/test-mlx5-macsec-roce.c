@@ -183,10 +183,43 @@ static void test_plain_twin_second(Roce *r, const void *unused)
     EXPECT_FATE(r, SPARE_GID, IN_CLEAR);
 }
 
-static void test_address_comes_back(Roce *r, const void *unused)
+/* Linux takes the first interface's GID for the port's, and returns it. */
+static void test_second_interface_goes(Roce *r, const void *unused)
 {
     sec_protect(&r->s->sec, r->gid, true);
     set_gid_at(r, r->family, no_gid);
+    set_gid_at(r, SPARE_GID, r->gid);
+    check_closed_without_entries(r, SPARE_GID);
+    set_gid_at(r, SPARE_GID, no_gid);
+    set_gid_at(r, r->family, r->gid);
+    check_closed_without_entries(r, r->family);
+}
+
+/* As with the link-local address, which the port and both interfaces have. */
+static void test_first_interface_goes(Roce *r, const void *unused)
+{
+    for (unsigned index = SPARE_GID; index <= SPARE_GID + 1; index++) {
+        set_gid_at(r, r->family, no_gid);
+        sec_protect(&r->s->sec, r->gid, true);
+        set_gid_at(r, index, r->gid);
+        check_closed_without_entries(r, r->family);
+        sec_protect(&r->s->sec, r->gid, false);
+    }
+    set_gid_at(r, SPARE_GID, no_gid);
+    EXPECT_FATE(r, SPARE_GID + 1, LOST);
+
+    set_gid_at(r, SPARE_GID + 1, no_gid);
+    set_gid_at(r, r->family, r->gid);
+    EXPECT_FATE(r, r->family, IN_CLEAR);
+}
+
+/* It takes the index that the port's twin once had. */
+static void test_address_comes_back(Roce *r, const void *unused)
+{
+    set_gid_at(r, r->family, no_gid);
+    sec_protect(&r->s->sec, r->gid, true);
+    set_gid_at(r, SPARE_GID, r->gid);
+    set_gid_at(r, SPARE_GID, no_gid);
     sec_protect(&r->s->sec, r->gid, false);
     sec_protect(&r->s->sec, r->gid, true);
     set_gid_at(r, r->family, r->gid);
@@ -318,6 +351,8 @@ int main(int argc, char **argv)
     ADD("plain-twin-first/ipv4", IPV4, test_plain_twin_first);
     ADD("plain-twin-first/ipv6", IPV6, test_plain_twin_first);
     ADD("plain-twin-second", IPV4, test_plain_twin_second);
+    ADD("second-interface-goes", IPV4, test_second_interface_goes);
+    ADD("first-interface-goes", IPV6, test_first_interface_goes);
     ADD("address-comes-back", IPV4, test_address_comes_back);
     ADD("never-falls-back", IPV4, test_connection_never_falls_back);
     ADD("multicast", IPV6, test_multicast);

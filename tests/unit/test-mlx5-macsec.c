@@ -131,6 +131,19 @@ static void test_altered(Secured *s, const void *unused)
     DRV_REFUSED(secured_receive(s, CHECKED_LENGTH), MACSEC_BAD_ICV);
 }
 
+static void test_countless_tags(Secured *s, const void *unused)
+{
+    static const uint8_t tag[] = { 0x81, 0, 0, 0 };
+    g_autoptr(Frame) in = frame_between(2, 1, CHECKED_LENGTH);
+
+    nic_post_buffer(s->nic, &s->nic->rq);
+    frame_protect(in, &s->rx.values);
+    for (unsigned i = 0; i < 20; i++) {
+        frame_insert(in, 12, tag, sizeof(tag));
+    }
+    DRV_REFUSED(inject_frame(s->host, in), MACSEC_NO_RULE);
+}
+
 static void test_removed_unverified(Secured *s, const void *unused)
 {
     MlxCmd *skips = sec_sa_entry_cmd(&s->sec, &s->rx, true);
@@ -415,6 +428,7 @@ SUITE(last_pn, .pn = UINT32_MAX);
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    ADD("countless-tags", NULL, test_countless_tags);
     ADD("both-ways/128", NULL, test_both_ways);
     ADD("both-ways/256", &aes_256, test_both_ways);
     ADD("both-ways/xpn-128", &xpn_128, test_both_ways);

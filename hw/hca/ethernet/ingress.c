@@ -3,6 +3,7 @@
 #include "ethernet/ingress.h"
 
 #include "port/macsec.h"
+#include "port/state.h"
 
 /* A frame on its way in. */
 typedef struct Ingress {
@@ -143,6 +144,10 @@ QhcaDestination qhca_ingress(QhcaCard *card, QhcaDelivery *delivery,
     qhca_flow_walk_show(walk, delivery->frame);
     if (in && in->frame.ethertype == QHCA_ETHERTYPE_MACSEC) {
         find_covered(card, &ingress);
+    } else if (in && in->frame.has_vlan && !in->frame.header_bytes &&
+               card->port->secys.rx_scs->len) {
+        /* Linux strips any number of tags, and might then find a SecTAG. */
+        delivery->protection = QHCA_UNVERIFIED;
     }
     while (walk->table && walk->table->domain == QHCA_FLOW_RECEIVE) {
         const QhcaFlowEntry *entry = qhca_flow_walk_step(walk);

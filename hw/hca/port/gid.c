@@ -199,6 +199,9 @@ void qhca_gid_clear(QhcaCard *card, unsigned index)
     QhcaGidEntry *entry = &card->port->gids.entries[index];
     QhcaGidEntry old = *entry;
 
+    if (old.withdrawn) {
+        return;
+    }
     *entry = (QhcaGidEntry){ 0 };
     if (card->face->steered_secys && old.serial && old.secy == QHCA_NO_SECY) {
         entry->withdrawn = true;
@@ -215,9 +218,14 @@ const QhcaGidEntry *qhca_gid_find_protected(const QhcaCard *card,
     return find(card, address_key(gid, NULL, vlan_id, ANY_SECY));
 }
 
+bool qhca_gid_has_protected(const QhcaCard *card, const uint8_t *gid)
+{
+    return qhca_gid_find_protected(card, gid, ANY);
+}
+
 void qhca_gids_protect(QhcaCard *card, const uint8_t *gid)
 {
-    if (qhca_gid_find_protected(card, gid, ANY)) {
+    if (qhca_gid_has_protected(card, gid)) {
         return;
     }
     for (unsigned i = 0; i < card->config.max_gids; i++) {

@@ -30,6 +30,8 @@ void qhca_gids_protect(QhcaCard *card, const uint8_t *gid);
 const QhcaGidEntry *qhca_gid_find_protected(const QhcaCard *card,
                                             const uint8_t *gid,
                                             uint16_t vlan_id);
+/* Whether it is under MACsec on any VLAN. */
+bool qhca_gid_has_protected(const QhcaCard *card, const uint8_t *gid);
 
 static inline QhcaGidBinding qhca_gid_binding(const QhcaGidEntry *entry)
 {

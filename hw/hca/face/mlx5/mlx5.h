@@ -42,7 +42,7 @@ typedef struct QhcaMlx5Card {
     uint8_t issi; /* the step of the interface that the driver chose */
     QhcaMlx5Table tables[QHCA_MLX5_NUM_KINDS];
     QhcaMlx5Eth eth;
-    /* Zero, or a protected GID that has just gone: see macsec/address.c. */
+    /* Zero, or an address that has just lost a GID: see macsec/address.c. */
     uint8_t released_gid[QHCA_GID_BYTES];
 } QhcaMlx5Card;
 

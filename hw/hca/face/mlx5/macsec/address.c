@@ -5,9 +5,10 @@
  * a moment in each change of key. RoCE would then leave in clear. So a GID that
  * such an entry has named needs MACsec for as long as the GID exists.
  *
- * For a new address Linux clears any plain twin, adds the entries, and sets the
- * GID. To remove one it clears the GID, sets the twin again, and only then
- * deletes the entries.
+ * For a new address Linux clears the first GID that has it already, adds the
+ * entries, and sets the new GID. To remove one it clears the GID, sets that
+ * twin again, and only then deletes the entries. The twin is the port's, or
+ * that of another MACsec interface.
  */
 #include "face/mlx5/macsec/macsec.h"
 
@@ -76,19 +77,30 @@ static bool any_table_protects(const QhcaCard *card, const uint8_t *gid)
     return false;
 }
 
+static bool was_plain(const QhcaCard *card, uint32_t index, const uint8_t *gid)
+{
+    const QhcaGidEntry *entries = card->port->gids.entries;
+
+    return index < card->config.max_gids && entries[index].withdrawn &&
+           !memcmp(entries[index].gid, gid, QHCA_GID_BYTES);
+}
+
 static bool needs_macsec(const QhcaCard *card, uint32_t index,
                          const QhcaGidInit *init)
 {
     const QhcaGidEntry *twin =
         qhca_gid_find_protected(card, init->gid, init->vlan_id);
+    bool follows_clearing =
+        !memcmp(qhca_mlx5(card)->released_gid, init->gid, QHCA_GID_BYTES);
 
-    /* A second entry of a protected address is its plain twin. */
-    if (twin) {
-        return twin->index == index;
+    if (follows_clearing && was_plain(card, index, init->gid)) {
+        return false;
     }
-    return memcmp(qhca_mlx5(card)->released_gid, init->gid, QHCA_GID_BYTES) !=
-               0 &&
-           any_table_protects(card, init->gid);
+    /* Linux clears nothing to make way for an address on the port itself. */
+    if (twin) {
+        return twin->index == index || follows_clearing;
+    }
+    return any_table_protects(card, init->gid);
 }
 
 QhcaReason qhca_mlx5_set_gid(QhcaCard *card, uint32_t index, QhcaGidInit init)
@@ -111,7 +123,8 @@ QhcaReason qhca_mlx5_clear_gid(QhcaCard *card, uint32_t index)
     const QhcaGidEntry *entries = card->port->gids.entries;
 
     if (index < card->config.max_gids &&
-        entries[index].secy == QHCA_STEERED_SECY) {
+        (entries[index].secy == QHCA_STEERED_SECY ||
+         entries[index].withdrawn)) {
         memcpy(qhca_mlx5(card)->released_gid, entries[index].gid,
                QHCA_GID_BYTES);
     }
@@ -149,7 +162,8 @@ void qhca_mlx5_note_flow_entry(QhcaCard *card, const QhcaFlowTable *table,
     if (!protects(table, group, entry, gid)) {
         return;
     }
-    if (!memcmp(released, gid, sizeof(gid))) {
+    if (!memcmp(released, gid, sizeof(gid)) &&
+        !qhca_gid_has_protected(card, gid)) {
         memset(released, 0, sizeof(gid));
     }
     qhca_gids_protect(card, gid);
