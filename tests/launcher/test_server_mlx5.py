@@ -84,7 +84,7 @@ def test_help_lists_the_properties_of_the_face():
         return {line.split()[0] for line in output_of("--device-opt=help", *face).splitlines()}
 
     assert {"mac", "fault", "max-qps"} <= names(FACE)
-    assert {"flush", "macsec", "max-ahs"} <= names() - names(FACE)
+    assert {"flush", "max-secys", "max-ahs"} <= names() - names(FACE)
     assert "--face=NAME" in output_of("--help")
 
 

@@ -44,9 +44,9 @@ static void test_mlx5_has_only_what_applies(void)
     g_autoptr(Machine) machine = machine_new(
         "-device qhca-mlx5,id=nic0,bus=slot0,max-qps=7,uc=off" CARD1);
     g_autofree char *complaint =
-        machine_refusal("-device qhca-mlx5,bus=slot0,macsec=on");
+        machine_refusal("-device qhca-mlx5,bus=slot0,flush=on");
 
-    EXPECT_TEXT(complaint, "Property 'qhca-mlx5.macsec' not found");
+    EXPECT_TEXT(complaint, "Property 'qhca-mlx5.flush' not found");
     EXPECT_TEXT(card_get(&machine->card[0], "max-qps"), "7");
     EXPECT_TEXT(card_get(&machine->card[0], "uc"), "false");
 }
