@@ -52,11 +52,11 @@ static void default_flow_gets_what_nobody_wants(void)
     queue_expect(&rest, TO_GROUP(.port = 8));
 }
 
-static void flow_counts_its_frames(void)
+/* Counts the frames for UDP port 7. */
+static struct ibv_counters *counting_flow_new(struct ibv_qp *qp, uint32_t flags)
 {
-    struct queue from = station_new(), to = station_new();
     struct ibv_counters *counters =
-        ibv_create_counters(to.qp->context, &(struct ibv_counters_init_attr){});
+        ibv_create_counters(qp->context, &(struct ibv_counters_init_attr){});
     struct ibv_counter_attach_attr packets = { .counter_desc =
                                                    IBV_COUNTER_PACKETS };
     struct {
@@ -64,20 +64,51 @@ static void flow_counts_its_frames(void)
         struct ibv_flow_spec_tcp_udp udp;
         struct ibv_flow_spec_counter_action count;
     } __attribute__((packed, aligned(8))) flow = {
-        { .size = sizeof(flow), .num_of_specs = 2, .port = PORT },
+        { .size = sizeof(flow),
+          .priority = 1,
+          .num_of_specs = 2,
+          .port = PORT,
+          .flags = flags },
         { IBV_FLOW_SPEC_UDP, sizeof(flow.udp), { htons(7), 0 }, { 0xffff, 0 } },
         { IBV_FLOW_SPEC_ACTION_COUNT, sizeof(flow.count), counters },
     };
-    uint64_t counted = 0;
 
     CHECK(counters);
     MUST(ibv_attach_counters_point_flow(counters, &packets, NULL));
-    CHECK(ibv_create_flow(to.qp, &flow.attr));
+    CHECK(ibv_create_flow(qp, &flow.attr));
+    return counters;
+}
+
+static uint64_t counted_by(struct ibv_counters *counters)
+{
+    uint64_t counted = 0;
+
+    MUST(ibv_read_counters(counters, &counted, 1, 0));
+    return counted;
+}
+
+static void flow_counts_its_frames(void)
+{
+    struct queue from = station_new(), to = station_new();
+    struct ibv_counters *counters = counting_flow_new(to.qp, 0);
+
     for (unsigned int i = 0; i < 6; i++) {
         queue_send(&from, TO_GROUP(.port = 7 + i % 2), 0);
     }
-    MUST(ibv_read_counters(counters, &counted, 1, 0));
-    CHECK_EQUAL(counted, 3);
+    CHECK_EQUAL(counted_by(counters), 3);
+}
+
+static void egress_flows_drop_and_count(void)
+{
+    const uint32_t egress = IBV_FLOW_ATTR_FLAGS_EGRESS;
+    struct queue from = station_new();
+    struct ibv_counters *counters = counting_flow_new(from.qp, egress);
+
+    flow_new(from.qp, RULE(.flags = egress, .ipv4_source = 1, .drops = true));
+    for (uint8_t source = 1; source <= 3; source++) {
+        queue_send(&from, TO_GROUP(.port = 7, .source = source), 0);
+    }
+    CHECK_EQUAL(counted_by(counters), 2);
 }
 
 static struct ibv_qp *segmenting_qp_new(const struct nic *nic,
@@ -160,6 +191,7 @@ static const struct test_case cases[] = {
     CASE(equal_flows_each_get_a_copy),
     CASE(default_flow_gets_what_nobody_wants),
     CASE(flow_counts_its_frames),
+    CASE(egress_flows_drop_and_count),
     CASE(large_send_is_cut_into_frames),
     CASE(queues_that_overrun_their_cqs_can_be_destroyed),
 };
