@@ -298,12 +298,13 @@ RocePacket peer_check_ack(const char *where, Peer *peer, unsigned syndrome,
     return packet;
 }
 
-void add_fault(SimHost *host, const char *spec)
+uint32_t add_fault(SimHost *host, const char *spec)
 {
     GError *error = NULL;
+    uint32_t id = qhca_fault_add(host->card, spec, &error);
 
-    qhca_fault_add(host->card, spec, &error);
     g_assert_no_error(error);
+    return id;
 }
 
 uint64_t read_u64(const DrvBuf *buf, uint64_t at)

@@ -124,7 +124,8 @@ RocePacket peer_check_ack(const char *where, Peer *peer, unsigned syndrome,
     peer_check_ack(G_STRLOC, peer, ROCE_SYNDROME_##KIND, psn)
 #define PEER_EXPECT_SILENCE(peer) g_assert_cmpuint(peer_drain(peer), ==, 0)
 
-void add_fault(SimHost *host, const char *spec);
+/* Returns its id. */
+uint32_t add_fault(SimHost *host, const char *spec);
 
 uint64_t read_u64(const DrvBuf *buf, uint64_t at);
 void write_u64(const DrvBuf *buf, uint64_t at, uint64_t value);

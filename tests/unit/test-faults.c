@@ -5,15 +5,6 @@
 
 #define HELD_FRAMES 2048U /* the most that one direction holds */
 
-static uint32_t add_fault(SimHost *host, const char *spec)
-{
-    g_autoptr(GError) error = NULL;
-    uint32_t id = qhca_fault_add(host->card, spec, &error);
-
-    g_assert_no_error(error);
-    return id;
-}
-
 static void add_fault_for(SimHost *host, const char *start, uint32_t object)
 {
     g_autofree char *spec = g_strdup_printf("%s=0x%x", start, object);
