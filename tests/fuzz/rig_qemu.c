@@ -73,7 +73,7 @@ static void inject(Side *side, const GByteArray *frame)
     }
 }
 
-static void add_fault(Side *side, const char *spec)
+static void give_fault(Side *side, const char *spec)
 {
     g_autofree char *json = g_strdup_printf("'%s'", spec);
 
@@ -168,7 +168,7 @@ static const Rig qemu_rig = {
     .has_ram = has_ram,
     .awaited_psn = awaited_psn,
     .inject = inject,
-    .add_fault = add_fault,
+    .add_fault = give_fault,
     .calm = calm,
     .wait = wait_a_while,
     .link = change_link,

@@ -49,7 +49,7 @@ static void inject(Side *side, const Frame *frame)
     sim_inject(host_of(side)->sim, frame->data, frame->len);
 }
 
-static void add_fault(Side *side, const char *spec)
+static void give_fault(Side *side, const char *spec)
 {
     Oracle *oracle = &host_of(side)->oracle;
     g_autoptr(GError) error = NULL;
@@ -168,7 +168,7 @@ const Rig sim_rig = {
     .has_ram = has_ram,
     .awaited_psn = awaited_psn,
     .inject = inject,
-    .add_fault = add_fault,
+    .add_fault = give_fault,
     .calm = calm,
     .wait = wait_for_timers,
     .link = change_link,

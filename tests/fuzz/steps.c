@@ -39,7 +39,7 @@ void patch_apply(const Patch *patch, void *bytes, size_t length)
             value, word);
 }
 
-static void add_fault(Side *side, const char *spec)
+static void give_fault(Side *side, const char *spec)
 {
     side->drv->takes_false_replies |= g_str_has_prefix(spec, "corrupt-reply");
     side->world->rig->add_fault(side, spec);
@@ -90,7 +90,7 @@ void step_fault(Side *side, const FaultStep *step)
                PICK(options, step->option[0]), PICK(options, step->option[1]));
     NARRATE("add the fault %s", spec);
     patch_apply(&step->patch, spec, strlen(spec));
-    add_fault(side, spec);
+    give_fault(side, spec);
 }
 
 void step_lie(Side *side, const LieStep *step)
@@ -116,7 +116,7 @@ void step_lie(Side *side, const LieStep *step)
     g_snprintf(spec, sizeof(spec), "%s%s%s", kind, PICK(choices, step->choice),
                place);
     NARRATE("add the fault %s", spec);
-    add_fault(side, spec);
+    give_fault(side, spec);
 }
 
 void step_wait(Side *side, const SimpleStep *step)
