@@ -29,9 +29,9 @@ FREE = "\tkfree(mr);\n\treturn 0;\n"
 # The text that replaces FREE, the report's title, and the lines that the report must name.
 BUGS = {
     "use-after-free": (
-        "\tkfree(mr);\n\treturn !READ_ONCE(mr->ibmr.device);\n",
+        "\tkfree(mr);\n\tREAD_ONCE(mr->access);\n\treturn 0;\n",
         "KASAN: slab-use-after-free in qhca_dereg_mr",
-        ["return !READ_ONCE(mr->ibmr.device);"],
+        ["READ_ONCE(mr->access);"],
     ),
     "lock-inversion": (
         "\tmutex_lock(&card->cmdq.mutex);\n\tmutex_lock(&card->health.mutex);\n"
@@ -140,8 +140,10 @@ def test_a_leak_fails_pytest_also_in_guests_that_are_kept(scratch, tmp_path):
 
 
 def test_linux_leaks_the_task_without_our_card_too():
+    """Several tasks, since a stale pointer can hide one from kmemleak."""
     refused = """cd /sys/fs/cgroup; echo +rdma >cgroup.subtree_control; mkdir none
-        echo rxe0 hca_handle=0 >none/rdma.max; echo $$ >none/cgroup.procs; ! ibv_devinfo"""
+        echo rxe0 hca_handle=0 >none/rdma.max; echo $$ >none/cgroup.procs
+        for _ in 1 2 3 4 5 6; do ibv_devinfo || true; done"""
     done = qhca("run", "-n", 1, "--kernel", "debug", "--nic", "rxe", "--", "sh", "-ec", refused)
     leaks = [f"kmemleak: {text}" for text in done.stderr.split("kmemleak: ")[1:]]
     assert done.returncode == 125
