@@ -6,8 +6,6 @@
 #include "compat.h"
 #include "verbs.h"
 
-#define QHCA_CONNECTION_GRACE HZ
-
 static const struct ib_device_ops qhca_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_UNKNOWN,
@@ -315,27 +313,6 @@ err_dealloc:
 	return err;
 }
 
-/* Call before a kernel's QP completes its connection. */
-int qhca_ib_admit_connection(struct qhca_ibdev *dev)
-{
-	/* Pairs with qhca_ib_remove(): one of the two sees the other's store. */
-	smp_store_mb(dev->last_connection, jiffies);
-	return READ_ONCE(dev->leaving) ? -EIO : 0;
-}
-
-/*
- * nvmet-rdma lists a connection only after it has accepted it. If the device is
- * removed in between, it never ends that connection, and the removal waits for
- * ever. No call waits for it to get there, so give it time.
- */
-static void qhca_ib_await_connections(struct qhca_ibdev *dev)
-{
-	unsigned long age = jiffies - READ_ONCE(dev->last_connection);
-
-	if (age < QHCA_CONNECTION_GRACE)
-		schedule_timeout_uninterruptible(QHCA_CONNECTION_GRACE - age);
-}
-
 /* When this returns, no RDMA object and no process's mapping is left. */
 void qhca_ib_remove(struct qhca_card *card)
 {
@@ -344,14 +321,12 @@ void qhca_ib_remove(struct qhca_card *card)
 	if (!dev)
 		return;
 
-	/* Pairs with qhca_ib_admit_connection(). */
-	smp_store_mb(dev->leaving, true);
+	WRITE_ONCE(dev->leaving, true);
 	if (qhca_flush_if_halted(card)) {
 		/* Consumers see their work fail before they are told to go. */
 		flush_work(&card->health.flush);
 		qhca_dispatch(dev, IB_EVENT_DEVICE_FATAL);
 	}
-	qhca_ib_await_connections(dev);
 
 	rtnl_lock();
 	card->ib = NULL;

@@ -142,12 +142,6 @@ int qhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	    ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != from))
 		return -EINVAL;
 
-	if (qp->is_kernel && ibqp->qp_type == IB_QPT_RC && to == IB_QPS_RTS) {
-		err = qhca_ib_admit_connection(to_qhca_ibdev(ibqp->device));
-		if (err)
-			return err;
-	}
-
 	/*
 	 * Kernel consumers rely on moves to ERR and RESET to drain and free
 	 * their queues, so those must take effect even if the card refuses.

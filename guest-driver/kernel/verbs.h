@@ -43,7 +43,6 @@ struct qhca_ibdev {
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
 	atomic_t kernel_pds;
-	unsigned long last_connection; /* in jiffies; of the kernel's */
 };
 
 /* A UAR or a block of device memory, as a process may map it. */
@@ -168,9 +167,6 @@ static inline bool qhca_qp_is_rss(const struct qhca_qp *qp)
 {
 	return qp->ibqp.rwq_ind_tbl;
 }
-
-/* ibdev.c */
-int qhca_ib_admit_connection(struct qhca_ibdev *dev);
 
 /* query.c */
 bool qhca_port_is_active(struct qhca_card *card);
