@@ -39,11 +39,22 @@ bool qhca_flush_pending(struct qhca_cq *cq)
 	return false;
 }
 
+/*
+ * The connection manager takes a flushed message for one that was cancelled,
+ * and tells nobody. Whoever is connecting would then wait for ever.
+ */
+static enum ib_wc_status qhca_flush_status(const struct qhca_wq *wq)
+{
+	return wq->qp->ibqp.qp_type == IB_QPT_GSI && !qhca_wq_receives(wq) ?
+		       IB_WC_FATAL_ERR :
+		       IB_WC_WR_FLUSH_ERR;
+}
+
 static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)
 {
 	*wc = (struct ib_wc){
 		.wr_id = qhca_wq_request(wq, wq->tail)->wr_id,
-		.status = IB_WC_WR_FLUSH_ERR,
+		.status = qhca_flush_status(wq),
 		.opcode = qhca_wq_receives(wq) ? IB_WC_RECV : IB_WC_SEND,
 		.vendor_err = QHCA_REASON_CARD_FATAL,
 		.qp = &wq->qp->ibqp,

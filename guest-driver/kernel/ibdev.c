@@ -327,6 +327,7 @@ void qhca_ib_remove(struct qhca_card *card)
 		flush_work(&card->health.flush);
 		qhca_dispatch(dev, IB_EVENT_DEVICE_FATAL);
 	}
+	qhca_await_connections(dev);
 
 	rtnl_lock();
 	card->ib = NULL;

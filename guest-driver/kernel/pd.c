@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Protection domains and XRC domains. */
-#include <linux/wait_bit.h>
-
 #include "verbs.h"
-
-#define QHCA_CONSUMER_TIMEOUT (10 * HZ)
 
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	struct qhca_uar *uar = qhca_caller_uar(ibpd->device, udata);
 	struct qhca_cmd_object cmd = { .number = cpu_to_le32(uar->number) };
+	struct qhca_ibdev *dev = to_qhca_ibdev(ibpd->device);
 	int err;
 
-	err = qhca_read_request(udata, NULL, 0);
+	err = udata ? qhca_read_request(udata, NULL, 0) :
+		      qhca_consumer_admit(dev);
 	if (err)
 		return err;
 
@@ -22,31 +20,17 @@ int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 		return err;
 
 	to_qhca_pd(ibpd)->is_kernel = true;
-	atomic_inc(&to_qhca_ibdev(ibpd->device)->kernel_pds);
+	qhca_consumer_got_pd(dev);
 	return 0;
 }
 
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	atomic_t *kernel_pds = &to_qhca_ibdev(ibpd->device)->kernel_pds;
-
 	qhca_cmd_destroy(to_qhca_card(ibpd->device), QHCA_CMD_FREE_PD,
 			 to_qhca_pd(ibpd)->number);
-	if (to_qhca_pd(ibpd)->is_kernel && atomic_dec_return(kernel_pds) <= 1)
-		wake_up_var(kernel_pds);
+	if (to_qhca_pd(ibpd)->is_kernel)
+		qhca_consumer_freed_pd(to_qhca_ibdev(ibpd->device));
 	return 0;
-}
-
-/*
- * Waits until only QP 1's PD is left. That QP goes after the RDMA core has
- * removed all other consumers, and before it frees their shared CQs. nvme-rdma
- * may still be freeing a controller then, if it was just making that one.
- */
-void qhca_await_kernel_pds(struct qhca_ibdev *dev)
-{
-	wait_var_event_timeout(&dev->kernel_pds,
-			       atomic_read(&dev->kernel_pds) <= 1,
-			       QHCA_CONSUMER_TIMEOUT);
 }
 
 /*

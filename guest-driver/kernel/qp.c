@@ -271,6 +271,8 @@ int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	if (!cmd.type || !qhca_qp_options_exist(init))
 		return -EOPNOTSUPP;
 	err = qhca_qp_check_sizes(card, init);
+	if (!err && qp->is_kernel)
+		err = qhca_consumer_admit(to_qhca_ibdev(ibqp->device));
 	if (err)
 		return err;
 
@@ -307,6 +309,7 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (qhca_qp_is_rss(qp))
 		return 0;
 
+	qhca_consumer_step(qp);
 	WRITE_ONCE(qp->leaving, true);
 	qhca_mute_queue(card, &card->qps, qp->number, qp);
 	cancel_work_sync(&qp->requester_fault.work);

@@ -43,6 +43,7 @@ struct qhca_ibdev {
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
 	atomic_t kernel_pds;
+	unsigned long last_step; /* in jiffies; see consumers.c */
 };
 
 /* A UAR or a block of device memory, as a process may map it. */
@@ -168,6 +169,14 @@ static inline bool qhca_qp_is_rss(const struct qhca_qp *qp)
 	return qp->ibqp.rwq_ind_tbl;
 }
 
+/* consumers.c */
+int qhca_consumer_admit(struct qhca_ibdev *dev);
+void qhca_consumer_step(const struct qhca_qp *qp);
+void qhca_await_connections(struct qhca_ibdev *dev);
+void qhca_consumer_got_pd(struct qhca_ibdev *dev);
+void qhca_consumer_freed_pd(struct qhca_ibdev *dev);
+void qhca_await_kernel_pds(struct qhca_ibdev *dev);
+
 /* query.c */
 bool qhca_port_is_active(struct qhca_card *card);
 int qhca_query_device(struct ib_device *device, struct ib_device_attr *attr,
@@ -237,7 +246,6 @@ bool qhca_stack_depends_on(struct qhca_card *card, struct net_device *netdev);
 /* pd.c */
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
-void qhca_await_kernel_pds(struct qhca_ibdev *dev);
 int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 
 from harness import Guest
 from mlx5_support import table
-
-NVME = "/mnt/share/nvme.sh"
+from software_support import NVME
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from programs_support import eventually
 from qhca_launcher.paths import REPO
 
 EXAMPLES = REPO / "examples"
+# In guests that share EXAMPLES
+NVME = "/mnt/share/nvme.sh"
 MIB = 1 << 20
 
 # They give a test, and its fixtures, the argument `face`, which is a kind of NIC.

@@ -9,7 +9,7 @@ import pytest
 from driver_support import rping, wait_until_ready
 from mlx5_support import FUNCTION
 from programs_support import eventually, verify
-from software_support import EXAMPLES
+from software_support import EXAMPLES, NVME
 from vm_support import FUNCTION_LEVEL_RESET, configure_new_interface, users_objects
 
 pytestmark = pytest.mark.slow
@@ -19,7 +19,6 @@ ALLOCATORS = ("/sys/kernel/debug/failslab", "/sys/kernel/debug/fail_page_alloc")
 ALLOWED_FAILURES = 1 << 30
 DRIVER = "/sys/bus/pci/drivers/qhca"
 SECONDS = 900
-NVME = "/mnt/share/nvme.sh"
 INTERFACES = """
     ip link add link $QHCA_NETDEV name vlan5 up type vlan id 5
     ip address add 10.5.0.1/24 dev vlan5

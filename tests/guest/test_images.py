@@ -15,7 +15,7 @@ from mlx5_support import table
 from programs_support import eventually
 from qhca_launcher.messages import UsageError
 from qhca_launcher.paths import REPO
-from software_support import EXAMPLES, MIB, over_rdma
+from software_support import EXAMPLES, MIB, NVME, over_rdma
 from test_mlx5_life import FROM_THE_WIRE
 
 pytestmark = pytest.mark.slow
@@ -23,7 +23,6 @@ pytestmark = pytest.mark.slow
 # With the start of /etc/debian_version, and of the kernel's release.
 SYSTEMS = ((DEBIAN_11, "11.", "5.10."), (DEBIAN_12, "12.", "6.1."), (FORKY, "forky", "7."))
 PAIRS = list(itertools.permutations(range(len(SYSTEMS)), 2))
-NVME = "/mnt/share/nvme.sh"
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 
 

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernel's own RDMA users, by the recipes in examples/."""
 
+import time
 from contextlib import nullcontext
 
 import pytest
 
 from driver_support import KernelLog, by_reset, restart_guest
+from mlx5_support import table
 from programs_support import eventually
 from software_support import (
     EXAMPLES,
     MIB,
+    NVME,
     counters,
     ending_cleanly,
     on_both_faces,
@@ -18,7 +21,6 @@ from software_support import (
 )
 from vm_support import recovery
 
-NVME = "/mnt/share/nvme.sh"
 OPTIONS = {"share": EXAMPLES, "packages": ["nvme-cli", "nfs-kernel-server"]}
 
 # ib_srpt halves its send queue until that fits. The first takes more blocks than a QP's context can
@@ -120,6 +122,8 @@ def test_host_connects_again_after_a_fatal_error(nvme):
     _, host = nvme
     loop = host.start(f"while {NVME} check; do :; done")
     loop.wait_for("verified")
+    # Our driver's recovery would wait for a connection that is newer, and Linux then keeps it.
+    time.sleep(1)
     with recovery(host):
         assert loop.running, loop.output
         host.set_property("fault", "fatal")
@@ -127,6 +131,20 @@ def test_host_connects_again_after_a_fatal_error(nvme):
         assert "differ" not in loop.wait().output
     host.set_property("clear-fault", "all")
     assert "verified 8 MiB" in host.run([NVME, "connect", "check"]).stdout
+
+
+@pytest.mark.slow
+def test_card_recovers_while_the_host_is_connecting(boot):
+    target, host = boot(**OPTIONS, nic="qhca", fresh=True)
+    target.run([NVME, "serve"])
+    target.set_property("fault", "drop,dir=rx,qp=1")
+    connecting = host.start([NVME, "connect"])
+    eventually(lambda: table(target, "faults")[0]["hits"] > 0)
+    with recovery(host):
+        host.set_property("fault", "fatal")
+        assert connecting.wait(timeout=30, check=False).status
+    target.set_property("clear-fault", "all")
+    assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
 
 
 @on_mlx5_too_if_slow
