@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from qhca_launcher.channels.remote_process import RemoteProcess
-from qhca_launcher.guests.environment import SYSTEM_ENV
 from qhca_launcher.guests.guest import Guest as Machine
 from qhca_launcher.messages import LauncherError
 from qhca_launcher.options import variables
 from qhca_launcher.options.arguments import require
+from qhca_launcher.options.places import SYSTEM_PATH
 
 from .. import _shell
 from .._errors import CommandError
@@ -187,7 +187,7 @@ class Command:
     def wait_listening(self, timeout: float = TIMEOUT) -> None:
         """Waits until the command, or a descendant, listens on a TCP port or an rdma_cm address."""
         __tracebackhide__ = True
-        env = {"PATH": SYSTEM_ENV["PATH"]}  # the user's own may lack the program
+        env = {"PATH": SYSTEM_PATH}  # the user's own may lack the program
         too_late = f"did not listen within {timeout:g} s"
         try:
             waiter = type(self)(self._machine, ["qhca-wait-listen", self.pid], b"", env, timeout)

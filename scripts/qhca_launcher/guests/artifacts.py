@@ -10,23 +10,17 @@ from pathlib import Path
 
 from ..channels.guest_agent import Agent
 from ..client.card import TABLES
+from ..lab.asking import kernel_log
 from ..machine import tracing
 from ..machine.plan import Plan
-from ..messages import LauncherError, say
+from ..messages import say
 from ..options.nics import numbered
-from .environment import SYSTEM_ENV
 from .postmortem import PATIENCE_SECONDS, refusals, tables_of
 
 FILES = (
     *("console.log", "qemu.log", "trace.log", "server-trace.log", "server-trace-[0-9].log"),
     *("dmesg.log", "refusals.log", "card.json", "card-[0-9].json"),
 )
-
-
-def _kernel_log(agent: Agent) -> str:
-    with suppress(LauncherError, OSError):
-        return agent.start_own(["dmesg"], SYSTEM_ENV, PATIENCE_SECONDS).communicate().stdout
-    return ""
 
 
 @contextmanager
@@ -71,7 +65,7 @@ def _write_files(plan: Plan, rank: int, agent: Agent | None, folder: Path) -> No
             create(folder / f"{numbered('card', card)}.json", json.dumps(tables, indent=2) + "\n")
     if (folder / "card.json").exists():
         create(folder / "refusals.log", refusals(plan, rank))
-    if agent and (text := _kernel_log(agent)):
+    if agent and (text := kernel_log(agent, PATIENCE_SECONDS)):
         create(folder / "dmesg.log", text)
     for name, log in logs.items():
         if log.exists():

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 
 from ..machine.plan import Plan
 from ..options import variables
-from ..options.places import HOME
+from ..options.places import HOME, OWN_PATH, SYSTEM_PATH
 
-OWN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
-# For the launcher's own commands. Other systems may keep /bin apart from /usr/bin.
-SYSTEM_ENV = {"PATH": f"{OWN_PATH}:/sbin:/bin", "HOME": HOME, "USER": "root", "LANG": "C.UTF-8"}
+# For the launcher's own commands.
+SYSTEM_ENV = {"PATH": SYSTEM_PATH, "HOME": HOME, "USER": "root", "LANG": "C.UTF-8"}
 # Where a root of the user's has qhca-barrier and qhca-wait-listen.
 TOOLS_IN_ROOT = "/usr/local/bin"
 

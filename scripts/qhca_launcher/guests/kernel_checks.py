@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from ..lab import leaks, source_lines
-from ..lab.asking import output_of
+from ..lab.asking import kernel_log
 from ..lab.reports import COMPLAINT, reports_in
 from ..messages import LauncherError
 from .cluster import Cluster
@@ -28,9 +28,7 @@ def reports_of(guest: Guest) -> list[str]:
 
     It has the lines of low priority, such as a hung task's stack, and all that `quiet` hides.
     """
-    logged = []
-    with suppress(LauncherError):
-        logged = reports_in(output_of(guest.agent, ["dmesg"], LOG_SECONDS).decode(errors="replace"))
+    logged = reports_in(kernel_log(guest.agent, LOG_SECONDS))
     return max(logged, reports_in(guest.console()), key=len)
 
 

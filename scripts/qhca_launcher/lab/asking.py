@@ -3,10 +3,12 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from ..channels.guest_agent import Agent
 from ..messages import LauncherError
+from ..options.places import SYSTEM_PATH
 
 MAX_BYTES = 64 << 20
 SHOWN_ERROR = 500
@@ -25,7 +27,7 @@ def output_of(agent: Agent, command: Sequence[str], seconds: float) -> bytes:
             raise LauncherError(f"its answer took over {seconds:g} s")
 
     try:
-        process = agent.start_own(command, {"PATH": "/usr/bin"}, seconds)
+        process = agent.start_own(command, {"PATH": SYSTEM_PATH}, seconds)
         process.feed([])
         status = process.stream(partial(take, output), partial(take, errors))
     except (LauncherError, OSError) as error:
@@ -36,3 +38,10 @@ def output_of(agent: Agent, command: Sequence[str], seconds: float) -> bytes:
     if status:
         raise LauncherError(ascii(errors[-SHOWN_ERROR:].decode(errors="replace").strip()))
     return bytes(output)
+
+
+def kernel_log(agent: Agent, seconds: float) -> str:
+    """Empty if the guest does not give it."""
+    with suppress(LauncherError):
+        return output_of(agent, ["dmesg"], seconds).decode(errors="replace")
+    return ""

@@ -12,6 +12,9 @@ from .arguments import require
 
 HOST = "host"
 HOME = "/root"
+OWN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+# Other systems may keep /bin apart from /usr/bin.
+SYSTEM_PATH = f"{OWN_PATH}:/sbin:/bin"
 SHARE = "/mnt/share"  # where the guests have --share
 # The prefixes by which skopeo knows where an image is.
 IMAGE_TRANSPORTS = (
