@@ -39,15 +39,13 @@ bool qhca_flush_pending(struct qhca_cq *cq)
 	return false;
 }
 
-/*
- * The connection manager takes a flushed message for one that was cancelled,
- * and tells nobody. Whoever is connecting would then wait for ever.
- */
 static enum ib_wc_status qhca_flush_status(const struct qhca_wq *wq)
 {
-	return wq->qp->ibqp.qp_type == IB_QPT_GSI && !qhca_wq_receives(wq) ?
-		       IB_WC_FATAL_ERR :
-		       IB_WC_WR_FLUSH_ERR;
+	struct ib_qp *qp = &wq->qp->ibqp;
+
+	if (qp->qp_type == IB_QPT_GSI && !qhca_wq_receives(wq))
+		return qhca_nvme_mad_status(to_qhca_ibdev(qp->device));
+	return IB_WC_WR_FLUSH_ERR;
 }
 
 static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)

@@ -276,6 +276,7 @@ int qhca_ib_add(struct qhca_card *card)
 	xa_init(&dev->odp_mrs);
 	mutex_init(&dev->gids_mutex);
 	xa_init(&dev->gids);
+	qhca_nvme_init(dev);
 	err = qhca_stats_init(dev);
 	if (err)
 		goto err_dealloc;
@@ -327,7 +328,6 @@ void qhca_ib_remove(struct qhca_card *card)
 		flush_work(&card->health.flush);
 		qhca_dispatch(dev, IB_EVENT_DEVICE_FATAL);
 	}
-	qhca_await_connections(dev);
 
 	rtnl_lock();
 	card->ib = NULL;
@@ -335,7 +335,7 @@ void qhca_ib_remove(struct qhca_card *card)
 
 	unregister_netdevice_notifier(&dev->netdev_notifier);
 	qhca_gids_unwatch(dev);
-	ib_unregister_device(&dev->ibdev);
+	qhca_nvme_unregister_device(dev);
 	qhca_ib_keep_identity(dev);
 	iounmap(dev->doorbells);
 	qhca_uar_put(dev->uar);

@@ -6,30 +6,24 @@ int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	struct qhca_uar *uar = qhca_caller_uar(ibpd->device, udata);
 	struct qhca_cmd_object cmd = { .number = cpu_to_le32(uar->number) };
-	struct qhca_ibdev *dev = to_qhca_ibdev(ibpd->device);
 	int err;
 
-	err = udata ? qhca_read_request(udata, NULL, 0) :
-		      qhca_consumer_admit(dev);
+	err = qhca_read_request(udata, NULL, 0) ?: qhca_nvme_admit(ibpd);
 	if (err)
 		return err;
 
 	err = qhca_cmd_create(uar->card, QHCA_CMD_ALLOC_PD, &cmd, sizeof(cmd),
 			      &to_qhca_pd(ibpd)->number);
-	if (err || udata)
-		return err;
-
-	to_qhca_pd(ibpd)->is_kernel = true;
-	qhca_consumer_got_pd(dev);
-	return 0;
+	if (!err)
+		qhca_nvme_pd_made(ibpd);
+	return err;
 }
 
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	qhca_cmd_destroy(to_qhca_card(ibpd->device), QHCA_CMD_FREE_PD,
 			 to_qhca_pd(ibpd)->number);
-	if (to_qhca_pd(ibpd)->is_kernel)
-		qhca_consumer_freed_pd(to_qhca_ibdev(ibpd->device));
+	qhca_nvme_pd_freed(ibpd);
 	return 0;
 }
 

@@ -270,9 +270,7 @@ int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		cpu_to_le32(qhca_qp_type(card, init->qp_type, qp->is_kernel));
 	if (!cmd.type || !qhca_qp_options_exist(init))
 		return -EOPNOTSUPP;
-	err = qhca_qp_check_sizes(card, init);
-	if (!err && qp->is_kernel)
-		err = qhca_consumer_admit(to_qhca_ibdev(ibqp->device));
+	err = qhca_qp_check_sizes(card, init) ?: qhca_nvme_admit(ibqp->pd);
 	if (err)
 		return err;
 
@@ -309,7 +307,7 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (qhca_qp_is_rss(qp))
 		return 0;
 
-	qhca_consumer_step(qp);
+	qhca_nvme_qp_changes(qp);
 	WRITE_ONCE(qp->leaving, true);
 	qhca_mute_queue(card, &card->qps, qp->number, qp);
 	cancel_work_sync(&qp->requester_fault.work);
@@ -323,6 +321,6 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	qhca_qp_release(card, qp);
 	if (ibqp->qp_type == IB_QPT_GSI &&
 	    READ_ONCE(to_qhca_ibdev(ibqp->device)->leaving))
-		qhca_await_kernel_pds(to_qhca_ibdev(ibqp->device));
+		qhca_nvme_await_pds(to_qhca_ibdev(ibqp->device));
 	return 0;
 }

@@ -154,7 +154,7 @@ int qhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (err)
 		return err;
 
-	qhca_consumer_step(qp);
+	qhca_nvme_qp_changes(qp);
 	WRITE_ONCE(qp->state, to);
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;

@@ -25,6 +25,14 @@ struct qhca_uar {
 	bool orphaned;
 };
 
+/* What Linux's NVMe-oF is doing on a device. */
+struct qhca_nvme {
+	atomic_t pds;
+	unsigned long last_step; /* towards a connection, in jiffies */
+	bool settled; /* the removal waits for no connection any more */
+	struct delayed_work overdue;
+};
+
 struct qhca_ibdev {
 	struct ib_device ibdev;
 	struct qhca_card *card;
@@ -42,8 +50,7 @@ struct qhca_ibdev {
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
-	atomic_t kernel_pds;
-	unsigned long last_step; /* in jiffies; see consumers.c */
+	struct qhca_nvme nvme;
 };
 
 /* A UAR or a block of device memory, as a process may map it. */
@@ -74,7 +81,6 @@ struct qhca_context {
 struct qhca_pd {
 	struct ib_pd ibpd;
 	u32 number;
-	bool is_kernel;
 };
 
 struct qhca_xrcd {
@@ -169,13 +175,15 @@ static inline bool qhca_qp_is_rss(const struct qhca_qp *qp)
 	return qp->ibqp.rwq_ind_tbl;
 }
 
-/* consumers.c */
-int qhca_consumer_admit(struct qhca_ibdev *dev);
-void qhca_consumer_step(const struct qhca_qp *qp);
-void qhca_await_connections(struct qhca_ibdev *dev);
-void qhca_consumer_got_pd(struct qhca_ibdev *dev);
-void qhca_consumer_freed_pd(struct qhca_ibdev *dev);
-void qhca_await_kernel_pds(struct qhca_ibdev *dev);
+/* nvme.c */
+void qhca_nvme_init(struct qhca_ibdev *dev);
+int qhca_nvme_admit(const struct ib_pd *pd);
+void qhca_nvme_pd_made(const struct ib_pd *pd);
+void qhca_nvme_pd_freed(const struct ib_pd *pd);
+void qhca_nvme_qp_changes(const struct qhca_qp *qp);
+void qhca_nvme_unregister_device(struct qhca_ibdev *dev);
+enum ib_wc_status qhca_nvme_mad_status(struct qhca_ibdev *dev);
+void qhca_nvme_await_pds(struct qhca_ibdev *dev);
 
 /* query.c */
 bool qhca_port_is_active(struct qhca_card *card);

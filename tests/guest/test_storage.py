@@ -19,7 +19,7 @@ from software_support import (
     on_mlx5_too_if_slow,
     over_rdma,
 )
-from vm_support import recovery
+from vm_support import FUNCTION_LEVEL_RESET, recovery
 
 OPTIONS = {"share": EXAMPLES, "packages": ["nvme-cli", "nfs-kernel-server"]}
 
@@ -122,7 +122,7 @@ def test_host_connects_again_after_a_fatal_error(nvme):
     _, host = nvme
     loop = host.start(f"while {NVME} check; do :; done")
     loop.wait_for("verified")
-    # Our driver's recovery would wait for a connection that is newer, and Linux then keeps it.
+    # A controller that is under half a second old would survive the failure; see docs/driver.md.
     time.sleep(1)
     with recovery(host):
         assert loop.running, loop.output
@@ -134,14 +134,18 @@ def test_host_connects_again_after_a_fatal_error(nvme):
 
 
 @pytest.mark.slow
-def test_card_recovers_while_the_host_is_connecting(boot):
+@pytest.mark.parametrize("cause", ["fatal", "reset"])
+def test_card_recovers_while_the_host_is_connecting(boot, cause):
     target, host = boot(**OPTIONS, nic="qhca", fresh=True)
     target.run([NVME, "serve"])
     target.set_property("fault", "drop,dir=rx,qp=1")
     connecting = host.start([NVME, "connect"])
     eventually(lambda: table(target, "faults")[0]["hits"] > 0)
     with recovery(host):
-        host.set_property("fault", "fatal")
+        if cause == "fatal":
+            host.set_property("fault", "fatal")
+        else:
+            host.run(FUNCTION_LEVEL_RESET, timeout=30)
         assert connecting.wait(timeout=30, check=False).status
     target.set_property("clear-fault", "all")
     assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
