@@ -39,20 +39,22 @@ bool qhca_flush_pending(struct qhca_cq *cq)
 	return false;
 }
 
-static enum ib_wc_status qhca_flush_status(const struct qhca_wq *wq)
+/*
+ * The connection manager takes a flushed message for a cancelled one and tells
+ * nobody, so whoever is connecting would wait for ever. A datagram may as well
+ * have been sent and lost. It is then posted again, and that fails.
+ */
+static bool qhca_passes_for_sent(const struct qhca_wq *wq)
 {
-	struct ib_qp *qp = &wq->qp->ibqp;
-
-	if (qp->qp_type == IB_QPT_GSI && !qhca_wq_receives(wq))
-		return qhca_nvme_mad_status(to_qhca_ibdev(qp->device));
-	return IB_WC_WR_FLUSH_ERR;
+	return wq->qp->ibqp.qp_type == IB_QPT_GSI && !qhca_wq_receives(wq);
 }
 
 static void qhca_flush_one(struct qhca_wq *wq, struct ib_wc *wc)
 {
 	*wc = (struct ib_wc){
 		.wr_id = qhca_wq_request(wq, wq->tail)->wr_id,
-		.status = qhca_flush_status(wq),
+		.status = qhca_passes_for_sent(wq) ? IB_WC_SUCCESS :
+						     IB_WC_WR_FLUSH_ERR,
 		.opcode = qhca_wq_receives(wq) ? IB_WC_RECV : IB_WC_SEND,
 		.vendor_err = QHCA_REASON_CARD_FATAL,
 		.qp = &wq->qp->ibqp,

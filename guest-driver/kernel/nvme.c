@@ -112,22 +112,9 @@ void qhca_nvme_unregister_device(struct qhca_ibdev *dev)
 			   QHCA_NVME_RELEASE_TIMEOUT);
 	while (qhca_nvme_is_busy(dev) && time_before(jiffies, deadline))
 		msleep(QHCA_NVME_POLL_MS);
-	WRITE_ONCE(dev->nvme.settled, true);
 
 	ib_unregister_device(&dev->ibdev);
 	cancel_delayed_work_sync(&dev->nvme.overdue);
-}
-
-/*
- * The status with which a halted card's QP 1 ends a send. The connection
- * manager takes a flushed message for a cancelled one and tells nobody, so the
- * host would wait for ever. But once the target is releasing its queues, an
- * error would make it release one twice.
- */
-enum ib_wc_status qhca_nvme_mad_status(struct qhca_ibdev *dev)
-{
-	return READ_ONCE(dev->nvme.settled) ? IB_WC_WR_FLUSH_ERR :
-					      IB_WC_FATAL_ERR;
 }
 
 /*

@@ -228,6 +228,13 @@ int qhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		return -EINVAL;
 	}
 
+	/* Nobody drains QP 1, and its users learn of a failure only this way. */
+	if (unlikely(ibqp->qp_type == IB_QPT_GSI &&
+		     qhca_halted(to_qhca_card(ibqp->device)))) {
+		*bad_wr = wr;
+		return -EIO;
+	}
+
 	spin_lock_irqsave(&qp->sq.lock, flags);
 	for (; wr; wr = wr->next) {
 		err = qhca_post_one_send(qp, wr);

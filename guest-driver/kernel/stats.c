@@ -127,6 +127,7 @@ int qhca_stats_publish(struct qhca_ibdev *dev)
 	/* Clear IB_STAT_FLAG_OPTIONAL, so that no user can turn a slot off. */
 	for (i = QHCA_NUM_FIXED_STATS; i < dev->num_stat_descs; i++)
 		dev->stat_descs[i].flags = 0;
+	WRITE_ONCE(dev->stats_published, true);
 
 	for (i = 0; i < ARRAY_SIZE(qhca_reason_attributes) && !err; i++)
 		err = sysfs_add_file_to_group(
@@ -165,10 +166,9 @@ static void qhca_fill_slots(struct qhca_ibdev *dev, struct rdma_hw_stats *stats,
 	}
 }
 
-int qhca_get_hw_stats(struct ib_device *device, struct rdma_hw_stats *stats,
-		      u32 port, int index)
+static int qhca_update_stats(struct qhca_ibdev *dev,
+			     struct rdma_hw_stats *stats)
 {
-	struct qhca_ibdev *dev = to_qhca_ibdev(device);
 	u64 *values;
 	int err;
 
@@ -183,5 +183,17 @@ int qhca_get_hw_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 		qhca_fill_slots(dev, stats, values);
 	}
 	kfree(values);
-	return err ?: stats->num_counters;
+	return err;
+}
+
+int qhca_get_hw_stats(struct ib_device *device, struct rdma_hw_stats *stats,
+		      u32 port, int index)
+{
+	struct qhca_ibdev *dev = to_qhca_ibdev(device);
+	int err = qhca_update_stats(dev, stats);
+
+	/* The core would leak @stats if its read during registration failed. */
+	if (err && READ_ONCE(dev->stats_published))
+		return err;
+	return stats->num_counters;
 }

@@ -29,7 +29,6 @@ struct qhca_uar {
 struct qhca_nvme {
 	atomic_t pds;
 	unsigned long last_step; /* towards a connection, in jiffies */
-	bool settled; /* the removal waits for no connection any more */
 	struct delayed_work overdue;
 };
 
@@ -46,6 +45,7 @@ struct qhca_ibdev {
 	struct notifier_block bridge_notifier;
 	struct rdma_stat_desc *stat_descs;
 	unsigned int num_stat_descs;
+	bool stats_published;
 	struct kobject *port_kobj;
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
@@ -182,7 +182,6 @@ void qhca_nvme_pd_made(const struct ib_pd *pd);
 void qhca_nvme_pd_freed(const struct ib_pd *pd);
 void qhca_nvme_qp_changes(const struct qhca_qp *qp);
 void qhca_nvme_unregister_device(struct qhca_ibdev *dev);
-enum ib_wc_status qhca_nvme_mad_status(struct qhca_ibdev *dev);
 void qhca_nvme_await_pds(struct qhca_ibdev *dev);
 
 /* query.c */

@@ -197,6 +197,16 @@ def test_limits_are_checked_at_each_start(boot: Callable[..., Guests]) -> None:
     verify(guests, "--op write --count 20")
 
 
+@pytest.mark.slow
+def test_start_needs_no_counters(guests: Guests) -> None:
+    """Linux's RDMA core leaks if a driver fails that first read."""
+    guest = guests[0]
+    with lying(guest, "fail-command,command=query-counters"):
+        guest.run(FUNCTION_LEVEL_RESET)
+        assert guest.run("ls /sys/class/infiniband").stdout, "the device is missing"
+    await_address(guest)
+
+
 def test_false_frame_length_costs_only_that_frame(guests: Guests) -> None:
     guest, peer = guests
     guest.run(f"ping -c 1 {peer.address}")

@@ -134,18 +134,20 @@ def test_host_connects_again_after_a_fatal_error(nvme):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cause", ["fatal", "reset"])
+@pytest.mark.parametrize("cause", ["fatal", "fatal-while-sending", "reset"])
 def test_card_recovers_while_the_host_is_connecting(boot, cause):
     target, host = boot(**OPTIONS, nic="qhca", fresh=True)
     target.run([NVME, "serve"])
     target.set_property("fault", "drop,dir=rx,qp=1")
+    if cause == "fatal-while-sending":
+        host.set_property("fault", "delay-cqe,qp=1,ms=60000,nth=1")
     connecting = host.start([NVME, "connect"])
     eventually(lambda: table(target, "faults")[0]["hits"] > 0)
     with recovery(host):
-        if cause == "fatal":
-            host.set_property("fault", "fatal")
-        else:
+        if cause == "reset":
             host.run(FUNCTION_LEVEL_RESET, timeout=30)
+        else:
+            host.set_property("fault", "fatal")
         assert connecting.wait(timeout=30, check=False).status
     target.set_property("clear-fault", "all")
     assert "verified 8 MiB" in host.run([NVME, "use"]).stdout
