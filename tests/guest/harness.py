@@ -64,6 +64,8 @@ class Guests(qhca.Guests):
         return super().run_all(command, patience(timeout, self.cluster.plan), check, env)
 
     def _describe_reports(self, guest, reports):
+        if any(map(is_linuxs_own, reports)):
+            self.discard()  # most checks make only one report, so later tests need new guests
         return super()._describe_reports(guest, [r for r in reports if not is_linuxs_own(r)])
 
     def end_test(self):

@@ -10,6 +10,12 @@ KNOWN = {
         r"^kmemleak: unreferenced",
         r" (copy_process|prepare_creds)\+0x",
     ),
+    "fork() against the removal of a device": (
+        r"WARNING: possible circular locking dependency",
+        r"-> #\d+ \(&file->disassociation_lock\)",
+        # No other lock is in the circle.
+        r"(?s)\A(?!.*-> #\d+ \((?!&file->disassociation_lock\)|&mm->mmap_lock[/)]))",
+    ),
 }
 
 

@@ -34,7 +34,9 @@ def cases(native, mlx5, marks=()):
 
 
 def pinned_pages(guest):
-    counts = dict(line.split() for line in guest.run(["cat", "/proc/vmstat"]).stdout.splitlines())
+    # Without the refresh, the counts may be a second old.
+    text = guest.run("echo 1 >/proc/sys/vm/stat_refresh; cat /proc/vmstat").stdout
+    counts = dict(line.split() for line in text.splitlines())
     return int(counts["nr_foll_pin_acquired"]) - int(counts["nr_foll_pin_released"])
 
 

@@ -187,3 +187,5 @@ def test_driver_survives_random_lies(boot: Callable[..., Guests]) -> None:
         for work, statuses in victim.statuses().items():
             print(f"guest {victim.guest.rank} {work}: {statuses.count('0')} of {len(statuses)}")
     assert sum(caught.values()) > 0
+    if KERNEL == "debug":
+        guests.run_all("grep -x ' *debug_locks: *1' /proc/lockdep_stats")
