@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import TEST_KERNEL
 from programs_support import cases_of, counter, eventually, verify
 
 PROMISED_COUNTS = {"qp": 65536, "cq": 65536, "mr": 262144}
@@ -138,5 +139,7 @@ def test_default_limits_keep_the_promise(guests):
 def test_promised_count_is_reached(boot, kind):
     # With room for the few objects that the kernel and the program take.
     limits = [f"max-{name}s={count + 16}" for name, count in PROMISED_COUNTS.items()]
-    result = boot(count=1, device_opt=limits)[0].run(["qhca-limits", f"every_{kind}"], 300)
+    # KASAN and kmemleak make each of the kernel's objects several times as large.
+    guest = boot(count=1, device_opt=limits, memory="4G" if TEST_KERNEL.is_checked else None)[0]
+    result = guest.run(["qhca-limits", f"every_{kind}"], 300)
     assert int(re.search(r"made (\d+)", result.stdout)[1]) >= PROMISED_COUNTS[kind]
