@@ -7,6 +7,7 @@ import re
 import pytest
 
 from driver_support import KernelLog, rping
+from harness import TEST_KERNEL
 from mlx5_support import FUNCTION, health, is_mlx5, left_to_the_card
 from programs_support import eventually, verify
 from software_support import counters, on_both_faces, on_mlx5_too_if_slow
@@ -52,6 +53,9 @@ def hits_of(guest, spec, command):
 
 def in_guest(guest):
     """Pinned pages, interrupts, and the live allocations that the driver has made."""
+    if TEST_KERNEL.is_checked:
+        # KASAN keeps freed objects from their cache for a while, where they would count as live.
+        guest.run("echo 1 | tee /sys/kernel/slab/kmalloc-*/shrink")
     report = guest.run(
         "grep -h -e nr_foll_pin -e qhca -e mlx5 /proc/vmstat /proc/interrupts; echo;"
         f"grep -hE '^ *[0-9].*({ALLOCATORS})' /sys/kernel/debug/slab/kmalloc-*/alloc_traces || true"
