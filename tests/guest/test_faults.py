@@ -135,8 +135,8 @@ def test_each_command_of_probe_can_fail(tracked_set, tracked, face):
     unbind = f"[ ! -e {driver}/{FUNCTION} ] || echo {FUNCTION} >{driver}/unbind"
     bind = f"echo {FUNCTION} >{driver}/bind"
     tracked.run(unbind)
-    # The RDMA core frees a device some seconds after its removal.
-    eventually(lambda: "_ib_alloc_device" in str(in_guest(tracked)), False)
+    # A device and its GIDs are freed some seconds after their removal.
+    eventually(lambda: re.findall("_ib_alloc_device|qhca_", str(in_guest(tracked))), [])
     before = users_objects(tracked), in_guest(tracked)
     assert not any(before[0].values())
     # Linux's mlx5 drivers send too many to try each.
