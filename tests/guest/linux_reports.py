@@ -3,6 +3,18 @@
 
 import re
 
+
+def circle_of(first, second):
+    """lockdep's report of a circle that has these two locks and no other."""
+    link = r"-> #\d+ \("
+    return (
+        "WARNING: possible circular locking dependency",
+        link + first,
+        link + second,
+        rf"(?s)\A(?!.*{link}(?!({first}|{second})[/)]))",
+    )
+
+
 # A report is one of them if it matches all the patterns.
 KNOWN = {
     # qhca's driver never holds a task, so this hides no leak of its own.
@@ -10,12 +22,8 @@ KNOWN = {
         r"^kmemleak: unreferenced",
         r" (copy_process|prepare_creds)\+0x",
     ),
-    "fork() against the removal of a device": (
-        r"WARNING: possible circular locking dependency",
-        r"-> #\d+ \(&file->disassociation_lock\)",
-        # No other lock is in the circle.
-        r"(?s)\A(?!.*-> #\d+ \((?!&file->disassociation_lock\)|&mm->mmap_lock[/)]))",
-    ),
+    "fork() against a device's removal": circle_of("&file->disassociation_lock", "&mm->mmap_lock"),
+    "RDS's bind() against its accept": circle_of("rds_trans_sem", "&id_priv->handler_mutex"),
 }
 
 
