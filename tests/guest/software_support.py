@@ -26,7 +26,6 @@ DRIVERS_QP_TYPES = ("GSI", "KEYS")
 # What the protocols log as a warning or an error on any card, when all is well.
 ROUTINE = (
     r"NFSD: Using \S+ as the NFSv4 state recovery directory"
-    r"|Please enable CONFIG_NVME_MULTIPATH"
     r"|db_root: cannot open|MODE SENSE: unimplemented page"
     r"|smc: +(adding |removing )?ib device|smc: SMC-R lg .* (link added|state changed: SINGLE)"
     # RDS connects again when its peer unloads, and may meet either end's unloading.
