@@ -22,6 +22,10 @@ KNOWN = {
         r"^kmemleak: unreferenced",
         r" (copy_process|prepare_creds)\+0x",
     ),
+    "an interrupt's file that could not be made": (
+        r"WARNING: .* remove_proc_entry\+0x",
+        r" unregister_irq_proc\+0x",
+    ),
     "fork() against a device's removal": circle_of("&file->disassociation_lock", "&mm->mmap_lock"),
     "RDS's bind() against its accept": circle_of("rds_trans_sem", "&id_priv->handler_mutex"),
 }
