@@ -7,7 +7,6 @@
  * ID then blocks that removal for ever.
  */
 #include <linux/delay.h>
-#include <linux/wait_bit.h>
 
 #include "verbs.h"
 
@@ -47,10 +46,8 @@ void qhca_nvme_pd_made(const struct ib_pd *pd)
 
 void qhca_nvme_pd_freed(const struct ib_pd *pd)
 {
-	atomic_t *pds = &to_qhca_ibdev(pd->device)->nvme.pds;
-
-	if (qhca_is_nvme(pd) && atomic_dec_and_test(pds))
-		wake_up_var(pds);
+	if (qhca_is_nvme(pd))
+		atomic_dec(&to_qhca_ibdev(pd->device)->nvme.pds);
 }
 
 static bool qhca_nvme_is_connecting(const struct qhca_qp *qp)
@@ -115,15 +112,4 @@ void qhca_nvme_unregister_device(struct qhca_ibdev *dev)
 
 	ib_unregister_device(&dev->ibdev);
 	cancel_delayed_work_sync(&dev->nvme.overdue);
-}
-
-/*
- * Call when QP 1 goes. That is after the RDMA core has removed all other
- * consumers, and before it frees their shared CQs. The host frees a queue's
- * rdma_cm ID before its QP, so the core does not wait for that.
- */
-void qhca_nvme_await_pds(struct qhca_ibdev *dev)
-{
-	wait_var_event_timeout(&dev->nvme.pds, !atomic_read(&dev->nvme.pds),
-			       QHCA_NVME_RELEASE_TIMEOUT);
 }

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Protection domains and XRC domains. */
+#include <linux/wait_bit.h>
+
 #include "verbs.h"
+
+#define QHCA_CONSUMER_TIMEOUT (10 * HZ)
 
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
@@ -14,17 +18,37 @@ int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 	err = qhca_cmd_create(uar->card, QHCA_CMD_ALLOC_PD, &cmd, sizeof(cmd),
 			      &to_qhca_pd(ibpd)->number);
-	if (!err)
-		qhca_nvme_pd_made(ibpd);
-	return err;
+	if (err || udata)
+		return err;
+
+	to_qhca_pd(ibpd)->is_kernel = true;
+	atomic_inc(&to_qhca_ibdev(ibpd->device)->kernel_pds);
+	qhca_nvme_pd_made(ibpd);
+	return 0;
 }
 
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
+	atomic_t *kernel_pds = &to_qhca_ibdev(ibpd->device)->kernel_pds;
+
 	qhca_cmd_destroy(to_qhca_card(ibpd->device), QHCA_CMD_FREE_PD,
 			 to_qhca_pd(ibpd)->number);
 	qhca_nvme_pd_freed(ibpd);
+	if (to_qhca_pd(ibpd)->is_kernel && atomic_dec_return(kernel_pds) <= 1)
+		wake_up_var(kernel_pds);
 	return 0;
+}
+
+/*
+ * Waits until only QP 1's PD is left. That QP goes after the RDMA core has
+ * removed all other consumers, and before it frees their shared CQs. The core
+ * waits for their rdma_cm IDs, but NVMe-oF and RDS free their objects later.
+ */
+void qhca_await_kernel_pds(struct qhca_ibdev *dev)
+{
+	wait_var_event_timeout(&dev->kernel_pds,
+			       atomic_read(&dev->kernel_pds) <= 1,
+			       QHCA_CONSUMER_TIMEOUT);
 }
 
 /*

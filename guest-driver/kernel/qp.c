@@ -321,6 +321,6 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	qhca_qp_release(card, qp);
 	if (ibqp->qp_type == IB_QPT_GSI &&
 	    READ_ONCE(to_qhca_ibdev(ibqp->device)->leaving))
-		qhca_nvme_await_pds(to_qhca_ibdev(ibqp->device));
+		qhca_await_kernel_pds(to_qhca_ibdev(ibqp->device));
 	return 0;
 }

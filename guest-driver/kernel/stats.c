@@ -113,8 +113,10 @@ int qhca_stats_init(struct qhca_ibdev *dev)
 	 * Mark the slots as optional during registration, so that the RDMA core
 	 * makes no sysfs files for them.
 	 */
-	for (; i < dev->num_stat_descs; i++)
+	for (; i < dev->num_stat_descs; i++) {
+		dev->stat_descs[i].name = QHCA_FREE_SLOT_NAME;
 		dev->stat_descs[i].flags = IB_STAT_FLAG_OPTIONAL;
+	}
 	return 0;
 }
 

@@ -50,6 +50,7 @@ struct qhca_ibdev {
 	struct notifier_block netdev_notifier;
 	bool port_active; /* as last reported; under RTNL */
 	bool leaving;
+	atomic_t kernel_pds;
 	struct qhca_nvme nvme;
 };
 
@@ -81,6 +82,7 @@ struct qhca_context {
 struct qhca_pd {
 	struct ib_pd ibpd;
 	u32 number;
+	bool is_kernel;
 };
 
 struct qhca_xrcd {
@@ -182,7 +184,6 @@ void qhca_nvme_pd_made(const struct ib_pd *pd);
 void qhca_nvme_pd_freed(const struct ib_pd *pd);
 void qhca_nvme_qp_changes(const struct qhca_qp *qp);
 void qhca_nvme_unregister_device(struct qhca_ibdev *dev);
-void qhca_nvme_await_pds(struct qhca_ibdev *dev);
 
 /* query.c */
 bool qhca_port_is_active(struct qhca_card *card);
@@ -253,6 +254,7 @@ bool qhca_stack_depends_on(struct qhca_card *card, struct net_device *netdev);
 /* pd.c */
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+void qhca_await_kernel_pds(struct qhca_ibdev *dev);
 int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 

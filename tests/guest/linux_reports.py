@@ -23,6 +23,7 @@ KNOWN = {
         r" (copy_process|prepare_creds)\+0x",
     ),
     "an interrupt's file that could not be made": (
+        r"(?m)name '(smp_affinity|affinity_hint|node|effective_affinity|spurious)\w*'\r?$",
         r"WARNING: .* remove_proc_entry\+0x",
         r" unregister_irq_proc\+0x",
     ),

@@ -204,6 +204,7 @@ def test_start_needs_no_counters(guests: Guests) -> None:
     with lying(guest, "fail-command,command=query-counters"):
         guest.run(FUNCTION_LEVEL_RESET)
         assert guest.run("ls /sys/class/infiniband").stdout, "the device is missing"
+        guest.run("rdma statistic mode")  # it reads the counters' names
     await_address(guest)
 
 
