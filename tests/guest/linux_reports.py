@@ -3,6 +3,8 @@
 
 import re
 
+from qhca_launcher.lab.reports import reports_in
+
 
 def circle_of(first, second):
     """lockdep's report of a circle that has these two locks and no other."""
@@ -29,8 +31,18 @@ KNOWN = {
     ),
     "fork() against a device's removal": circle_of("&file->disassociation_lock", "&mm->mmap_lock"),
     "RDS's bind() against its accept": circle_of("rds_trans_sem", "&id_priv->handler_mutex"),
+    "the direction of RDS's headers": (
+        r"DMA-API: .* frees DMA memory with different direction",
+        r" rds_dma_hdrs?_alloc\b",
+    ),
 }
 
 
 def is_linuxs_own(report):
     return any(all(re.search(each, report) for each in signs) for signs in KNOWN.values())
+
+
+def without_linuxs_own(log):
+    for report in filter(is_linuxs_own, reports_in(log)):
+        log = log.replace(report, "")
+    return log

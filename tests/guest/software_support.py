@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from linux_reports import without_linuxs_own
 from mlx5_support import table
 from programs_support import eventually
+from qhca_launcher.lab.reports import without_prefixes
 from qhca_launcher.paths import REPO
 
 EXAMPLES = REPO / "examples"
@@ -33,6 +35,7 @@ ROUTINE = (
 )
 # What a kernel logs when its host did not run it for a while.
 BUSY_HOST = r"hrtimer: interrupt took|clocksource: |tsc: |TSC |sched: (RT throttling|DL replenish)"
+AROUND_A_REPORT = r"[ =]*$"
 
 
 def counters(guest):
@@ -60,13 +63,15 @@ def users_qps(guest):
 @contextmanager
 def ending_cleanly(guests, expected=None):
     """No QP may be left in a card, and no error or warning in a log but the expected one."""
-    harmless = "|".join(filter(None, (ROUTINE, BUSY_HOST, expected)))
+    harmless = "|".join(filter(None, (ROUTINE, BUSY_HOST, AROUND_A_REPORT, expected)))
     guests.run_all(["dmesg", "--clear"])
     yield
     for guest in guests:
         eventually(lambda g=guest: users_qps(g), [], otherwise=f"Guest {guest.rank} kept them.")
-        log = guest.run(["dmesg", "--level=warn+", "--notime"]).stdout.splitlines()
-        complaints = [line for line in log if not re.match(harmless, line)]
+        log = guest.run(["dmesg", "--level=warn+"]).stdout
+        rest = without_linuxs_own(log)
+        lines = without_prefixes(rest).splitlines()
+        complaints = [line for line in lines if not re.match(harmless, line)]
         assert not complaints, f"guest {guest.rank} logged {complaints}"
-        if guest.device == "mlx5_0":
+        if guest.device == "mlx5_0" and rest == log:
             assert guest.run(["cat", "/proc/sys/kernel/tainted"]).stdout == "0\n", "tainted"
