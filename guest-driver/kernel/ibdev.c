@@ -259,7 +259,6 @@ static int qhca_ib_register(struct qhca_ibdev *dev)
 err_unwatch:
 	qhca_gids_unwatch(dev);
 err_unregister:
-	WRITE_ONCE(dev->leaving, true);
 	qhca_nvme_unregister_device(dev);
 	return err;
 }

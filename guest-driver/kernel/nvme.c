@@ -52,8 +52,7 @@ void qhca_nvme_pd_freed(const struct ib_pd *pd)
 
 static bool qhca_nvme_is_connecting(const struct qhca_qp *qp)
 {
-	return qp->is_kernel && qhca_is_nvme(qp->ibqp.pd) &&
-	       READ_ONCE(qp->state) < IB_QPS_RTS;
+	return qhca_is_nvme(qp->ibqp.pd) && READ_ONCE(qp->state) < IB_QPS_RTS;
 }
 
 /* Call before a QP changes its state or goes. */
@@ -98,13 +97,14 @@ void qhca_nvme_init(struct qhca_ibdev *dev)
 }
 
 /*
- * Call once dev->leaving is set. Unregisters the device when each connection
- * that is being made has been established or has failed.
+ * Refuses new connections. Unregisters the device when each one that is being
+ * made has been established or has failed.
  */
 void qhca_nvme_unregister_device(struct qhca_ibdev *dev)
 {
 	unsigned long deadline = jiffies + QHCA_NVME_CONNECT_TIMEOUT;
 
+	WRITE_ONCE(dev->leaving, true);
 	queue_delayed_work(dev->card->wq, &dev->nvme.overdue,
 			   QHCA_NVME_RELEASE_TIMEOUT);
 	while (qhca_nvme_is_busy(dev) && time_before(jiffies, deadline))
