@@ -3,7 +3,7 @@
 
 import re
 
-from qhca_launcher.lab.reports import reports_in
+from qhca_launcher.lab.reports import reports_in, without_prefixes
 
 
 def circle_of(first, second):
@@ -36,6 +36,9 @@ KNOWN = {
         r" rds_dma_hdrs?_alloc\b",
     ),
 }
+# lockdep puts a blank line and a rule above its report, and marks no end.
+RULES = r"(?m)(^[ =]*\n){0,2}"
+AFTER_LOCKDEPS_REPORT = r"(?s)(stack backtrace:\n.*?</TASK>\n).*"
 
 
 def is_linuxs_own(report):
@@ -43,6 +46,9 @@ def is_linuxs_own(report):
 
 
 def without_linuxs_own(log):
+    """The log's lines, less their prefixes. Those after such a report's last backtrace stay."""
+    rest = without_prefixes(log)
     for report in filter(is_linuxs_own, reports_in(log)):
-        log = log.replace(report, "")
-    return log
+        text = re.sub(AFTER_LOCKDEPS_REPORT, r"\1", without_prefixes(report))
+        rest = re.sub(RULES + re.escape(text), "", rest)
+    return rest

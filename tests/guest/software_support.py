@@ -35,7 +35,7 @@ ROUTINE = (
 )
 # What a kernel logs when its host did not run it for a while.
 BUSY_HOST = r"hrtimer: interrupt took|clocksource: |tsc: |TSC |sched: (RT throttling|DL replenish)"
-AROUND_A_REPORT = r"[ =]*$"
+TAINT_OF_A_WARNING = 512
 
 
 def counters(guest):
@@ -63,15 +63,16 @@ def users_qps(guest):
 @contextmanager
 def ending_cleanly(guests, expected=None):
     """No QP may be left in a card, and no error or warning in a log but the expected one."""
-    harmless = "|".join(filter(None, (ROUTINE, BUSY_HOST, AROUND_A_REPORT, expected)))
+    harmless = "|".join(filter(None, (ROUTINE, BUSY_HOST, expected)))
     guests.run_all(["dmesg", "--clear"])
     yield
     for guest in guests:
         eventually(lambda g=guest: users_qps(g), [], otherwise=f"Guest {guest.rank} kept them.")
         log = guest.run(["dmesg", "--level=warn+"]).stdout
         rest = without_linuxs_own(log)
-        lines = without_prefixes(rest).splitlines()
-        complaints = [line for line in lines if not re.match(harmless, line)]
+        complaints = [line for line in rest.splitlines() if not re.match(harmless, line)]
         assert not complaints, f"guest {guest.rank} logged {complaints}"
-        if guest.device == "mlx5_0" and rest == log:
-            assert guest.run(["cat", "/proc/sys/kernel/tainted"]).stdout == "0\n", "tainted"
+        if guest.device == "mlx5_0":
+            excused = 0 if rest == without_prefixes(log) else TAINT_OF_A_WARNING
+            taint = int(guest.run(["cat", "/proc/sys/kernel/tainted"]).stdout)
+            assert not taint & ~excused, "tainted"

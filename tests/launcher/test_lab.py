@@ -7,11 +7,13 @@ import subprocess
 import tarfile
 import time
 from collections import Counter, defaultdict
+from unittest.mock import Mock
 
 import pytest
 
+from linux_reports import without_linuxs_own
 from qhca_launcher.builder.kernel import Kernel
-from qhca_launcher.lab import gcov, leaks, source_lines
+from qhca_launcher.lab import asking, gcov, leaks, source_lines
 from qhca_launcher.lab.reports import reports_in, without_prefixes
 from qhca_launcher.messages import LauncherError
 
@@ -102,6 +104,26 @@ def test_mappings_may_overlap():
     overlap = WARN.replace("frees memory twice", "overlapping mappings aren't supported")
     assert reports_in(logged(f"{overlap} ib_umem_get+0x1/0x2")) == []
     assert reports_in(logged(f"{WARN} ib_umem_release+0x1/0x2"))
+
+
+def test_a_listed_report_excuses_no_other_line():
+    circle = "-> #1 (rds_trans_sem){++++}:\n-> #0 (&id_priv->handler_mutex){+.+.}:\n"
+    report = f"\n{'=' * 54}\n{LOCKDEP}{circle}stack backtrace:\n <TASK>\n f+0x1/0x2\n </TASK>\n"
+    around = f"{RULE}\n{CHATTER}"
+    assert without_linuxs_own(logged(around + report + around)) == 2 * around
+    unlisted = report.replace("rds_trans_sem", "&card->queues_mutex")
+    assert without_linuxs_own(logged(unlisted)) == unlisted
+
+
+def test_a_log_that_breaks_off_keeps_its_beginning():
+    def stream(write, _write_error):
+        write(CHATTER.encode())
+        raise TimeoutError
+
+    agent = Mock(**{"start_own.return_value.stream": stream})
+    assert asking.kernel_log(agent, 10) == CHATTER
+    with pytest.raises(LauncherError):
+        asking.output_of(agent, ["dmesg"], 10)
 
 
 def compiled(folder, name, source, *flags):

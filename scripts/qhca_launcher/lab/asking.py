@@ -14,9 +14,8 @@ MAX_BYTES = 64 << 20
 SHOWN_ERROR = 500
 
 
-def output_of(agent: Agent, command: Sequence[str], seconds: float) -> bytes:
-    """Raises LauncherError unless the command succeeds, in about this time and within MAX_BYTES."""
-    output, errors = bytearray(), bytearray()
+def _collect(output: bytearray, agent: Agent, command: Sequence[str], seconds: float) -> None:
+    errors = bytearray()
     deadline = time.monotonic() + seconds
 
     def take(buffer: bytearray, data: bytes) -> None:
@@ -37,11 +36,17 @@ def output_of(agent: Agent, command: Sequence[str], seconds: float) -> bytes:
         ) from None
     if status:
         raise LauncherError(ascii(errors[-SHOWN_ERROR:].decode(errors="replace").strip()))
+
+
+def output_of(agent: Agent, command: Sequence[str], seconds: float) -> bytes:
+    """Raises LauncherError unless the command succeeds, in about this time and within MAX_BYTES."""
+    _collect(output := bytearray(), agent, command, seconds)
     return bytes(output)
 
 
 def kernel_log(agent: Agent, seconds: float) -> str:
-    """Empty if the guest does not give it."""
+    """As much of it as the guest gives in this time."""
+    output = bytearray()
     with suppress(LauncherError):
-        return output_of(agent, ["dmesg"], seconds).decode(errors="replace")
-    return ""
+        _collect(output, agent, ["dmesg"], seconds)
+    return output.decode(errors="replace")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The values of --root and --mount, which name places on the host."""
+"""Places in a guest's file system, and the values of --root and --mount, which fill them."""
 
 import os
 from collections.abc import Sequence
