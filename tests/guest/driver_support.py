@@ -37,6 +37,13 @@ def wait_until_ready(guest):
     wait_for_gid(guest, guest.address, guest.netdev)
 
 
+def pinned_pages(guest):
+    # Without the refresh, the counts may be a second old.
+    text = guest.run("echo 1 >/proc/sys/vm/stat_refresh; cat /proc/vmstat").stdout
+    counts = dict(line.split() for line in text.splitlines())
+    return int(counts["nr_foll_pin_acquired"]) - int(counts["nr_foll_pin_released"])
+
+
 class KernelLog:
     """What a guest's kernel logs from now on."""
 

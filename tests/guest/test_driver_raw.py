@@ -3,9 +3,8 @@
 
 import pytest
 
-from driver_support import SYSFS, KernelLog, wait_until_ready
+from driver_support import SYSFS, KernelLog, pinned_pages, wait_until_ready
 from programs_support import cases_of, counter, eventually
-from test_isolation import pinned_pages
 
 
 def objects(guest):

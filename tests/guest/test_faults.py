@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from driver_support import KernelLog, rping
+from driver_support import KernelLog, pinned_pages, rping
 from harness import TEST_KERNEL
 from mlx5_support import FUNCTION, health, is_mlx5, left_to_the_card
 from programs_support import eventually, verify
@@ -57,12 +57,11 @@ def in_guest(guest):
         # KASAN keeps freed objects from their cache for a while, where they would count as live.
         guest.run("echo 1 | tee /sys/kernel/slab/kmalloc-*/shrink")
     report = guest.run(
-        "grep -h -e nr_foll_pin -e qhca -e mlx5 /proc/vmstat /proc/interrupts; echo;"
+        "grep -h -e qhca -e mlx5 /proc/interrupts; echo;"
         f"grep -hE '^ *[0-9].*({ALLOCATORS})' /sys/kernel/debug/slab/kmalloc-*/alloc_traces || true"
     ).stdout
-    acquired, released = map(int, re.findall(r"nr_foll_pin_\w+ (\d+)", report))
     return {
-        "pinned": acquired - released,
+        "pinned": pinned_pages(guest),
         "interrupts": report.count("MSI"),
         "allocations": sorted(re.findall(r"^ *(\d+) (\w+)\+", report, re.MULTILINE)),
     }

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from driver_support import KernelLog, wait_until_ready
+from driver_support import KernelLog, pinned_pages, wait_until_ready
 from mlx5_support import left_to_the_card, table
 from programs_support import cases_of, counter, eventually
 from software_support import counters, on_both_faces, on_mlx5_too_if_slow
@@ -31,13 +31,6 @@ def cases(native, mlx5, marks=()):
         [pytest.param("qhca", command, id=command) for command in native]
         + [pytest.param("mlx5", command, id=f"mlx5 {command}", marks=marks) for command in mlx5],
     )
-
-
-def pinned_pages(guest):
-    # Without the refresh, the counts may be a second old.
-    text = guest.run("echo 1 >/proc/sys/vm/stat_refresh; cat /proc/vmstat").stdout
-    counts = dict(line.split() for line in text.splitlines())
-    return int(counts["nr_foll_pin_acquired"]) - int(counts["nr_foll_pin_released"])
 
 
 def start_busy_process(guest):
