@@ -4,6 +4,7 @@
 import pytest
 
 from driver_support import rping
+from harness import TEST_KERNEL
 from mlx5_support import (
     DRIVER,
     FROM_THE_DRIVERS,
@@ -18,6 +19,8 @@ from qhca_launcher.builder.kernel import BACKPORTS, BOOKWORM
 
 # A peer's frames come while the driver has no queue for them, or after its QP has gone.
 FROM_THE_WIRE = {"link_down", "eth_no_buffer", "no_such_qp"}
+# The kernel of the whole run, and how its release begins.
+USUAL = (TEST_KERNEL.choice, "" if TEST_KERNEL.choice else "6.12.")
 
 
 def move_data(guests):
@@ -35,8 +38,8 @@ def assert_clean(guest):
 @pytest.mark.parametrize(
     ("kernel", "release", "rebinds"),
     [
-        pytest.param(None, "6.12.", 1, id="brief"),
-        pytest.param(None, "6.12.", 10, id="default", marks=pytest.mark.slow),
+        pytest.param(*USUAL, 1, id="brief"),
+        pytest.param(*USUAL, 10, id="default", marks=pytest.mark.slow),
         pytest.param(BOOKWORM, "6.1.", 10, id="bookworm", marks=pytest.mark.slow),
         pytest.param(BACKPORTS, "7.", 10, id="backports", marks=pytest.mark.slow),
     ],
