@@ -305,6 +305,7 @@ int qhca_ib_add(struct qhca_card *card)
 	return 0;
 
 err_unmap:
+	qhca_await_kernel_pds(dev, 0);
 	iounmap(dev->doorbells);
 err_put_uar:
 	qhca_uar_put(dev->uar);
@@ -336,6 +337,8 @@ void qhca_ib_remove(struct qhca_card *card)
 	unregister_netdevice_notifier(&dev->netdev_notifier);
 	qhca_gids_unwatch(dev);
 	qhca_nvme_unregister_device(dev);
+	/* The core goes on without QP 1 if it cannot make that. */
+	qhca_await_kernel_pds(dev, 0);
 	qhca_ib_keep_identity(dev);
 	iounmap(dev->doorbells);
 	qhca_uar_put(dev->uar);

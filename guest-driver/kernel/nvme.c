@@ -22,7 +22,10 @@ static bool qhca_is_nvme(const struct ib_pd *pd)
 	return pd && pd->res.kern_name && strstarts(pd->res.kern_name, "nvme");
 }
 
-/* Call before making a PD, or a QP in it. */
+/*
+ * Call before making a PD, and once a QP is in the card's table. A removal then
+ * either sees that QP or is seen here, however long the card took to make it.
+ */
 int qhca_nvme_admit(const struct ib_pd *pd)
 {
 	struct qhca_ibdev *dev;
@@ -31,6 +34,7 @@ int qhca_nvme_admit(const struct ib_pd *pd)
 		return 0;
 
 	dev = to_qhca_ibdev(pd->device);
+	smp_mb(); /* pairs with qhca_nvme_unregister_device() */
 	if (READ_ONCE(dev->leaving))
 		return -ENODEV;
 
@@ -105,6 +109,7 @@ void qhca_nvme_unregister_device(struct qhca_ibdev *dev)
 	unsigned long deadline = jiffies + QHCA_NVME_CONNECT_TIMEOUT;
 
 	WRITE_ONCE(dev->leaving, true);
+	smp_mb(); /* pairs with qhca_nvme_admit() */
 	queue_delayed_work(dev->card->wq, &dev->nvme.overdue,
 			   QHCA_NVME_RELEASE_TIMEOUT);
 	while (qhca_nvme_is_busy(dev) && time_before(jiffies, deadline))

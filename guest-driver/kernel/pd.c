@@ -40,14 +40,14 @@ int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 }
 
 /*
- * Waits until only QP 1's PD is left. That QP goes after the RDMA core has
- * removed all other consumers, and before it frees their shared CQs. The core
- * waits for their rdma_cm IDs, but NVMe-oF and RDS free their objects later.
+ * Waits until at most @left of the kernel's PDs are left, 0 or 1. The RDMA core
+ * waits for its consumers' rdma_cm IDs, but NVMe-oF and RDS free their objects
+ * later.
  */
-void qhca_await_kernel_pds(struct qhca_ibdev *dev)
+void qhca_await_kernel_pds(struct qhca_ibdev *dev, int left)
 {
 	wait_var_event_timeout(&dev->kernel_pds,
-			       atomic_read(&dev->kernel_pds) <= 1,
+			       atomic_read(&dev->kernel_pds) <= left,
 			       QHCA_CONSUMER_TIMEOUT);
 }
 

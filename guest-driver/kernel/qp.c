@@ -270,7 +270,7 @@ int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		cpu_to_le32(qhca_qp_type(card, init->qp_type, qp->is_kernel));
 	if (!cmd.type || !qhca_qp_options_exist(init))
 		return -EOPNOTSUPP;
-	err = qhca_qp_check_sizes(card, init) ?: qhca_nvme_admit(ibqp->pd);
+	err = qhca_qp_check_sizes(card, init);
 	if (err)
 		return err;
 
@@ -294,6 +294,8 @@ int qhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	if (!err && qp->is_kernel)
 		err = qhca_wq_attach(&qp->sq, init->send_cq) ?:
 			      qhca_wq_attach(&qp->rq, init->recv_cq);
+	if (!err)
+		err = qhca_nvme_admit(ibqp->pd);
 	if (err)
 		qhca_destroy_qp(ibqp, udata);
 	return err;
@@ -319,8 +321,11 @@ int qhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 		qhca_wq_detach(&qp->rq, ibqp->recv_cq);
 	}
 	qhca_qp_release(card, qp);
-	if (ibqp->qp_type == IB_QPT_GSI &&
-	    READ_ONCE(to_qhca_ibdev(ibqp->device)->leaving))
-		qhca_await_kernel_pds(to_qhca_ibdev(ibqp->device));
+	/*
+	 * QP 1 goes after the RDMA core has removed all other consumers, and
+	 * before it frees their shared CQs. Its own PD follows it.
+	 */
+	if (ibqp->qp_type == IB_QPT_GSI)
+		qhca_await_kernel_pds(to_qhca_ibdev(ibqp->device), 1);
 	return 0;
 }

@@ -254,7 +254,7 @@ bool qhca_stack_depends_on(struct qhca_card *card, struct net_device *netdev);
 /* pd.c */
 int qhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int qhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
-void qhca_await_kernel_pds(struct qhca_ibdev *dev);
+void qhca_await_kernel_pds(struct qhca_ibdev *dev, int left);
 int qhca_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 int qhca_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 
