@@ -36,9 +36,11 @@ KNOWN = {
         r" rds_dma_hdrs?_alloc\b",
     ),
 }
-# lockdep puts a blank line and a rule above its report, and marks no end.
+# lockdep puts a blank line and a rule above its report.
 RULES = r"(?m)(^[ =]*\n){0,2}"
-AFTER_LOCKDEPS_REPORT = r"(?s)(stack backtrace:\n.*?</TASK>\n).*"
+END_OF_A_WARNING = r"(---\[ end trace .*\n)?"
+# Neither lockdep nor the DMA-API check marks the end of its report.
+AFTER_THE_LAST_BACKTRACE = r"(?s)(stack backtrace:\n.*?</TASK>\n|Mapped at:\n( [^\n]*\n)*).*"
 
 
 def is_linuxs_own(report):
@@ -49,6 +51,6 @@ def without_linuxs_own(log):
     """The log's lines, less their prefixes. Those after such a report's last backtrace stay."""
     rest = without_prefixes(log)
     for report in filter(is_linuxs_own, reports_in(log)):
-        text = re.sub(AFTER_LOCKDEPS_REPORT, r"\1", without_prefixes(report))
-        rest = re.sub(RULES + re.escape(text), "", rest)
+        text = re.sub(AFTER_THE_LAST_BACKTRACE, r"\1", without_prefixes(report))
+        rest = re.sub(RULES + re.escape(text) + END_OF_A_WARNING, "", rest)
     return rest

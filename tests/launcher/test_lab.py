@@ -106,12 +106,24 @@ def test_mappings_may_overlap():
     assert reports_in(logged(f"{WARN} ib_umem_release+0x1/0x2"))
 
 
-def test_a_listed_report_excuses_no_other_line():
-    circle = "-> #1 (rds_trans_sem){++++}:\n-> #0 (&id_priv->handler_mutex){+.+.}:\n"
-    report = f"\n{'=' * 54}\n{LOCKDEP}{circle}stack backtrace:\n <TASK>\n f+0x1/0x2\n </TASK>\n"
-    around = f"{RULE}\n{CHATTER}"
-    assert without_linuxs_own(logged(around + report + around)) == 2 * around
-    unlisted = report.replace("rds_trans_sem", "&card->queues_mutex")
+BACKTRACE = " <TASK>\n f+0x1/0x2\n </TASK>\n"
+CUT, END = "------------[ cut here ]------------\n", "---[ end trace 0 ]---\n"
+# Each is listed for the name that stands in its braces.
+LISTED = {
+    "rds_trans_sem": f"\n{'=' * 54}\n{LOCKDEP}-> #1 ({{}}):\n-> #0 (&id_priv->handler_mutex):\n"
+    f"stack backtrace:\n{BACKTRACE}",
+    "rds_dma_hdr_alloc": f"{CUT}DMA-API: qhca frees DMA memory with different direction\n"
+    f"WARNING: CPU: 0\n{BACKTRACE}{END}DMA-API: Mapped at:\n {{}}+0x1/0x2\n",
+    "unregister_irq_proc": f"{CUT}name 'node'\nWARNING: at remove_proc_entry+0x1/0x2\n"
+    f" {{}}+0x1/0x2\n{END}",
+}
+
+
+@pytest.mark.parametrize("name", LISTED)
+def test_a_listed_report_excuses_no_other_line(name):
+    around = f"{CHATTER}\n{CHATTER}"
+    assert without_linuxs_own(logged(around + LISTED[name].format(name) + around)) == 2 * around
+    unlisted = LISTED[name].format("qhca_probe")
     assert without_linuxs_own(logged(unlisted)) == unlisted
 
 

@@ -23,7 +23,7 @@ def _collect(output: bytearray, agent: Agent, command: Sequence[str], seconds: f
         if len(buffer) > MAX_BYTES:
             raise LauncherError(f"its answer is longer than {MAX_BYTES >> 20} MiB")
         if time.monotonic() > deadline:
-            raise LauncherError(f"its answer took over {seconds:g} s")
+            raise TimeoutError
 
     try:
         process = agent.start_own(command, {"PATH": SYSTEM_PATH}, seconds)
