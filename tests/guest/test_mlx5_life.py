@@ -16,6 +16,8 @@ from mlx5_support import (
 )
 from programs_support import eventually, verify
 from qhca_launcher.builder.kernel import BACKPORTS, BOOKWORM
+from qhca_launcher.guests.kernel_checks import find_leaks
+from qhca_launcher.lab.reports import reports_in
 
 # A peer's frames come while the driver has no queue for them, or after its QP has gone.
 FROM_THE_WIRE = {"link_down", "eth_no_buffer", "no_such_qp"}
@@ -63,6 +65,8 @@ def test_probe_traffic_rebinds_and_shutdown_are_clean(boot, kernel, release, reb
         assert each.run("cat /proc/sys/kernel/tainted").stdout == "0\n"
         assert "qhca" not in each.run("ls /sys/module").stdout.split()
 
+    assert not any(find_leaks(guests.cluster))
+
     # QEMU stays, and does not reset the card. The console takes warnings, but nothing less.
     guest.qmp("set-action", shutdown="pause")
     guest.run("dmesg --console-level 5")
@@ -75,3 +79,5 @@ def test_probe_traffic_rebinds_and_shutdown_are_clean(boot, kernel, release, reb
     assert not FROM_THE_DRIVERS.search(console)
     assert objects_in_card(guest) == {}
     assert left_to_the_card(guest) == []
+    assert not reports_in(console)
+    guests.shut_down()  # since the one that is off cannot be searched for leaks

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import qhca as api
 from launch import qhca
 from linux_reports import is_linuxs_own
 from manual_support import block_with, from_manual
@@ -137,6 +138,14 @@ def test_a_leak_fails_pytest_also_in_guests_that_are_kept(scratch, tmp_path):
     )
     assert done.returncode == 1
     assert re.search(rf"(?s)earlier tests have used.*kmemleak: .* {REGIONS}:\d+", done.stdout)
+
+
+def test_a_paused_guest_is_not_taken_for_free_of_leaks():
+    with (
+        pytest.raises(api.Error, match="searched for leaks: QEMU's state is paused"),
+        api.boot(count=1, kernel="debug") as guests,
+    ):
+        guests[0].qmp("stop")
 
 
 def test_linux_leaks_the_task_without_our_card_too():

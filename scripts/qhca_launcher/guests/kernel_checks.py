@@ -5,14 +5,16 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from ..channels.qmp import Qmp
 from ..lab import leaks, source_lines
 from ..lab.asking import kernel_log
 from ..lab.reports import COMPLAINT, reports_in
 from ..messages import LauncherError
 from .cluster import Cluster
 from .guest import Guest
+from .postmortem import PATIENCE_SECONDS
 
 POLL_SECONDS = 0.5
 # A report is whole once the console has been quiet for a while.
@@ -87,11 +89,20 @@ def watching(cluster: Cluster) -> Iterator[None]:
         over.set()
 
 
+def _leaks_of(guest: Guest) -> list[str]:
+    """A guest that is paused or has powered off would only let the search time out."""
+    monitor = guest.plan.session.qmp_socket(guest.rank)
+    with suppress(LauncherError), Qmp(monitor, PATIENCE_SECONDS) as qmp:
+        if (state := qmp.execute("query-status")["status"]) != "running":
+            return leaks.not_searched(f"QEMU's state is {state}")
+    return leaks.find(guest.agent)
+
+
 def find_leaks(cluster: Cluster) -> list[list[str]]:
     """Those of each guest. None are sought in guests that have failed or been stopped."""
     if cluster.failure or not cluster.plan.seeks_leaks:
         return [[] for _ in cluster.guests]
-    return cluster.each(lambda guest: leaks.find(guest.agent))
+    return cluster.each(_leaks_of)
 
 
 def conclude(cluster: Cluster) -> None:

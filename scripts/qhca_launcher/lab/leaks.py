@@ -30,9 +30,13 @@ def in_listing(listing: str) -> list[str]:
     ]
 
 
-def find(agent: Agent) -> list[str]:
+def not_searched(reason: str) -> list[str]:
     """A search that could not be made is a report too, since it has shown nothing."""
+    return [f"kmemleak: the guest could not be searched for leaks: {reason}"]
+
+
+def find(agent: Agent) -> list[str]:
     try:
         return in_listing(output_of(agent, COMMAND, SECONDS).decode(errors="replace"))
     except LauncherError as error:
-        return [f"kmemleak: the guest could not be searched for leaks: {error}"]
+        return not_searched(str(error))
