@@ -19,11 +19,6 @@ def circle_of(first, second):
 
 # A report is one of them if it matches all the patterns.
 KNOWN = {
-    # qhca's driver never holds a task, so this hides no leak of its own.
-    "the task that could not open a device": (
-        r"^kmemleak: unreferenced",
-        r" (copy_process|prepare_creds)\+0x",
-    ),
     "an interrupt's file that could not be made": (
         r"(?m)name '(smp_affinity|affinity_hint|node|effective_affinity|spurious)\w*'\r?$",
         r"WARNING: .* remove_proc_entry\+0x",

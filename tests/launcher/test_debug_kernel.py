@@ -8,7 +8,6 @@ import pytest
 
 import qhca as api
 from launch import qhca
-from linux_reports import is_linuxs_own
 from manual_support import block_with, from_manual
 from manual_transcripts import agrees
 from qhca_launcher import paths
@@ -148,16 +147,11 @@ def test_a_paused_guest_is_not_taken_for_free_of_leaks():
         guests[0].qmp("stop")
 
 
-def test_linux_leaks_the_task_without_our_card_too():
+def test_opening_an_mlx5_device_leaks_no_task():
     """Several tasks, since a stale pointer can hide one from kmemleak."""
-    refused = """cd /sys/fs/cgroup; echo +rdma >cgroup.subtree_control; mkdir none
-        echo rxe0 hca_handle=0 >none/rdma.max; echo $$ >none/cgroup.procs
-        for _ in 1 2 3 4 5 6; do ibv_devinfo || true; done"""
-    done = qhca("run", "-n", 1, "--kernel", "debug", "--nic", "rxe", "--", "sh", "-ec", refused)
-    leaks = [f"kmemleak: {text}" for text in done.stderr.split("kmemleak: ")[1:]]
-    assert done.returncode == 125
-    assert leaks
-    assert all(map(is_linuxs_own, leaks))
+    opens = "for _ in 1 2 3 4 5 6; do ibv_devinfo; done"
+    done = qhca("run", "-n", 1, "--kernel", "debug", "--nic", "mlx5", "--", "sh", "-ec", opens)
+    assert done.returncode == 0, done.stderr
 
 
 def runs_of(listing, file, text):

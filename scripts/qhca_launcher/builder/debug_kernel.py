@@ -45,7 +45,13 @@ def _choose_instrumentation(tree: Path) -> None:
         add(file.parent, f"KASAN_SANITIZE_{file.name} := n", f"UBSAN_SANITIZE_{file.name} := n")
 
 
-def _let_mappings_overlap(file: Path) -> None:
+def _edit(file: Path, old: str, new: str, otherwise: str) -> None:
+    if old not in (source := file.read_text()):
+        say(f"warning: {file.name} has changed, so {otherwise}")
+    file.write_text(source.replace(old, new))
+
+
+def _let_mappings_overlap(tree: Path) -> None:
     """Stops the DMA-API check from tracking cache lines, which matter only without coherent DMA.
 
     Two regions on one page overlap, and so do NVMe-oF's small buffers. The check would spend its
@@ -53,9 +59,19 @@ def _let_mappings_overlap(file: Path) -> None:
     """
     exempt = "if (entry->direction == DMA_TO_DEVICE)\n\t\treturn"
     wider = "if (!IS_ENABLED(CONFIG_ARCH_HAS_SYNC_DMA_FOR_CPU))\n\t\treturn"
-    if exempt not in (source := file.read_text()):
-        say(f"warning: {file.name} has changed, so the DMA-API check may stop at the first overlap")
-    file.write_text(source.replace(exempt, wider))
+    risk = "the DMA-API check may stop at the first overlap"
+    _edit(tree / "kernel/dma/debug.c", exempt, wider, risk)
+
+
+def _mend_failed_open(tree: Path) -> None:
+    """The RDMA core leaks the task of a process that fails to open a device.
+
+    rdma-core asks mlx5 for DEVX first, so on our card it would leak one at every open.
+    """
+    file = tree / "drivers/infiniband/core/uverbs_std_types_device.c"
+    failure = "ret = ib_init_ucontext(attrs);\n\tif (ret) {\n\t\t"
+    free, release = "kfree(attrs->context);", "rdma_restrack_put(&attrs->context->res);\n\t\t"
+    _edit(file, failure + free, failure + release + free, "opening an mlx5 device may leak a task")
 
 
 def _unpack(running: Step) -> None:
@@ -68,7 +84,8 @@ def _unpack(running: Step) -> None:
     debian.unpack_tarball(running, package / f"usr/src/{SOURCE_PACKAGE}.tar.xz", new)
     shutil.rmtree(package)
     _choose_instrumentation(new)
-    _let_mappings_overlap(new / "kernel/dma/debug.c")
+    _let_mappings_overlap(new)
+    _mend_failed_open(new)
     new.rename(DEBUG_TREE)
 
 
