@@ -154,6 +154,14 @@ def test_opening_an_mlx5_device_leaks_no_task():
     assert done.returncode == 0, done.stderr
 
 
+def test_lockdep_outlasts_a_hot_plug():
+    slot = ["-device", "pcie-root-port,id=spare,chassis=9"]
+    with api.boot(count=1, kernel="debug", qemu_arg=slot) as guests:
+        guests[0].qmp("device_add", driver="qhca", bus="spare")
+        guests[0].run("until [ -e /sys/class/infiniband/qhca_1 ]; do sleep 0.1; done", timeout=60)
+        assert re.search(r"debug_locks: +1", guests[0].run("cat /proc/lockdep_stats").stdout)
+
+
 def runs_of(listing, file, text):
     """How often the line with this text has run."""
     [count] = re.findall(rf"(?m)^{file}:\d+: +(\w+) \s*{re.escape(text)}", listing)

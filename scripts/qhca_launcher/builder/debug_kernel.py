@@ -74,6 +74,16 @@ def _mend_failed_open(tree: Path) -> None:
     _edit(file, failure + free, failure + release + free, "opening an mlx5 device may leak a task")
 
 
+def _exempt_slot_lock(tree: Path) -> None:
+    """PCIe hot-plug takes a slot's reset_lock both before and after pci_rescan_remove_lock.
+
+    lockdep would report that at the first card that comes or goes, and then check no more.
+    """
+    made = "init_rwsem(&ctrl->reset_lock);"
+    exempt = "\n\tlockdep_set_novalidate_class(&ctrl->reset_lock);"
+    _edit(tree / "drivers/pci/hotplug/pciehp_hpc.c", made, made + exempt, "hot-plug may fail a run")
+
+
 def _unpack(running: Step) -> None:
     """The tree appears only when it is whole. One that is there may hold a developer's work."""
     if DEBUG_TREE.exists():
@@ -86,6 +96,7 @@ def _unpack(running: Step) -> None:
     _choose_instrumentation(new)
     _let_mappings_overlap(new)
     _mend_failed_open(new)
+    _exempt_slot_lock(new)
     new.rename(DEBUG_TREE)
 
 
