@@ -57,7 +57,7 @@ def in_guest(guest):
         # KASAN keeps freed objects from their cache for a while, where they would count as live.
         guest.run("echo 1 | tee /sys/kernel/slab/kmalloc-*/shrink")
     report = guest.run(
-        "grep -h -e qhca -e mlx5 /proc/interrupts; echo;"
+        "grep -h -e qhca -e mlx5 /proc/interrupts || true;"
         f"grep -hE '^ *[0-9].*({ALLOCATORS})' /sys/kernel/debug/slab/kmalloc-*/alloc_traces || true"
     ).stdout
     return {
