@@ -19,6 +19,7 @@ from qhca_launcher.builder.kernel import (
     Kernel,
     missing_options,
 )
+from qhca_launcher.builder.linux_edits import Edit
 from qhca_launcher.builder.steps import Step
 from qhca_launcher.lab import leaks
 from qhca_launcher.messages import LauncherError, UsageError
@@ -98,6 +99,18 @@ def test_an_option_that_the_debug_kernel_loses_is_named(tmp_path):
     config.write_text(text.replace("CONFIG_KASAN=y", "# CONFIG_KASAN is not set"))
     with pytest.raises(LauncherError, match="cannot have CONFIG_KASAN on"):
         debug_kernel.check_configuration(config)
+
+
+def test_an_edit_of_linux_is_made_once(tmp_path, capsys):
+    file = tmp_path / "slot.c"
+    file.write_text("init();\n")
+    for _ in range(2):
+        Edit(file.name, "init();", "init(); exempt();", "a run may fail").apply(tmp_path)
+    assert file.read_text() == "init(); exempt();\n"
+    assert not capsys.readouterr().err
+
+    Edit(file.name, "start();", "begin();", "a run may fail").apply(tmp_path)
+    assert "slot.c has changed, so a run may fail" in capsys.readouterr().err
 
 
 def test_coverage_needs_a_kernel_that_counts(tmp_path):

@@ -9,10 +9,11 @@ import shutil
 from pathlib import Path
 
 from .. import paths
-from ..messages import LauncherError, say
+from ..messages import LauncherError
 from ..processes import Word
 from . import debian, sandbox
 from .kernel import CHECKS_CONFIG, DEBUG_TREE, MLX5_CONFIG, OWN_FILES, WANTED_CONFIG, settings_of
+from .linux_edits import EDITS
 from .steps import Step, fresh_folder, step
 
 SOURCE_PACKAGE = "linux-source-6.12"
@@ -45,45 +46,6 @@ def _choose_instrumentation(tree: Path) -> None:
         add(file.parent, f"KASAN_SANITIZE_{file.name} := n", f"UBSAN_SANITIZE_{file.name} := n")
 
 
-def _edit(file: Path, old: str, new: str, otherwise: str) -> None:
-    if old not in (source := file.read_text()):
-        say(f"warning: {file.name} has changed, so {otherwise}")
-    file.write_text(source.replace(old, new))
-
-
-def _let_mappings_overlap(tree: Path) -> None:
-    """Stops the DMA-API check from tracking cache lines, which matter only without coherent DMA.
-
-    Two regions on one page overlap, and so do NVMe-oF's small buffers. The check would spend its
-    one report on that. Later kernels no longer report it on x86.
-    """
-    exempt = "if (entry->direction == DMA_TO_DEVICE)\n\t\treturn"
-    wider = "if (!IS_ENABLED(CONFIG_ARCH_HAS_SYNC_DMA_FOR_CPU))\n\t\treturn"
-    risk = "the DMA-API check may stop at the first overlap"
-    _edit(tree / "kernel/dma/debug.c", exempt, wider, risk)
-
-
-def _mend_failed_open(tree: Path) -> None:
-    """The RDMA core leaks the task of a process that fails to open a device.
-
-    rdma-core asks mlx5 for DEVX first, so on our card it would leak one at every open.
-    """
-    file = tree / "drivers/infiniband/core/uverbs_std_types_device.c"
-    failure = "ret = ib_init_ucontext(attrs);\n\tif (ret) {\n\t\t"
-    free, release = "kfree(attrs->context);", "rdma_restrack_put(&attrs->context->res);\n\t\t"
-    _edit(file, failure + free, failure + release + free, "opening an mlx5 device may leak a task")
-
-
-def _exempt_slot_lock(tree: Path) -> None:
-    """PCIe hot-plug takes a slot's reset_lock both before and after pci_rescan_remove_lock.
-
-    lockdep would report that at the first card that comes or goes, and then check no more.
-    """
-    made = "init_rwsem(&ctrl->reset_lock);"
-    exempt = "\n\tlockdep_set_novalidate_class(&ctrl->reset_lock);"
-    _edit(tree / "drivers/pci/hotplug/pciehp_hpc.c", made, made + exempt, "hot-plug may fail a run")
-
-
 def _unpack(running: Step) -> None:
     """The tree appears only when it is whole. One that is there may hold a developer's work."""
     if DEBUG_TREE.exists():
@@ -94,9 +56,6 @@ def _unpack(running: Step) -> None:
     debian.unpack_tarball(running, package / f"usr/src/{SOURCE_PACKAGE}.tar.xz", new)
     shutil.rmtree(package)
     _choose_instrumentation(new)
-    _let_mappings_overlap(new)
-    _mend_failed_open(new)
-    _exempt_slot_lock(new)
     new.rename(DEBUG_TREE)
 
 
@@ -125,6 +84,8 @@ def _progress() -> str:
 
 
 def _compile(running: Step) -> None:
+    for edit in EDITS:
+        edit.apply(DEBUG_TREE)
     lines = (f"{name}={value}\n" for name, value in wanted_settings().items())
     DEBUG_TREE.with_name("wanted.config").write_text("".join(lines))
     running.run(_make("allnoconfig", "KCONFIG_ALLCONFIG=../wanted.config"))
@@ -138,6 +99,6 @@ def build() -> None:
         "debug-kernel",
         "building the debug kernel",
         _compile,
-        inputs=[wanted_settings()],
+        inputs=[wanted_settings(), EDITS],
         outputs=[DEBUG_TREE / name for name in OWN_FILES],
     )
