@@ -18,6 +18,8 @@ def test_commands_end_when_the_kernel_crashes(boot):
     for command in ("echo c >/proc/sysrq-trigger", "true"):
         with pytest.raises(AssertionError, match="guest 0: the kernel crashed"):
             guests[0].run(command, timeout=30)
+    with pytest.raises(qhca.Error, match="guest 0 is not running: its QEMU has ended"):
+        guests[0].qmp("query-status")
     guests.cluster.failure = None
     guests[0].new_console()
 

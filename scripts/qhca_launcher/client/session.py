@@ -168,7 +168,8 @@ class Session:
 
     def qmp(self, rank: int) -> Qmp:
         if not self.qmp_socket(rank).exists():
-            raise no_such_guest(rank, len(self.guests()))
+            self.guests()  # raises why, if the whole session has ended
+            raise LauncherError(f"guest {rank} is not running: its QEMU has ended")
         return Qmp(self.qmp_socket(rank))
 
 
