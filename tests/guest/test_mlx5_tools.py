@@ -24,10 +24,6 @@ WITHOUT_LOSS = [each for each in EVERY_PAIRING if not each.values[0].lossy]
 WITH_XRC = [each for each in EVERY_PAIRING if each.values[0].peer != "rxe"]
 
 
-def outputs(boot, pairing, command):
-    return pair(pairing.boot(boot), command, server_rank=1 - pairing.initiator)
-
-
 @pytest.mark.parametrize("pairing", pairings(slow=False), ids=str)
 def test_reliable_examples(boot, pairing):
     # An example exits after its last message, and so cannot repeat a last ACK that was lost.
@@ -46,11 +42,11 @@ def test_reliable_examples(boot, pairing):
 
 @pytest.mark.parametrize("pairing", WITHOUT_LOSS, ids=str)
 def test_unreliable_examples(boot, pairing):
+    guests = pairing.boot(boot)
     for tool in ("ibv_uc_pingpong", "ibv_ud_pingpong"):
-        for output in outputs(boot, pairing, f"{tool} {PORT} -n 100 -c"):
+        for output in pair(guests, f"{tool} {PORT} -n 100 -c", 1 - pairing.initiator):
             assert "100 iters in" in output
             assert "invalid data" not in output
-    guests = pairing.boot(boot)
     for result in guests.pair("udaddy -c 4", "udaddy -c 4 -s $SERVER", 1 - pairing.initiator):
         assert "data transfers complete" in result.output
 
@@ -62,13 +58,17 @@ def test_xrc_example(boot, pairing):
         assert "success" in output
 
 
+@pytest.mark.parametrize("measure", ["bw", "lat"])
 @pytest.mark.parametrize("pairing", EVERY_PAIRING, ids=str)
-def test_perftest(boot, pairing):
-    for tool in [*BANDWIDTH_TOOLS, *LATENCY_TOOLS, "ib_atomic_bw", "ib_atomic_lat"]:
-        size = 8 if "atomic" in tool else 65536 if tool.endswith("bw") else 64
+def test_perftest(boot, pairing, measure):
+    # Like an example, ib_write_lat exits without waiting for its peer to have the last ACK.
+    guests = pairing.boot(boot, spare_acks=measure == "lat")
+    tools = BANDWIDTH_TOOLS if measure == "bw" else LATENCY_TOOLS
+    for tool in [*tools, f"ib_atomic_{measure}"]:
+        size = 8 if "atomic" in tool else 65536 if measure == "bw" else 64
         options = "" if "atomic" in tool else f"-s {size}"
         options += f" {READ_DEPTH}" if "read" in tool or "atomic" in tool else ""
-        _, client = outputs(boot, pairing, f"{tool} {PERFTEST} -n 50 {options}")
+        _, client = pair(guests, f"{tool} {PERFTEST} -n 50 {options}", 1 - pairing.initiator)
         assert measured_sizes(client, 50) == [size], tool
 
 
@@ -83,14 +83,14 @@ def test_perftest(boot, pairing):
     ],
 )
 def test_perftest_posts_inline_by_ibv_wr(boot, tool, options):
-    _, client = outputs(boot, Pairing(), f"{tool} {PERFTEST} -n 50 -s 100 {options}")
+    _, client = pair(Pairing().boot(boot), f"{tool} {PERFTEST} -n 50 -s 100 {options}", 1)
     assert re.search(r"ibv_wr\* API *: ON", client)
     assert int(re.search(r"Max inline data *: (\d+)", client)[1]) >= 100
     assert measured_sizes(client, 50) == [100]
 
 
 def test_completions_have_timestamps(boot):
-    for output in outputs(boot, Pairing(), f"ibv_rc_pingpong {PORT} -n 100 -t"):
+    for output in pair(Pairing().boot(boot), f"ibv_rc_pingpong {PORT} -n 100 -t", 1):
         assert int(re.search(r"Min receive completion clock cycles = (\d+)", output)[1]) > 0
 
 
