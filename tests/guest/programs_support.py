@@ -9,6 +9,11 @@ from pathlib import Path
 from harness import SLOWDOWN, TEST_KERNEL
 
 PROGRAMS = Path(__file__).parent / "programs"
+UNRELIABLE = [
+    "--transport uc --op write-imm --size 0:12K",
+    "--transport uc --op send-imm --size 0:12K",
+    "--transport ud --op send-imm --size 0:4K",
+]
 
 
 def cases_of(*programs):
@@ -26,6 +31,15 @@ def verify(guests, options, initiator=0):
     result = json.loads(results[initiator].stdout)
     assert result["verified"]
     return result
+
+
+def most_arrive(guests, options, initiator, is_lossy_to_rxe):
+    """Whether over half of the messages do, with one of UNRELIABLE."""
+    # Once part of a UC WRITE is lost, Soft-RoCE drops all later messages. 4K is one packet.
+    if is_lossy_to_rxe and "write" in options:
+        options += " --size 0:4K"
+    result = verify(guests, f"--count 160 --events --lossy {options}", initiator)
+    return result["received"] > result["messages"] / 2
 
 
 def counter(guest, name):

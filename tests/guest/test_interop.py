@@ -3,7 +3,7 @@
 
 import pytest
 
-from programs_support import cases_of, counter, verify
+from programs_support import UNRELIABLE, cases_of, counter, most_arrive, verify
 
 # Rank 0 has the card. It loses frames in both directions, since Soft-RoCE's link cannot.
 LINKS = {
@@ -22,11 +22,6 @@ RELIABLE = [
     "--op read --size 1:40K --sges 3",
     "--op fetch-add",
     "--op compare-swap",
-]
-UNRELIABLE = [
-    "--transport uc --op write-imm --size 0:12K",
-    "--transport uc --op send-imm --size 0:12K",
-    "--transport ud --op send-imm --size 0:4K",
 ]
 
 
@@ -51,9 +46,8 @@ def test_reliable(mixed, initiator, options):
 
 
 @pytest.mark.parametrize("options", UNRELIABLE)
-def test_unreliable(mixed, initiator, options):
-    result = verify(mixed, f"--count 160 --events --lossy {options}", initiator)
-    assert result["received"] > result["messages"] / 2
+def test_unreliable(mixed, link, initiator, options):
+    assert most_arrive(mixed, options, initiator, link == "lossy" and initiator == 0)
 
 
 # Soft-RoCE does not promise that a message's last byte lands last.

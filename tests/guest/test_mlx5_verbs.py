@@ -4,7 +4,7 @@
 import pytest
 
 from mlx5_support import IN_ONE_GUEST, Pairing, driver_complaints, pairings, table
-from programs_support import cases_of, counter, verify
+from programs_support import UNRELIABLE, cases_of, counter, most_arrive, verify
 
 # Each operation that mlx5 has. Against Soft-RoCE they keep clear of its own faults, which
 # docs/verbs.md lists.
@@ -17,11 +17,6 @@ RELIABLE = [
     "--op read --size 1:40K --sges 3",
     "--op fetch-add",
     "--op compare-swap --api wr",
-]
-UNRELIABLE = [
-    "--transport uc --op write-imm --size 0:12K",
-    "--transport uc --op send-imm --size 0:12K",
-    "--transport ud --op send-imm --size 0:4K",
 ]
 # What needs a link that loses nothing, or more than Soft-RoCE has.
 BETWEEN_MLX5 = [
@@ -57,9 +52,8 @@ def test_reliable(boot, pairing, options):
 
 @pytest.mark.parametrize("options", UNRELIABLE)
 def test_unreliable(boot, pairing, options):
-    guests = pairing.boot(boot)
-    result = verify(guests, f"--count 160 --events --lossy {options}", pairing.initiator)
-    assert result["received"] > result["messages"] / 2
+    is_lossy_to_rxe = pairing == Pairing("rxe", lossy=True)
+    assert most_arrive(pairing.boot(boot), options, pairing.initiator, is_lossy_to_rxe)
 
 
 @pytest.mark.parametrize("options", BETWEEN_MLX5)
