@@ -2,39 +2,41 @@
 """The guests and the host program that the measures run on."""
 
 from contextlib import ExitStack
+from pathlib import Path
 
 from .. import paths
 from ..builder.steps import Step, step
 from ..checks import meson
 from ..checks.cases import capture
-from ..guests.cluster import Cluster, prepare
 from ..messages import LauncherError
-from ..options.guest_options import GuestOptions
+from .guests import Guests, Launcher
 
 HOST_PROGRAM = "tests/bench/host"
-PACKAGES = ("iperf3", "nvme-cli")
-SETS: dict[str, dict[str, object]] = {
-    "qhca": {},
-    "mlx5": {"nic": "mlx5"},
-    "rxe": {"nic": "rxe"},
-    "socket": {"network": "socket"},
-    "vfio-user": {"nic": "vfio-user"},
-    "macsec": {"macsec": True},
-    "alone": {"count": 1},
+SETS = {
+    "qhca": [],
+    "mlx5": ["--nic=mlx5"],
+    "rxe": ["--nic=rxe"],
+    "socket": ["--network=socket"],
+    "vfio-user": ["--nic=vfio-user"],
+    "macsec": ["--macsec"],
+    "alone": ["-n1"],
+    "four": ["-n4"],
 }
 
 
 class Rig(ExitStack):
     """Boots each set of guests when it is first needed. Idle ones cost next to no CPU."""
 
-    def __init__(self) -> None:
+    def __init__(self, checkout: Path) -> None:
         super().__init__()
-        self._sets: dict[str, Cluster] = {}
+        self.launcher = Launcher(checkout)
+        self._sets: dict[str, Guests] = {}
 
-    def guests(self, name: str) -> Cluster:
+    def guests(self, name: str) -> Guests:
         if name not in self._sets:
-            given = {"share": paths.REPO / "examples", "packages": PACKAGES, **SETS[name]}
-            self._sets[name] = self.enter_context(Cluster(prepare(GuestOptions.of(given))))
+            share = self.launcher.checkout / "examples"
+            options = [f"--share={share}", "--packages=iperf3,nvme-cli", *SETS[name]]
+            self._sets[name] = self.enter_context(Guests(self.launcher, options).booted())
         return self._sets[name]
 
     def host(self, what: str) -> float:

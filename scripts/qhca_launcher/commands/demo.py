@@ -2,12 +2,13 @@
 """Boot two guests, move data between them by RDMA, and measure it."""
 
 import argparse
+from functools import partial
 
 from ..guests.cluster import Cluster, prepare
 from ..messages import LauncherError, say
 from ..options.guest_options import GuestOptions
-from ..workloads import perftest
 from ..workloads.client_server import run_pair
+from ..workloads.perftest import Perftest
 
 ROUNDS = 200
 RPING_SIZE = 65000
@@ -41,9 +42,10 @@ def main(args: argparse.Namespace) -> int:
         _verify(cluster, server)
         print(f"data       {ROUNDS} buffers of {RPING_SIZE} bytes READ, WRITTEN back and verified")
 
-        average = perftest.bandwidth(cluster, "write", BANDWIDTH_SIZE, 5000).mib_per_s
+        tools = Perftest(partial(run_pair, cluster), server)
+        average = tools.bandwidth("write", BANDWIDTH_SIZE, "--iters=5000").mib_per_s
         print(f"bandwidth  {average:.0f} MiB/s (RDMA WRITE, {BANDWIDTH_SIZE // 1024} KiB)")
 
-        typical = perftest.latency_us(cluster, "write", 1000)
+        typical = tools.latency("write", 1000).typical_us
         print(f"latency    {typical:.0f} microseconds (RDMA WRITE, 2 bytes, one way, median)")
     return 0

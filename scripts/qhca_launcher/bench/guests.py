@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Guests that are driven through a launcher's command line, which is the same in every release."""
+
+import itertools
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..messages import LauncherError, quote_tail
+from ..processes import Word, tied
+
+READY = "ready-to-measure"
+SERVE = f'"$@" & qhca-wait-listen $!; echo {READY}; wait $!'
+
+_session_numbers = itertools.count()
+
+
+def _check(command: Sequence[Word], status: int, output: str) -> None:
+    if status:
+        words = shlex.join(map(str, command))
+        raise LauncherError(
+            f"`qhca {words}` exited with status {status}:\n{quote_tail(output, 20)}", status
+        )
+
+
+class Launcher:
+    """The `qhca` of one checkout."""
+
+    def __init__(self, checkout: Path) -> None:
+        self.checkout = checkout
+
+    def _start(self, command: Sequence[Word]) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            tied([sys.executable, self.checkout / "qhca", *command], "TERM"),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+
+    def run(self, *command: Word) -> str:
+        """Returns the output of a command, which must succeed."""
+        with self._start(command) as process:
+            output, _ = process.communicate()
+        _check(command, process.returncode, output)
+        return output
+
+    @contextmanager
+    def running(self, *command: Word, ends: bool) -> Iterator[None]:
+        """Runs the body once the command has printed READY. Unless it ends, it is then stopped."""
+        with self._start(command) as process:
+            lines = iter(process.stdout or ())
+            output = ""
+            try:
+                for line in lines:
+                    if READY in line:
+                        break
+                    output += line
+                else:
+                    _check(command, process.wait(), output)
+                yield
+                if ends:
+                    output += "".join(lines)
+                    _check(command, process.wait(), output)
+            finally:
+                process.terminate()
+
+
+class Guests:
+    def __init__(self, launcher: Launcher, options: Sequence[Word]) -> None:
+        self._launcher = launcher
+        self._options = options
+        self._session = f"--session=bench-{os.getpid()}-{next(_session_numbers)}"
+        self.has_soft_roce = "--nic=rxe" in options
+        self.addresses: list[str] = []
+
+    @contextmanager
+    def booted(self) -> Iterator["Guests"]:
+        # Unlike those of `qhca up`, these guests end with us, however we end.
+        stay = ["sh", "-c", f"echo {READY}; exec sleep infinity"]
+        with self._launcher.running("run", self._session, *self._options, "--", *stay, ends=False):
+            self.addresses = self.run_on(0, ["printenv", "QHCA_ADDRS"]).split()
+            yield self
+
+    def run_on(self, rank: int, command: Sequence[str]) -> str:
+        return self._launcher.run("exec", self._session, str(rank), "--", *command)
+
+    def run_pair(self, server: Sequence[str], client: Sequence[str], first: int = 0) -> str:
+        """The server runs in guest `first`, the client in the next. Returns the client's output."""
+        serve = ["exec", self._session, str(first), "--", "sh", "-c", SERVE, "sh", *server]
+        with self._launcher.running(*serve, ends=True):
+            return self.run_on(first + 1, client)
+
+    @contextmanager
+    def with_faults(self, *specs: str) -> Iterator[None]:
+        """The first two guests have these faults meanwhile."""
+        for rank in "01":
+            self._launcher.run("fault", self._session, rank, "add", *specs)
+        yield
+        for rank in "01":
+            self._launcher.run("fault", self._session, rank, "clear")

@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How each figure is taken."""
+
+import json
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from ..workloads.perftest import Bandwidth, Latency, Perftest
+from . import checkouts
+from .guests import Guests, Launcher
+from .rig import Rig
+
+KIB, MIB = 1 << 10, 1 << 20
+BULK_BYTES = 64 * KIB
+NVME = "/mnt/share/nvme.sh"
+NVME_MIB = 64
+# Soft-RoCE sends this many times fewer messages, so that its runs take about as long.
+RXE_SHARE = 25
+
+
+def _perftest(guests: Guests, first: int = 0) -> Perftest:
+    return Perftest(partial(guests.run_pair, first=first), guests.addresses[first])
+
+
+def bandwidth(operation: str, size: int, count: int, guests: Guests) -> Bandwidth:
+    if guests.has_soft_roce:
+        count = max(count // RXE_SHARE, 20)
+    return _perftest(guests).bandwidth(operation, size, f"--iters={count}")
+
+
+def bulk(operation: str, guests: Guests) -> float:
+    return bandwidth(operation, BULK_BYTES, 15000, guests).mib_per_s
+
+
+def rate(guests: Guests) -> float:
+    return bandwidth("write", 64, 200000, guests).messages_per_s
+
+
+def _latency(operation: str, guests: Guests) -> Latency:
+    return _perftest(guests).latency(operation, 1000)
+
+
+def typical_latency(operation: str, guests: Guests) -> float:
+    return _latency(operation, guests).typical_us
+
+
+def p99_latency(operation: str, guests: Guests) -> float:
+    return _latency(operation, guests).p99_us
+
+
+def verify(figure: str, options: str, guests: Guests) -> float:
+    command = ["qhca-verify", "--json", "--no-check", "--seconds=1", *options.split()]
+    ranks = range(len(guests.addresses))
+    with ThreadPoolExecutor(len(ranks)) as pool:
+        outputs = list(pool.map(lambda rank: guests.run_on(rank, command), ranks))
+    return float(json.loads(outputs[0])[figure])
+
+
+def nvme(guests: Guests) -> float:
+    guests.run_on(0, [NVME, "serve"])
+    guests.run_on(1, [NVME, "connect"])
+    read = f'dd if="$({NVME} disk)" of=/dev/null bs=4M iflag=direct 2>&1'
+    report = guests.run_on(1, ["sh", "-c", f"{read} >/dev/null; {read}"])
+    guests.run_on(1, [NVME, "disconnect"])
+    return NVME_MIB / float(re.findall(r"copied, ([\d.]+) s", report)[-1])
+
+
+def tcp(guests: Guests) -> float:
+    client = ["iperf3", "--json", "--time=2", "--client", guests.addresses[0]]
+    report = json.loads(guests.run_pair(["iperf3", "--server", "--one-off"], client))
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 8 / MIB
+
+
+def many_qps(guests: Guests) -> float:
+    options = ("--iters=16", "--qp=1000", "--tx-depth=16", "--cq-mod=1")
+    return _perftest(guests).bandwidth("write", BULK_BYTES, *options).mib_per_s
+
+
+def with_faults(specs: tuple[str, ...], count: int, guests: Guests) -> float:
+    with guests.with_faults(*specs):
+        return bandwidth("write", BULK_BYTES, count, guests).mib_per_s
+
+
+def all_pairs(guests: Guests) -> float:
+    """The sum. Only the middle of each run counts, so that all pairs are busy then."""
+
+    def one_pair(first: int) -> float:
+        options = ("--duration=4", "--margin=1")
+        return _perftest(guests, first).bandwidth("write", BULK_BYTES, *options).mib_per_s
+
+    firsts = range(0, len(guests.addresses), 2)
+    with ThreadPoolExecutor(len(firsts)) as pool:
+        return sum(pool.map(one_pair, firsts))
+
+
+def _seconds(launcher: Launcher, *command: str) -> float:
+    started = time.monotonic()
+    launcher.run(*command)
+    return time.monotonic() - started
+
+
+def start_up(option: str, rig: Rig) -> float:
+    command = ("run", option, "--", "true")
+    rig.launcher.run(*command)  # so that no build and no snapshot is timed
+    return _seconds(rig.launcher, *command)
+
+
+def first_demo(rig: Rig) -> float:
+    with checkouts.unbuilt_copy(rig.launcher.checkout) as copy:
+        return _seconds(Launcher(copy), "demo")
