@@ -4,14 +4,18 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
-from . import backports, debian, sandbox
+from ..processes import Word
+from . import backports, debian, qemu_header, sandbox
 from .steps import Step, fresh_folder, replacing, stamp_of, step
 
 DEVICES = paths.SCRIPTS / "qemu-devices.mak"
+COMPILER = paths.SCRIPTS / "qemu-cc"
 # Each mends a fault of QEMU's, and is applied while this file has this text.
 OWN_PATCHES = {
     paths.SCRIPTS / "qemu-tlb-section.patch": ("accel/tcg/cputlb.c", "iotlb_to_section"),
@@ -34,6 +38,7 @@ FIRMWARE = (
 
 CONFIGURE_OPTIONS = (
     f"--python={paths.SYSTEM_PYTHON}",
+    f"--cc={sandbox.inside(COMPILER)}",
     "--target-list=x86_64-softmmu",
     "--without-default-features",
     "--without-default-devices",
@@ -43,6 +48,7 @@ CONFIGURE_OPTIONS = (
     "--disable-download",
     "--disable-fdt",
     "--disable-install-blobs",
+    "--disable-qom-cast-debug",
     "--disable-tools",
     "--disable-werror",
     "--enable-attr",
@@ -53,6 +59,8 @@ CONFIGURE_OPTIONS = (
     "--enable-vhost-user",
     "--enable-virtfs",
     "--enable-vvfat",
+    # See qemu_header.py: all but one of its files are meant not to fit.
+    "--extra-cflags=-Wno-invalid-pch",
 )
 
 
@@ -167,7 +175,13 @@ def _configure(running: Step, release: Release) -> None:
 
 def _compile(running: Step, release: Release) -> None:
     out, name = sandbox.inside(release.out), release.program.name
-    running.run(sandbox.on_host("ninja", "-C", out, f"-j{sandbox.JOBS}", name), env=MESON_ENV)
+
+    def run_in_out(command: Sequence[Word]) -> None:
+        running.run(sandbox.on_host("env", "-C", out, *command), env=MESON_ENV)
+
+    is_first = not (release.out / name).exists()
+    with qemu_header.precompiled(release.out, run_in_out) if is_first else nullcontext():
+        run_in_out(["ninja", f"-j{sandbox.JOBS}", name])
     with replacing(release.program) as new:
         shutil.copy(release.out / name, new)
     # QEMU looks for its firmware beside its own folder.
@@ -189,7 +203,7 @@ def _build(release: Release) -> None:
         configured,
         f"configuring {release.title}",
         lambda running: _configure(running, release),
-        inputs=[release.options, stamp_of(fetched)],
+        inputs=[release.options, COMPILER, stamp_of(fetched)],
         outputs=[release.out / "build.ninja"],
     )
     step(
