@@ -9,12 +9,18 @@ qhca_in_qemu = meson.project_name() == 'qemu'
 # Lists qhca_hca_sources.
 subdir('hca')
 
-qhca_hca_libraries = [glib, dependency('libdeflate'), dependency('libgcrypt')]
+qhca_hca_libraries = [glib, dependency('libisal'), dependency('libgcrypt')]
+
+# A faster AES-GCM, which exists only for x86-64. Its header turns it on.
+qhca_cc = meson.get_compiler('c')
+qhca_ipsec_mb = qhca_cc.find_library(
+  'IPSec_MB', required: qhca_cc.has_header('intel-ipsec-mb.h'))
 
 if qhca_in_qemu
-  # Meson would resolve '..' against the link, not against its target.
-  qhca_interface_dep = declare_dependency(
-    compile_args: '-I' + meson.current_source_dir() / '../include')
+  # Meson and Ninja would resolve '..' against the link, not against its target.
+  qhca_include = run_command('realpath', meson.current_source_dir() / '../include',
+                             check: true).stdout().strip()
+  qhca_interface_dep = declare_dependency(compile_args: '-I' + qhca_include)
 else
   qhca_interface_dep = declare_dependency(include_directories: '../include')
 endif
@@ -22,7 +28,7 @@ endif
 # All that it takes to compile the card, or against its headers.
 qhca_hca_headers_dep = declare_dependency(
   include_directories: 'hca',
-  dependencies: [qhca_interface_dep, qhca_hca_libraries])
+  dependencies: [qhca_interface_dep, qhca_hca_libraries, qhca_ipsec_mb])
 
 qhca_hca_dep = declare_dependency(
   link_with: static_library('qhca-hca', qhca_hca_sources,

@@ -54,6 +54,12 @@ typedef struct QhcaHostOps {
     void (*capture)(void *host, const uint8_t *frame, size_t length);
     /* Why DMA to an address has just failed, as in "bus mastering is off". */
     const char *(*dma_obstacle)(void *host);
+    /*
+     * Where these bytes of RAM can be read until the card returns. After NULL,
+     * the card uses dma_read(). Loopback passes such bytes to dma_write(),
+     * whose source and target can then overlap.
+     */
+    const void *(*dma_view)(void *host, uint64_t addr, size_t length);
     /* The guest runs on before its write to a BAR has reached the card. */
     bool posts_writes;
 } QhcaHostOps;
@@ -84,6 +90,21 @@ void qhca_set_link(QhcaCard *card, bool up);
 
 /* While this is on, a send doorbell leaves all of its work to qhca_run(). */
 void qhca_set_batching(QhcaCard *card, bool batching);
+
+/* What a host can see of the guest's habits, to guess when it waits. */
+typedef struct QhcaActivity {
+    /* So far: completions, and WRITEs that have arrived. */
+    uint64_t deliveries;
+    /* The rest is about the last send doorbell that a QP has taken. */
+    uint64_t deliveries_at_doorbell;
+    uint32_t qpn;
+    bool was_busy;    /* earlier sends of that QP were not complete then */
+    bool has_backlog; /* some of its sends have not left by now */
+    /* About how many of its sends no completion has covered by now. */
+    uint32_t outstanding;
+} QhcaActivity;
+
+QhcaActivity qhca_activity(const QhcaCard *card);
 
 /* A paused card makes no DMA, raises no interrupt, and drops frames. */
 void qhca_set_paused(QhcaCard *card, bool paused);

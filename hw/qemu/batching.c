@@ -52,7 +52,7 @@ static void qhca_batching_begin(QhcaDevice *s, bool hold, int64_t now)
     }
 }
 
-void qhca_batching_count_doorbell(QhcaDevice *s)
+void qhca_batching_before_doorbell(QhcaDevice *s)
 {
     QhcaBatching *b = &s->batching;
     int64_t now;
@@ -64,6 +64,18 @@ void qhca_batching_count_doorbell(QhcaDevice *s)
     b->gain_ns = 0;
     b->gap_ns = (now - b->since_ns) / b->doorbells;
     qhca_batching_begin(s, b->gap_ns < qhca_batching_hold_ns(b) / 2, now);
+}
+
+/* Only the QP that streams is held: another one's doorbell lets all work go. */
+void qhca_batching_after_doorbell(QhcaDevice *s)
+{
+    QhcaBatching *b = &s->batching;
+    uint32_t qpn = qhca_activity(s->card).qpn;
+
+    if (s->run_due && (!b->holds || qpn != b->qpn)) {
+        qemu_bh_schedule(s->bh);
+    }
+    b->qpn = qpn;
 }
 
 static void qhca_batching_release(void *opaque)

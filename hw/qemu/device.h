@@ -7,6 +7,7 @@
 #include "net/net.h"
 #include "system/runstate.h"
 
+#include "habits.h"
 #include "hca.h"
 #include "pci_layout.h"
 #include "seed.h"
@@ -59,8 +60,33 @@ typedef struct QhcaBatching {
     uint32_t sample_doorbells; /* the length of a sample */
     int64_t gap_ns;            /* between two doorbells, in the last sample */
     int64_t gain_ns;           /* the time that these holds have saved */
-    bool in_doorbell;          /* the card is handling a send doorbell */
+    uint32_t qpn;              /* of the last doorbell */
 } QhcaBatching;
+
+/* See polling.c. */
+typedef struct QhcaPolling {
+    uint16_t wait_us;     /* for a frame; 0: vCPUs never poll */
+    struct QhcaShm *link; /* NULL on any other back end */
+    bool staying;         /* a vCPU is serving the card, or about to */
+    QhcaHabits habits;
+} QhcaPolling;
+
+/* A page of the guest's RAM that the card has read during this call. */
+typedef struct QhcaDmaPage {
+    uint64_t addr;
+    const uint8_t *bytes;
+} QhcaDmaPage;
+
+#define QHCA_DMA_PAGES 4
+
+/* See dma.c. */
+typedef struct QhcaDma {
+    /* If so, there are no views: a failed one would report a second fault. */
+    bool has_iommu;
+    bool wrote_last;
+    unsigned pages_used; /* counts on past QHCA_DMA_PAGES */
+    QhcaDmaPage pages[QHCA_DMA_PAGES];
+} QhcaDma;
 
 struct QhcaDevice {
     PCIDevice parent_obj;
@@ -69,9 +95,11 @@ struct QhcaDevice {
     QhcaCard *card;
     QhcaPciLayout layout;
     QhcaBar bars[QHCA_PCI_NUM_BARS];
+    QhcaDma dma;
     QhcaNet net;
     QhcaSeedSource seed;
     QhcaBatching batching;
+    QhcaPolling polling;
 
     QEMUBH *bh;
     QEMUTimer *timer;
@@ -82,9 +110,11 @@ struct QhcaDevice {
     char *waiting_faults; /* a fault list, to add when the VM runs */
     uint32_t inspect_offset;
 
-    bool busy;             /* between qhca_host_enter() and qhca_host_leave() */
-    bool reset_held;       /* a reset came while busy */
-    bool unplugged;        /* while busy: free the card once it has returned */
+    bool busy;        /* between qhca_host_enter() and qhca_host_leave() */
+    bool run_due;     /* qhca_host_run() has work */
+    bool runs_itself; /* our caller sees to run_due: no bottom half is needed */
+    bool reset_held;  /* a reset came while busy */
+    bool unplugged;   /* while busy: free the card once it has returned */
     uint64_t held_vectors; /* a bit for each interrupt to raise */
 };
 
@@ -92,6 +122,13 @@ struct QhcaDevice {
 bool qhca_host_realize(QhcaDevice *s, Error **errp);
 void qhca_host_unrealize(QhcaDevice *s);
 void qhca_host_reset(QhcaDevice *s);
+/* Does a bounded piece of the card's work. The caller holds the guard. */
+void qhca_host_run(QhcaDevice *s);
+/* Until the card's deadline. At 0 or less, call qhca_host_deadline_passed(). */
+int64_t qhca_host_time_left(QhcaDevice *s);
+void qhca_host_deadline_passed(QhcaDevice *s);
+/* Has qhca_host_run() called soon. */
+void qhca_host_run_soon(QhcaDevice *s);
 
 /*
  * Call these before and after each call that lets the card act, so that nothing
@@ -110,11 +147,22 @@ void qhca_host_leave_and_interrupt(QhcaDevice *s);
 /* batching.c */
 void qhca_batching_realize(QhcaDevice *s);
 void qhca_batching_unrealize(QhcaDevice *s);
-void qhca_batching_count_doorbell(QhcaDevice *s);
+void qhca_batching_before_doorbell(QhcaDevice *s);
+void qhca_batching_after_doorbell(QhcaDevice *s);
+
+/* polling.c */
+void qhca_polling_realize(QhcaDevice *s);
+void qhca_polling_unrealize(QhcaDevice *s);
+/* Whether polling.c has this thread's send doorbells, or else batching.c. */
+bool qhca_polling_applies(const QhcaDevice *s);
+bool qhca_polling_watches_deadline(const QhcaDevice *s);
+void qhca_polling_after_doorbell(QhcaDevice *s);
 
 /* dma.c. In this header, functions that take @host are QhcaHostOps. */
+void qhca_dma_reset(QhcaDevice *s);
 const char *qhca_host_dma_obstacle(void *host);
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
+const void *qhca_host_dma_view(void *host, uint64_t addr, size_t length);
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length);
 

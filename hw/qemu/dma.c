@@ -8,13 +8,34 @@
 
 #include "device.h"
 
+#define QHCA_DMA_PAGE_BYTES 4096
+
 static const MemTxAttrs qhca_ram_only = { .memory = 1 };
 
-static bool qhca_host_dma(QhcaDevice *s, uint64_t addr, void *data,
-                          size_t length, DMADirection direction)
+/*
+ * Other CPUs must see the card's accesses in order. Only a read that follows a
+ * write needs the full barrier that pci_dma_rw() has for each, which also waits
+ * for all that we have stored to the link.
+ */
+static void qhca_host_order_dma(QhcaDevice *s, bool is_write)
 {
-    return !s->unplugged && pci_dma_rw(&s->parent_obj, addr, data, length,
-                                       direction, qhca_ram_only) == MEMTX_OK;
+    if (s->dma.wrote_last && !is_write) {
+        smp_mb();
+    } else if (is_write) {
+        smp_mb_release();
+    } else {
+        smp_mb_acquire();
+    }
+    s->dma.wrote_last = is_write;
+}
+
+static bool qhca_host_dma(QhcaDevice *s, uint64_t addr, void *data,
+                          size_t length, bool is_write)
+{
+    qhca_host_order_dma(s, is_write);
+    return !s->unplugged &&
+           address_space_rw(pci_get_address_space(&s->parent_obj), addr,
+                            qhca_ram_only, data, length, is_write) == MEMTX_OK;
 }
 
 /*
@@ -39,7 +60,7 @@ static bool qhca_host_store_once(QhcaDevice *s, uint64_t addr, const void *data,
         return false;
     }
 
-    dma_barrier(as, DMA_DIRECTION_FROM_DEVICE);
+    qhca_host_order_dma(s, true);
     if (length == sizeof(uint32_t)) {
         address_space_stl_le(as, addr, ldl_le_p(data), qhca_ram_only, &result);
     } else {
@@ -48,9 +69,60 @@ static bool qhca_host_store_once(QhcaDevice *s, uint64_t addr, const void *data,
     return result == MEMTX_OK;
 }
 
+/* RCU keeps the memory until the card returns. */
+const void *qhca_host_dma_view(void *host, uint64_t addr, size_t length)
+{
+    QhcaDevice *s = host;
+    hwaddr offset;
+    hwaddr reach = length;
+    MemoryRegion *region;
+
+    if (s->unplugged || s->dma.has_iommu) {
+        return NULL;
+    }
+    region =
+        address_space_translate(pci_get_address_space(&s->parent_obj), addr,
+                                &offset, &reach, false, qhca_ram_only);
+    if (reach < length || !memory_region_is_ram(region) ||
+        memory_region_is_ram_device(region)) {
+        return NULL;
+    }
+    qhca_host_order_dma(s, false);
+    return qemu_map_ram_ptr(region->ram_block, offset);
+}
+
+static const uint8_t *qhca_host_page(QhcaDevice *s, uint64_t addr)
+{
+    QhcaDma *dma = &s->dma;
+    QhcaDmaPage *page;
+
+    for (unsigned i = 0; i < MIN(dma->pages_used, QHCA_DMA_PAGES); i++) {
+        if (dma->pages[i].addr == addr) {
+            return dma->pages[i].bytes;
+        }
+    }
+    page = &dma->pages[dma->pages_used++ % QHCA_DMA_PAGES];
+    page->addr = addr;
+    page->bytes = qhca_host_dma_view(s, addr, QHCA_DMA_PAGE_BYTES);
+    return page->bytes;
+}
+
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length)
 {
-    return qhca_host_dma(host, addr, data, length, DMA_DIRECTION_TO_DEVICE);
+    QhcaDevice *s = host;
+    uint64_t within = addr % QHCA_DMA_PAGE_BYTES;
+    const uint8_t *page = NULL;
+
+    /* Ring entries and short payloads come in many reads of a few pages. */
+    if (!s->unplugged && length && length <= QHCA_DMA_PAGE_BYTES - within) {
+        page = qhca_host_page(s, addr - within);
+    }
+    if (!page) {
+        return qhca_host_dma(s, addr, data, length, false);
+    }
+    qhca_host_order_dma(s, false);
+    memcpy(data, page + within, length);
+    return true;
 }
 
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
@@ -63,8 +135,7 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
         !(addr & (length - 1))) {
         return qhca_host_store_once(host, addr, data, length);
     }
-    return qhca_host_dma(host, addr, (void *)data, length,
-                         DMA_DIRECTION_FROM_DEVICE);
+    return qhca_host_dma(host, addr, (void *)data, length, true);
 }
 
 const char *qhca_host_dma_obstacle(void *host)
@@ -78,8 +149,13 @@ const char *qhca_host_dma_obstacle(void *host)
     if (!(pci_get_word(pci->config + PCI_COMMAND) & PCI_COMMAND_MASTER)) {
         return "bus mastering is off";
     }
-    /* Asking an IOMMU again would report a second fault to the guest. */
-    return pci_device_iommu_address_space(pci)->root == get_system_memory() ?
-               "no RAM is there" :
-               "the IOMMU maps no RAM there for this access";
+    return s->dma.has_iommu ? "the IOMMU maps no RAM there for this access" :
+                              "no RAM is there";
+}
+
+void qhca_dma_reset(QhcaDevice *s)
+{
+    AddressSpace *as = pci_device_iommu_address_space(&s->parent_obj);
+
+    s->dma.has_iommu = as->root != get_system_memory();
 }

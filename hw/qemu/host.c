@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * When the card runs, and what it asks of its host. All of it happens under
- * the big lock: in MMIO on a vCPU thread, or on the main thread.
+ * the big lock: on a vCPU thread, on the main thread, or on the thread of a
+ * shared-memory link.
  */
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
@@ -16,12 +17,19 @@
 #include "device.h"
 #include "trace.h"
 
+/* While a vCPU looks at the deadline, the timer is only for when that stops. */
+#define QHCA_BACKSTOP_NS SCALE_MS
+
+/* A round of the main loop costs as much as copying a megabyte. */
+#define QHCA_BH_NS (250 * SCALE_US)
+
 void qhca_host_enter(QhcaDevice *s)
 {
     assert(!s->busy);
     s->busy = true;
     /* Each DMA takes this lock too, and only the outermost costs a barrier. */
     rcu_read_lock();
+    s->dma.pages_used = 0;
     /* Lets a back end wake its peer once for all the frames of this call. */
     defer_call_begin();
 }
@@ -34,8 +42,9 @@ static void qhca_host_release(QhcaDevice *s)
     if (s->reset_held) {
         qhca_host_reset(s);
     }
-    if (s->net.rx_held) {
-        qemu_bh_schedule(s->bh);
+    /* Work that a doorbell has held goes too: others may now depend on it. */
+    if (s->net.rx_held || s->run_due) {
+        qhca_host_run_soon(s);
     }
 }
 
@@ -43,7 +52,7 @@ void qhca_host_leave(QhcaDevice *s)
 {
     qhca_host_release(s);
     if (s->held_vectors) {
-        qemu_bh_schedule(s->bh);
+        qhca_host_run_soon(s);
     }
 }
 
@@ -70,32 +79,46 @@ static void qhca_host_interrupt(void *host, unsigned vector)
     }
 }
 
-static void qhca_host_bh(void *opaque)
+void qhca_host_run(QhcaDevice *s)
 {
-    QhcaDevice *s = opaque;
-
-    /* Bottom halves run in a stopped VM too. Resuming schedules another. */
-    if (!runstate_is_running()) {
-        return;
-    }
     qhca_net_release_frames(s);
     qhca_host_enter(s);
     qhca_net_update(s);
+    s->run_due = false;
     qhca_run(s->card);
     qhca_host_leave_and_interrupt(s);
 }
 
-static void qhca_host_schedule(void *host)
+static void qhca_host_bh(void *opaque)
 {
-    QhcaDevice *s = host;
+    QhcaDevice *s = (QhcaDevice *)object_ref(opaque);
+    int64_t end_ns = get_clock() + QHCA_BH_NS;
 
-    /*
-     * While doorbells are batched, the work of a send doorbell waits:
-     * qhca_batching_release() schedules the bottom half.
-     */
-    if (!(s->batching.holds && s->batching.in_doorbell)) {
+    s->run_due = true;
+    s->runs_itself = true;
+    /* Bottom halves run in a stopped VM too. Resuming schedules another. */
+    while (s->card && s->run_due && runstate_is_running()) {
+        qhca_host_run(s);
+        if (s->card && s->run_due && get_clock() > end_ns) {
+            qemu_bh_schedule(s->bh);
+            break;
+        }
+    }
+    s->runs_itself = false;
+    object_unref(s);
+}
+
+void qhca_host_run_soon(QhcaDevice *s)
+{
+    s->run_due = true;
+    if (!s->runs_itself) {
         qemu_bh_schedule(s->bh);
     }
+}
+
+static void qhca_host_schedule(void *host)
+{
+    qhca_host_run_soon(host);
 }
 
 static int64_t qhca_host_now_ns(void *host)
@@ -113,6 +136,9 @@ static void qhca_host_set_timer(void *host, int64_t deadline_ns)
     QhcaDevice *s = host;
 
     s->deadline_ns = deadline_ns;
+    if (qhca_polling_watches_deadline(s)) {
+        deadline_ns = MAX(deadline_ns, qhca_host_now_ns(s) + QHCA_BACKSTOP_NS);
+    }
     if (deadline_ns != QHCA_NO_DEADLINE &&
         (!timer_pending(s->timer) ||
          deadline_ns < (int64_t)timer_expire_time_ns(s->timer))) {
@@ -128,11 +154,22 @@ static void qhca_host_timer(void *opaque)
 {
     QhcaDevice *s = opaque;
 
-    if (s->deadline_ns <= qhca_host_now_ns(s)) {
-        qemu_bh_schedule(s->bh);
+    if (qhca_host_time_left(s) <= 0) {
+        qhca_host_deadline_passed(s);
     } else {
         qhca_host_set_timer(s, s->deadline_ns);
     }
+}
+
+int64_t qhca_host_time_left(QhcaDevice *s)
+{
+    return s->deadline_ns - qhca_host_now_ns(s);
+}
+
+void qhca_host_deadline_passed(QhcaDevice *s)
+{
+    s->deadline_ns = QHCA_NO_DEADLINE;
+    qhca_host_run_soon(s);
 }
 
 static void qhca_host_get_seed(void *host, uint8_t seed[QHCA_SEED_BYTES])
@@ -151,6 +188,7 @@ static const QhcaHostOps qhca_host_ops = {
     .now_ns = qhca_host_now_ns,
     .set_timer = qhca_host_set_timer,
     .get_seed = qhca_host_get_seed,
+    .dma_view = qhca_host_dma_view,
     .mac_changed = qhca_net_set_mac,
     .tracing = qhca_host_tracing,
     .trace = qhca_host_trace,
@@ -194,6 +232,7 @@ void qhca_host_reset(QhcaDevice *s)
         return;
     }
     s->held_vectors = 0;
+    qhca_dma_reset(s);
     qhca_net_set_mac(s, s->config.mac);
     s->busy = true;
     qhca_reset(s->card);
@@ -224,6 +263,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
     s->vm_state = qhca_add_vm_state_handler(dev, qhca_host_vm_state_changed, s);
     qhca_net_realize(s);
     qhca_batching_realize(s);
+    qhca_polling_realize(s);
 
     s->card = qhca_new(&s->config, &qhca_host_ops, s, &error);
     if (!s->card) {
@@ -266,6 +306,7 @@ void qhca_host_unrealize(QhcaDevice *s)
     qhca_net_unrealize(s);
     qemu_del_vm_change_state_handler(s->vm_state);
     qhca_batching_unrealize(s);
+    qhca_polling_unrealize(s);
     timer_free(s->timer);
     qemu_bh_delete(s->bh);
 }

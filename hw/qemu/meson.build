@@ -8,9 +8,13 @@ qhca_qemu_sources = files(
   'monitor.c',
   'net.c',
   'pci.c',
+  'polling.c',
   'props.c',
   'shm_link.c',
+  'shm_peer.c',
   'shm_ring.c',
+  'shm_switch.c',
+  'shm_thread.c',
   'trace.c',
 )
 

@@ -38,7 +38,7 @@ static void qhca_net_sent(NetClientState *nc, ssize_t length)
     QhcaDevice *s = qemu_get_nic_opaque(nc);
 
     s->net.tx_state = length ? QHCA_TX_SENT : QHCA_TX_PURGED;
-    qemu_bh_schedule(s->bh);
+    qhca_host_run_soon(s);
 }
 
 static bool qhca_net_offer(QhcaDevice *s, const uint8_t *frame, size_t length)

@@ -25,6 +25,28 @@ static uint64_t qhca_mmio_read(void *opaque, hwaddr addr, unsigned size)
     return value;
 }
 
+static void qhca_send_doorbell(QhcaBar *bar, hwaddr addr, uint64_t value,
+                               unsigned size)
+{
+    QhcaDevice *s = bar->device;
+    bool polls = qhca_polling_applies(s);
+
+    if (!polls) {
+        qhca_batching_before_doorbell(s);
+    }
+    s->runs_itself = true;
+    qhca_host_enter(s);
+    qhca_bar_write(s->card, bar->index, addr, value, size);
+    qhca_host_leave_and_interrupt(s);
+    /* If that has unplugged us, RCU still keeps @s until this access ends. */
+    if (s->card && polls) {
+        qhca_polling_after_doorbell(s);
+    } else if (s->card) {
+        qhca_batching_after_doorbell(s);
+    }
+    s->runs_itself = false;
+}
+
 static void qhca_mmio_write(void *opaque, hwaddr addr, uint64_t value,
                             unsigned size)
 {
@@ -34,13 +56,12 @@ static void qhca_mmio_write(void *opaque, hwaddr addr, uint64_t value,
     if (!s->card) {
         return;
     }
-    qhca_host_enter(s);
-    s->batching.in_doorbell = qhca_is_send_doorbell(s->card, bar->index, addr);
-    if (s->batching.in_doorbell) {
-        qhca_batching_count_doorbell(s);
+    if (qhca_is_send_doorbell(s->card, bar->index, addr)) {
+        qhca_send_doorbell(bar, addr, value, size);
+        return;
     }
+    qhca_host_enter(s);
     qhca_bar_write(s->card, bar->index, addr, value, size);
-    s->batching.in_doorbell = false;
     qhca_host_leave_and_interrupt(s);
 }
 

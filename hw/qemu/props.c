@@ -68,6 +68,7 @@ static const Property qhca_host_properties[] = {
     DEFINE_PROP_ON_OFF_AUTO("keep-macsec-keys", QhcaDevice, keep_macsec_keys,
                             ON_OFF_AUTO_AUTO),
     DEFINE_PROP_UINT16("batch-us", QhcaDevice, batching.hold_us, 100),
+    DEFINE_PROP_UINT16("poll-us", QhcaDevice, polling.wait_us, 100),
 };
 
 /* Gives qdev's form of one of the card's properties, if it needs one. */
@@ -143,4 +144,7 @@ void qhca_props_class_init(DeviceClass *dc)
     object_class_property_set_description(
         oc, "batch-us",
         "How long a fast stream of sends may be held; 0 for never");
+    object_class_property_set_description(
+        oc, "poll-us",
+        "How long a vCPU may wait for a shared-memory link; 0 for never");
 }

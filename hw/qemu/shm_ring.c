@@ -7,6 +7,8 @@
 
 /* Each word and each record has cache lines of its own. */
 #define LINE_BYTES 64
+/* Each store to the index takes its cache line from a watching reader. */
+#define MAX_UNPUBLISHED_BYTES 4096
 
 struct QhcaShmHeader {
     uint32_t written QEMU_ALIGNED(LINE_BYTES);
@@ -39,51 +41,101 @@ static size_t unwrapped(const QhcaShmRing *ring, const uint32_t *record,
     return MIN(length, ring->bytes + ring->size - (uint8_t *)(record + 1));
 }
 
-static bool has_room(const QhcaShmRing *ring, uint32_t written, uint32_t bytes)
+void qhca_shm_ring_resume(QhcaShmRing *ring)
 {
-    uint32_t used = written - qatomic_load_acquire(&ring->header->read);
-
-    return used <= ring->size - bytes;
+    ring->knows_other_index = false;
 }
 
-bool qhca_shm_ring_write(QhcaShmRing *ring, const uint8_t *frame,
+static void refresh(QhcaShmRing *ring, const uint32_t *other_index)
+{
+    ring->other_index = qatomic_load_acquire(other_index);
+    ring->knows_other_index = true;
+}
+
+static uint32_t write_position(const QhcaShmRing *ring)
+{
+    return qatomic_read(&ring->header->written) + ring->unpublished;
+}
+
+static bool fits(const QhcaShmRing *ring, uint32_t length)
+{
+    uint32_t used = write_position(ring) - ring->other_index;
+
+    return ring->knows_other_index && used <= ring->size - record_bytes(length);
+}
+
+bool qhca_shm_ring_has_room(QhcaShmRing *ring, uint32_t length)
+{
+    if (!fits(ring, length)) {
+        refresh(ring, &ring->header->read);
+    }
+    if (!fits(ring, length)) {
+        /* Pairs with the barrier in take_flag(). */
+        qatomic_set_mb(&ring->header->writer_waits, 1);
+        refresh(ring, &ring->header->read);
+    }
+    return fits(ring, length);
+}
+
+void qhca_shm_ring_write(QhcaShmRing *ring, const uint8_t *frame,
                          uint32_t length)
 {
-    QhcaShmHeader *header = ring->header;
-    uint32_t written = qatomic_read(&header->written);
-    uint32_t *record = record_at(ring, written);
+    uint32_t *record = record_at(ring, write_position(ring));
     size_t first = unwrapped(ring, record, length);
 
-    if (!has_room(ring, written, record_bytes(length))) {
-        /* Pairs with the barrier in take_flag(). */
-        qatomic_set_mb(&header->writer_waits, 1);
-        if (!has_room(ring, written, record_bytes(length))) {
-            return false;
-        }
-    }
     qatomic_set(record, length);
     memcpy(record + 1, frame, first);
     memcpy(ring->bytes, frame + first, length - first);
-    qatomic_store_release(&header->written, written + record_bytes(length));
-    return true;
+    ring->unpublished += record_bytes(length);
+    if (ring->unpublished >= MAX_UNPUBLISHED_BYTES) {
+        qhca_shm_ring_publish(ring);
+    }
+}
+
+void qhca_shm_ring_publish(QhcaShmRing *ring)
+{
+    if (ring->unpublished) {
+        qatomic_store_release(&ring->header->written, write_position(ring));
+        ring->unpublished = 0;
+    }
+}
+
+bool qhca_shm_ring_writer_waits(const QhcaShmRing *ring)
+{
+    return qatomic_read(&ring->header->writer_waits);
+}
+
+bool qhca_shm_ring_is_empty(const QhcaShmRing *ring)
+{
+    return qatomic_read(&ring->header->written) ==
+           qatomic_read(&ring->header->read);
+}
+
+void qhca_shm_ring_want_wake_up(QhcaShmRing *ring, bool wanted)
+{
+    if (wanted) {
+        /* Pairs with the barrier in take_flag(). */
+        qatomic_set_mb(&ring->header->reader_waits, 1);
+    } else if (qatomic_read(&ring->header->reader_waits)) {
+        qatomic_set(&ring->header->reader_waits, 0);
+    }
 }
 
 ssize_t qhca_shm_ring_read(QhcaShmRing *ring, uint8_t *frame)
 {
     QhcaShmHeader *header = ring->header;
     uint32_t read = qatomic_read(&header->read);
-    uint32_t used = qatomic_load_acquire(&header->written) - read;
     const uint32_t *record = record_at(ring, read);
+    uint32_t used;
     uint32_t length;
     size_t first;
 
+    if (!ring->knows_other_index || ring->other_index == read) {
+        refresh(ring, &header->written);
+    }
+    used = ring->other_index - read;
     if (!used) {
-        /* Pairs with the barrier in take_flag(). */
-        qatomic_set_mb(&header->reader_waits, 1);
-        used = qatomic_load_acquire(&header->written) - read;
-        if (!used) {
-            return -EAGAIN;
-        }
+        return -EAGAIN;
     }
     length = qatomic_read(record);
     if (used > ring->size || !length || length > QHCA_SHM_MAX_FRAME ||

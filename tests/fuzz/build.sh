@@ -37,7 +37,8 @@ if [ ! -e "$program" ] || [ -n "$(find "$@" -newer "$program")" ]; then
     mkdir -p "$OUT"
     # shellcheck disable=SC2046,SC2086 # these hold lists of words
     $CXX $CXXFLAGS -o "$program" -Wl,--whole-archive "$1" -Wl,--no-whole-archive "$2" \
-        $LIB_FUZZING_ENGINE $(xargs pkg-config --libs <"$objects/tests/fuzz/packages")
+        $LIB_FUZZING_ENGINE $(xargs pkg-config --libs <"$objects/tests/fuzz/packages") \
+        $(cat "$objects/tests/fuzz/libraries")
 fi
 
 # The program takes its target from its name.

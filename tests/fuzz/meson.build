@@ -89,3 +89,6 @@ foreach library : qhca_hca_libraries
 endforeach
 configure_file(output: 'packages', command: ['echo', fuzz_packages],
                capture: true)
+# The same for the one that has no such name.
+configure_file(output: 'libraries', capture: true,
+               command: ['echo', qhca_ipsec_mb.found() ? '-lIPSec_MB' : ''])

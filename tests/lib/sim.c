@@ -40,13 +40,18 @@ static bool dma_read(void *host, uint64_t addr, void *data, size_t length)
     return ram;
 }
 
+static const void *dma_view(void *host, uint64_t addr, size_t length)
+{
+    return dma_target(host, addr, NULL, length);
+}
+
 static bool dma_write(void *host, uint64_t addr, const void *data,
                       size_t length)
 {
     uint8_t *ram = dma_target(host, addr, data, length);
 
     if (ram) {
-        memcpy(ram, data, length);
+        memmove(ram, data, length);
     }
     return ram;
 }
@@ -128,6 +133,7 @@ static void print_trace(SimHost *host, QhcaTraceKind kind, const char *text)
 const QhcaHostOps sim_host_ops = {
     .dma_read = dma_read,
     .dma_write = dma_write,
+    .dma_view = dma_view,
     .interrupt = interrupt,
     .send_frame = send_frame,
     .schedule = schedule,

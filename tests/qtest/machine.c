@@ -252,6 +252,7 @@ void machine_advance(Machine *machine, int64_t ns)
     do {
         g_free(before);
         before = after;
+        AWAIT(!machine->is_busy || !machine->is_busy(machine->busy_opaque));
         after = counters_after_some_turns(machine);
     } while (g_strcmp0(before, after) != 0);
 }

@@ -39,6 +39,9 @@ struct Machine {
     uint8_t *ram; /* shared with QEMU */
     uint64_t ram_used;
     Card card[MACHINE_SLOTS];
+    /* If set: whether a thread of QEMU's, beside its main loop, has work. */
+    bool (*is_busy)(void *opaque);
+    void *busy_opaque;
 };
 
 /* machine.c */

@@ -3,7 +3,7 @@
 qhca_qtest_dep = declare_dependency(
   link_with: static_library('qhca-qtest', qhca_test_driver_sources,
     qhca_test_mlx5_sources,
-                            files('card.c', 'flood.c', 'machine.c',
+                            files('card.c', 'flood.c', 'link.c', 'machine.c',
                                   'traffic.c'),
                             c_args: '-DDEFAULT_QEMU="@0@"'.format(
                               meson.project_source_root() /
@@ -14,7 +14,7 @@ qhca_qtest_dep = declare_dependency(
   dependencies: qhca_hca_headers_dep)
 
 foreach name : ['dma', 'lifecycle', 'migration', 'monitor', 'net', 'pci',
-                'props', 'shm']
+                'props', 'shm', 'switch']
   test(name,
        executable('qtest-' + name, name + '-test.c',
                   dependencies: qhca_qtest_dep),

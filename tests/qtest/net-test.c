@@ -311,6 +311,43 @@ static void add_flood_test(const char *path,
     g_test_add(path, Flood, NULL, flood_set_up, test, flood_tear_down);
 }
 
+static DrvQp *datagram_qp_new(DrvPd *pd)
+{
+    DrvQp *qp = drv_qp_new(pd, (DrvQpInit){ .type = QHCA_QP_UD });
+
+    drv_qp_start(qp, drv_default_attr());
+    return qp;
+}
+
+/* Posts a datagram, and returns whether it has left. */
+static bool leaves_at_once(DrvQp *qp, uint32_t ah)
+{
+    struct qhca_cqe cqe;
+
+    DRV_POST(qp, SEND, .datagram = { .dest_qpn = 9, .ah = ah });
+    drv_settle(qp->pd->drv);
+    return drv_poll(qp->send_cq, &cqe);
+}
+
+static void test_hold_delays_no_other_work(void)
+{
+    g_autoptr(Machine) machine = NULL;
+    DrvQp *streaming;
+    DrvQp *other;
+    DrvPd *pd;
+    uint32_t ah;
+
+    machine = machine_new(CARD0 ",batch-us=65535");
+    machine_start_drivers(machine);
+    pd = drv_context_new(machine->card[0].drv);
+    streaming = datagram_qp_new(pd);
+    other = datagram_qp_new(pd);
+    ah = drv_ah_new(pd, drv_av(9, DRV_GID_IPV4));
+    g_assert_true(leaves_at_once(other, ah));
+    AWAIT(!leaves_at_once(streaming, ah));
+    g_assert_true(leaves_at_once(other, ah));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -323,6 +360,7 @@ int main(int argc, char **argv)
     add_flood_test("/net/full/unplug", test_unplug_on_a_full_link);
     add_flood_test("/net/frame-in-s3", test_frame_in_s3);
     g_test_add_func("/net/idle", test_idle_card_has_no_timer);
+    g_test_add_func("/net/hold", test_hold_delays_no_other_work);
     g_test_add_func("/net/set-link", test_set_link);
     g_test_add_func("/net/answer-within-send", test_answer_within_send);
     g_test_add_func("/net/own-echo-is-dropped", test_own_echo_is_dropped);

@@ -1,56 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The shared-memory link, with the test as its other end. */
 #include <fcntl.h>
-#include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "flood.h"
-
-#define SHM " -device qhca-shm,id=wire%d,side=%d,memory=%d,socket=%d"
-#define HEADER_BYTES 4096
-#define RING_BYTES (128U << 10)
-#define LINE_BYTES 64
-#define SHORT_FRAME 60
-
-/* As docs/networking.md has it. */
-typedef struct Ring {
-    _Alignas(LINE_BYTES) _Atomic uint32_t written;
-    _Alignas(LINE_BYTES) _Atomic uint32_t read;
-    _Alignas(LINE_BYTES) _Atomic uint32_t reader_waits;
-    _Alignas(LINE_BYTES) _Atomic uint32_t writer_waits;
-    _Alignas(HEADER_BYTES) uint8_t bytes[RING_BYTES];
-} Ring;
-
-typedef struct Link {
-    Flood flood;
-    int memory;
-    int wake[2]; /* QEMU's, and ours */
-    Ring *from_card;
-    Ring *to_card;
-} Link;
-
-static int memory_new(off_t bytes, int seals)
-{
-    int fd = memfd_create("link", MFD_ALLOW_SEALING);
-
-    g_assert_no_errno(ftruncate(fd, bytes));
-    g_assert_no_errno(fcntl(fd, F_ADD_SEALS, seals));
-    return fd;
-}
-
-static void link_open(Link *link)
-{
-    link->memory = memory_new(2 * sizeof(Ring), F_SEAL_SHRINK);
-    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, link->wake));
-    link->from_card = mmap(NULL, 2 * sizeof(Ring), PROT_READ | PROT_WRITE,
-                           MAP_SHARED, link->memory, 0);
-    g_assert_true(link->from_card != MAP_FAILED);
-    link->to_card = link->from_card + 1;
-    /* So that the indexes wrap. */
-    link->from_card->written = link->from_card->read = -RING_BYTES;
-}
+#include "link.h"
 
 static void link_set_up(Link *link, const void *unused)
 {
@@ -63,51 +17,7 @@ static void link_set_up(Link *link, const void *unused)
 static void link_tear_down(Link *link, const void *unused)
 {
     machine_free(link->flood.machine);
-    munmap(link->from_card, 2 * sizeof(Ring));
-    close(link->memory);
-    close(link->wake[0]);
-    close(link->wake[1]);
-}
-
-static void sleep_until_woken(Link *link)
-{
-    char wake_ups[4096];
-
-    g_assert_cmpint(recv(link->wake[1], wake_ups, sizeof(wake_ups), 0), >, 0);
-}
-
-static void wake_qemu(Link *link)
-{
-    g_assert_no_errno(send(link->wake[1], "", 1, 0));
-}
-
-/* Sleeps and wakes only as the protocol says, so a lost wake-up hangs. */
-static void expect_frames(Link *link, unsigned first, unsigned end)
-{
-    Ring *ring = link->from_card;
-
-    for (unsigned number = first; number < end; number++) {
-        uint8_t frame[FLOOD_MAX_FRAME];
-        uint32_t at = ring->read;
-        uint32_t length;
-
-        while (ring->written == at) {
-            ring->reader_waits = 1;
-            if (ring->written == at) {
-                sleep_until_woken(link);
-            }
-        }
-        memcpy(&length, ring->bytes + at % RING_BYTES, sizeof(length));
-        g_assert_cmpuint(length, <, sizeof(frame));
-        for (uint32_t i = 0; i < length; i++) {
-            frame[i] = ring->bytes[(at + sizeof(length) + i) % RING_BYTES];
-        }
-        flood_check_frame(frame, length, number);
-        ring->read += (sizeof(length) + length + LINE_BYTES - 1) & -LINE_BYTES;
-        if (atomic_exchange(&ring->writer_waits, 0)) {
-            wake_qemu(link);
-        }
-    }
+    link_close(link);
 }
 
 static void test_full_ring_loses_nothing(Link *link, const void *unused)
@@ -140,6 +50,12 @@ static void put_record(Link *link, uint32_t length, uint32_t advance)
     machine_advance(link->flood.machine, 0);
 }
 
+static void deliver_record(Link *link, uint32_t length, uint32_t advance)
+{
+    put_record(link, length, advance);
+    AWAIT(link->to_card->read == link->to_card->written);
+}
+
 static void test_stopped_vm_takes_nothing(Link *link, const void *unused)
 {
     char wake_up;
@@ -150,7 +66,7 @@ static void test_stopped_vm_takes_nothing(Link *link, const void *unused)
     g_assert_cmpint(recv(link->wake[0], &wake_up, 1, MSG_DONTWAIT), ==, 1);
 
     QMP_OK(link->flood.machine, "{'execute':'cont'}");
-    drv_settle(link->flood.drv);
+    AWAIT(link->to_card->read == link->to_card->written);
     g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
 }
 
@@ -182,12 +98,12 @@ static void test_damaged_ring(Link *link, const void *unused)
     for (unsigned i = 0; i < G_N_ELEMENTS(damage); i++) {
         g_autofree char *count = g_strdup_printf("{\"return\": %u}", i + 1);
 
-        put_record(link, damage[i].length, damage[i].advance);
+        deliver_record(link, damage[i].length, damage[i].advance);
         EXPECT_TEXT(machine_qmp(link->flood.machine,
                                 "{'execute':'qom-get','arguments':"
                                 "{'path':'wire0','property':'bad-records'}}"),
                     count);
-        put_record(link, SHORT_FRAME, LINE_BYTES);
+        deliver_record(link, SHORT_FRAME, LINE_BYTES);
         g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, i + 1);
     }
 }
@@ -198,7 +114,7 @@ static void test_peer_that_takes_no_wake_ups(Link *link, const void *unused)
     }
     QMP_OK(link->flood.machine, "{'execute':'stop'}");
     QMP_OK(link->flood.machine, "{'execute':'cont'}");
-    put_record(link, SHORT_FRAME, LINE_BYTES);
+    deliver_record(link, SHORT_FRAME, LINE_BYTES);
     g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
 }
 
@@ -209,11 +125,15 @@ static void test_peer_ends_on_a_full_ring(Link *link, const void *unused)
     ring->bytes[0] = SHORT_FRAME;
     ring->written = LINE_BYTES;
     g_assert_no_errno(shutdown(link->wake[1], SHUT_RDWR));
-    machine_advance(link->flood.machine, 0);
-    drv_settle(link->flood.drv);
+    AWAIT(DRV_COUNTER(link->flood.drv, LINK_DOWNED));
     g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, 1);
     g_assert_cmpuint(DRV_COUNTER(link->flood.drv, LINK_DOWNED), ==, 1);
     DRV_EXPECT(link->flood.qp->send_cq, FLOOD_FRAMES, SUCCESS);
+}
+
+static bool an_end_is_awake(void *link)
+{
+    return link_end_is_awake(link, 0) || link_end_is_awake(link, 1);
 }
 
 static void test_two_cards(void)
@@ -225,6 +145,8 @@ static void test_two_cards(void)
     link.flood.machine =
         machine_new(SHM SHM CARD0 ",netdev=wire0" CARD1 ",netdev=wire1", 0, 0,
                     link.memory, link.wake[0], 1, 1, link.memory, link.wake[1]);
+    link.flood.machine->is_busy = an_end_is_awake;
+    link.flood.machine->busy_opaque = &link;
     machine_start_drivers(link.flood.machine);
     pair = pair_new(link.flood.machine->card[0].drv,
                     link.flood.machine->card[1].drv);

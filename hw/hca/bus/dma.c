@@ -59,3 +59,10 @@ QhcaReason qhca_dma_write(QhcaCard *card, uint64_t addr, const void *data,
     }
     return QHCA_OK;
 }
+
+const uint8_t *qhca_dma_view(QhcaCard *card, uint64_t addr, size_t length)
+{
+    return card->ops->dma_view && !wraps(addr, length) ?
+               card->ops->dma_view(card->host, addr, length) :
+               NULL;
+}

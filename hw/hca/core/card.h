@@ -51,6 +51,7 @@ struct QhcaCard {
     bool paused;
     bool batching;
     bool run_scheduled;
+    QhcaActivity activity; /* only what is about the last doorbell */
     QhcaTimers timers;
     QhcaRefusalLog refusals;
     QhcaFaults *faults;

@@ -2,6 +2,8 @@
 /* Tables of numbered objects. */
 #include "core/card.h"
 
+#define RECENT_OBJECTS 16
+
 static const struct {
     const char *name;
     QhcaLimit limit;
@@ -55,8 +57,15 @@ uint32_t qhca_table_count(const QhcaCard *card, QhcaKind kind)
 
 void *qhca_table_find(const QhcaCard *card, QhcaKind kind, uint32_t number)
 {
-    return g_hash_table_lookup(card->tables[kind].objects,
-                               GUINT_TO_POINTER(number));
+    const QhcaTable *table = &card->tables[kind];
+    QhcaRecentObject *recent = &table->recent[number % RECENT_OBJECTS];
+
+    if (!recent->object || recent->number != number) {
+        recent->number = number;
+        recent->object =
+            g_hash_table_lookup(table->objects, GUINT_TO_POINTER(number));
+    }
+    return recent->object;
 }
 
 void *qhca_table_first(const QhcaCard *card, QhcaKind kind)
@@ -248,6 +257,7 @@ void qhca_object_free(QhcaCard *card, QhcaKind kind, void *object)
 
     qhca_stop_using(header->context);
     qhca_memory_refund(card, header->context, header->price);
+    table->recent[header->number % RECENT_OBJECTS].object = NULL;
     g_hash_table_remove(table->objects, number);
     g_sequence_remove(
         g_sequence_lookup(table->numbers, number, qhca_compare_numbers, NULL));
@@ -259,6 +269,7 @@ void qhca_tables_init(QhcaCard *card)
     for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         card->tables[kind].objects = g_hash_table_new(NULL, NULL);
         card->tables[kind].numbers = g_sequence_new(NULL);
+        card->tables[kind].recent = g_new0(QhcaRecentObject, RECENT_OBJECTS);
     }
 }
 
@@ -267,5 +278,6 @@ void qhca_tables_free(QhcaCard *card)
     for (int kind = 0; kind < QHCA_NUM_OBJECT_KINDS; kind++) {
         g_hash_table_unref(card->tables[kind].objects);
         g_sequence_free(card->tables[kind].numbers);
+        g_free(card->tables[kind].recent);
     }
 }

@@ -20,10 +20,16 @@ typedef struct QhcaObject {
     QhcaContext *context; /* its owner; NULL for contexts and XRC domains */
 } QhcaObject;
 
+typedef struct QhcaRecentObject {
+    uint32_t number;
+    QhcaObject *object;
+} QhcaRecentObject;
+
 typedef struct QhcaTable {
-    GHashTable *objects; /* by number */
-    GSequence *numbers;  /* sorted, to find the nth without a walk */
-    uint32_t next_index; /* what the next number is made from */
+    GHashTable *objects;      /* by number */
+    QhcaRecentObject *recent; /* a few of them, found again without hashing */
+    GSequence *numbers;       /* sorted, to find the nth without a walk */
+    uint32_t next_index;      /* what the next number is made from */
 } QhcaTable;
 
 typedef struct QhcaPd {

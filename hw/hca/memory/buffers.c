@@ -89,6 +89,26 @@ QhcaReason qhca_buffers_gather(QhcaCard *card, const QhcaBuffers *buffers,
     return reason;
 }
 
+QhcaReason qhca_buffers_view(QhcaCard *card, const QhcaBuffers *buffers,
+                             uint32_t offset, uint32_t length, QhcaView *views,
+                             unsigned room, uint32_t *count)
+{
+    QhcaWalk walk = walk_over(buffers, offset, length);
+    QhcaReason reason;
+    QhcaPiece piece;
+    QhcaSpan span;
+
+    *count = 0;
+    if (!next_piece(&walk, &piece) || walk.left) {
+        return QHCA_OK;
+    }
+    reason = check_piece(card, buffers, &piece, 0, &span);
+    if (!reason) {
+        *count = qhca_span_view(card, &span, length, views, room);
+    }
+    return reason;
+}
+
 QhcaReason qhca_buffers_scatter(QhcaCard *card, const QhcaBuffers *buffers,
                                 uint32_t offset, const uint8_t *data,
                                 uint32_t length, bool ends_message)

@@ -72,6 +72,9 @@ QhcaReason qhca_key_refuse(QhcaCard *card, const QhcaAccessor *who,
  */
 QhcaReason qhca_span_read(QhcaCard *card, const QhcaAccessor *who,
                           QhcaSpan *span, void *data, size_t length);
+/* As qhca_pages_view(), if the span is of plain pages that are all there. */
+unsigned qhca_span_view(QhcaCard *card, const QhcaSpan *span, size_t length,
+                        QhcaView *views, unsigned room);
 /* At the end of a message, the last bytes land last: programs poll them. */
 QhcaReason qhca_span_write(QhcaCard *card, const QhcaAccessor *who,
                            QhcaSpan *span, const void *data, size_t length,

@@ -121,21 +121,25 @@ static size_t contiguous(const QhcaPages *pages, uint64_t position,
     return MIN(run, length);
 }
 
+static uint64_t address_at(const QhcaPages *pages, uint64_t position)
+{
+    uint64_t page =
+        pages->addrs[position >> pages->shift] & ~(uint64_t)QHCA_PAGE_FLAGS;
+
+    return page + (position & ((UINT64_C(1) << pages->shift) - 1));
+}
+
 QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
                            QhcaDirection direction, uint64_t offset, void *data,
                            size_t length)
 {
-    uint64_t page_size = UINT64_C(1) << pages->shift;
     uint64_t position = offset + pages->offset;
     uint8_t *bytes = data;
 
     while (length) {
-        uint64_t within = position & (page_size - 1);
         size_t part = contiguous(pages, position, length);
-        uint64_t page =
-            pages->addrs[position >> pages->shift] & ~(uint64_t)QHCA_PAGE_FLAGS;
         QhcaReason reason =
-            qhca_dma(card, direction, page + within, bytes, part);
+            qhca_dma(card, direction, address_at(pages, position), bytes, part);
 
         if (reason) {
             return reason;
@@ -145,4 +149,26 @@ QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
         length -= part;
     }
     return QHCA_OK;
+}
+
+unsigned qhca_pages_view(QhcaCard *card, const QhcaPages *pages,
+                         uint64_t offset, size_t length, QhcaView *views,
+                         unsigned room)
+{
+    uint64_t position = offset + pages->offset;
+    unsigned count = 0;
+
+    while (length && count < room) {
+        size_t part = contiguous(pages, position, length);
+        const uint8_t *bytes =
+            qhca_dma_view(card, address_at(pages, position), part);
+
+        if (!bytes) {
+            return 0;
+        }
+        views[count++] = (QhcaView){ bytes, (uint32_t)part };
+        position += part;
+        length -= part;
+    }
+    return length ? 0 : count;
 }

@@ -4,6 +4,7 @@
 #define QHCA_HCA_MEMORY_PAGES_H
 
 #include "bus/dma.h"
+#include "wire/packet.h"
 
 #define QHCA_PAGE_FLAGS (QHCA_PAGE_PRESENT | QHCA_PAGE_WRITABLE)
 
@@ -39,7 +40,7 @@ QhcaReason qhca_pages_allocate(QhcaCard *card, QhcaContext *context,
                                QhcaPages *pages, uint64_t length);
 void qhca_pages_free(QhcaCard *card, QhcaContext *context, QhcaPages *pages);
 
-/* For these two, the range must lie within the pages. */
+/* For these three, the range must lie within the pages. */
 
 /* How many bytes come before the first page that lacks one of @flags. */
 size_t qhca_pages_with_flags(const QhcaPages *pages, uint64_t offset,
@@ -47,5 +48,9 @@ size_t qhca_pages_with_flags(const QhcaPages *pages, uint64_t offset,
 QhcaReason qhca_pages_copy(QhcaCard *card, const QhcaPages *pages,
                            QhcaDirection direction, uint64_t offset, void *data,
                            size_t length);
+/* Fills in at most @room views. Returns how many, or 0 if they cannot do. */
+unsigned qhca_pages_view(QhcaCard *card, const QhcaPages *pages,
+                         uint64_t offset, size_t length, QhcaView *views,
+                         unsigned room);
 
 #endif

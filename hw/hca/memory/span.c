@@ -236,6 +236,21 @@ QhcaReason qhca_span_read(QhcaCard *card, const QhcaAccessor *who,
     return span_copy(card, who, span, QHCA_FROM_GUEST, data, length);
 }
 
+unsigned qhca_span_view(QhcaCard *card, const QhcaSpan *span, size_t length,
+                        QhcaView *views, unsigned room)
+{
+    const QhcaPages *pages = &span->region->pages;
+    bool is_plain = span->region->kind == QHCA_MR_PAGES ||
+                    span->region->kind == QHCA_MR_FAST ||
+                    (span->region->kind == QHCA_MPT_CHANGEABLE &&
+                     qhca_pages_with_flags(pages, span->offset, length,
+                                           flags_needed(span)) == length);
+
+    return is_plain ?
+               qhca_pages_view(card, pages, span->offset, length, views, room) :
+               0;
+}
+
 QhcaReason qhca_span_write(QhcaCard *card, const QhcaAccessor *who,
                            QhcaSpan *span, const void *data, size_t length,
                            bool ends_message)

@@ -16,13 +16,18 @@ static void capture_one(QhcaCard *card, const QhcaGidEntry *source,
     card->ops->capture(card->host, frame, length);
 }
 
+bool qhca_capture_is_on(QhcaCard *card)
+{
+    return card->ops->capturing && card->ops->capturing(card->host);
+}
+
 void qhca_capture_loopback(QhcaCard *card, const QhcaGidEntry *source,
                            const QhcaPath *path, const QhcaPacket *packet,
                            const uint8_t *payload)
 {
     QhcaPacket one;
 
-    if (!card->ops->capturing || !card->ops->capturing(card->host)) {
+    if (!qhca_capture_is_on(card)) {
         return;
     }
     one = *packet;

@@ -5,6 +5,7 @@
 
 #include "wire/roce.h"
 
+bool qhca_capture_is_on(QhcaCard *card);
 /* As the frames that the link would have carried, had it no MACsec. */
 void qhca_capture_loopback(QhcaCard *card, const QhcaGidEntry *source,
                            const QhcaPath *path, const QhcaPacket *packet,

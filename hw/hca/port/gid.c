@@ -10,56 +10,71 @@
 #define ANY 0xfffe      /* VLAN or SecY */
 #define ANY_SECY 0xfffd /* but not QHCA_NO_SECY */
 
-typedef struct Key {
-    uint8_t gid[QHCA_GID_BYTES];
-    uint8_t mac[QHCA_MAC_BYTES]; /* zero: any */
-    uint16_t vlan_id;
-    uint16_t secy;
-    uint16_t for_groups; /* the GID holds only the IP version */
-    uint32_t zero;
-} Key;
+typedef QhcaGidKey Key;
 
-static guint key_hash(gconstpointer key)
+/* Where the fields lie in a key's last words, behind the GID. */
+#define VLAN_SHIFT 48
+#define FOR_GROUPS (UINT64_C(1) << 16) /* the GID holds only the IP version */
+
+static inline guint key_hash(gconstpointer opaque)
 {
-    uint64_t words[sizeof(Key) / sizeof(uint64_t)];
+    const Key *key = opaque;
     uint64_t hash = 0;
 
-    memcpy(words, key, sizeof(words));
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        hash = (hash ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    for (size_t i = 0; i < G_N_ELEMENTS(key->words); i++) {
+        hash = (hash ^ key->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 32;
     }
     return (guint)hash;
 }
 
-static gboolean key_equal(gconstpointer a, gconstpointer b)
+static inline gboolean key_equal(gconstpointer a, gconstpointer b)
 {
-    return memcmp(a, b, sizeof(Key)) == 0;
+    const uint64_t *x = ((const Key *)a)->words;
+    const uint64_t *y = ((const Key *)b)->words;
+
+    return x[0] == y[0] && x[1] == y[1] && x[2] == y[2] && x[3] == y[3];
 }
 
-static Key address_key(const uint8_t *gid, const uint8_t *mac, uint16_t vlan_id,
-                       uint16_t secy)
+/* Without a @mac, the key has the zero MAC, which stands for any. */
+static inline Key address_key(const uint8_t *gid, const uint8_t *mac,
+                              uint16_t vlan_id, uint16_t secy)
 {
-    Key key = { .vlan_id = vlan_id, .secy = secy };
+    uint64_t station =
+        mac ? (uint64_t)qhca_get_be16(mac) << 32 | qhca_get_be32(mac + 2) : 0;
 
-    memcpy(key.gid, gid, sizeof(key.gid));
-    if (mac) {
-        memcpy(key.mac, mac, sizeof(key.mac));
-    }
-    return key;
+    return (Key){ { qhca_get_be64(gid), qhca_get_be64(gid + sizeof(uint64_t)),
+                    (uint64_t)vlan_id << VLAN_SHIFT | station, secy } };
 }
 
 static Key group_key(const uint8_t *gid, uint16_t vlan_id, uint16_t secy)
 {
-    return (Key){ .gid = { qhca_gid_is_ipv4(gid) },
-                  .vlan_id = vlan_id,
-                  .secy = secy,
-                  .for_groups = true };
+    return (Key){ { qhca_gid_is_ipv4(gid), 0, (uint64_t)vlan_id << VLAN_SHIFT,
+                    FOR_GROUPS | secy } };
 }
 
-static const QhcaGidEntry *find(const QhcaCard *card, Key key)
+static const QhcaGidEntry *look_up(QhcaGidTable *table, Key key)
 {
-    return g_hash_table_lookup(card->port->gids.lookup, &key);
+    QhcaGidAnswer *answer =
+        &table->recent[table->answers++ % QHCA_RECENT_GID_ANSWERS];
+
+    answer->key = key;
+    answer->entry = g_hash_table_lookup(table->lookup, &answer->key);
+    return answer->entry;
+}
+
+/* All packets of a connection ask the same few questions. */
+static inline const QhcaGidEntry *find(const QhcaCard *card, Key key)
+{
+    QhcaGidTable *table = &card->port->gids;
+
+    for (unsigned i = 0; i < MIN(table->answers, QHCA_RECENT_GID_ANSWERS);
+         i++) {
+        if (key_equal(&table->recent[i].key, &key)) {
+            return table->recent[i].entry;
+        }
+    }
+    return look_up(table, key);
 }
 
 /* The first entry that is filed under a key keeps it. */
@@ -70,6 +85,7 @@ static void file(QhcaCard *card, Key key, QhcaGidEntry *entry)
 
         *copy = key;
         g_hash_table_insert(card->port->gids.lookup, copy, entry);
+        card->port->gids.answers = 0;
     }
 }
 
@@ -126,6 +142,7 @@ void qhca_gids_reindex(QhcaCard *card)
     QhcaGidTable *table = &card->port->gids;
 
     g_hash_table_remove_all(table->lookup);
+    table->answers = 0;
     for (unsigned i = 0; i < card->config.max_gids; i++) {
         table->entries[i].index = (uint16_t)i;
         if (table->entries[i].serial) {

@@ -5,10 +5,25 @@
 
 #include "wire/path.h"
 
+#define QHCA_RECENT_GID_ANSWERS 6
+
+/* A question to the table: GID, MAC, VLAN and SecY, as gid.c packs them. */
+typedef struct QhcaGidKey {
+    uint64_t words[4];
+} QhcaGidKey;
+
+typedef struct QhcaGidAnswer {
+    QhcaGidKey key;
+    const QhcaGidEntry *entry; /* or NULL */
+} QhcaGidAnswer;
+
 typedef struct QhcaGidTable {
     QhcaGidEntry *entries; /* config.max_gids of them */
     uint64_t last_serial;
-    GHashTable *lookup; /* derived */
+    /* The rest is derived. */
+    GHashTable *lookup;
+    QhcaGidAnswer recent[QHCA_RECENT_GID_ANSWERS];
+    uint64_t answers; /* put into recent since lookup last changed */
 } QhcaGidTable;
 
 void qhca_gids_init(QhcaCard *card);

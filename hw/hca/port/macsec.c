@@ -10,6 +10,9 @@
 #define PACKET_NUMBER 16
 #define SCI 20
 
+G_STATIC_ASSERT(QHCA_GCM_NONCE_BYTES == QHCA_NONCE_BYTES);
+G_STATIC_ASSERT(QHCA_GCM_TAG_BYTES == QHCA_MACSEC_ICV_LENGTH);
+
 #define MIN_LONG_DATA 48 /* shorter data has its length in the SecTAG */
 #define END_STATION_PORT 1
 #define PN_HALF 0x80000000U
@@ -25,22 +28,27 @@ static size_t header_bytes(uint8_t tci)
     return QHCA_ETHERTYPE_OFFSET + qhca_sectag_bytes(tci);
 }
 
-static gcry_error_t start_cipher(const QhcaSecy *secy, const QhcaSa *sa,
-                                 uint64_t sci, uint64_t pn)
+/* What the cipher is to do with a frame that has its SecTAG. */
+static QhcaGcmText text_of(const QhcaSecy *secy, const QhcaSa *sa, uint64_t sci,
+                           uint64_t pn, const uint8_t *frame, size_t data_bytes)
 {
-    uint8_t nonce[QHCA_NONCE_BYTES];
+    size_t secret = frame[TCI] & QHCA_TCI_ENCRYPTED ? data_bytes : 0;
+    QhcaGcmText text = {
+        .clear_bytes = header_bytes(frame[TCI]) + data_bytes - secret,
+        .secret_bytes = secret,
+    };
 
     if (secy->flags & QHCA_SECY_XPN) {
-        qhca_put_be64(
-            qhca_put_bytes(nonce, sa->secret.ssci, sizeof(sa->secret.ssci)),
-            pn);
-        for (size_t i = 0; i < sizeof(nonce); i++) {
-            nonce[i] ^= sa->secret.salt[i];
+        qhca_put_be64(qhca_put_bytes(text.nonce, sa->secret.ssci,
+                                     sizeof(sa->secret.ssci)),
+                      pn);
+        for (size_t i = 0; i < sizeof(text.nonce); i++) {
+            text.nonce[i] ^= sa->secret.salt[i];
         }
     } else {
-        qhca_put_be32(qhca_put_be64(nonce, sci), (uint32_t)pn);
+        qhca_put_be32(qhca_put_be64(text.nonce, sci), (uint32_t)pn);
     }
-    return gcry_cipher_setiv(sa->cipher, nonce, sizeof(nonce));
+    return text;
 }
 
 /* Moves past @pn. The last number has no successor, and ends the SA. */
@@ -125,22 +133,6 @@ static void put_sectag(uint8_t *frame, QhcaSectag sectag, uint64_t pn,
     }
 }
 
-static gcry_error_t seal(gcry_cipher_hd_t cipher, uint8_t *frame,
-                         size_t data_bytes)
-{
-    size_t header = header_bytes(frame[TCI]);
-    size_t secret = frame[TCI] & QHCA_TCI_ENCRYPTED ? data_bytes : 0;
-    gcry_error_t error =
-        gcry_cipher_authenticate(cipher, frame, header + data_bytes - secret);
-
-    if (!error && secret) {
-        error = gcry_cipher_encrypt(cipher, frame + header, secret, NULL, 0);
-    }
-    return error ? error :
-                   gcry_cipher_gettag(cipher, frame + header + data_bytes,
-                                      QHCA_MACSEC_ICV_LENGTH);
-}
-
 static void count_sent(const QhcaSecy *secy, QhcaTxCounts *counts,
                        size_t amount)
 {
@@ -160,7 +152,8 @@ QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy,
     size_t data_bytes = *length - QHCA_ETHERTYPE_OFFSET;
     uint8_t *start = *frame + QHCA_ETHERTYPE_OFFSET - header;
     uint64_t pn = sa->next_pn;
-    gcry_error_t error;
+    const char *failure;
+    QhcaGcmText text;
 
     advance_pn(card, secy, sa, pn);
     if (sa->exhausted) {
@@ -168,14 +161,12 @@ QhcaReason qhca_macsec_protect(QhcaCard *card, QhcaSecy *secy,
     }
     memmove(start, *frame, QHCA_ETHERTYPE_OFFSET);
     put_sectag(start, sectag, pn, data_bytes);
-    error = start_cipher(secy, sa, secy->sci, pn);
-    if (!error) {
-        error = seal(sa->cipher, start, data_bytes);
-    }
-    if (error) {
+    text = text_of(secy, sa, secy->sci, pn, start, data_bytes);
+    failure = qhca_gcm_seal(sa->cipher, &text, start);
+    if (failure) {
         return qhca_refuse(card, QHCA_REASON_MACSEC_CIPHER_FAILED,
                            "SecY %u cannot send: libgcrypt: %s", secy->index,
-                           gcry_strerror(error));
+                           failure);
     }
 
     count_sent(secy, &sa->out_packets, 1);
@@ -286,25 +277,6 @@ static bool below_window(const QhcaSecy *secy, const QhcaSa *sa, uint64_t pn)
     return pn < lowest_pn(secy, sa);
 }
 
-static gcry_error_t unseal(gcry_cipher_hd_t cipher, const uint8_t *frame,
-                           size_t data_bytes, uint8_t *clear_data)
-{
-    size_t header = header_bytes(frame[TCI]);
-    size_t secret = frame[TCI] & QHCA_TCI_ENCRYPTED ? data_bytes : 0;
-    gcry_error_t error =
-        gcry_cipher_authenticate(cipher, frame, header + data_bytes - secret);
-
-    if (!secret) {
-        memcpy(clear_data, frame + header, data_bytes);
-    } else if (!error) {
-        error = gcry_cipher_decrypt(cipher, clear_data, secret, frame + header,
-                                    secret);
-    }
-    return error ? error :
-                   gcry_cipher_checktag(cipher, frame + header + data_bytes,
-                                        QHCA_MACSEC_ICV_LENGTH);
-}
-
 /* Checks the packet number and the ICV of a frame with a valid SecTAG. */
 static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
                                const uint8_t *frame, size_t data_bytes,
@@ -312,6 +284,7 @@ static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
 {
     QhcaSecy *secy = qhca_secy_find(card, sc->secy);
     uint64_t pn = recover_pn(secy, sa, qhca_get_be32(frame + PACKET_NUMBER));
+    QhcaGcmText text = text_of(secy, sa, sc->sci, pn, frame, data_bytes);
     bool delayed = below_window(secy, sa, pn);
 
     if (delayed && secy->flags & QHCA_SECY_REPLAY_PROTECT) {
@@ -325,9 +298,9 @@ static QhcaReason authenticate(QhcaCard *card, QhcaRxSc *sc, QhcaSa *sa,
         sc->octets_decrypted += data_bytes;
     } else {
         sc->octets_validated += data_bytes;
+        memcpy(clear_data, frame + header_bytes(frame[TCI]), data_bytes);
     }
-    if (start_cipher(secy, sa, sc->sci, pn) ||
-        unseal(sa->cipher, frame, data_bytes, clear_data)) {
+    if (!qhca_gcm_open(sa->cipher, &text, frame, clear_data)) {
         sc->not_valid++;
         sa->in_not_valid++;
         return REFUSE(

@@ -50,6 +50,13 @@ bool qhca_port_can_send(const QhcaCard *card);
 /* How many packets on @path may be coalesced now: 1 unless they loop back. */
 uint32_t qhca_port_coalescing_room(QhcaCard *card, const QhcaPath *path);
 
+/*
+ * Room for QHCA_MAX_VIEWS of the next packet, which is coalesced. NULL if its
+ * payload has to be copied.
+ */
+QhcaView *qhca_port_view_buffer(QhcaCard *card);
+#define QHCA_MAX_VIEWS 17
+
 /* Room for the next packet's payload, which is then sent without a copy. */
 uint8_t *qhca_port_payload_buffer(QhcaCard *card);
 

@@ -196,21 +196,13 @@ QhcaNames qhca_secy_text(uint16_t index)
 QhcaReason qhca_sa_set_key(QhcaCard *card, const QhcaSecy *secy, QhcaSa *sa,
                            const QhcaSaKey *secret)
 {
-    int algorithm = secy->key_length == QHCA_MAX_KEY_BYTES ?
-                        GCRY_CIPHER_AES256 :
-                        GCRY_CIPHER_AES128;
-    gcry_cipher_hd_t cipher = NULL;
-    gcry_error_t error =
-        gcry_cipher_open(&cipher, algorithm, GCRY_CIPHER_MODE_GCM, 0);
+    const char *cause = NULL;
+    QhcaGcm *cipher = qhca_gcm_new(secret->key, secy->key_length, &cause);
 
-    if (!error) {
-        error = gcry_cipher_setkey(cipher, secret->key, secy->key_length);
-    }
-    if (error) {
-        gcry_cipher_close(cipher);
+    if (!cipher) {
         return qhca_refuse(card, QHCA_REASON_MACSEC_CIPHER_FAILED,
                            "SecY %u: libgcrypt cannot set up AES-GCM: %s",
-                           secy->index, gcry_strerror(error));
+                           secy->index, cause);
     }
     qhca_sa_wipe(sa);
     sa->cipher = cipher;
@@ -220,6 +212,6 @@ QhcaReason qhca_sa_set_key(QhcaCard *card, const QhcaSecy *secy, QhcaSa *sa,
 
 void qhca_sa_wipe(QhcaSa *sa)
 {
-    gcry_cipher_close(sa->cipher); /* which wipes its own copy of the key */
+    qhca_gcm_free(sa->cipher);
     explicit_bzero(sa, sizeof(*sa));
 }

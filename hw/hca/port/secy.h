@@ -3,8 +3,7 @@
 #ifndef QHCA_HCA_PORT_SECY_H
 #define QHCA_HCA_PORT_SECY_H
 
-#include <gcrypt.h>
-
+#include "wire/gcm.h"
 #include "bus/eq.h"
 #include "wire/address.h"
 
@@ -28,7 +27,7 @@ typedef struct QhcaSaKey {
 } QhcaSaKey;
 
 typedef struct QhcaSa {
-    gcry_cipher_hd_t cipher; /* made from the key; NULL: there is no SA */
+    QhcaGcm *cipher; /* made from the key; NULL: there is no SA */
     QhcaSaKey secret;
     bool active;
     bool exhausted; /* its last packet number has passed */

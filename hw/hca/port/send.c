@@ -36,6 +36,29 @@ uint8_t *qhca_port_payload_buffer(QhcaCard *card)
            QHCA_HEADROOM;
 }
 
+/* A SEND with invalidate may, and so may the last response to a READ_INV. */
+static bool may_invalidate_key(const QhcaPacket *packet)
+{
+    uint32_t flags = qhca_opcode_flags(packet->opcode);
+
+    return flags & QHCA_HAS_IETH ||
+           (flags & QHCA_IS_RESPONSE && flags & QHCA_HAS_PAYLOAD);
+}
+
+QhcaView *qhca_port_view_buffer(QhcaCard *card)
+{
+    QhcaPort *port = card->port;
+
+    /* The bytes are read after earlier packets: their key must hold then. */
+    for (unsigned i = 0; i < port->looped;
+         i += 1 + port->slots[i].packet.coalesced) {
+        if (may_invalidate_key(&port->slots[i].packet)) {
+            return NULL;
+        }
+    }
+    return qhca_capture_is_on(card) ? NULL : port->slot_views[port->looped];
+}
+
 static void loop_back(QhcaCard *card, const Departure *out, const uint8_t *dmac)
 {
     QhcaReceived *slot = &card->port->slots[card->port->looped];

@@ -72,6 +72,7 @@ struct QhcaPort {
      * Coalesced packets take a slot each, and use those slots' buffers as one.
      */
     QhcaReceived slots[QHCA_LOOPBACK_SLOTS];
+    QhcaView slot_views[QHCA_LOOPBACK_SLOTS][QHCA_MAX_VIEWS];
     uint8_t slot_buffers[QHCA_LOOPBACK_SLOTS * QHCA_SLOT_BYTES +
                          QHCA_SLOT_ALIGNMENT];
     uint8_t scratch[QHCA_HEADROOM + QHCA_MAX_FRAME_BYTES + QHCA_TAILROOM];

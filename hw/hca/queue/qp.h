@@ -14,6 +14,15 @@ typedef struct QhcaAh {
     QhcaPath path;
 } QhcaAh;
 
+/* From a packet's leaving to its answer. One packet is timed at a time. */
+typedef struct QhcaRoundTrip {
+    bool timing;
+    uint64_t timed_psn;
+    int64_t timed_since_ns;
+    int64_t mean_ns; /* a moving average; 0 before the first answer */
+    int64_t least_ns;
+} QhcaRoundTrip;
+
 /*
  * PSNs are kept in 64 bits, where they never wrap; the wire has the low 24.
  * acked_psn <= send_psn <= sent_psn <= next_psn, and in WQE indexes
@@ -42,6 +51,7 @@ typedef struct QhcaRequester {
     uint16_t path_reason; /* why the port refused the last packet */
     int64_t waiting_since_ns;
     int64_t answer_gap_ns; /* a moving average */
+    QhcaRoundTrip round_trip;
     QhcaTimer timer;
 } QhcaRequester;
 

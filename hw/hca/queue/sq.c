@@ -61,6 +61,7 @@ void qhca_sq_rewind(QhcaSendQueue *sq)
     sq->doorbell_pending = false;
     sq->doorbells = 0;
     sq->doorbells_due = 0;
+    sq->unsignaled = 0;
     sq->flush_pending = false;
 }
 
@@ -181,6 +182,7 @@ void qhca_sq_complete(QhcaCard *card, QhcaQp *qp)
     uint32_t index = qp->sq.completed++;
     const QhcaSendWqe *wqe = qhca_sq_wqe(&qp->sq, index);
 
+    qp->sq.unsignaled++;
     if (wqe->status || qp->signal_all || (wqe->flags & QHCA_WQE_SIGNALED)) {
         QhcaCompletion cqe = {
             .wr_id = wqe->wr_id,
@@ -194,6 +196,7 @@ void qhca_sq_complete(QhcaCard *card, QhcaQp *qp)
             .of_driver = qhca_qp_is_drivers(qp),
         };
 
+        qp->sq.unsignaled = 0;
         if (!qhca_cq_post(card, qp->send_cq, &cqe)) {
             qhca_qp_fail(card, qp, QHCA_EVENT_QP_FATAL);
         }

@@ -17,6 +17,8 @@ typedef struct QhcaSendQueue {
     /* These two only help to notice an empty doorbell, and are not saved. */
     uint32_t doorbells;     /* since the producer index was last read */
     uint32_t doorbells_due; /* at most, for WQEs that the card saw early */
+    /* Complete since the last CQE. Only a hint for the host, and not saved. */
+    uint32_t unsignaled;
     /* The cache of held WQEs. */
     uint32_t capacity; /* a power of two; it grows on demand */
     uint32_t slot_bytes;

@@ -254,6 +254,15 @@ static bool is_sending_well(const QhcaQp *qp)
                holds_psn(qhca_sq_wqe(sq, req->cursor), req->send_psn);
 }
 
+static void code_round_trip(QhcaCodec *c, QhcaRoundTrip *trip)
+{
+    qhca_codec_bool(c, &trip->timing);
+    qhca_codec_u64(c, &trip->timed_psn);
+    qhca_codec_time(c, &trip->timed_since_ns);
+    qhca_codec_duration(c, &trip->mean_ns);
+    qhca_codec_duration(c, &trip->least_ns);
+}
+
 static void code_retry_state(QhcaCodec *c, QhcaQp *qp)
 {
     QhcaRequester *req = &qp->requester;
@@ -270,6 +279,7 @@ static void code_retry_state(QhcaCodec *c, QhcaQp *qp)
         qhca_codec_bool(c, &req->peer_may_page);
         qhca_codec_bool(c, &req->peer_was_asked);
         qhca_codec_u64(c, &req->dropped_psn);
+        code_round_trip(c, &req->round_trip);
     }
     qhca_codec_reason(c, &req->path_reason);
     qhca_codec_time(c, &req->waiting_since_ns);

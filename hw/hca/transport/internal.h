@@ -82,7 +82,7 @@ void qhca_completer_receive(QhcaCard *card, QhcaQp *qp,
 
 /* retry.c */
 uint32_t qhca_retry_window(const QhcaQp *qp);
-/* A packet has left that asks for an answer up to @end_psn. */
+/* The packet at send_psn has left, and asks for an answer up to @end_psn. */
 void qhca_retry_await(QhcaCard *card, QhcaQp *qp, uint64_t end_psn);
 void qhca_retry_progress(QhcaCard *card, QhcaQp *qp, uint32_t packets);
 /* A response had no page to go to, and is asked for again. */

@@ -86,6 +86,45 @@ static bool invalidate(QhcaCard *card, QhcaQp *qp, uint32_t key)
     return !reason;
 }
 
+static QhcaReason scatter_payload(QhcaCard *card, QhcaQp *qp,
+                                  const QhcaPacket *packet, uint32_t offset,
+                                  bool last)
+{
+    QhcaBuffers buffers = { qhca_receive_accessor(card, qp), qp->recv_wqe->sges,
+                            qp->recv_wqe->num_sge };
+    QhcaReason reason = QHCA_OK;
+
+    if (!packet->num_views) {
+        return qhca_buffers_scatter(card, &buffers, offset, packet->payload,
+                                    packet->payload_length, last);
+    }
+    for (uint32_t i = 0; i < packet->num_views && !reason; i++) {
+        const QhcaView *view = &packet->views[i];
+
+        reason = qhca_buffers_scatter(card, &buffers, offset, view->bytes,
+                                      view->length, false);
+        offset += view->length;
+    }
+    return reason;
+}
+
+static QhcaReason write_payload(QhcaCard *card, const QhcaAccessor *who,
+                                QhcaSpan *span, const QhcaPacket *packet,
+                                bool last)
+{
+    QhcaReason reason = QHCA_OK;
+
+    if (!packet->num_views) {
+        return qhca_span_write(card, who, span, packet->payload,
+                               packet->payload_length, last);
+    }
+    for (uint32_t i = 0; i < packet->num_views && !reason; i++) {
+        reason = qhca_span_write(card, who, span, packet->views[i].bytes,
+                                 packet->views[i].length, false);
+    }
+    return reason;
+}
+
 static bool place_send(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
                        uint32_t flags, uint32_t offset)
 {
@@ -97,12 +136,8 @@ static bool place_send(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
     reason =
         qhca_receive_check(card, qp, (uint64_t)offset + packet->payload_length);
     if (!reason) {
-        QhcaBuffers buffers = { qhca_receive_accessor(card, qp),
-                                qp->recv_wqe->sges, qp->recv_wqe->num_sge };
-
         reason =
-            qhca_buffers_scatter(card, &buffers, offset, packet->payload,
-                                 packet->payload_length, flags & QHCA_IS_LAST);
+            scatter_payload(card, qp, packet, offset, flags & QHCA_IS_LAST);
     }
     if (reason) {
         qhca_responder_reject(card, qp, reason,
@@ -184,8 +219,7 @@ static bool place_write(QhcaCard *card, QhcaQp *qp, const QhcaPacket *packet,
         }
     }
     if (!reason && packet->payload_length) {
-        reason = qhca_span_write(card, &who, &span, packet->payload,
-                                 packet->payload_length, flags & QHCA_IS_LAST);
+        reason = write_payload(card, &who, &span, packet, flags & QHCA_IS_LAST);
     }
     if (reason) {
         reject_write(card, qp, flags, reason);

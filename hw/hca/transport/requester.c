@@ -187,6 +187,7 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
                             wqe->num_sge };
     uint8_t *payload = qhca_port_payload_buffer(card);
     uint32_t done = 0;
+    QhcaView *views;
 
     packet->payload = payload;
     if (wqe->opcode == QHCA_WQE_ATOMIC_WRITE) {
@@ -206,6 +207,19 @@ static QhcaReason fill_payload(QhcaCard *card, QhcaQp *qp,
         memcpy(payload, (const uint8_t *)wqe->sges + offset,
                packet->payload_length);
         return QHCA_OK;
+    }
+    views = packet->coalesced && !wqe->header_bytes ?
+                qhca_port_view_buffer(card) :
+                NULL;
+    if (views) {
+        QhcaReason reason =
+            qhca_buffers_view(card, &buffers, offset, packet->payload_length,
+                              views, QHCA_MAX_VIEWS, &packet->num_views);
+
+        packet->views = views;
+        if (reason || packet->num_views) {
+            return reason;
+        }
     }
     if (offset < wqe->header_bytes) {
         done = MIN(wqe->header_bytes - offset, packet->payload_length);
@@ -283,12 +297,12 @@ static void send_reliably(QhcaCard *card, QhcaQp *qp, const QhcaSendWqe *wqe,
     if (req->send_psn < req->sent_psn) {
         card->counters[QHCA_COUNTER_RETRANSMITTED_PACKETS]++;
     }
-    req->send_psn = next;
-    req->sent_psn = MAX(req->sent_psn, next);
-    req->cursor += next == end;
     if (packet->ack_request) {
         qhca_retry_await(card, qp, next);
     }
+    req->send_psn = next;
+    req->sent_psn = MAX(req->sent_psn, next);
+    req->cursor += next == end;
 }
 
 /* Nothing acknowledges it, so a packet is done once it has left. */

@@ -15,8 +15,10 @@
 #define WINDOW_SCALE 16
 #define MIN_WINDOW (16 * WINDOW_SCALE)
 #define MAX_WINDOW (256 * WINDOW_SCALE)
+/* On a shorter round trip, resending costs more CPU time than link time. */
+#define LONG_LINK_NS NS_PER_MS
 
-#define MIN_PROBE_NS NS_PER_MS
+#define MIN_PROBE_NS (250 * NS_PER_US)
 #define PROBE_GAPS 4
 #define GAP_WEIGHT 8
 
@@ -33,9 +35,26 @@ uint32_t qhca_retry_window(const QhcaQp *qp)
     return qp->requester.probing ? 1 : qp->requester.window / WINDOW_SCALE;
 }
 
+/*
+ * A long link needs its window to stay full, and a loss costs one round trip
+ * with any window. So it keeps the part that was not waiting in queues, which
+ * is the least round trip over the mean. An eighth always goes, in case even
+ * the least one has met a queue.
+ */
 static void shrink_window(QhcaRequester *req)
 {
-    req->window = MAX(req->window / 2, MIN_WINDOW);
+    QhcaRoundTrip *trip = &req->round_trip;
+    uint32_t kept = req->window / 2;
+
+    if (trip->least_ns >= LONG_LINK_NS) {
+        int64_t mean_us = MAX(trip->mean_ns, trip->least_ns) / NS_PER_US;
+        int64_t least_us = trip->least_ns / NS_PER_US;
+
+        kept = MAX(kept, MIN(req->window, MAX_WINDOW) * least_us / mean_us);
+    }
+    req->window = MAX(MIN(kept, req->window - req->window / 8), MIN_WINDOW);
+    /* The link may have grown longer. */
+    trip->least_ns = trip->mean_ns;
 }
 
 static int64_t timeout_ns(const QhcaCard *card, const QhcaQp *qp)
@@ -57,6 +76,7 @@ static void arm(QhcaCard *card, QhcaQp *qp, int64_t now)
     if (req->window < MAX_WINDOW && !req->timed_out) {
         int64_t interval = MAX(PROBE_GAPS * req->answer_gap_ns, MIN_PROBE_NS);
 
+        interval = MAX(interval, req->round_trip.mean_ns * 3 / 2);
         interval = MAX(interval, now - req->waiting_since_ns);
         deadline = MIN(deadline, now + interval);
     }
@@ -74,7 +94,15 @@ static void start_waiting(QhcaCard *card, QhcaQp *qp, int64_t now)
 
 void qhca_retry_await(QhcaCard *card, QhcaQp *qp, uint64_t end_psn)
 {
-    qp->requester.awaited_psn = end_psn;
+    QhcaRequester *req = &qp->requester;
+
+    /* The answer to a resent packet may be meant for its first copy. */
+    if (!req->round_trip.timing && req->send_psn == req->sent_psn) {
+        req->round_trip.timing = true;
+        req->round_trip.timed_psn = req->send_psn;
+        req->round_trip.timed_since_ns = qhca_now_ns(card);
+    }
+    req->awaited_psn = end_psn;
     if (!qhca_timer_running(&qp->requester.timer)) {
         start_waiting(card, qp, qhca_now_ns(card));
     }
@@ -89,12 +117,29 @@ static void measure_gap(QhcaRequester *req, int64_t now)
     }
 }
 
+static void measure_round_trip(QhcaRequester *req, int64_t now)
+{
+    QhcaRoundTrip *trip = &req->round_trip;
+    int64_t sample_ns = MAX(now - trip->timed_since_ns, 1);
+
+    if (!trip->timing || req->acked_psn <= trip->timed_psn) {
+        return;
+    }
+    trip->timing = false;
+    if (trip->mean_ns <= 0) {
+        trip->mean_ns = trip->least_ns = sample_ns;
+    }
+    trip->mean_ns += (sample_ns - trip->mean_ns) / GAP_WEIGHT;
+    trip->least_ns = MIN(trip->least_ns, sample_ns);
+}
+
 void qhca_retry_progress(QhcaCard *card, QhcaQp *qp, uint32_t packets)
 {
     QhcaRequester *req = &qp->requester;
     int64_t now = qhca_now_ns(card);
 
     measure_gap(req, now);
+    measure_round_trip(req, now);
     req->window = MIN(req->window + packets, MAX_WINDOW);
     if (req->timed_out) {
         shrink_window(req);
@@ -122,6 +167,7 @@ static void go_back(QhcaCard *card, QhcaQp *qp)
     req->awaited_psn = req->acked_psn;
     req->cursor = qp->sq.completed;
     req->recovering = true;
+    req->round_trip.timing = false;
     req->rnr_waiting = false;
     qhca_timer_stop(card, &req->timer);
     qhca_schedule_turn(card, qp);

@@ -16,6 +16,29 @@ static bool has_ring(QhcaCard *card, const QhcaQp *qp, const QhcaRing *ring,
     return true;
 }
 
+static uint64_t deliveries(const QhcaCard *card)
+{
+    return card->counters[QHCA_COUNTER_COMPLETIONS] +
+           card->counters[QHCA_COUNTER_RX_WRITE_REQUESTS];
+}
+
+QhcaActivity qhca_activity(const QhcaCard *card)
+{
+    QhcaActivity activity = card->activity;
+    const QhcaQp *qp = qhca_table_find(card, QHCA_OBJECT_QP, activity.qpn);
+
+    activity.deliveries = deliveries(card);
+    if (qp && qhca_qp_is_sending(qp)) {
+        const QhcaSendQueue *sq = &qp->sq;
+        uint32_t unfetched = sq->doorbells + sq->work.posted;
+
+        activity.has_backlog =
+            unfetched || qp->requester.cursor != sq->work.fetched;
+        activity.outstanding = unfetched + qhca_sq_held(sq) + sq->unsignaled;
+    }
+    return activity;
+}
+
 void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp)
 {
     if (!has_ring(card, qp, qp->sq.work.ring, "send")) {
@@ -27,6 +50,11 @@ void qhca_qp_send_doorbell(QhcaCard *card, QhcaQp *qp)
                     qp->object.number, qhca_qp_state_name(qp->state));
         return;
     }
+    card->activity = (QhcaActivity){
+        .deliveries_at_doorbell = deliveries(card),
+        .qpn = qp->object.number,
+        .was_busy = qhca_sq_held(&qp->sq),
+    };
     qp->sq.doorbell_pending = true;
     qp->sq.doorbells++;
     if (qhca_qp_is_sending(qp)) {

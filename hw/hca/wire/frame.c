@@ -157,6 +157,9 @@ static uint64_t add_words(uint64_t sum, const uint8_t *data, size_t length)
         memcpy(&word, data + i, sizeof(word));
         sum += word;
     }
+    if (whole == length) {
+        return sum;
+    }
     word = 0;
     memcpy(&word, data + whole, length - whole);
     return sum + word;

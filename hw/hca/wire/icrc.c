@@ -2,18 +2,20 @@
 /* The invariant CRC, which skips the fields that the network may change. */
 #include "wire/roce.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 
 /* The CRC-32 of the eight bytes of 0xff that stand in for InfiniBand's LRH. */
 #define CRC_OF_MASKED_LRH 0x2144df1cU
+/* To copy so short a packet whole is quicker than a second call of the CRC. */
+#define SHORT_BYTES 192
 
 uint32_t qhca_icrc(const uint8_t *ip, size_t length, bool ipv4)
 {
-    uint8_t
-        masked[QHCA_IPV6_HEADER_BYTES + QHCA_UDP_HEADER_BYTES + QHCA_BTH_BYTES];
+    uint8_t masked[SHORT_BYTES];
     size_t udp = qhca_ip_header_bytes(ipv4);
     size_t bth = udp + QHCA_UDP_HEADER_BYTES;
-    size_t masked_bytes = bth + QHCA_BTH_BYTES;
+    size_t masked_bytes = length <= SHORT_BYTES ? length : bth + QHCA_BTH_BYTES;
+    uint32_t crc;
 
     memcpy(masked, ip, masked_bytes);
     if (ipv4) {
@@ -28,7 +30,8 @@ uint32_t qhca_icrc(const uint8_t *ip, size_t length, bool ipv4)
     qhca_put_be16(masked + udp + QHCA_UDP_CHECKSUM, 0xffff);
     masked[bth + QHCA_BTH_CONGESTION] = 0xff;
 
-    return libdeflate_crc32(
-        libdeflate_crc32(CRC_OF_MASKED_LRH, masked, masked_bytes),
-        ip + masked_bytes, length - masked_bytes);
+    crc = crc32_gzip_refl(CRC_OF_MASKED_LRH, masked, masked_bytes);
+    return masked_bytes == length ?
+               crc :
+               crc32_gzip_refl(crc, ip + masked_bytes, length - masked_bytes);
 }

@@ -22,6 +22,12 @@
 #define QHCA_NAK_ACCESS (QHCA_AETH_NAK | 2)
 #define QHCA_NAK_OPERATION (QHCA_AETH_NAK | 3)
 
+/* Bytes that are still in the guest's memory. */
+typedef struct QhcaView {
+    const uint8_t *bytes;
+    uint32_t length;
+} QhcaView;
+
 /* In host order. Only the headers that the opcode has are meaningful. */
 typedef struct QhcaPacket {
     /* BTH */
@@ -60,6 +66,9 @@ typedef struct QhcaPacket {
     /* Without the pad; at most QHCA_MAX_PATH_MTU a packet. */
     uint32_t payload_length;
     const uint8_t *payload;
+    /* If not 0, a coalesced payload was not copied, and lies in these parts. */
+    uint32_t num_views;
+    const QhcaView *views;
 } QhcaPacket;
 
 #endif

@@ -21,9 +21,10 @@ BUILD_PACKAGES = (
     "kmod",
     "libattr1-dev",
     "libc6-dev",
-    "libdeflate-dev",
     "libgcrypt20-dev",
     "libglib2.0-dev",
+    "libipsec-mb-dev",
+    "libisal-dev",
     "libslirp-dev",
     "make",
     "mmdebstrap",
@@ -40,9 +41,10 @@ BUILD_PACKAGES = (
 # For the Meson build of the card, which its tests and fuzzers use.
 MESON_PACKAGES = (
     "gcc",
-    "libdeflate-dev",
     "libgcrypt20-dev",
     "libglib2.0-dev",
+    "libipsec-mb-dev",
+    "libisal-dev",
     "meson",
     "pkg-config",
 )
