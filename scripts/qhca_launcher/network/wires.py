@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 from ..builder import namespaces
@@ -21,6 +22,8 @@ SLIRP_MTU = 1500
 SOCKET_BUFFER = 4 << 20
 RING_HEADER_BYTES = 4096
 RING_BYTES = 2 << 20
+# The rings grow with the square of the guests: 112 MiB for so many.
+MAX_MESH_GUESTS = 8
 SHARED_MEMORY = "qhca-shm"
 VIRTIO_NIC = "virtio-net-pci,romfile="
 
@@ -31,10 +34,15 @@ class Wire:
 
     netdev: str  # QEMU's back end, without the id
     fds: tuple[int, ...] = ()  # the descriptors that it names
+    more_peers: tuple[str, ...] = ()  # devices that join a shared-memory link
 
     def arguments(self, card: int) -> list[str]:
         option = "-device" if self.netdev.startswith(SHARED_MEMORY) else "-netdev"
-        return [option, f"{self.netdev},id={numbered('wire', card)}"]
+        name = numbered("wire", card)
+        words = [option, f"{self.netdev},id={name}"]
+        for peer in self.more_peers:
+            words += ["-device", f"{peer},joins={name}"]
+        return words
 
     def close(self) -> None:
         for fd in self.fds:
@@ -71,13 +79,28 @@ def _shared_memory() -> list[Wire]:
     ]
 
 
-def _pair(options: GuestOptions) -> list[Wire]:
+def _mesh(count: int) -> list[Wire]:
+    """Shared memory between each two guests."""
+    ends: list[list[Wire]] = [[] for _ in range(count)]
+    for pair in combinations(ends, 2):
+        for own, end in zip(pair, _shared_memory(), strict=True):
+            own.append(end)
+    return [
+        Wire(
+            own[0].netdev,
+            tuple(fd for end in own for fd in end.fds),
+            tuple(end.netdev for end in own[1:]),
+        )
+        for own in ends
+    ]
+
+
+def _can_share_memory(options: GuestOptions) -> bool:
     # Filters cannot use shared memory: that back end is a device, and QEMU attaches the
     # filters of its command line before it makes any device.
     filtered = options.pcap or options.qemu_arg
-    if options.network == "socket" or filtered or options.has_servers:
-        return _socket_pair()
-    return _shared_memory()
+    needs_netdev = options.network == "socket" or filtered or options.has_servers
+    return not needs_netdev and options.count <= MAX_MESH_GUESTS
 
 
 def _bridge(count: int) -> list[Wire]:
@@ -94,7 +117,7 @@ def _bridge(count: int) -> list[Wire]:
         )
         if done.returncode:
             raise LauncherError(
-                "more than two guests need user namespaces and access to /dev/net/tun, "
+                "these guests need user namespaces and access to /dev/net/tun, "
                 f"for their bridge: {done.stderr.strip()}"
             )
         _, fds, _, _ = socket.recv_fds(ours, 1, count)
@@ -107,9 +130,9 @@ def _existing_tap(name: str) -> Wire:
 
 def prepare(options: GuestOptions) -> None:
     """Gets the bridge's user namespace early, while sudo can still ask for a password."""
-    if options.count > 2 and not options.taps:
+    if options.count > 2 and not options.taps and not _can_share_memory(options):
         if not shutil.which("ip"):
-            raise LauncherError("more than two guests need the program ip, of iproute2")
+            raise LauncherError("these guests need the program ip, of iproute2, for their bridge")
         namespaces.enter()
 
 
@@ -121,4 +144,6 @@ def connect(options: GuestOptions) -> list[Wire]:
         return [_existing_tap(name) for name in options.taps]
     if options.count == 1:
         return [Wire("user,restrict=on,ipv6=off")]  # a link that is up, and leads nowhere
-    return _pair(options) if options.count == 2 else _bridge(options.count)
+    if _can_share_memory(options):
+        return _mesh(options.count)
+    return _socket_pair() if options.count == 2 else _bridge(options.count)
