@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -53,7 +54,7 @@ class Launcher:
     @contextmanager
     def running(self, *command: Word, ends: bool) -> Iterator[None]:
         """Runs the body once the command has printed READY. Unless it ends, it is then stopped."""
-        with self._start(command) as process:
+        with self._start(command) as process, ThreadPoolExecutor(1) as reader:
             lines = iter(process.stdout or ())
             output = ""
             try:
@@ -63,9 +64,11 @@ class Launcher:
                     output += line
                 else:
                     _check(command, process.wait(), output)
+                # The command would stop once its pipe is full.
+                rest = reader.submit("".join, lines)
                 yield
                 if ends:
-                    output += "".join(lines)
+                    output += rest.result()
                     _check(command, process.wait(), output)
             finally:
                 process.terminate()

@@ -6,7 +6,9 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 
+from .. import paths
 from ..workloads.perftest import Bandwidth, Latency, Perftest
 from . import checkouts
 from .guests import Guests, Launcher
@@ -14,8 +16,9 @@ from .rig import Rig
 
 KIB, MIB = 1 << 10, 1 << 20
 BULK_BYTES = 64 * KIB
-NVME = "/mnt/share/nvme.sh"
+NVME = "/tmp/nvme.sh"
 NVME_MIB = 64
+NVME_READS = 8
 # Soft-RoCE sends this many times fewer messages, so that its runs take about as long.
 RXE_SHARE = 25
 
@@ -58,13 +61,23 @@ def verify(figure: str, options: str, guests: Guests) -> float:
     return float(json.loads(outputs[0])[figure])
 
 
+def _copy_examples(guests: Guests, *names: str) -> None:
+    """A shared folder would slow the guests' kernels down: see docs/folders.md."""
+    write = 'printf %s "$2" >"/tmp/$1" && chmod +x "/tmp/$1"'
+    for rank, name in product((0, 1), names):
+        text = (paths.REPO / "examples" / name).read_text()
+        guests.run_on(rank, ["sh", "-c", write, "sh", name, text])
+
+
 def nvme(guests: Guests) -> float:
+    _copy_examples(guests, "common.sh", "nvme.sh")
     guests.run_on(0, [NVME, "serve"])
     guests.run_on(1, [NVME, "connect"])
     read = f'dd if="$({NVME} disk)" of=/dev/null bs=4M iflag=direct 2>&1'
-    report = guests.run_on(1, ["sh", "-c", f"{read} >/dev/null; {read}"])
+    report = guests.run_on(1, ["sh", "-c", "; ".join([read] * (1 + NVME_READS))])
     guests.run_on(1, [NVME, "disconnect"])
-    return NVME_MIB / float(re.findall(r"copied, ([\d.]+) s", report)[-1])
+    _warm_up, *seconds = re.findall(r"copied, ([\d.]+) s", report)
+    return NVME_MIB * len(seconds) / sum(map(float, seconds))
 
 
 def tcp(guests: Guests) -> float:

@@ -12,7 +12,7 @@ from ..messages import LauncherError
 from .guests import Guests, Launcher
 
 HOST_PROGRAM = "tests/bench/host"
-SETS = {
+SETS: dict[str, list[str]] = {
     "qhca": [],
     "mlx5": ["--nic=mlx5"],
     "rxe": ["--nic=rxe"],
@@ -34,8 +34,7 @@ class Rig(ExitStack):
 
     def guests(self, name: str) -> Guests:
         if name not in self._sets:
-            share = self.launcher.checkout / "examples"
-            options = [f"--share={share}", "--packages=iperf3,nvme-cli", *SETS[name]]
+            options = ["--packages=iperf3,nvme-cli", *SETS[name]]
             self._sets[name] = self.enter_context(Guests(self.launcher, options).booted())
         return self._sets[name]
 

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 
 from ..messages import LauncherError, quote_tail
 
+# perftest times the CPU's clock first. If the host pauses the guest then, all its figures are 0.
+UNCALIBRATED = "Correlation coefficient"
+CALIBRATIONS = 3
+
 
 @dataclass(frozen=True)
 class Bandwidth:
@@ -33,9 +37,12 @@ class Perftest:
         # Each guest has its own index for the GID of its address.
         command = ["sh", "-c", 'exec "$@" --gid-index="$QHCA_GID_INDEX"', "sh"]
         command += [tool, "--CPU-freq", f"--size={size}", *options]
-        output = self.run_pair(command, [*command, self.server_address])
+        for _ in range(CALIBRATIONS):
+            output = self.run_pair(command, [*command, self.server_address])
+            if UNCALIBRATED not in output:
+                break
         row = re.search(rf"^\s*{size}\s+\d+\s+(.*)$", output, re.MULTILINE)
-        if not row:
+        if not row or UNCALIBRATED in output:
             raise LauncherError(f"{tool} gave no result:\n{quote_tail(output, 20)}")
         return [float(figure) for figure in row[1].split()]
 
