@@ -124,9 +124,10 @@ void qhca_host_unrealize(QhcaDevice *s);
 void qhca_host_reset(QhcaDevice *s);
 /* Does a bounded piece of the card's work. The caller holds the guard. */
 void qhca_host_run(QhcaDevice *s);
-/* Until the card's deadline. At 0 or less, call qhca_host_deadline_passed(). */
+/* Until the card's deadline. */
 int64_t qhca_host_time_left(QhcaDevice *s);
-void qhca_host_deadline_passed(QhcaDevice *s);
+/* Returns whether it has passed. If so, qhca_host_run() is called soon. */
+bool qhca_host_check_deadline(QhcaDevice *s);
 /* Has qhca_host_run() called soon. */
 void qhca_host_run_soon(QhcaDevice *s);
 

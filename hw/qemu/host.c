@@ -154,9 +154,7 @@ static void qhca_host_timer(void *opaque)
 {
     QhcaDevice *s = opaque;
 
-    if (qhca_host_time_left(s) <= 0) {
-        qhca_host_deadline_passed(s);
-    } else {
+    if (!qhca_host_check_deadline(s)) {
         qhca_host_set_timer(s, s->deadline_ns);
     }
 }
@@ -166,10 +164,14 @@ int64_t qhca_host_time_left(QhcaDevice *s)
     return s->deadline_ns - qhca_host_now_ns(s);
 }
 
-void qhca_host_deadline_passed(QhcaDevice *s)
+bool qhca_host_check_deadline(QhcaDevice *s)
 {
+    if (qhca_host_time_left(s) > 0) {
+        return false;
+    }
     s->deadline_ns = QHCA_NO_DEADLINE;
     qhca_host_run_soon(s);
+    return true;
 }
 
 static void qhca_host_get_seed(void *host, uint8_t seed[QHCA_SEED_BYTES])

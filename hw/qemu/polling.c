@@ -24,9 +24,7 @@ static bool qhca_polling_work(QhcaDevice *s, bool read_link)
     if (!s->card || !runstate_is_running()) {
         return false;
     }
-    if (qhca_host_time_left(s) <= 0) {
-        qhca_host_deadline_passed(s);
-    }
+    qhca_host_check_deadline(s);
     if (s->run_due) {
         qhca_host_run(s);
     }
