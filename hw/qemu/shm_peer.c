@@ -10,6 +10,11 @@
 
 #include "shm_peer.h"
 
+/* We read this much in about the time that a peer needs to wake. */
+#define QHCA_SHM_BACKLOG_BYTES 65536
+/* More than this is data, which the peer should read while we work. */
+#define QHCA_SHM_ANSWER_BYTES 4096
+
 /* Never 0, which a peer sends that does not tell its CPU. */
 static uint8_t qhca_shm_cpu_tag(void)
 {
@@ -24,7 +29,28 @@ static void qhca_shm_peer_wake(QhcaShmPeer *peer)
 {
     uint8_t tag = qhca_shm_cpu_tag();
 
+    peer->owed_wake_up = false;
     RETRY_ON_EINTR(send(peer->socket, &tag, 1, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+/*
+ * A peer that is far ahead of us can do without our ACKs for a while, and
+ * waking it for each would interrupt its guest. So it gets them in one go.
+ */
+static void qhca_shm_peer_wake_if_owed(QhcaShmPeer *peer)
+{
+    if (peer->owed_wake_up &&
+        (!peer->is_watched ||
+         qhca_shm_ring_used(&peer->in) < QHCA_SHM_BACKLOG_BYTES ||
+         qhca_shm_ring_used(&peer->out) > QHCA_SHM_ANSWER_BYTES)) {
+        qhca_shm_peer_wake(peer);
+    }
+}
+
+void qhca_shm_peer_set_watched(QhcaShmPeer *peer, bool is_watched)
+{
+    peer->is_watched = is_watched;
+    qhca_shm_peer_wake_if_owed(peer);
 }
 
 static void qhca_shm_peer_wake_reader(void *opaque)
@@ -32,9 +58,8 @@ static void qhca_shm_peer_wake_reader(void *opaque)
     QhcaShmPeer *peer = opaque;
 
     qhca_shm_ring_publish(&peer->out);
-    if (qhca_shm_ring_reader_is_due(&peer->out)) {
-        qhca_shm_peer_wake(peer);
-    }
+    peer->owed_wake_up |= qhca_shm_ring_reader_is_due(&peer->out);
+    qhca_shm_peer_wake_if_owed(peer);
 }
 
 void qhca_shm_peer_send(QhcaShmPeer *peer, const uint8_t *frame, size_t length)
@@ -48,6 +73,7 @@ void qhca_shm_peer_made_room(QhcaShmPeer *peer)
     if (qhca_shm_ring_writer_is_due(&peer->in)) {
         qhca_shm_peer_wake(peer);
     }
+    qhca_shm_peer_wake_if_owed(peer);
 }
 
 bool qhca_shm_peer_take_wake_ups(QhcaShmPeer *peer)

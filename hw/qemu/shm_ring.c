@@ -105,10 +105,15 @@ bool qhca_shm_ring_writer_waits(const QhcaShmRing *ring)
     return qatomic_read(&ring->header->writer_waits);
 }
 
+uint32_t qhca_shm_ring_used(const QhcaShmRing *ring)
+{
+    return qatomic_read(&ring->header->written) -
+           qatomic_read(&ring->header->read);
+}
+
 bool qhca_shm_ring_is_empty(const QhcaShmRing *ring)
 {
-    return qatomic_read(&ring->header->written) ==
-           qatomic_read(&ring->header->read);
+    return !qhca_shm_ring_used(ring);
 }
 
 void qhca_shm_ring_want_wake_up(QhcaShmRing *ring, bool wanted)

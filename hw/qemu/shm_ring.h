@@ -49,6 +49,8 @@ bool qhca_shm_ring_writer_waits(const QhcaShmRing *ring);
 ssize_t qhca_shm_ring_read(QhcaShmRing *ring, uint8_t *frame);
 /* Any thread may ask this. */
 bool qhca_shm_ring_is_empty(const QhcaShmRing *ring);
+/* Only a hint: the other end can make it anything. */
+uint32_t qhca_shm_ring_used(const QhcaShmRing *ring);
 /*
  * Whether the writer is to wake us for its next frame. A frame that came before
  * it saw the request wakes nobody, so look at the ring again before sleeping.

@@ -102,15 +102,23 @@ static void qhca_shm_release(QhcaShm *s)
     }
 }
 
+static void qhca_shm_set_watchers(QhcaShm *s, unsigned watchers)
+{
+    s->thread.watchers = watchers;
+    for (unsigned i = 0; i < s->sw.count; i++) {
+        qhca_shm_peer_set_watched(&s->sw.peers[i], watchers);
+    }
+}
+
 void qhca_shm_watch(QhcaShm *s)
 {
-    s->thread.watchers++;
+    qhca_shm_set_watchers(s, s->thread.watchers + 1);
     qhca_shm_want_wake_ups(s, false);
 }
 
 void qhca_shm_unwatch(QhcaShm *s)
 {
-    s->thread.watchers--;
+    qhca_shm_set_watchers(s, s->thread.watchers - 1);
     qhca_shm_release(s);
 }
 
