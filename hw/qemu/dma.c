@@ -38,6 +38,20 @@ static bool qhca_host_dma(QhcaDevice *s, uint64_t addr, void *data,
                             qhca_ram_only, data, length, is_write) == MEMTX_OK;
 }
 
+/* NULL unless all bytes lie in one region of RAM. The caller holds RCU's lock.
+ */
+static MemoryRegion *qhca_host_find_ram(QhcaDevice *s, uint64_t addr,
+                                        size_t length, bool is_write,
+                                        hwaddr *offset)
+{
+    hwaddr reach = length;
+    MemoryRegion *region =
+        address_space_translate(pci_get_address_space(&s->parent_obj), addr,
+                                offset, &reach, is_write, qhca_ram_only);
+
+    return reach >= length && memory_region_is_ram(region) ? region : NULL;
+}
+
 /*
  * Writes an aligned word with a single store. memmove() may store a few bytes
  * twice. If the guest saw the first store of a descriptor's status and posted
@@ -48,15 +62,11 @@ static bool qhca_host_store_once(QhcaDevice *s, uint64_t addr, const void *data,
 {
     AddressSpace *as = pci_get_address_space(&s->parent_obj);
     hwaddr offset;
-    hwaddr reach = length;
-    MemoryRegion *region;
     MemTxResult result;
 
     /* The stores below do not look at MemTxAttrs.memory. */
     RCU_READ_LOCK_GUARD();
-    region =
-        address_space_translate(as, addr, &offset, &reach, true, qhca_ram_only);
-    if (reach < length || !memory_region_is_ram(region)) {
+    if (!qhca_host_find_ram(s, addr, length, true, &offset)) {
         return false;
     }
 
@@ -74,17 +84,13 @@ const void *qhca_host_dma_view(void *host, uint64_t addr, size_t length)
 {
     QhcaDevice *s = host;
     hwaddr offset;
-    hwaddr reach = length;
     MemoryRegion *region;
 
     if (s->unplugged || s->dma.has_iommu) {
         return NULL;
     }
-    region =
-        address_space_translate(pci_get_address_space(&s->parent_obj), addr,
-                                &offset, &reach, false, qhca_ram_only);
-    if (reach < length || !memory_region_is_ram(region) ||
-        memory_region_is_ram_device(region)) {
+    region = qhca_host_find_ram(s, addr, length, false, &offset);
+    if (!region || memory_region_is_ram_device(region)) {
         return NULL;
     }
     qhca_host_order_dma(s, false);

@@ -15,6 +15,7 @@ qhca_qemu_sources = files(
   'shm_ring.c',
   'shm_switch.c',
   'shm_thread.c',
+  'shm_watch.c',
   'trace.c',
 )
 

@@ -15,7 +15,7 @@ OBJECT_DECLARE_SIMPLE_TYPE(QhcaShm, QHCA_SHM)
 /* Does a bounded piece of work, and returns whether there may be more. */
 typedef bool QhcaShmStep(void *opaque);
 
-/* See shm_thread.c. */
+/* See shm_thread.c and shm_watch.c. */
 typedef struct QhcaShmThread {
     QemuThread thread;
     int alarm;              /* a timerfd that wakes it */
@@ -72,12 +72,16 @@ bool qhca_shm_deliver(QhcaShm *s);
 /* shm_thread.c */
 
 bool qhca_shm_thread_start(QhcaShm *s, Error **errp);
-/* Has the thread look at the link soon. */
-void qhca_shm_thread_kick(QhcaShm *s);
 /* NULL puts the plain step back. */
 void qhca_shm_set_step(QhcaShm *s, QhcaShmStep *step, void *opaque,
                        bool may_use_vcpus);
 
+/* shm_watch.c */
+
+/* Has the thread look at the link soon. */
+void qhca_shm_thread_kick(QhcaShm *s);
+/* Any thread may ask this. */
+bool qhca_shm_has_frames(const QhcaShm *s);
 /* In between, the caller reads the rings, and peers wake nobody. */
 void qhca_shm_watch(QhcaShm *s);
 void qhca_shm_unwatch(QhcaShm *s);

@@ -55,7 +55,8 @@ uint32_t qhca_port_coalescing_room(QhcaCard *card, const QhcaPath *path);
  * payload has to be copied.
  */
 QhcaView *qhca_port_view_buffer(QhcaCard *card);
-#define QHCA_MAX_VIEWS 17
+/* A train of 64 KiB that begins within a page of 4 KiB touches so many. */
+#define QHCA_MAX_VIEWS (64 / 4 + 1)
 
 /* Room for the next packet's payload, which is then sent without a copy. */
 uint8_t *qhca_port_payload_buffer(QhcaCard *card);

@@ -10,7 +10,6 @@
 #define QHCA_SECY_FLAGS (2 * QHCA_SECY_XPN - 1)
 #define QHCA_MIN_KEY_BYTES 16
 #define QHCA_MAX_KEY_BYTES 32
-#define QHCA_NONCE_BYTES 12
 #define QHCA_SCI_PORT_BITS 16
 /* The place of a steered SecY's one SA, whatever number its frames carry. */
 #define QHCA_STEERED_AN 0
@@ -23,7 +22,7 @@ typedef struct QhcaTxCounts {
 typedef struct QhcaSaKey {
     uint8_t key[QHCA_MAX_KEY_BYTES]; /* never shown; kept for migration */
     uint8_t ssci[4];
-    uint8_t salt[QHCA_NONCE_BYTES];
+    uint8_t salt[QHCA_GCM_NONCE_BYTES];
 } QhcaSaKey;
 
 typedef struct QhcaSa {

@@ -84,8 +84,8 @@ static void decode_xpn(const uint8_t *in, QhcaSteeredSaInit *init)
            MLX5_AT(macsec_offload_obj, in, sci) + SSCI_OFFSET,
            sizeof(init->secret.ssci));
     /* The salt's words come in reverse. */
-    for (size_t at = 0; at < QHCA_NONCE_BYTES; at += word) {
-        memcpy(init->secret.salt + at, salt + QHCA_NONCE_BYTES - word - at,
+    for (size_t at = 0; at < QHCA_GCM_NONCE_BYTES; at += word) {
+        memcpy(init->secret.salt + at, salt + QHCA_GCM_NONCE_BYTES - word - at,
                word);
     }
 }
