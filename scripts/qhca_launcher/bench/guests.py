@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..messages import LauncherError, quote_tail
@@ -93,11 +93,18 @@ class Guests:
     def run_on(self, rank: int, command: Sequence[str]) -> str:
         return self._launcher.run("exec", self._session, str(rank), "--", *command)
 
-    def run_pair(self, server: Sequence[str], client: Sequence[str], first: int = 0) -> str:
-        """The server runs in guest `first`, the client in the next. Returns the client's output."""
-        serve = ["exec", self._session, str(first), "--", "sh", "-c", SERVE, "sh", *server]
-        with self._launcher.running(*serve, ends=True):
-            return self.run_on(first + 1, client)
+    def run_pairs(self, server: Sequence[str], client: Sequence[str]) -> list[str]:
+        """Guests 0, 2 and so on serve. Their clients start together, each with an address added."""
+        firsts = range(0, len(self.addresses), 2)
+
+        def connect(first: int) -> str:
+            return self.run_on(first + 1, [*client, self.addresses[first]])
+
+        with ExitStack() as servers, ThreadPoolExecutor(len(firsts)) as pool:
+            for first in firsts:
+                serve = ["exec", self._session, str(first), "--", "sh", "-c", SERVE, "sh", *server]
+                servers.enter_context(self._launcher.running(*serve, ends=True))
+            return list(pool.map(connect, firsts))
 
     @contextmanager
     def with_faults(self, *specs: str) -> Iterator[None]:

@@ -5,7 +5,6 @@ import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import product
 
 from .. import paths
@@ -23,8 +22,8 @@ NVME_READS = 8
 RXE_SHARE = 25
 
 
-def _perftest(guests: Guests, first: int = 0) -> Perftest:
-    return Perftest(partial(guests.run_pair, first=first), guests.addresses[first])
+def _perftest(guests: Guests) -> Perftest:
+    return Perftest(lambda tool: guests.run_pairs(tool, tool))
 
 
 def bandwidth(operation: str, size: int, count: int, guests: Guests) -> Bandwidth:
@@ -74,16 +73,16 @@ def nvme(guests: Guests) -> float:
     guests.run_on(0, [NVME, "serve"])
     guests.run_on(1, [NVME, "connect"])
     read = f'dd if="$({NVME} disk)" of=/dev/null bs=4M iflag=direct 2>&1'
-    report = guests.run_on(1, ["sh", "-c", "; ".join([read] * (1 + NVME_READS))])
+    report = guests.run_on(1, ["sh", "-c", " && ".join([read] * (1 + NVME_READS))])
     guests.run_on(1, [NVME, "disconnect"])
     _warm_up, *seconds = re.findall(r"copied, ([\d.]+) s", report)
     return NVME_MIB * len(seconds) / sum(map(float, seconds))
 
 
 def tcp(guests: Guests) -> float:
-    client = ["iperf3", "--json", "--time=2", "--client", guests.addresses[0]]
-    report = json.loads(guests.run_pair(["iperf3", "--server", "--one-off"], client))
-    return float(report["end"]["sum_received"]["bits_per_second"]) / 8 / MIB
+    client = ["iperf3", "--json", "--time=2", "--client"]
+    [report] = guests.run_pairs(["iperf3", "--server", "--one-off"], client)
+    return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8 / MIB
 
 
 def many_qps(guests: Guests) -> float:
@@ -98,14 +97,7 @@ def with_faults(specs: tuple[str, ...], count: int, guests: Guests) -> float:
 
 def all_pairs(guests: Guests) -> float:
     """The sum. Only the middle of each run counts, so that all pairs are busy then."""
-
-    def one_pair(first: int) -> float:
-        options = ("--duration=4", "--margin=1")
-        return _perftest(guests, first).bandwidth("write", BULK_BYTES, *options).mib_per_s
-
-    firsts = range(0, len(guests.addresses), 2)
-    with ThreadPoolExecutor(len(firsts)) as pool:
-        return sum(pool.map(one_pair, firsts))
+    return _perftest(guests).bandwidth("write", BULK_BYTES, "--duration=4", "--margin=1").mib_per_s
 
 
 def _seconds(launcher: Launcher, *command: str) -> float:

@@ -2,7 +2,6 @@
 """Boot two guests, move data between them by RDMA, and measure it."""
 
 import argparse
-from functools import partial
 
 from ..guests.cluster import Cluster, prepare
 from ..messages import LauncherError, say
@@ -42,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
         _verify(cluster, server)
         print(f"data       {ROUNDS} buffers of {RPING_SIZE} bytes READ, WRITTEN back and verified")
 
-        tools = Perftest(partial(run_pair, cluster), server)
+        tools = Perftest(lambda tool: [run_pair(cluster, tool, [*tool, server])])
         average = tools.bandwidth("write", BANDWIDTH_SIZE, "--iters=5000").mib_per_s
         print(f"bandwidth  {average:.0f} MiB/s (RDMA WRITE, {BANDWIDTH_SIZE // 1024} KiB)")
 

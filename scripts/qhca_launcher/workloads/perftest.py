@@ -26,32 +26,38 @@ class Latency:
     p99_us: float
 
 
+def _row(tool: str, size: int, output: str) -> list[float]:
+    """The figures in the tool's row of results, after the size and the count."""
+    row = re.search(rf"^\s*{size}\s+\d+\s+(.*)$", output, re.MULTILINE)
+    if not row or UNCALIBRATED in output:
+        raise LauncherError(f"{tool} gave no result:\n{quote_tail(output, 20)}")
+    return [float(figure) for figure in row[1].split()]
+
+
 @dataclass(frozen=True)
 class Perftest:
-    # Runs a server and its client, and returns the client's output.
-    run_pair: Callable[[Sequence[str], Sequence[str]], str]
-    server_address: str
+    # Runs the command as a server, and with that one's address added as its client, in one or more
+    # pairs of guests at once. Returns the output of each client.
+    run_pairs: Callable[[Sequence[str]], list[str]]
 
-    def _figures(self, tool: str, size: int, options: Sequence[str]) -> list[float]:
-        """The figures in the tool's row of results, after the size and the count."""
+    def _figures(self, tool: str, size: int, options: Sequence[str]) -> list[list[float]]:
         # Each guest has its own index for the GID of its address.
         command = ["sh", "-c", 'exec "$@" --gid-index="$QHCA_GID_INDEX"', "sh"]
         command += [tool, "--CPU-freq", f"--size={size}", *options]
         for _ in range(CALIBRATIONS):
-            output = self.run_pair(command, [*command, self.server_address])
-            if UNCALIBRATED not in output:
+            outputs = self.run_pairs(command)
+            if not any(UNCALIBRATED in output for output in outputs):
                 break
-        row = re.search(rf"^\s*{size}\s+\d+\s+(.*)$", output, re.MULTILINE)
-        if not row or UNCALIBRATED in output:
-            raise LauncherError(f"{tool} gave no result:\n{quote_tail(output, 20)}")
-        return [float(figure) for figure in row[1].split()]
+        return [_row(tool, size, output) for output in outputs]
 
     def bandwidth(self, operation: str, size: int, *options: str) -> Bandwidth:
+        """Of all pairs together."""
         # Finding the peak takes time that grows with the square of the count.
-        _peak, average, millions = self._figures(f"ib_{operation}_bw", size, [*options, "--noPeak"])
+        rows = self._figures(f"ib_{operation}_bw", size, [*options, "--noPeak"])
+        _peak, average, millions = map(sum, zip(*rows, strict=True))
         return Bandwidth(average, millions * 1e6)
 
     def latency(self, operation: str, count: int) -> Latency:
-        figures = self._figures(f"ib_{operation}_lat", 2, [f"--iters={count}"])
+        [figures] = self._figures(f"ib_{operation}_lat", 2, [f"--iters={count}"])
         _least, _most, typical, _mean, _deviation, p99, _p999 = figures
         return Latency(typical, p99)
