@@ -24,6 +24,7 @@ typedef struct QhcaShmThread {
     bool leased;            /* see qhca_shm_lease() */
     bool was_woken;         /* since the last qhca_shm_deliver() */
     bool pausing;           /* after a turn, until the alarm */
+    int64_t used_ns;        /* of its turn, since it last had a pause */
     int64_t vcpu_left_ns;   /* when a vCPU last ended a turn */
     int64_t vcpu_credit_ns; /* what it left of that turn */
     unsigned host_cpus;

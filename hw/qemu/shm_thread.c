@@ -53,29 +53,33 @@ static void qhca_shm_add_load(QhcaShm *s, bool was_busy)
 /* Ends a turn, and leaves the link alone for @pause_ns. */
 static void qhca_shm_end_turn(QhcaShm *s, int64_t pause_ns)
 {
+    qhca_shm_add_load(s, true);
+    /* The pause begins after the wake-ups that we owe, which take time. */
+    s->thread.leased |= pause_ns > 0;
+    qhca_shm_unwatch(s);
     if (pause_ns) {
         qhca_shm_lease(s, pause_ns);
         s->thread.pausing = true;
     }
-    qhca_shm_add_load(s, true);
-    qhca_shm_unwatch(s);
 }
 
+/* Short turns add up, unless the thread sleeps for a pause between them. */
 static void qhca_shm_turn_on_thread(QhcaShm *s)
 {
     int64_t now = get_clock();
-    int64_t end_ns = now + QHCA_SHM_TURN_NS;
+    int64_t end_ns = now + QHCA_SHM_TURN_NS - s->thread.used_ns;
 
     while (now <= end_ns) {
         bool more = s->thread.step(s->thread.step_opaque);
 
         now = get_clock();
-        if (more) {
+        if (more || now > end_ns) {
             continue;
         }
         /* A spin must not take a CPU that the guest wants. */
         if (!all_cpu_threads_idle() ||
             !qhca_shm_spin(s, now + QHCA_SHM_SPIN_NS)) {
+            s->thread.used_ns = QHCA_SHM_TURN_NS - (end_ns - now);
             qhca_shm_end_turn(s, 0);
             return;
         }
@@ -83,6 +87,7 @@ static void qhca_shm_turn_on_thread(QhcaShm *s)
         end_ns += QHCA_SHM_TURN_NS / QHCA_SHM_SPIN_NS * (get_clock() - now);
         end_ns = MIN(end_ns, now + QHCA_SHM_TURN_NS);
     }
+    s->thread.used_ns = 0;
     qhca_shm_end_turn(s, QHCA_SHM_PAUSE_NS);
 }
 
@@ -186,6 +191,7 @@ static bool qhca_shm_sleep(QhcaShm *s)
     bool listens = s->thread.listening && !s->thread.pausing;
     bool shares_cpu = false;
     uint64_t expiries;
+    int64_t rested_ns;
 
     fds[0] = (struct pollfd){ .fd = s->thread.alarm, .events = POLLIN };
     for (unsigned i = 0; i < count; i++) {
@@ -197,7 +203,11 @@ static bool qhca_shm_sleep(QhcaShm *s)
         };
     }
     bql_unlock();
+    rested_ns = get_clock() + QHCA_SHM_PAUSE_NS;
     RETRY_ON_EINTR(poll(fds, 1 + count, -1));
+    if (get_clock() >= rested_ns) {
+        s->thread.used_ns = 0;
+    }
     bql_lock();
 
     if (fds[0].revents &&
