@@ -100,7 +100,7 @@ static bool qhca_polling_serve(QhcaDevice *s)
         /* After a loss, it may be the card's timer that gets things going. */
         left_ns = qhca_host_time_left(s);
         if (streams && left_ns < QHCA_MAX_STAY_NS) {
-            qhca_shm_spin(p->link, now + left_ns);
+            qhca_shm_spin(p->link, MIN(now + left_ns, end_ns));
         } else if (!qhca_shm_spin(p->link,
                                   streams ? now + p->habits.wait_ns : end_ns)) {
             return false;
@@ -130,7 +130,8 @@ static void qhca_polling_stay(CPUState *cpu, run_on_cpu_data data)
 
 bool qhca_polling_applies(const QhcaDevice *s)
 {
-    return s->polling.link && s->polling.wait_us && current_cpu;
+    return current_cpu && s->polling.link &&
+           qhca_shm_may_use_vcpus(s->polling.link);
 }
 
 bool qhca_polling_watches_deadline(const QhcaDevice *s)

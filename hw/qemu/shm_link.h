@@ -76,6 +76,7 @@ bool qhca_shm_thread_start(QhcaShm *s, Error **errp);
 /* NULL puts the plain step back. */
 void qhca_shm_set_step(QhcaShm *s, QhcaShmStep *step, void *opaque,
                        bool may_use_vcpus);
+bool qhca_shm_may_use_vcpus(const QhcaShm *s);
 
 /* shm_watch.c */
 

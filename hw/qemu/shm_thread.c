@@ -13,6 +13,7 @@
 #include "qemu/main-loop.h"
 #include "qemu/rcu.h"
 #include "qemu/timer.h"
+#include "system/cpu-throttle.h"
 #include "system/cpus.h"
 
 #include "shm_link.h"
@@ -113,6 +114,12 @@ static void qhca_shm_turn_on_vcpu(CPUState *cpu, run_on_cpu_data data)
     qhca_shm_end_turn(s, now > end_ns ? QHCA_SHM_GUEST_NS : 0);
 }
 
+/* A vCPU that migration throttles may sleep for a second before our work. */
+bool qhca_shm_may_use_vcpus(const QhcaShm *s)
+{
+    return s->thread.may_use_vcpus && !cpu_throttle_active();
+}
+
 /*
  * Where the host has no CPU to spare, a busy link and a guest that spins for
  * its frames would take turns of milliseconds, and stall the sender. So the
@@ -124,7 +131,7 @@ static CPUState *qhca_shm_find_helper(const QhcaShm *s)
     unsigned threads = 1;
     CPUState *cpu;
 
-    if (!s->thread.may_use_vcpus || s->thread.load_ns < QHCA_SHM_BUSY_NS ||
+    if (!qhca_shm_may_use_vcpus(s) || s->thread.load_ns < QHCA_SHM_BUSY_NS ||
         (qhca_shm_helped_link != s && get_clock() < qhca_shm_helped_until_ns)) {
         return NULL;
     }

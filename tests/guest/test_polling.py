@@ -35,6 +35,22 @@ def test_polling_can_be_turned_off(boot):
     verify(guests, "--op send --size 0:64K --count 400")
 
 
+def test_throttled_vcpu_is_left_alone(boot):
+    guests = boot(fresh=True)
+    guest = guests[1]
+    guest.qmp(
+        "migrate-set-capabilities", capabilities=[{"capability": "auto-converge", "state": True}]
+    )
+    never_converges = {"downtime-limit": 1, "throttle-trigger-threshold": 1, "max-cpu-throttle": 20}
+    guest.qmp("migrate-set-parameters", **never_converges)
+    guest.start("while :; do dd if=/dev/zero of=/tmp/dirty bs=8M count=1 status=none; done")
+    guest.qmp("migrate", uri="exec:cat >/dev/null")
+    eventually(lambda: "cpu-throttle-percentage" in guest.qmp("query-migrate"))
+    assert "stayed" not in stays(guests, "ib_read_lat -n 200")
+    assert guest.qmp("query-migrate")["status"] == "active"
+    guest.qmp("migrate_cancel")
+
+
 @pytest.mark.parametrize("nic", FACES)
 def test_two_vcpus_ring_at_once(boot, nic):
     guests = boot(nic=nic, cpus=2)
