@@ -41,14 +41,21 @@ def test_throttled_vcpu_is_left_alone(boot):
     guest.qmp(
         "migrate-set-capabilities", capabilities=[{"capability": "auto-converge", "state": True}]
     )
-    never_converges = {"downtime-limit": 1, "throttle-trigger-threshold": 1, "max-cpu-throttle": 20}
-    guest.qmp("migrate-set-parameters", **never_converges)
-    guest.start("while :; do dd if=/dev/zero of=/tmp/dirty bs=8M count=1 status=none; done")
+    slow = {"max-bandwidth": 48 << 20, "downtime-limit": 1, "throttle-trigger-threshold": 1}
+    guest.qmp("migrate-set-parameters", **slow)
+    guest.run("yes | head -c 48M >/tmp/dirty")
+    copy = "dd if=/tmp/dirty of=/tmp/copy bs=1M conv=notrunc status=none"
+    writer = guest.start(f"while :; do {copy}; done")
     guest.qmp("migrate", uri="exec:cat >/dev/null")
     eventually(lambda: "cpu-throttle-percentage" in guest.qmp("query-migrate"))
+    # From here on it cannot end.
+    guest.qmp("migrate-set-parameters", **{"max-bandwidth": 4096})
+    writer.kill()
+
     assert "stayed" not in stays(guests, "ib_read_lat -n 200")
-    assert guest.qmp("query-migrate")["status"] == "active"
     guest.qmp("migrate_cancel")
+    eventually(lambda: guest.qmp("query-migrate")["status"], "cancelled")
+    assert "stayed" in stays(guests, "ib_read_lat -n 200")
 
 
 @pytest.mark.parametrize("nic", FACES)
