@@ -43,7 +43,7 @@ def test_throttled_vcpu_is_left_alone(boot):
     )
     slow = {"max-bandwidth": 48 << 20, "downtime-limit": 1, "throttle-trigger-threshold": 1}
     guest.qmp("migrate-set-parameters", **slow)
-    guest.run("yes | head -c 48M >/tmp/dirty")
+    guest.run("head -c 48M <(yes) >/tmp/dirty")
     copy = "dd if=/tmp/dirty of=/tmp/copy bs=1M conv=notrunc status=none"
     writer = guest.start(f"while :; do {copy}; done")
     guest.qmp("migrate", uri="exec:cat >/dev/null")
