@@ -12,9 +12,17 @@ subdir('hca')
 qhca_hca_libraries = [glib, dependency('libisal'), dependency('libgcrypt')]
 
 # A faster AES-GCM, which exists only for x86-64. Its header turns it on.
+# Its soname changes with each Debian release, and our packages must install on
+# the next one too. So the programs that we ship take it in, where they can.
 qhca_cc = meson.get_compiler('c')
-qhca_ipsec_mb = qhca_cc.find_library(
-  'IPSec_MB', required: qhca_cc.has_header('intel-ipsec-mb.h'))
+qhca_ipsec_mb = dependency('', required: false)
+if qhca_in_qemu or get_option('libvfio-user') != ''
+  qhca_ipsec_mb = qhca_cc.find_library('IPSec_MB', static: true, required: false)
+endif
+if not qhca_ipsec_mb.found()
+  qhca_ipsec_mb = qhca_cc.find_library(
+    'IPSec_MB', required: qhca_cc.has_header('intel-ipsec-mb.h'))
+endif
 
 if qhca_in_qemu
   # Meson and Ninja would resolve '..' against the link, not against its target.

@@ -25,6 +25,9 @@ CHECKOUT_FOLDERS = ("bench", "checks", "fuzzing", "packaging")
 DOCUMENTS = (paths.REPO / "docs", paths.REPO / "examples")
 TOP_DOCUMENTS = tuple(paths.REPO / name for name in ("README.md", "LICENSE", "LICENSE.BSD"))
 
+# QEMU and the server are linked with this library's static build.
+IPSEC_COPYRIGHT = Path("/usr/share/doc/libipsec-mb-dev/copyright")
+
 Part = Callable[[Step, Path], None]
 
 
@@ -64,6 +67,7 @@ def qemu(running: Step, prefix: Path) -> None:
     program = prefix / PROGRAMS / paths.QEMU.name
     add_stripped(running, paths.QEMU, program)
     files.link(prefix / "bin" / QEMU_NAME, program)
+    files.copy(IPSEC_COPYRIGHT, prefix / "share/doc/qhca-qemu/copyright.intel-ipsec-mb")
     for file in files.below(paths.FIRMWARE):
         files.copy(file, prefix / HOME / "qemu/share/qemu" / file.name)
 
@@ -75,6 +79,7 @@ def server(running: Step, prefix: Path) -> None:
     files.copy(
         vfio_user.LIBRARY / "LICENSE", prefix / "share/doc/qhca-server/copyright.libvfio-user"
     )
+    files.copy(IPSEC_COPYRIGHT, prefix / "share/doc/qhca-server/copyright.intel-ipsec-mb")
 
 
 def _image_files() -> dict[str, Path]:
