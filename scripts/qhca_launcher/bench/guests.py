@@ -104,7 +104,8 @@ class Guests:
             for first in firsts:
                 serve = ["exec", self._session, str(first), "--", "sh", "-c", SERVE, "sh", *server]
                 servers.enter_context(self._launcher.running(*serve, ends=True))
-            return list(pool.map(connect, firsts))
+            outputs = list(pool.map(connect, firsts))
+        return outputs
 
     @contextmanager
     def with_faults(self, *specs: str) -> Iterator[None]:
