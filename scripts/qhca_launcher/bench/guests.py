@@ -93,19 +93,23 @@ class Guests:
     def run_on(self, rank: int, command: Sequence[str]) -> str:
         return self._launcher.run("exec", self._session, str(rank), "--", *command)
 
+    @contextmanager
+    def _serving(self, ranks: Sequence[int], server: Sequence[str]) -> Iterator[None]:
+        with ExitStack() as servers:
+            for rank in ranks:
+                serve = ["exec", self._session, str(rank), "--", "sh", "-c", SERVE, "sh", *server]
+                servers.enter_context(self._launcher.running(*serve, ends=True))
+            yield
+
     def run_pairs(self, server: Sequence[str], client: Sequence[str]) -> list[str]:
-        """Guests 0, 2 and so on serve. Their clients start together, each with an address added."""
+        """Even guests serve. The next ones start together, with their server's address added."""
         firsts = range(0, len(self.addresses), 2)
 
         def connect(first: int) -> str:
             return self.run_on(first + 1, [*client, self.addresses[first]])
 
-        with ExitStack() as servers, ThreadPoolExecutor(len(firsts)) as pool:
-            for first in firsts:
-                serve = ["exec", self._session, str(first), "--", "sh", "-c", SERVE, "sh", *server]
-                servers.enter_context(self._launcher.running(*serve, ends=True))
-            outputs = list(pool.map(connect, firsts))
-        return outputs
+        with self._serving(firsts, server), ThreadPoolExecutor(len(firsts)) as pool:
+            return list(pool.map(connect, firsts))
 
     @contextmanager
     def with_faults(self, *specs: str) -> Iterator[None]:
