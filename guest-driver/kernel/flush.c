@@ -77,10 +77,15 @@ int qhca_flush_poll(struct qhca_cq *cq, int max, struct ib_wc *wc)
 	return count;
 }
 
+/*
+ * A consumer that polls in a softirq has done so when this returns, as after an
+ * interrupt. Left to ksoftirqd, it might hear of the device's removal first.
+ */
 static void qhca_flush_notify_cq(struct qhca_cq *cq)
 {
 	bool due;
 
+	local_bh_disable();
 	spin_lock_irq(&cq->eq->lock);
 	spin_lock(&cq->lock);
 	due = cq->armed && !xa_empty(&cq->work_queues) &&
@@ -89,6 +94,7 @@ static void qhca_flush_notify_cq(struct qhca_cq *cq)
 	if (due)
 		qhca_cq_notify(cq);
 	spin_unlock_irq(&cq->eq->lock);
+	local_bh_enable();
 }
 
 static void qhca_flush_notify_qp(struct qhca_card *card, struct qhca_qp *qp)

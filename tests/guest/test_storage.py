@@ -22,6 +22,8 @@ from software_support import (
 from vm_support import FUNCTION_LEVEL_RESET, recovery
 
 OPTIONS = {"share": EXAMPLES, "packages": ["nvme-cli", "nfs-kernel-server"]}
+# The driver lets a controller that is under half a second old survive a failure.
+SETTLED_SECONDS = 1
 
 # ib_srpt halves its send queue until that fits. The first takes more blocks than a QP's context can
 # describe on any ConnectX, so the driver refuses it without asking the card.
@@ -120,17 +122,31 @@ def test_host_connects_again_after_a_reset(boot, face):
 @on_both_faces
 def test_host_connects_again_after_a_fatal_error(nvme):
     _, host = nvme
-    loop = host.start(f"while {NVME} check; do :; done")
+    loop = host.start(f"until [ -e /tmp/stop ]; do {NVME} check || break; done")
     loop.wait_for("verified")
-    # A controller that is under half a second old would survive the failure; see docs/driver.md.
-    time.sleep(1)
+    time.sleep(SETTLED_SECONDS)
     with recovery(host):
         assert loop.running, loop.output
         host.set_property("fault", "fatal")
-        # Linux deletes the controllers of a device that goes away, and so ends their I/O.
-        assert "differ" not in loop.wait().output
+    # The controller is deleted, unless it was quicker to notice the failure: see docs/driver.md.
+    host.run("touch /tmp/stop")
+    assert "differ" not in loop.wait().output
+    host.run("rm /tmp/stop")
     host.set_property("clear-fault", "all")
-    assert "verified 8 MiB" in host.run([NVME, "connect", "check"]).stdout
+    assert "verified 8 MiB" in host.run([NVME, "disconnect", "connect", "check"]).stdout
+
+
+@pytest.mark.slow
+def test_host_notices_a_fatal_error_before_its_device_goes(boot):
+    """If it did not, it would wait a minute for the answer to its last command."""
+    target, host = boot(**OPTIONS, nic="qhca", fresh=True)
+    target.run([NVME, "serve"])
+    host.run([NVME, "connect"])
+    time.sleep(SETTLED_SECONDS)
+    # Completions that are left to ksoftirqd now come last.
+    host.run("chrt --idle --pid 0 $(pgrep ksoftirqd); setsid -f yes >/dev/null 2>&1")
+    with recovery(host):
+        host.set_property("fault", "fatal")
 
 
 @pytest.mark.slow
