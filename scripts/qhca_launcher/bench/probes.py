@@ -2,6 +2,7 @@
 """How each figure is taken."""
 
 import json
+import random
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -91,7 +92,9 @@ def many_qps(guests: Guests) -> float:
 
 
 def with_faults(specs: tuple[str, ...], count: int, guests: Guests) -> float:
-    with guests.with_faults(*specs):
+    """Without a seed of its own, each run would lose the same packets as the last."""
+    seed = f",seed={random.getrandbits(31)}"
+    with guests.with_faults(*(spec + seed if "probability" in spec else spec for spec in specs)):
         return bandwidth("write", BULK_BYTES, count, guests).mib_per_s
 
 
