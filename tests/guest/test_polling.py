@@ -4,12 +4,9 @@
 import time
 from pathlib import Path
 
-import pytest
-
 from programs_support import eventually, verify
+from software_support import on_both_faces
 from tools_support import PERFTEST, pair
-
-FACES = ["qhca", "mlx5"]
 
 
 def stays(guests, command):
@@ -22,9 +19,9 @@ def stays(guests, command):
     return log.read_text()[before:]
 
 
-@pytest.mark.parametrize("nic", FACES)
-def test_vcpu_stays_for_an_exchange_and_a_stream(boot, nic):
-    guests = boot(nic=nic)
+@on_both_faces
+def test_vcpu_stays_for_an_exchange_and_a_stream(boot, face):
+    guests = boot(nic=face)
     assert "its exchange, answered" in stays(guests, "ib_read_lat -n 2000")
     assert "its stream, answered" in stays(guests, "ib_write_bw -s 1M -n 200")
 
@@ -58,9 +55,9 @@ def test_throttled_vcpu_is_left_alone(boot):
     assert "stayed" in stays(guests, "ib_read_lat -n 200")
 
 
-@pytest.mark.parametrize("nic", FACES)
-def test_two_vcpus_ring_at_once(boot, nic):
-    guests = boot(nic=nic, cpus=2)
+@on_both_faces
+def test_two_vcpus_ring_at_once(boot, face):
+    guests = boot(nic=face, cpus=2)
     stream = "qhca-verify --op send --size 0:128K --seconds 2 --port 18601 --from 1 --to 0"
     guests.run_all(f"{stream} & qhca-verify --op read --latency --seconds 2 && wait $!")
 
