@@ -13,6 +13,10 @@
 #include "hw/qdev-properties-system.h"
 #endif
 
+#if __has_include("system/memory_cached.h")
+#include "system/memory_cached.h"
+#endif
+
 #if QEMU_VERSION_MAJOR == 10 && QEMU_VERSION_MINOR == 0
 
 /* What the second parameter of a class_init points to. */

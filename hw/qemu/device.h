@@ -7,6 +7,7 @@
 #include "net/net.h"
 #include "system/runstate.h"
 
+#include "compat.h"
 #include "habits.h"
 #include "hca.h"
 #include "pci_layout.h"
@@ -71,22 +72,16 @@ typedef struct QhcaPolling {
     QhcaHabits habits;
 } QhcaPolling;
 
-/* A page of the guest's RAM that the card has read during this call. */
-typedef struct QhcaDmaPage {
+typedef struct QhcaRamRange {
     uint64_t addr;
-    const uint8_t *bytes;
-} QhcaDmaPage;
+    MemoryRegionCache cache;
+} QhcaRamRange;
 
-#define QHCA_DMA_PAGES 4
-
-/* See dma.c. */
-typedef struct QhcaDma {
-    /* If so, there are no views: a failed one would report a second fault. */
-    bool has_iommu;
-    bool wrote_last;
-    unsigned pages_used; /* counts on past QHCA_DMA_PAGES */
-    QhcaDmaPage pages[QHCA_DMA_PAGES];
-} QhcaDma;
+/* See ram.c. */
+typedef struct QhcaRam {
+    MemoryListener listener;
+    GArray *ranges; /* of QhcaRamRange */
+} QhcaRam;
 
 struct QhcaDevice {
     PCIDevice parent_obj;
@@ -95,7 +90,8 @@ struct QhcaDevice {
     QhcaCard *card;
     QhcaPciLayout layout;
     QhcaBar bars[QHCA_PCI_NUM_BARS];
-    QhcaDma dma;
+    QhcaRam ram;
+    bool dma_wrote_last;
     QhcaNet net;
     QhcaSeedSource seed;
     QhcaBatching batching;
@@ -160,12 +156,17 @@ bool qhca_polling_watches_deadline(const QhcaDevice *s);
 void qhca_polling_after_doorbell(QhcaDevice *s);
 
 /* dma.c. In this header, functions that take @host are QhcaHostOps. */
-void qhca_dma_reset(QhcaDevice *s);
 const char *qhca_host_dma_obstacle(void *host);
 bool qhca_host_dma_read(void *host, uint64_t addr, void *data, size_t length);
 const void *qhca_host_dma_view(void *host, uint64_t addr, size_t length);
 bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
                          size_t length);
+
+/* ram.c */
+void qhca_ram_realize(QhcaRam *ram);
+void qhca_ram_unrealize(QhcaRam *ram);
+/* NULL unless one range has all these bytes. It lasts until the map changes. */
+QhcaRamRange *qhca_ram_find(const QhcaRam *ram, uint64_t addr, size_t length);
 
 /* net.c */
 void qhca_net_realize(QhcaDevice *s);

@@ -13,7 +13,6 @@
 #include "qemu/rcu.h"
 #include "qemu/timer.h"
 
-#include "compat.h"
 #include "device.h"
 #include "trace.h"
 
@@ -29,7 +28,6 @@ void qhca_host_enter(QhcaDevice *s)
     s->busy = true;
     /* Each DMA takes this lock too, and only the outermost costs a barrier. */
     rcu_read_lock();
-    s->dma.pages_used = 0;
     /* Lets a back end wake its peer once for all the frames of this call. */
     defer_call_begin();
 }
@@ -234,7 +232,6 @@ void qhca_host_reset(QhcaDevice *s)
         return;
     }
     s->held_vectors = 0;
-    qhca_dma_reset(s);
     qhca_net_set_mac(s, s->config.mac);
     s->busy = true;
     qhca_reset(s->card);
@@ -263,6 +260,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
     s->bh = qemu_bh_new_guarded(qhca_host_bh, s, &dev->mem_reentrancy_guard);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, qhca_host_timer, s);
     s->vm_state = qhca_add_vm_state_handler(dev, qhca_host_vm_state_changed, s);
+    qhca_ram_realize(&s->ram);
     qhca_net_realize(s);
     qhca_batching_realize(s);
     qhca_polling_realize(s);
@@ -290,6 +288,8 @@ static void qhca_host_finish_unplug(void *opaque)
 void qhca_host_unrealize(QhcaDevice *s)
 {
     s->held_vectors = 0;
+    /* This cannot wait: the address space ends with the PCI device. */
+    qhca_ram_unrealize(&s->ram);
     /*
      * Like a reset, an unplug can come from within the card, when another NIC's
      * DMA powers our slot off.

@@ -10,6 +10,7 @@ qhca_qemu_sources = files(
   'pci.c',
   'polling.c',
   'props.c',
+  'ram.c',
   'shm_link.c',
   'shm_peer.c',
   'shm_ring.c',

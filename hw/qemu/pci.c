@@ -6,7 +6,6 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 
-#include "compat.h"
 #include "device.h"
 
 static uint64_t qhca_mmio_read(void *opaque, hwaddr addr, unsigned size)

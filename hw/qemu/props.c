@@ -4,7 +4,6 @@
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 
-#include "compat.h"
 #include "device.h"
 #include "properties.h"
 

@@ -177,6 +177,18 @@ static void test_edges_of_memory(void)
     g_assert_cmphex(machine_read(machine, 0, 8), ==, 0);
 }
 
+static void test_rom_stays(void)
+{
+    const uint64_t reset_vector = 0xfffffff0;
+    g_autoptr(Machine) machine = machine_new(CARD0);
+    uint64_t before = machine_read(machine, reset_vector, 8);
+
+    machine_start_drivers(machine);
+    check_mailbox(machine->card[0].drv,
+                  reset_vector + 8 - sizeof(struct qhca_caps));
+    g_assert_cmphex(machine_read(machine, reset_vector, 8), ==, before);
+}
+
 static void test_bus_master_off(void)
 {
     g_autoptr(Machine) machine = machine_new(CARD0);
@@ -240,6 +252,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(names[i], GUINT_TO_POINTER(i), test_not_ram);
     }
     g_test_add_func("/dma/edges-of-memory", test_edges_of_memory);
+    g_test_add_func("/dma/rom", test_rom_stays);
     g_test_add_func("/dma/bus-master-off", test_bus_master_off);
     g_test_add_func("/dma/largest-region", test_largest_region);
     g_test_add_func("/dma/mlx5/not-ram", test_mlx5_not_ram);

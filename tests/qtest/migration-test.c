@@ -106,10 +106,56 @@ static void test_route(const void *data)
     g_assert_false(key_is_spent(drv));
 }
 
+static uint64_t pages_sent_with_data(Machine *machine)
+{
+    static const char key[] = "\"normal\": ";
+    const char *at =
+        strstr(machine_qmp(machine, "{'execute':'query-migrate'}"), key);
+
+    return at ? g_ascii_strtoull(at + strlen(key), NULL, 10) : 0;
+}
+
+static void set_speed(Machine *machine, long bytes_per_second)
+{
+    QMP_OK(machine,
+           "{'execute':'migrate-set-parameters',"
+           "'arguments':{'max-bandwidth':%ld}}",
+           bytes_per_second);
+}
+
+/* QEMU sends RAM in order, and the ballast holds it up behind the pair's. */
+static void test_written_pages_go_again(void)
+{
+    g_autoptr(Machine) source = machine_new(CARD0);
+    g_autoptr(Machine) destination = machine_new("-incoming defer" CARD0);
+    g_autofree char *folder = g_dir_make_tmp("qhca-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(folder, "state", NULL);
+    g_autofree char *uri = g_strconcat("unix:", path, NULL);
+    Drv *drv = source->card[0].drv;
+    Pair pair;
+
+    machine_start_drivers(source);
+    pair = pair_new(drv, drv);
+    memset(source->ram + source->ram_used, 1,
+           MACHINE_RAM_BYTES - source->ram_used);
+    set_speed(source, 4L << 20);
+    start(destination, "migrate-incoming", uri);
+    start(source, "migrate", uri);
+    AWAIT(pages_sent_with_data(source) > source->ram_used / DRV_PAGE);
+
+    pair_post_write(&pair, 7);
+    pair_expect_write(&pair, 7);
+    set_speed(source, 4L << 30);
+    await(destination, "query-status", "\"status\": \"running\"");
+    drv->opaque = &destination->card[0];
+    DRV_EXPECT_BYTES(pair.mr[1]->buf, 0, PAIR_BYTES, 7);
+    g_unlink(path);
+    g_rmdir(folder);
+}
+
 #define MESSAGE_DATA 0x4321
 
-/* A SEND waits for its receive, and an armed CQ for that, while the card moves.
- */
+/* The card moves while a SEND waits for its receive, and a CQ is armed. */
 static void test_mlx5_moves_with_work(const void *scheme)
 {
     g_autoptr(Machine) source = machine_new(MLX5_CARD0);
@@ -192,6 +238,7 @@ int main(int argc, char **argv)
                          "unix:", test_mlx5_moves_with_work);
     g_test_add_data_func("/migration/mlx5/file",
                          "file:", test_mlx5_moves_with_work);
+    g_test_add_func("/migration/written-pages", test_written_pages_go_again);
     g_test_add_func("/migration/other-face", test_other_face_is_refused);
     g_test_add_func("/migration/mlx5/incoming",
                     test_mlx5_joins_a_stream_without_it);
