@@ -40,16 +40,16 @@ static void qhca_shm_peer_wake(QhcaShmPeer *peer)
 static void qhca_shm_peer_wake_if_owed(QhcaShmPeer *peer)
 {
     if (peer->owed_wake_up &&
-        (!peer->is_watched ||
+        (!peer->being_read ||
          qhca_shm_ring_used(&peer->in) < QHCA_SHM_BACKLOG_BYTES ||
          qhca_shm_ring_used(&peer->out) > QHCA_SHM_ANSWER_BYTES)) {
         qhca_shm_peer_wake(peer);
     }
 }
 
-void qhca_shm_peer_set_watched(QhcaShmPeer *peer, bool is_watched)
+void qhca_shm_peer_set_being_read(QhcaShmPeer *peer, bool being_read)
 {
-    peer->is_watched = is_watched;
+    peer->being_read = being_read;
     qhca_shm_peer_wake_if_owed(peer);
 }
 

@@ -10,7 +10,7 @@ typedef struct QhcaShmPeer {
     QhcaShmRing out;
     int socket;
     bool gone;         /* it has closed the socket */
-    bool is_watched;   /* one of our threads keeps reading its frames */
+    bool being_read;   /* one of our threads keeps reading its frames */
     bool owed_wake_up; /* we have cleared its flag, but sent no byte yet */
     /* See shm_switch.c. */
     bool filled;
@@ -24,11 +24,11 @@ bool qhca_shm_peer_open(QhcaShmPeer *peer, const char *memory,
 /* Another process may have had this end since we last used it. */
 void qhca_shm_peer_resume(QhcaShmPeer *peer);
 
-void qhca_shm_peer_set_watched(QhcaShmPeer *peer, bool is_watched);
+void qhca_shm_peer_set_being_read(QhcaShmPeer *peer, bool being_read);
 
 /*
  * Wakes the peer, if it sleeps, at the end of the defer_call() section, or at
- * the latest once it is no longer watched.
+ * the latest once we stop reading its frames.
  */
 void qhca_shm_peer_send(QhcaShmPeer *peer, const uint8_t *frame, size_t length);
 /* We have read frames: wakes the peer if it waits for room. */

@@ -76,7 +76,7 @@ static void qhca_shm_set_watchers(QhcaShm *s, unsigned watchers)
 {
     s->thread.watchers = watchers;
     for (unsigned i = 0; i < s->sw.count; i++) {
-        qhca_shm_peer_set_watched(&s->sw.peers[i], watchers);
+        qhca_shm_peer_set_being_read(&s->sw.peers[i], watchers);
     }
 }
 
