@@ -1,30 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A peer that never lets its ring of a shared-memory link run empty. */
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "link.h"
 
 /* QEMU needs far longer to read this than the host may leave us waiting. */
 #define LONG_RING_BYTES (64U << 20)
-#define HALF_BYTES ((size_t)HEADER_BYTES + LONG_RING_BYTES)
 
 typedef struct BusyPeer {
     Machine *machine;
-    int memory;
-    int wake[2]; /* QEMU's, and ours */
-    /* Their records go on past the end of the type. */
-    Ring *from_qemu;
-    Ring *to_qemu;
+    Link link;
     GThread *thread;
     atomic_bool ends;
 } BusyPeer;
 
 static uint8_t *record_at(BusyPeer *peer, size_t position)
 {
-    return (uint8_t *)peer->to_qemu + HEADER_BYTES + position;
+    return (uint8_t *)peer->link.to_card + HEADER_BYTES + position;
 }
 
 /* Offers the same records again and again; the first one's frame only once. */
@@ -33,13 +25,13 @@ static void *keep_ring_full(void *opaque)
     BusyPeer *peer = opaque;
 
     while (!peer->ends) {
-        uint32_t read = peer->to_qemu->read;
+        uint32_t read = peer->link.to_card->read;
 
         if (read) {
             memset(record_at(peer, sizeof(uint32_t)), 0, SHORT_FRAME);
         }
-        peer->to_qemu->written = read + LONG_RING_BYTES;
-        send(peer->wake[1], "", 1, MSG_DONTWAIT);
+        peer->link.to_card->written = read + LONG_RING_BYTES;
+        send(peer->link.wake[1], "", 1, MSG_DONTWAIT);
         g_usleep(100);
     }
     return NULL;
@@ -48,15 +40,8 @@ static void *keep_ring_full(void *opaque)
 static void peer_open(BusyPeer *peer)
 {
     uint32_t length = SHORT_FRAME;
-    uint8_t *memory;
 
-    peer->memory = memory_new(2 * HALF_BYTES, F_SEAL_SHRINK);
-    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, peer->wake));
-    memory = mmap(NULL, 2 * HALF_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                  peer->memory, 0);
-    g_assert_true(memory != MAP_FAILED);
-    peer->from_qemu = (Ring *)memory;
-    peer->to_qemu = (Ring *)(memory + HALF_BYTES);
+    link_open_with(&peer->link, LONG_RING_BYTES);
     for (size_t at = 0; at < LONG_RING_BYTES; at += LINE_BYTES) {
         memcpy(record_at(peer, at), &length, sizeof(length));
     }
@@ -65,7 +50,7 @@ static void peer_open(BusyPeer *peer)
 static void peer_start(BusyPeer *peer)
 {
     peer->thread = g_thread_new("peer", keep_ring_full, peer);
-    AWAIT(peer->to_qemu->read);
+    AWAIT(peer->link.to_card->read);
 }
 
 static void peer_close(BusyPeer *peer)
@@ -73,10 +58,7 @@ static void peer_close(BusyPeer *peer)
     machine_free(peer->machine);
     peer->ends = true;
     g_thread_join(peer->thread);
-    munmap(peer->from_qemu, 2 * HALF_BYTES);
-    close(peer->memory);
-    close(peer->wake[0]);
-    close(peer->wake[1]);
+    link_close(&peer->link);
 }
 
 static void test_qemu_goes_on(void)
@@ -84,14 +66,14 @@ static void test_qemu_goes_on(void)
     BusyPeer peer = { 0 };
 
     peer_open(&peer);
-    peer.machine =
-        machine_new(SHM CARD0 ",netdev=wire0", 0, 0, peer.memory, peer.wake[0]);
+    peer.machine = machine_new(SHM CARD0 ",netdev=wire0", 0, 0,
+                               peer.link.memory, peer.link.wake[0]);
     peer_start(&peer);
     for (unsigned i = 0; i < 200; i++) {
-        uint32_t read = peer.to_qemu->read;
+        uint32_t read = peer.link.to_card->read;
 
         QMP_OK(peer.machine, "{'execute':'query-status'}");
-        AWAIT(peer.to_qemu->read != read);
+        AWAIT(peer.link.to_card->read != read);
     }
     peer_close(&peer);
 }
@@ -100,7 +82,8 @@ static bool was_woken(BusyPeer *peer)
 {
     char wake_ups[64];
 
-    return recv(peer->wake[1], wake_ups, sizeof(wake_ups), MSG_DONTWAIT) > 0;
+    return recv(peer->link.wake[1], wake_ups, sizeof(wake_ups), MSG_DONTWAIT) >
+           0;
 }
 
 /* QEMU puts off the wake-up for a short answer, but not for ever. */
@@ -117,7 +100,7 @@ static void test_answer_wakes_it(void)
     peer_open(&peer);
     peer.machine =
         machine_new(SHM " -netdev user,id=gateway,restrict=on,ipv6=off", 0, 0,
-                    peer.memory, peer.wake[0]);
+                    peer.link.memory, peer.link.wake[0]);
     for (unsigned i = 0; i < G_N_ELEMENTS(hubbed); i++) {
         QMP_OK(peer.machine,
                "{'execute':'netdev_add','arguments':"
@@ -129,10 +112,10 @@ static void test_answer_wakes_it(void)
 
     memcpy(record_at(&peer, sizeof(uint32_t)), who_has_the_gateway,
            sizeof(who_has_the_gateway));
-    peer.from_qemu->reader_waits = 1;
+    peer.link.from_card->reader_waits = 1;
     peer_start(&peer);
     AWAIT(was_woken(&peer));
-    g_assert_cmpuint(peer.from_qemu->written, >, 0);
+    g_assert_cmpuint(peer.link.from_card->written, >, 0);
     peer_close(&peer);
 }
 

@@ -16,14 +16,23 @@ int memory_new(off_t bytes, int seals)
     return fd;
 }
 
+void link_open_with(Link *link, uint32_t ring_bytes)
+{
+    uint8_t *memory;
+
+    link->half_bytes = (size_t)HEADER_BYTES + ring_bytes;
+    link->memory = memory_new((off_t)(2 * link->half_bytes), F_SEAL_SHRINK);
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, link->wake));
+    memory = mmap(NULL, 2 * link->half_bytes, PROT_READ | PROT_WRITE,
+                  MAP_SHARED, link->memory, 0);
+    g_assert_true(memory != MAP_FAILED);
+    link->from_card = (Ring *)memory;
+    link->to_card = (Ring *)(memory + link->half_bytes);
+}
+
 void link_open(Link *link)
 {
-    link->memory = memory_new(2 * sizeof(Ring), F_SEAL_SHRINK);
-    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, link->wake));
-    link->from_card = mmap(NULL, 2 * sizeof(Ring), PROT_READ | PROT_WRITE,
-                           MAP_SHARED, link->memory, 0);
-    g_assert_true(link->from_card != MAP_FAILED);
-    link->to_card = link->from_card + 1;
+    link_open_with(link, RING_BYTES);
     /* So that the indexes wrap. */
     link->from_card->written = link->from_card->read = -RING_BYTES;
 }
@@ -68,9 +77,20 @@ void expect_frames(Link *link, unsigned first, unsigned end)
     }
 }
 
+void expect_link_counter(Machine *machine, const char *name, unsigned count)
+{
+    g_autofree char *reply = g_strdup_printf("{\"return\": %u}", count);
+
+    EXPECT_TEXT(machine_qmp(machine,
+                            "{'execute':'qom-get','arguments':"
+                            "{'path':'wire0','property':'%s'}}",
+                            name),
+                reply);
+}
+
 void link_close(Link *link)
 {
-    munmap(link->from_card, 2 * sizeof(Ring));
+    munmap(link->from_card, 2 * link->half_bytes);
     close(link->memory);
     close(link->wake[0]);
     close(link->wake[1]);

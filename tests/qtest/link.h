@@ -25,6 +25,7 @@ typedef struct Ring {
 typedef struct Link {
     Flood flood;
     int memory;
+    size_t half_bytes;
     int wake[2]; /* QEMU's, and ours */
     Ring *from_card;
     Ring *to_card;
@@ -32,12 +33,14 @@ typedef struct Link {
 
 int memory_new(off_t bytes, int seals);
 void link_open(Link *link);
+/* The records of longer rings go on past the end of the type. */
+void link_open_with(Link *link, uint32_t ring_bytes);
 void link_close(Link *link);
 void wake_qemu(Link *link);
 /* Sleeps and wakes only as the protocol says, so a lost wake-up hangs. */
 void expect_frames(Link *link, unsigned first, unsigned end);
-/* Whether QEMU, as side 0 or 1, has a wake-up to take or is reading its ring.
- */
+void expect_link_counter(Machine *machine, const char *name, unsigned count);
+/* Whether QEMU, as side 0 or 1, has a wake-up to take or reads its ring. */
 bool link_end_is_awake(const Link *link, unsigned side);
 
 #endif

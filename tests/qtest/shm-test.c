@@ -96,13 +96,8 @@ static void test_damaged_ring(Link *link, const void *unused)
     };
 
     for (unsigned i = 0; i < G_N_ELEMENTS(damage); i++) {
-        g_autofree char *count = g_strdup_printf("{\"return\": %u}", i + 1);
-
         deliver_record(link, damage[i].length, damage[i].advance);
-        EXPECT_TEXT(machine_qmp(link->flood.machine,
-                                "{'execute':'qom-get','arguments':"
-                                "{'path':'wire0','property':'bad-records'}}"),
-                    count);
+        expect_link_counter(link->flood.machine, "bad-records", i + 1);
         deliver_record(link, SHORT_FRAME, LINE_BYTES);
         g_assert_cmpuint(DRV_REFUSALS(link->flood.drv, WRONG_MAC), ==, i + 1);
     }

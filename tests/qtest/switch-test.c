@@ -52,12 +52,7 @@ static bool has_frames(const Link *peer)
 
 static void expect_dropped(Network *net, unsigned frames)
 {
-    g_autofree char *reply = g_strdup_printf("{\"return\": %u}", frames);
-
-    EXPECT_TEXT(machine_qmp(net->flood.machine,
-                            "{'execute':'qom-get','arguments':"
-                            "{'path':'wire0','property':'dropped-frames'}}"),
-                reply);
+    expect_link_counter(net->flood.machine, "dropped-frames", frames);
 }
 
 static void expect_flood_to_end(Network *net)
