@@ -92,9 +92,9 @@ def many_qps(guests: Guests) -> float:
 
 
 def with_faults(specs: tuple[str, ...], count: int, guests: Guests) -> float:
-    """Without a seed of its own, each run would lose the same packets as the last."""
-    seed = f",seed={random.getrandbits(31)}"
-    with guests.with_faults(*(spec + seed if "probability" in spec else spec for spec in specs)):
+    """Fills in `{seed}`, or each run would lose the same packets as the last."""
+    seed = random.getrandbits(31)
+    with guests.with_faults(*(spec.format(seed=seed) for spec in specs)):
         return bandwidth("write", BULK_BYTES, count, guests).mib_per_s
 
 
