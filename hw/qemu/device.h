@@ -110,7 +110,7 @@ struct QhcaDevice {
     bool run_due;     /* qhca_host_run() has work */
     bool runs_itself; /* our caller sees to run_due: no bottom half is needed */
     bool reset_held;  /* a reset came while busy */
-    bool unplugged;   /* while busy: free the card once it has returned */
+    bool unplugged;   /* no DMA or interrupt, though the card may still run */
     uint64_t held_vectors; /* a bit for each interrupt to raise */
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * DMA, to RAM only. What ram.c does not find goes through the bus master
- * address space, and so through the IOMMU.
+ * DMA, to RAM only. Stores of a word, and all that ram.c does not find, go
+ * through the bus master address space, and so through the IOMMU.
  */
 #include "qemu/osdep.h"
 #include "qemu/rcu.h"

@@ -26,7 +26,7 @@ void qhca_host_enter(QhcaDevice *s)
 {
     assert(!s->busy);
     s->busy = true;
-    /* Each DMA takes this lock too, and only the outermost costs a barrier. */
+    /* Keeps the memory of a view, even if the card's frames change the map. */
     rcu_read_lock();
     /* Lets a back end wake its peer once for all the frames of this call. */
     defer_call_begin();
@@ -256,6 +256,7 @@ bool qhca_host_realize(QhcaDevice *s, Error **errp)
         0) {
         return false;
     }
+    s->unplugged = false;
     s->deadline_ns = QHCA_NO_DEADLINE;
     s->bh = qemu_bh_new_guarded(qhca_host_bh, s, &dev->mem_reentrancy_guard);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, qhca_host_timer, s);
@@ -288,6 +289,7 @@ static void qhca_host_finish_unplug(void *opaque)
 void qhca_host_unrealize(QhcaDevice *s)
 {
     s->held_vectors = 0;
+    s->unplugged = true;
     /* This cannot wait: the address space ends with the PCI device. */
     qhca_ram_unrealize(&s->ram);
     /*
@@ -295,7 +297,6 @@ void qhca_host_unrealize(QhcaDevice *s)
      * DMA powers our slot off.
      */
     if (s->busy) {
-        s->unplugged = true;
         aio_bh_schedule_oneshot(qemu_get_aio_context(), qhca_host_finish_unplug,
                                 object_ref(OBJECT(s)));
         return;

@@ -3,7 +3,7 @@
  * The RAM that the card reaches without an IOMMU's help. To look up each page
  * in the address space would cost half as much as to copy it, so the few ranges
  * are looked up once, and again whenever the machine's memory map changes. With
- * bus mastering off, that map is empty.
+ * bus mastering off, there are none.
  */
 #include "qemu/osdep.h"
 
@@ -25,7 +25,7 @@ static bool qhca_ram_add_range(Int128 start, Int128 length,
     if (region->ram) {
         address_space_cache_init(&range.cache, qhca_ram_address_space(ram),
                                  range.addr, int128_get64(length), true);
-        /* ROM and other devices' BARs have no pointer. */
+        /* ROM and passed-through BARs have no pointer. */
         if (range.cache.ptr) {
             g_array_append_val(ram->ranges, range);
         } else {
