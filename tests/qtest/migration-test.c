@@ -45,11 +45,27 @@ static void start(Machine *machine, const char *command, const char *uri)
     QMP_OK(machine, "{'execute':'%s','arguments':{'uri':'%s'}}", command, uri);
 }
 
-static void transfer(Machine *source, Machine *destination, const char *scheme)
+/* A socket or a file, in a folder of its own. */
+static char *uri_new(const char *scheme)
 {
     g_autofree char *folder = g_dir_make_tmp("qhca-XXXXXX", NULL);
-    g_autofree char *path = g_build_filename(folder, "state", NULL);
-    g_autofree char *uri = g_strconcat(scheme, path, NULL);
+
+    return g_strconcat(scheme, folder, "/state", NULL);
+}
+
+static void uri_remove(char *uri)
+{
+    const char *path = strchr(uri, ':') + 1;
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    g_unlink(path);
+    g_rmdir(folder);
+    g_free(uri);
+}
+
+static void transfer(Machine *source, Machine *destination, const char *scheme)
+{
+    char *uri = uri_new(scheme);
     bool live = g_str_equal(scheme, "unix:");
 
     if (live) {
@@ -61,8 +77,7 @@ static void transfer(Machine *source, Machine *destination, const char *scheme)
         start(destination, "migrate-incoming", uri);
     }
     await(destination, "query-status", "\"status\": \"running\"");
-    g_unlink(path);
-    g_rmdir(folder);
+    uri_remove(uri);
 }
 
 typedef struct Route {
@@ -128,9 +143,7 @@ static void test_written_pages_go_again(void)
 {
     g_autoptr(Machine) source = machine_new(CARD0);
     g_autoptr(Machine) destination = machine_new("-incoming defer" CARD0);
-    g_autofree char *folder = g_dir_make_tmp("qhca-XXXXXX", NULL);
-    g_autofree char *path = g_build_filename(folder, "state", NULL);
-    g_autofree char *uri = g_strconcat("unix:", path, NULL);
+    char *uri = uri_new("unix:");
     Drv *drv = source->card[0].drv;
     Pair pair;
 
@@ -149,8 +162,7 @@ static void test_written_pages_go_again(void)
     await(destination, "query-status", "\"status\": \"running\"");
     drv->opaque = &destination->card[0];
     DRV_EXPECT_BYTES(pair.mr[1]->buf, 0, PAIR_BYTES, 7);
-    g_unlink(path);
-    g_rmdir(folder);
+    uri_remove(uri);
 }
 
 #define MESSAGE_DATA 0x4321
