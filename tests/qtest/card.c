@@ -20,19 +20,19 @@
 #define WINDOW_BASE 0xc0000000U
 #define WINDOW_BYTES 0x10000000U
 
-static uint64_t config_of(unsigned bus, unsigned device)
+uint64_t machine_config(unsigned bus, unsigned device)
 {
     return ECAM_BASE + (bus << 20) + (device << 15);
 }
 
 static uint64_t port_config(const Card *card)
 {
-    return config_of(0, FIRST_PORT_DEVICE + card->slot);
+    return machine_config(0, FIRST_PORT_DEVICE + card->slot);
 }
 
 uint64_t card_config(const Card *card)
 {
-    return config_of(card->slot + 1, 0);
+    return machine_config(card->slot + 1, 0);
 }
 
 static uint64_t find_capability(Machine *machine, uint64_t config, unsigned id)
@@ -49,6 +49,11 @@ static uint64_t find_capability(Machine *machine, uint64_t config, unsigned id)
 uint64_t card_capability(const Card *card, unsigned id)
 {
     return find_capability(card->machine, card_config(card), id);
+}
+
+uint64_t card_device_control(const Card *card)
+{
+    return card_capability(card, PCI_CAP_ID_EXP) + PCI_EXP_DEVCTL;
 }
 
 uint64_t card_slot_control(const Card *card)
@@ -147,9 +152,7 @@ void card_route_vector(Card *card, unsigned vector, uint64_t addr,
 void card_set_power(Card *card, bool on)
 {
     machine_write(card->machine, card_slot_control(card),
-                  on ? PCI_EXP_SLTCTL_PWR_IND_ON :
-                       PCI_EXP_SLTCTL_PWR_IND_OFF | PCI_EXP_SLTCTL_PWR_OFF,
-                  2);
+                  on ? PCI_EXP_SLTCTL_PWR_IND_ON : SLOT_OFF, 2);
     card_map(card);
 }
 

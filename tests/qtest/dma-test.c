@@ -3,6 +3,10 @@
 #include "machine.h"
 #include "mlx5.h"
 
+/* From QEMU's docs/specs/acpi_mem_hotplug.rst; slot 0 is selected at first. */
+#define ACPI_DIMM_FLAGS_PORT 0xa14
+#define ACPI_DIMM_EJECT 0x8
+
 typedef enum Nowhere {
     OWN_REGISTERS,
     OWN_DOORBELLS,
@@ -92,14 +96,19 @@ static void check_ring(Drv *drv, uint64_t page)
     g_assert_cmpuint(drv_qp_query(qp).state, ==, QHCA_QPS_ERR);
 }
 
-static void check_mailbox(Drv *drv, uint64_t addr)
+static enum qhca_reason query_caps_to(Drv *drv, uint64_t addr)
 {
     struct qhca_cmd_desc desc = { .opcode = QHCA_CMD_QUERY_CAPS,
                                   .port = QHCA_PORT_NUMBER,
                                   .out_addr = addr,
                                   .out_length = sizeof(struct qhca_caps) };
 
-    DRV_REFUSED(drv_cmd_desc(drv, &desc), DMA_FAILED);
+    return drv_cmd_desc(drv, &desc);
+}
+
+static void check_mailbox(Drv *drv, uint64_t addr)
+{
+    DRV_REFUSED(query_caps_to(drv, addr), DMA_FAILED);
 }
 
 static void test_not_ram(const void *data)
@@ -189,6 +198,32 @@ static void test_rom_stays(void)
     g_assert_cmphex(machine_read(machine, reset_vector, 8), ==, before);
 }
 
+static void test_memory_comes_and_goes(void)
+{
+    const uint64_t dimm = UINT64_C(5) << 30;
+    g_autoptr(Machine) machine =
+        machine_new("-m %ldB,slots=1,maxmem=1G"
+                    " -object memory-backend-ram,id=more,size=128M" CARD0,
+                    MACHINE_LOW_RAM_BYTES + MACHINE_RAM_BYTES);
+    Drv *drv = machine->card[0].drv;
+    uint64_t first_caps;
+
+    machine_start_drivers(machine);
+    check_mailbox(drv, dimm);
+
+    QMP_OK(machine,
+           "{'execute':'device_add','arguments':{'driver':'pc-dimm',"
+           "'memdev':'more','addr':%" G_GUINT64_FORMAT "}}",
+           dimm);
+    DRV_OK(query_caps_to(drv, dimm));
+    first_caps = machine_read(machine, dimm, sizeof(first_caps));
+    g_assert_cmpmem(&first_caps, sizeof(first_caps), &drv->caps,
+                    sizeof(first_caps));
+
+    machine_out(machine, ACPI_DIMM_FLAGS_PORT, ACPI_DIMM_EJECT);
+    check_mailbox(drv, dimm);
+}
+
 static void test_bus_master_off(void)
 {
     g_autoptr(Machine) machine = machine_new(CARD0);
@@ -253,6 +288,7 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/dma/edges-of-memory", test_edges_of_memory);
     g_test_add_func("/dma/rom", test_rom_stays);
+    g_test_add_func("/dma/memory-comes-and-goes", test_memory_comes_and_goes);
     g_test_add_func("/dma/bus-master-off", test_bus_master_off);
     g_test_add_func("/dma/largest-region", test_largest_region);
     g_test_add_func("/dma/mlx5/not-ram", test_mlx5_not_ram);

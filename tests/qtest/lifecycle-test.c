@@ -5,8 +5,6 @@
 #include "machine.h"
 #include "mlx5.h"
 
-#define SLOT_OFF (PCI_EXP_SLTCTL_PWR_IND_OFF | PCI_EXP_SLTCTL_PWR_OFF)
-
 /* Leaves a retry timer running, for a peer that is not there. */
 static DrvQp *start_retrying(Drv *drv)
 {
@@ -30,11 +28,6 @@ static void interrupt_at(Card *card, uint64_t addr, uint32_t data)
     drv_settle(card->drv);
 }
 
-static uint64_t device_control(const Card *card)
-{
-    return card_capability(card, PCI_CAP_ID_EXP) + PCI_EXP_DEVCTL;
-}
-
 static void reset_by_register(Card *card)
 {
     if (card->is_mlx5) {
@@ -47,8 +40,8 @@ static void reset_by_register(Card *card)
 
 static void reset_by_flr(Card *card)
 {
-    machine_write(card->machine, device_control(card), PCI_EXP_DEVCTL_BCR_FLR,
-                  2);
+    machine_write(card->machine, card_device_control(card),
+                  PCI_EXP_DEVCTL_BCR_FLR, 2);
     card_map(card);
 }
 
@@ -57,19 +50,6 @@ static void reset_by_machine(Card *card)
     QMP_OK(card->machine, "{'execute':'system_reset'}");
     machine_advance(card->machine, 0);
     machine_map_cards(card->machine);
-}
-
-static void check_works(Card *card)
-{
-    Pair pair;
-
-    /* Starting mlx5's driver would reset the card too. */
-    EXPECT_TEXT(card_get(card, "inspect-card"), "\"state\": \"reset\"");
-    EXPECT_TEXT(card_get(card, "inspect-qp"), "\"total\": 0");
-    g_assert_true(card->is_mlx5 || !drv_reg_read(card->drv, QHCA_REG_STATUS));
-    card_start_driver(card);
-    pair = pair_new(card->drv, card->drv);
-    pair_exercise(&pair);
 }
 
 static void test_resets(const void *type)
@@ -86,7 +66,7 @@ static void test_resets(const void *type)
 
         resets[i](card);
         g_assert_false(drv_wait(qp->send_cq, &cqe));
-        check_works(card);
+        card_check_reset(card);
     }
 }
 
@@ -96,9 +76,9 @@ static void test_interrupt_that_resets(const void *type)
     Card *card = &machine->card[0];
 
     machine_start_drivers(machine);
-    interrupt_at(card, device_control(card), PCI_EXP_DEVCTL_BCR_FLR);
+    interrupt_at(card, card_device_control(card), PCI_EXP_DEVCTL_BCR_FLR);
     card_map(card);
-    check_works(card);
+    card_check_reset(card);
 }
 
 static void test_interrupt_that_unplugs(const void *type)
@@ -159,7 +139,7 @@ static void plug_and_unplug(Card *card, const char *type)
            "{'driver':'%s','id':'nic0','bus':'slot0'}}",
            type);
     card_set_power(card, true);
-    check_works(card);
+    card_check_reset(card);
     start_retrying(card->drv);
     card_set_power(card, false);
     g_assert_false(card->present);

@@ -216,6 +216,11 @@ void machine_write(Machine *machine, uint64_t addr, uint64_t value,
           addr, value);
 }
 
+uint16_t machine_in16(Machine *machine, uint16_t port)
+{
+    return qtest(machine, "inw 0x%x\n", port);
+}
+
 void machine_out(Machine *machine, uint16_t port, uint32_t value)
 {
     qtest(machine, "outl 0x%x 0x%x\n", port, value);

@@ -68,6 +68,7 @@ uint64_t machine_resident_kib(const Machine *machine);
 uint64_t machine_read(Machine *machine, uint64_t addr, unsigned size);
 void machine_write(Machine *machine, uint64_t addr, uint64_t value,
                    unsigned size);
+uint16_t machine_in16(Machine *machine, uint16_t port);
 void machine_out(Machine *machine, uint16_t port, uint32_t value);
 void machine_out16(Machine *machine, uint16_t port, uint16_t value);
 /* Lets the virtual clock advance, and the cards come to rest. */
@@ -106,13 +107,16 @@ void machine_map_cards(Machine *machine);
 void card_map(Card *card);
 uint64_t card_bar(const Card *card, unsigned bar);
 /* The addresses of the configuration spaces, and of one capability. */
+uint64_t machine_config(unsigned bus, unsigned device);
 uint64_t card_config(const Card *card);
 uint64_t card_capability(const Card *card, unsigned id);
+uint64_t card_device_control(const Card *card);
 uint64_t card_slot_control(const Card *card);
 void card_set_bus_master(Card *card, bool on);
 void card_route_vector(Card *card, unsigned vector, uint64_t addr,
                        uint32_t data);
 /* Powering a slot off unplugs its card. */
+#define SLOT_OFF (PCI_EXP_SLTCTL_PWR_IND_OFF | PCI_EXP_SLTCTL_PWR_OFF)
 void card_set_power(Card *card, bool on);
 
 /* traffic.c */
@@ -134,5 +138,7 @@ void pair_post_write(const Pair *pair, unsigned id);
 void pair_expect_write(const Pair *pair, unsigned id);
 /* SEND, WRITE, READ and an atomic, with their data checked. */
 void pair_exercise(const Pair *pair);
+/* Checks that the card is as after a reset, and then that it works. */
+void card_check_reset(Card *card);
 
 #endif

@@ -13,8 +13,8 @@ qhca_qtest_dep = declare_dependency(
   include_directories: qhca_test_includes,
   dependencies: qhca_hca_headers_dep)
 
-foreach name : ['busy-peer', 'dma', 'lifecycle', 'migration', 'monitor', 'net',
-                'pci', 'props', 'shm', 'switch']
+foreach name : ['busy-peer', 'dma', 'lifecycle', 'migration', 'monitor',
+                'neighbour', 'net', 'pci', 'props', 'shm', 'switch']
   test(name,
        executable('qtest-' + name, name + '-test.c',
                   dependencies: qhca_qtest_dep),

@@ -86,3 +86,16 @@ void pair_exercise(const Pair *pair)
 
     exercise_atomic(pair);
 }
+
+void card_check_reset(Card *card)
+{
+    Pair pair;
+
+    /* Starting mlx5's driver would reset the card too. */
+    EXPECT_TEXT(card_get(card, "inspect-card"), "\"state\": \"reset\"");
+    EXPECT_TEXT(card_get(card, "inspect-qp"), "\"total\": 0");
+    g_assert_true(card->is_mlx5 || !drv_reg_read(card->drv, QHCA_REG_STATUS));
+    card_start_driver(card);
+    pair = pair_new(card->drv, card->drv);
+    pair_exercise(&pair);
+}
