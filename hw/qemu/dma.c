@@ -109,6 +109,7 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
         return qhca_host_store_once(host, addr, data, length);
     }
     range = qhca_host_find_ram(s, addr, length);
+    /* TCG cannot be told of an empty range: it takes a first and last byte. */
     if (!range || !length) {
         return qhca_host_dma(host, addr, (void *)data, length, true);
     }
