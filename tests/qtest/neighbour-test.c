@@ -15,7 +15,6 @@
 #define NEIGHBOUR_DEVICE 6
 #define NEIGHBOUR_PORT 0x1000
 #define NEIGHBOUR_FRAME_BYTES 8192
-/* With more, the neighbour would leave the link full. */
 #define TWO_PACKETS 2048
 
 static Machine *machine_with_neighbour(const char *type)
@@ -34,8 +33,8 @@ static Machine *machine_with_neighbour(const char *type)
     return machine;
 }
 
-/* The neighbour will store the first two bytes of its next frame at @addr. */
-static void aim_neighbour(Card *card, uint64_t addr)
+/* The neighbour will take two frames, and store the first's start at @addr. */
+static struct vring_used *aim_neighbour(Card *card, uint64_t addr)
 {
     const uint16_t chained = VRING_DESC_F_WRITE | VRING_DESC_F_NEXT;
     Machine *machine = card->machine;
@@ -53,17 +52,18 @@ static void aim_neighbour(Card *card, uint64_t addr)
     ring.desc[1] = (struct vring_desc){ addr, sizeof(uint16_t), chained, 2 };
     ring.desc[2] =
         (struct vring_desc){ rest, NEIGHBOUR_FRAME_BYTES, VRING_DESC_F_WRITE };
-    ring.avail->idx = 1;
+    ring.avail->ring[1] = 2;
+    ring.avail->idx = 2;
     machine_out(machine, NEIGHBOUR_PORT + VIRTIO_PCI_QUEUE_PFN,
                 ring_addr >> VIRTIO_PCI_QUEUE_ADDR_SHIFT);
     machine_out16(machine, NEIGHBOUR_PORT + VIRTIO_PCI_STATUS,
                   VIRTIO_CONFIG_S_DRIVER_OK);
+    return ring.used;
 }
 
-/* Posts a WRITE whose first packet stores @value at @addr. */
-static DrvQp *write_through_neighbour(Card *card, uint64_t addr, uint16_t value)
+/* Posts a WRITE whose frames start with @value. */
+static DrvQp *send_to_neighbour(Drv *drv, uint16_t value)
 {
-    Drv *drv = card->drv;
     DrvPd *pd = drv->ops->context_new(drv);
     DrvQp *qp = drv->ops->qp_new(pd, (DrvQpInit){ 0 });
     DrvMr *mr = drv->ops->mr_register(pd, drv_buf_new(drv, TWO_PACKETS, 0), 0);
@@ -71,20 +71,21 @@ static DrvQp *write_through_neighbour(Card *card, uint64_t addr, uint16_t value)
 
     memcpy(attr.av.dmac, &value, sizeof(value));
     drv->ops->qp_start(qp, attr);
-    aim_neighbour(card, addr);
     drv->ops->post(
         qp, &(DrvWr){ QHCA_WQE_WRITE, 1, .sge = drv_sge(mr, 0, TWO_PACKETS) });
+    drv_settle(drv);
     return qp;
 }
 
+/* The card must not be freed under its own feet, so it sends both packets. */
 static void test_reset(const void *type)
 {
     g_autoptr(Machine) machine = machine_with_neighbour(type);
     Card *card = &machine->card[0];
+    struct vring_used *frames = aim_neighbour(card, card_device_control(card));
 
-    write_through_neighbour(card, card_device_control(card),
-                            PCI_EXP_DEVCTL_BCR_FLR);
-    drv_settle(card->drv);
+    send_to_neighbour(card->drv, PCI_EXP_DEVCTL_BCR_FLR);
+    g_assert_cmpuint(frames->idx, ==, 2);
     card_map(card);
     card_check_reset(card);
 }
@@ -94,9 +95,10 @@ static void test_unplug(const void *type)
 {
     g_autoptr(Machine) machine = machine_with_neighbour(type);
     Card *card = &machine->card[0];
-    DrvQp *qp =
-        write_through_neighbour(card, card_slot_control(card), SLOT_OFF);
+    struct vring_used *frames = aim_neighbour(card, card_slot_control(card));
+    DrvQp *qp = send_to_neighbour(card->drv, SLOT_OFF);
 
+    g_assert_cmpuint(frames->idx, ==, 1);
     DRV_EXPECT_NONE(qp->send_cq);
     EXPECT_TEXT(card_get(card, "mac"), "DeviceNotFound");
 }
