@@ -6,6 +6,7 @@
 /* From QEMU's docs/specs/acpi_mem_hotplug.rst; slot 0 is selected at first. */
 #define ACPI_DIMM_FLAGS_PORT 0xa14
 #define ACPI_DIMM_EJECT 0x8
+#define DIMM_ADDR (5L << 30)
 
 typedef enum Nowhere {
     OWN_REGISTERS,
@@ -198,30 +199,36 @@ static void test_rom_stays(void)
     g_assert_cmphex(machine_read(machine, reset_vector, 8), ==, before);
 }
 
-static void test_memory_comes_and_goes(void)
+static void check_dimm_is_reached(Machine *machine)
 {
-    const uint64_t dimm = UINT64_C(5) << 30;
+    Drv *drv = machine->card[0].drv;
+    uint64_t start;
+
+    machine_write(machine, DIMM_ADDR, 0, sizeof(start));
+    DRV_OK(query_caps_to(drv, DIMM_ADDR));
+    start = machine_read(machine, DIMM_ADDR, sizeof(start));
+    g_assert_cmpmem(&start, sizeof(start), &drv->caps, sizeof(start));
+}
+
+static void test_memory_goes_and_comes(void)
+{
     g_autoptr(Machine) machine =
         machine_new("-m %ldB,slots=1,maxmem=1G"
-                    " -object memory-backend-ram,id=more,size=128M" CARD0,
-                    MACHINE_LOW_RAM_BYTES + MACHINE_RAM_BYTES);
-    Drv *drv = machine->card[0].drv;
-    uint64_t first_caps;
+                    " -object memory-backend-ram,id=more,size=128M"
+                    " -device pc-dimm,memdev=more,addr=%ld" CARD0,
+                    MACHINE_LOW_RAM_BYTES + MACHINE_RAM_BYTES, DIMM_ADDR);
 
     machine_start_drivers(machine);
-    check_mailbox(drv, dimm);
-
-    QMP_OK(machine,
-           "{'execute':'device_add','arguments':{'driver':'pc-dimm',"
-           "'memdev':'more','addr':%" G_GUINT64_FORMAT "}}",
-           dimm);
-    DRV_OK(query_caps_to(drv, dimm));
-    first_caps = machine_read(machine, dimm, sizeof(first_caps));
-    g_assert_cmpmem(&first_caps, sizeof(first_caps), &drv->caps,
-                    sizeof(first_caps));
+    check_dimm_is_reached(machine);
 
     machine_out(machine, ACPI_DIMM_FLAGS_PORT, ACPI_DIMM_EJECT);
-    check_mailbox(drv, dimm);
+    check_mailbox(machine->card[0].drv, DIMM_ADDR);
+
+    QMP_OK(machine,
+           "{'execute':'device_add','arguments':"
+           "{'driver':'pc-dimm','memdev':'more','addr':%ld}}",
+           DIMM_ADDR);
+    check_dimm_is_reached(machine);
 }
 
 static void test_bus_master_off(void)
@@ -288,7 +295,7 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/dma/edges-of-memory", test_edges_of_memory);
     g_test_add_func("/dma/rom", test_rom_stays);
-    g_test_add_func("/dma/memory-comes-and-goes", test_memory_comes_and_goes);
+    g_test_add_func("/dma/memory-goes-and-comes", test_memory_goes_and_comes);
     g_test_add_func("/dma/bus-master-off", test_bus_master_off);
     g_test_add_func("/dma/largest-region", test_largest_region);
     g_test_add_func("/dma/mlx5/not-ram", test_mlx5_not_ram);
