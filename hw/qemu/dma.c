@@ -114,7 +114,7 @@ bool qhca_host_dma_write(void *host, uint64_t addr, const void *data,
         return qhca_host_dma(host, addr, (void *)data, length, true);
     }
     qhca_host_order_dma(host, true);
-    /* address_space_write_cached() does not let a view overlap its target. */
+    /* Not address_space_write_cached(): @data may be a view that overlaps. */
     memmove(range->cache.ptr + (addr - range->addr), data, length);
     /* Migration must send these pages again, and TCG translate them again. */
     address_space_cache_invalidate(&range->cache, addr - range->addr, length);

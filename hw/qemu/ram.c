@@ -2,8 +2,8 @@
 /*
  * The RAM that the card reaches without an IOMMU's help. To look up each page
  * in the address space would cost half as much as to copy it, so the few ranges
- * are looked up once, and again whenever the machine's memory map changes. With
- * bus mastering off, there are none.
+ * are looked up once, and again whenever the machine's memory map changes. When
+ * the guest turns bus mastering off, there are none.
  */
 #include "qemu/osdep.h"
 
@@ -25,7 +25,7 @@ static bool qhca_ram_add_range(Int128 start, Int128 length,
     if (region->ram) {
         address_space_cache_init(&range.cache, qhca_ram_address_space(ram),
                                  range.addr, int128_get64(length), true);
-        /* ROM and passed-through BARs have no pointer. */
+        /* For writing, ROM and passed-through BARs give no pointer. */
         if (range.cache.ptr) {
             g_array_append_val(ram->ranges, range);
         } else {
@@ -55,7 +55,7 @@ static void qhca_ram_commit(MemoryListener *listener)
 
 QhcaRamRange *qhca_ram_find(const QhcaRam *ram, uint64_t addr, size_t length)
 {
-    /* They are in order, and the small ones lie at the bottom. */
+    /* They are in order. Most DMA goes to the large ones, at the top. */
     for (unsigned i = ram->ranges->len; i-- > 0;) {
         QhcaRamRange *range = &g_array_index(ram->ranges, QhcaRamRange, i);
 
@@ -80,6 +80,7 @@ void qhca_ram_realize(QhcaRam *ram)
     memory_listener_register(&ram->listener, qhca_ram_address_space(ram));
 }
 
+/* May be called twice: QEMU ignores a listener that it no longer has. */
 void qhca_ram_unrealize(QhcaRam *ram)
 {
     memory_listener_unregister(&ram->listener);

@@ -77,7 +77,11 @@ static DrvQp *send_to_neighbour(Drv *drv, uint16_t value)
     return qp;
 }
 
-/* The card must not be freed under its own feet, so it sends both packets. */
+/*
+ * The reset must wait until the card has returned, so both packets leave. The
+ * second can be read because QEMU's reset leaves the bus master's memory
+ * mapped.
+ */
 static void test_reset(const void *type)
 {
     g_autoptr(Machine) machine = machine_with_neighbour(type);
