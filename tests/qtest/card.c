@@ -172,7 +172,7 @@ static void bar_write(void *opaque, unsigned bar, uint64_t offset,
     machine_write(card->machine, card_bar(card, bar) + offset, value, size);
 }
 
-static uint8_t *ram_at(const Card *card, uint64_t addr, size_t length)
+uint8_t *card_ram_at(const Card *card, uint64_t addr, size_t length)
 {
     g_assert_cmphex(addr, >=, MACHINE_RAM_BASE);
     g_assert_cmphex(addr + length, <=, MACHINE_RAM_BASE + MACHINE_RAM_BYTES);
@@ -181,7 +181,7 @@ static uint8_t *ram_at(const Card *card, uint64_t addr, size_t length)
 
 static void mem_read(void *opaque, uint64_t addr, void *data, size_t length)
 {
-    memcpy(data, ram_at(opaque, addr, length), length);
+    memcpy(data, card_ram_at(opaque, addr, length), length);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
 }
 
@@ -189,7 +189,7 @@ static void mem_write(void *opaque, uint64_t addr, const void *data,
                       size_t length)
 {
     __atomic_thread_fence(__ATOMIC_RELEASE);
-    memcpy(ram_at(opaque, addr, length), data, length);
+    memcpy(card_ram_at(opaque, addr, length), data, length);
 }
 
 static uint64_t mem_alloc(void *opaque, uint64_t length, uint64_t align)

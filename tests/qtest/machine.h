@@ -96,6 +96,9 @@ const char *card_set(Card *card, const char *property, const char *json);
 
 extern const DrvBackend card_backend;
 
+/* The test's own pointer to what the card reaches at @addr. */
+uint8_t *card_ram_at(const Card *card, uint64_t addr, size_t length);
+
 /* Starts the driver of its face. Card n becomes station n + 1. */
 void card_start_driver(Card *card);
 

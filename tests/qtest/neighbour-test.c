@@ -40,12 +40,12 @@ static struct vring_used *aim_neighbour(Card *card, uint64_t addr)
     Machine *machine = card->machine;
     unsigned entries =
         machine_in16(machine, NEIGHBOUR_PORT + VIRTIO_PCI_QUEUE_NUM);
-    uint64_t ring_addr =
-        drv_mem_alloc(card->drv, vring_size(entries, DRV_PAGE), DRV_PAGE);
+    size_t ring_bytes = vring_size(entries, DRV_PAGE);
+    uint64_t ring_addr = drv_mem_alloc(card->drv, ring_bytes, DRV_PAGE);
     uint64_t rest = drv_mem_alloc(card->drv, NEIGHBOUR_FRAME_BYTES, 1);
     struct vring ring;
 
-    vring_init(&ring, entries, machine->ram + (ring_addr - MACHINE_RAM_BASE),
+    vring_init(&ring, entries, card_ram_at(card, ring_addr, ring_bytes),
                DRV_PAGE);
     ring.desc[0] =
         (struct vring_desc){ rest, sizeof(struct virtio_net_hdr), chained, 1 };
